@@ -1,0 +1,1 @@
+"""Stubs generated from `proto/oarlock/v1` by `make proto`."""
