@@ -1,0 +1,38 @@
+"""Errors that Oarlock reports to people as one line, with no traceback."""
+
+
+class OarlockError(Exception):
+    """A failure whose message names its cause."""
+
+
+class InvalidInput(OarlockError, ValueError):
+    """A key, selector, setting or other input is malformed."""
+
+
+class Retry(OarlockError):
+    """Raise from `reconcile` to have the key run again after a back-off."""
+
+
+class Terminal(OarlockError):
+    """Raise from `reconcile` when only a change to something it read can help."""
+
+
+class NotServed(OarlockError):
+    """The API server has no such kind."""
+
+
+def one_line(text: object, limit: int = 1000) -> str:
+    """Text that is safe in a summary, a gRPC status or a terminal: printable, and bounded."""
+    line = str(text)
+    if not line.isprintable():
+        line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line.replace("\n", " "))
+    return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+def describe(error: BaseException) -> str:
+    """An error in one line. Ours speak for themselves; others need their type to make sense."""
+    if isinstance(error, BaseExceptionGroup):
+        return describe(error.exceptions[0])
+    if isinstance(error, OarlockError):
+        return one_line(error)
+    return one_line(f"{type(error).__name__}: {error}".removesuffix(": "))

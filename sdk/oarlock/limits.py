@@ -1,0 +1,25 @@
+"""The size limits that callers can meet. `docs/operations.md` lists them."""
+
+MESSAGE_BYTES = 4 << 20
+"""One gRPC request. Larger answers are streamed."""
+
+RESPONSE_BYTES = 64 << 20
+"""One gRPC response, which may hold many patches."""
+
+BATCH_BYTES = 1 << 20
+"""A streamed message is sent once it is this large; also the largest object a dispatch carries."""
+
+KEY_LENGTH = 640
+"""Room for the longest namespace, kind, group and name."""
+
+QUERIES_PER_READ = 1000
+DEPENDENCIES_PER_KEY = 1000
+
+QUEUE_DEPTH = 100_000
+"""Past this, Enqueue and Trigger refuse new keys. Keys from watches are always taken."""
+
+RUNS_PER_KEY = 5
+HISTORY_BYTES = 8 << 20
+"""Per controller. The keys that ran longest ago are forgotten first."""
+
+HISTORY_PATCH_BYTES = 4096

@@ -1,0 +1,86 @@
+"""Small questions about objects that most controllers ask."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any
+
+from oarlock.fields import dig
+from oarlock.keys import Object
+from oarlock.times import format_time
+
+
+def labels(obj: Object | None) -> dict[str, str]:
+    found: dict[str, str] = dig(obj, "metadata", "labels", default={})
+    return found
+
+
+def annotations(obj: Object | None) -> dict[str, str]:
+    found: dict[str, str] = dig(obj, "metadata", "annotations", default={})
+    return found
+
+
+def is_terminating(obj: Object) -> bool:
+    return bool(obj["metadata"].get("deletionTimestamp"))
+
+
+def controller_of(obj: Object) -> Object | None:
+    """The owner reference that controls this object."""
+    owners = obj["metadata"].get("ownerReferences") or ()
+    return next((owner for owner in owners if owner.get("controller")), None)
+
+
+def reference_to(obj: Object) -> Object:
+    """`apiVersion`, `kind`, `name` and `uid`: the core of owner and Event references."""
+    metadata = obj["metadata"]
+    return {
+        "apiVersion": obj["apiVersion"],
+        "kind": obj["kind"],
+        "name": metadata["name"],
+        "uid": metadata.get("uid", ""),
+    }
+
+
+def condition(obj: Object | None, type_: str) -> Object | None:
+    """The entry of `status.conditions` with this type."""
+    conditions = dig(obj, "status", "conditions", default=())
+    return next((entry for entry in conditions if entry.get("type") == type_), None)
+
+
+def stamp_conditions(obj: Object, wanted: Iterable[Object], now: datetime) -> list[Object]:
+    """`wanted`, each with a `lastTransitionTime` that moves only when its status does."""
+
+    def since(new: Object) -> str:
+        old = condition(obj, new["type"]) or {}
+        kept = old.get("status") == new["status"] and old.get("lastTransitionTime")
+        return kept or format_time(now)
+
+    return [{**new, "lastTransitionTime": since(new)} for new in wanted]
+
+
+def merge(target: Any, patch: Any) -> Any:
+    """A copy of `target` with a JSON merge patch applied."""
+    if not isinstance(patch, dict):
+        return patch
+    result = dict(target) if isinstance(target, dict) else {}
+    for key, value in patch.items():
+        if value is None:
+            result.pop(key, None)
+        else:
+            result[key] = merge(result.get(key), value)
+    return result
+
+
+def merge_patch(old: Object, new: Object) -> Object:
+    """The JSON merge patch that turns `old` into `new`; empty if they are equal."""
+    patch: Object = {key: None for key in old if key not in new}
+    for key, value in new.items():
+        if value != old.get(key):
+            nested = isinstance(value, dict) and isinstance(old.get(key), dict)
+            patch[key] = merge_patch(old[key], value) if nested else value
+    return patch
+
+
+def version_number(resource_version: str) -> int | None:
+    """A resourceVersion as a number to compare within one kind, where the server allows that."""
+    ordered = resource_version.isascii() and resource_version.isdigit()
+    return int(resource_version) if ordered and resource_version[0] != "0" else None

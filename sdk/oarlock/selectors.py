@@ -1,0 +1,144 @@
+"""Label selectors, with the API server's syntax and meaning."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from oarlock.errors import InvalidInput
+from oarlock.keys import Object
+
+Operator = Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+
+_NAME = r"[A-Za-z0-9]([A-Za-z0-9._-]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = r"[a-z0-9]([a-z0-9-]*[a-z0-9])?"
+_KEY = re.compile(rf"((?=[^/]{{1,253}}/){_DNS_LABEL}(\.{_DNS_LABEL})*/)?{_NAME}")
+_VALUE = re.compile(rf"({_NAME})?")
+_INTEGER = re.compile(r"[0-9]{1,18}")
+_WORD = r"[^\s,=!<>()]"
+_TERM = re.compile(
+    rf"""\s*(?: !\s*(?P<absent>{_WORD}+)
+             | (?P<key>{_WORD}+)
+               (?: \s*(?P<sign>==|!=|=|<|>)\s*(?P<value>{_WORD}*)
+                 | \s+(?P<set>in|notin)\s*\((?P<values>[^()]*)\) )? )
+        \s*(?:,(?=\s*\S)|\Z)""",
+    re.VERBOSE,
+)
+_OPERATORS: dict[str, Operator] = {
+    "=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt",
+}  # fmt: skip
+
+
+def is_label_key(text: str) -> bool:
+    """Whether this may be the key of a label or an annotation."""
+    return bool(_KEY.fullmatch(text))
+
+
+def is_label_value(text: str) -> bool:
+    return bool(_VALUE.fullmatch(text))
+
+
+class Requirement(NamedTuple):
+    key: str
+    operator: Operator
+    values: frozenset[str] = frozenset()
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        value = labels.get(self.key)
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Exists":
+                return value is not None
+            case "DoesNotExist":
+                return value is None
+        if value is None or not _INTEGER.fullmatch(value):
+            return False
+        bound = int(min(self.values))
+        return int(value) > bound if self.operator == "Gt" else int(value) < bound
+
+    def __str__(self) -> str:
+        values = ",".join(sorted(self.values))
+        single = len(self.values) == 1
+        return {
+            "In": f"{self.key}={values}" if single else f"{self.key} in ({values})",
+            "NotIn": f"{self.key}!={values}" if single else f"{self.key} notin ({values})",
+            "Exists": self.key,
+            "DoesNotExist": f"!{self.key}",
+            "Gt": f"{self.key}>{values}",
+            "Lt": f"{self.key}<{values}",
+        }[self.operator]
+
+
+@dataclass(frozen=True, slots=True)
+class Selector:
+    """Requirements that must all hold. With none, it selects everything."""
+
+    requirements: tuple[Requirement, ...] = ()
+
+    @staticmethod
+    @lru_cache(maxsize=1024)
+    def parse(text: str) -> "Selector":
+        """From kubectl's syntax: `app=web,tier in (a,b),!canary`."""
+        text = text.strip()
+        requirements, position = [], 0
+        while position < len(text):
+            term = _TERM.match(text, position)
+            if not term:
+                raise InvalidInput(f"malformed label selector at {text[position:][:60]!r}")
+            position = term.end()
+            if term["absent"]:
+                requirements.append(_requirement(term["absent"], "DoesNotExist", []))
+            elif sign := term["sign"] or term["set"]:
+                values = [term["value"]] if term["sign"] else term["values"].split(",")
+                values = [value.strip() for value in values]
+                requirements.append(_requirement(term["key"], _OPERATORS[sign], values))
+            else:
+                requirements.append(_requirement(term["key"], "Exists", []))
+        return Selector(tuple(requirements))
+
+    @staticmethod
+    def from_labels(labels: Mapping[str, str]) -> "Selector":
+        return Selector(tuple(_requirement(k, "In", [v]) for k, v in sorted(labels.items())))
+
+    @staticmethod
+    def from_spec(spec: Object | None) -> "Selector":
+        """From a LabelSelector with `matchLabels` and `matchExpressions`. None selects all."""
+        spec = spec or {}
+        requirements = list(Selector.from_labels(spec.get("matchLabels") or {}).requirements)
+        for index, expression in enumerate(spec.get("matchExpressions") or ()):
+            operator, values = expression.get("operator"), expression.get("values") or []
+            where = f"matchExpressions[{index}]"
+            if operator not in ("In", "NotIn", "Exists", "DoesNotExist"):
+                raise InvalidInput(
+                    f"{where}.operator: {operator!r} is not In, NotIn, Exists or DoesNotExist"
+                )
+            if bool(values) != (operator in ("In", "NotIn")):
+                need = "takes no values" if values else "needs at least one value"
+                raise InvalidInput(f"{where}.values: {operator} {need}")
+            requirements.append(_requirement(expression.get("key", ""), operator, values))
+        return Selector(tuple(requirements))
+
+    def matches(self, labels: Mapping[str, str] | None) -> bool:
+        labels = labels or {}
+        return all(requirement.matches(labels) for requirement in self.requirements)
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self.requirements))
+
+
+EVERYTHING = Selector()
+
+
+def _requirement(key: str, operator: Operator, values: list[str]) -> Requirement:
+    if not is_label_key(key):
+        raise InvalidInput(f"{key[:80]!r} is not a valid label key")
+    for value in values:
+        if not is_label_value(value):
+            raise InvalidInput(f"{value[:80]!r} is not a valid value for the label {key}")
+        if operator in ("Gt", "Lt") and not _INTEGER.fullmatch(value):
+            raise InvalidInput(f"the label {key} can be compared with an integer, not {value!r}")
+    return Requirement(key, operator, frozenset(values))
