@@ -105,7 +105,9 @@ class Kube:
         metadata_only: bool = False,
     ) -> AsyncIterator[Page]:
         """The pages of one snapshot. Raises Expired if it outlives its token."""
-        params = {"limit": str(_PAGE_SIZE)} | {name: value for name, value in params.items() if value}
+        params = {"limit": str(_PAGE_SIZE)} | {
+            name: value for name, value in params.items() if value
+        }
         headers = accept(metadata_only, many=True)
         while True:
             try:

@@ -59,7 +59,9 @@ class Discovery:
                     prefix = entry["name"] + "/"
                     names = [other["name"] for other in listed if other["name"].startswith(prefix)]
                     subresources = [name.removeprefix(prefix) for name in names]
-                    found = _resource(exact, entry["name"], entry["namespaced"], subresources, entry)
+                    found = _resource(
+                        exact, entry["name"], entry["namespaced"], subresources, entry
+                    )
                     self._served[kind, kind.version] = found
                     return found
         at = f" at version {kind.version}" if kind.version else ""

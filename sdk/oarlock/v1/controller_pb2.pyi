@@ -92,7 +92,9 @@ class Dispatch(_message.Message):
     PAUSED_FIELD_NUMBER: _builtins.int
     PAUSE_CHECKED_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
-    """Put this on each `Query`, and what the query reads becomes a dependency of the key."""
+    """Put this on each `Query`, and what the query reads becomes a dependency of the key.
+    The part before its first dot is the same for all runs of one gateway process.
+    """
     object: _builtins.str
     """The key's own object as cached, or `null` if there is none. Empty if the gateway cannot
     tell, or the object is over 1 MiB: read it then.
@@ -148,7 +150,9 @@ class ReconcileResponse(_message.Message):
     """The key in full."""
     @_builtins.property
     def actions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Action]:
-        """The writes, in order. After a failure, those that succeeded before it."""
+        """The writes, in order. After a failure, those that succeeded before it. Writes to kinds that
+        the caller may not read are left out.
+        """
 
     @_builtins.property
     def requeue_after(self) -> _duration_pb2.Duration:
@@ -195,9 +199,7 @@ class Action(_message.Message):
     subresource: _builtins.str
     """The subresource written, such as `status` or `resize`."""
     patch: _builtins.str
-    """The request body, as JSON. Empty for a delete, for a Secret, and for a kind that the caller
-    may not read.
-    """
+    """The request body, as JSON. Empty for a delete and for a Secret."""
     reason: _builtins.str
     """Why, in words."""
     resource_version: _builtins.str

@@ -1,0 +1,175 @@
+"""The HTTPS server that answers AdmissionReviews."""
+
+import asyncio
+import base64
+import functools
+import ssl
+import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import msgspec
+from aiohttp import web
+from opentelemetry.trace import SpanKind
+from prometheus_client import Counter, Histogram
+
+from oarlock.admission import Allow, Deny, Review, Verdict, Webhook
+from oarlock.errors import InvalidInput, OarlockError, describe, one_line
+from oarlock.files import ChangingFiles
+from oarlock.http import listening
+from oarlock.keys import Key, Kind, Object
+from oarlock.logs import log
+from oarlock.service import Service
+from oarlock.telemetry import parent_from, tracer
+from oarlock.v1.controller_pb2 import Action
+from oarlock.writes import Origin
+
+_REVIEW_BYTES = 8 << 20
+"""Room for an old and a new object of the largest size that the API server takes."""
+
+_requests = Counter(
+    "controller_runtime_webhook_requests_total", "Admission requests.", ["webhook", "code"]
+)
+_latency = Histogram(
+    "controller_runtime_webhook_latency_seconds",
+    "Time to answer an admission request.",
+    ["webhook"],
+    buckets=(0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10),
+)
+
+
+@asynccontextmanager
+async def admission_server(
+    service: Service, address: str, webhooks: Sequence[Webhook]
+) -> AsyncIterator[None]:
+    directory = service.settings.admission_tls_dir or service.settings.tls_dir
+    if not directory:
+        raise InvalidInput("admission-address needs a certificate: set admission-tls-dir")
+    files = ChangingFiles(directory / "tls.crt", directory / "tls.key")
+    tls = _load(ssl.create_default_context(ssl.Purpose.CLIENT_AUTH), directory)
+    app = web.Application(client_max_size=_REVIEW_BYTES)
+    for webhook in webhooks:
+        app.router.add_post(webhook.path, functools.partial(_answer, service, webhook))
+    service.tasks.keep_running(
+        lambda: _follow_rotation(files, tls, directory), "webhook certificate"
+    )
+    async with listening(app, address, "admission-address", tls):
+        yield
+
+
+def _load(tls: ssl.SSLContext, directory: Path) -> ssl.SSLContext:
+    try:
+        tls.load_cert_chain(directory / "tls.crt", directory / "tls.key")
+    except OSError as error:
+        raise InvalidInput(f"cannot use the certificate in {directory}: {error}") from None
+    return tls
+
+
+async def _follow_rotation(files: ChangingFiles, tls: ssl.SSLContext, directory: Path) -> None:
+    loaded = files.read()
+    while True:
+        await asyncio.sleep(2)
+        if (current := files.read()) != loaded:
+            # A pair that does not match would break the context it is loaded into.
+            _load(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), directory)
+            _load(tls, directory)
+            loaded = current
+
+
+async def _answer(service: Service, webhook: Webhook, http: web.Request) -> web.Response:
+    started = time.monotonic()
+    response = await _respond(service, webhook, http)
+    _requests.labels(webhook.path, response.status).inc()
+    _latency.labels(webhook.path).observe(time.monotonic() - started)
+    return response
+
+
+async def _respond(service: Service, webhook: Webhook, http: web.Request) -> web.Response:
+    try:
+        request = msgspec.json.decode(await http.read())["request"]
+        uid, review = request["uid"], _review(service, request)
+    except (msgspec.DecodeError, KeyError, TypeError, AttributeError) as error:
+        return web.Response(status=400, text=f"not an AdmissionReview: {describe(error)}")
+    with tracer.start_as_current_span(
+        "admit",
+        context=parent_from(http.headers.items()),
+        kind=SpanKind.SERVER,
+        attributes={"url.path": webhook.path, "k8s.namespace.name": review.namespace},
+    ):
+        try:
+            verdict = await _decide(service, webhook, review)
+        except Exception as error:
+            unexpected = None if isinstance(error, OarlockError) else error
+            log.error(
+                "webhook failed", path=webhook.path, error=describe(error), exc_info=unexpected
+            )
+            if webhook.on_error is None:
+                return web.Response(status=500, text=describe(error))
+            verdict = webhook.on_error
+    answer = {
+        "apiVersion": "admission.k8s.io/v1",
+        "kind": "AdmissionReview",
+        "response": {"uid": uid, **_response(verdict, review)},
+    }
+    return web.Response(body=msgspec.json.encode(answer), content_type="application/json")
+
+
+def _review(service: Service, request: Object) -> Review:
+    kind, namespace = request["kind"], request.get("namespace", "")
+    new, old = request.get("object"), request.get("oldObject")
+    return Review(
+        operation=request["operation"],
+        kind=Kind(kind["kind"], kind["group"], kind["version"]),
+        namespace=namespace,
+        name=request.get("name", ""),
+        subresource=request.get("subResource", ""),
+        object=new,
+        old_object=old,
+        options=request.get("options"),
+        user=request["userInfo"].get("username", ""),
+        groups=request["userInfo"].get("groups", ()),
+        dry_run=bool(request.get("dryRun")),
+        paused=service.pause_reason(namespace, new, old),
+    )
+
+
+async def _decide(service: Service, webhook: Webhook, review: Review) -> Verdict:
+    if service.observing_reason or not service.settings.covers(review.namespace):
+        return Allow()
+    verdict = await webhook.handle(review)
+    if isinstance(verdict, Allow) and verdict.patch:
+        if review.paused:
+            return Allow()
+        if not review.dry_run:
+            key = str(Key(review.namespace, review.kind, review.name))
+            action = Action(verb="admit", object=key, reason=verdict.reason)
+            service.writer.record(Origin(key, review.user), action)
+    return verdict
+
+
+def _response(verdict: Verdict, review: Review) -> Object:
+    response: Object = {
+        "allowed": isinstance(verdict, Allow),
+        "warnings": [one_line(warning) for warning in verdict.warnings],
+    }
+    if isinstance(verdict, Deny):
+        response["status"] = {
+            "code": verdict.code,
+            "reason": verdict.reason,
+            "message": one_line(verdict.message, 4000),
+        }
+        if verdict.causes:
+            response["status"]["details"] = {
+                "name": review.name,
+                "group": review.kind.group,
+                "kind": review.kind.name,
+                "causes": [
+                    {"reason": "FieldValueInvalid", "field": field, "message": one_line(problem)}
+                    for field, problem in verdict.causes
+                ],
+            }
+    elif verdict.patch:
+        response["patchType"] = "JSONPatch"
+        response["patch"] = base64.b64encode(msgspec.json.encode(verdict.patch)).decode()
+    return response

@@ -1,0 +1,92 @@
+"""The class that a controller's author writes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import ClassVar, Generic, TypeVar, cast
+
+from oarlock.admission import Webhook
+from oarlock.context import Context
+from oarlock.keys import Kind
+from oarlock.roots import Reads, Root
+from oarlock.rpc.handlers import Api
+from oarlock.service import Service
+from oarlock.settings import ServiceSettings
+from oarlock.telemetry import VERSION
+
+S = TypeVar("S", bound=ServiceSettings)
+
+
+@dataclass(frozen=True)
+class Done:
+    """A reconcile has converged, or gone as far as it can for now."""
+
+    summary: str = ""
+    """One line for a person. Empty means a count of the actions."""
+    requeue_after: timedelta | None = None
+    """Run again after this long, even if nothing changes."""
+
+
+class Controller(ABC, Generic[S]):
+    """Set `name`, `main_kind` and `roots`, and write `reconcile`. The rest is optional."""
+
+    name: ClassVar[str]
+    main_kind: ClassVar[Kind]
+    """The kind that the key `namespace/name` stands for."""
+    version: ClassVar[str] = VERSION
+    settings_type: ClassVar[type[ServiceSettings]] = ServiceSettings
+    reporter: ClassVar[str] = ""
+    """The name on its Events. Empty means `name`."""
+    retry_limit: ClassVar[int] = 0
+    """Retries after which a key rests until its next change. 0 means no limit."""
+
+    # An instance may assign these at any time; gateways notice, and queue every key.
+    roots: Sequence[Root] = ()
+    reads: Sequence[Reads] = ()
+    field_managers: Sequence[str] = ()
+    """Managers whose `managedFields` it needs in cached objects. Its own is `oarlock-NAME`."""
+
+    def __init__(self, service: Service) -> None:
+        self.service = service
+        self.settings = cast(S, service.settings)
+
+    @abstractmethod
+    async def reconcile(self, ctx: Context) -> Done | None:
+        """Converge `ctx.key`, reading and writing only through `ctx`.
+
+        Raise Terminal if only a change can help. Any other error means retry with back-off.
+        """
+
+    async def explain(self, ctx: Context) -> str:
+        """The key's state in words, for Status. By default, the summary of a dry run."""
+        done = await self.reconcile(ctx)
+        return (done and done.summary) or ctx.summary()
+
+    async def start(self) -> None:
+        """Runs once, before anything is served. An OarlockError stops the process with one line."""
+
+    async def stop(self) -> None:
+        """Runs once, after calls have drained and `service.tasks` have ended."""
+
+    async def rival(self) -> str:
+        """Why another controller seems to do this job. While there is a reason, it only observes.
+
+        Asked before the first reconcile, and every few seconds after.
+        """
+        return ""
+
+    def not_ready(self) -> str:
+        """Why the replica cannot work yet. Mirrors that have not loaded count without this."""
+        return ""
+
+    async def details(self) -> Mapping[str, str]:
+        """Facts for Status."""
+        return {}
+
+    def webhooks(self) -> Sequence[Webhook]:
+        return ()
+
+    def apis(self) -> Sequence[Api]:
+        """Further gRPC services to serve."""
+        return ()

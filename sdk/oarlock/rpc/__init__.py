@@ -1,0 +1,1 @@
+"""gRPC as every Oarlock process serves and dials it."""

@@ -1,0 +1,80 @@
+"""Dialling another Oarlock process, with whatever certificate and token are current."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import grpc
+
+from oarlock.errors import one_line
+from oarlock.files import ChangingFiles
+from oarlock.rpc import options
+from oarlock.settings import Settings, split_address
+from oarlock.telemetry import trace_headers
+
+Stub = TypeVar("Stub")
+
+_RETIRE_SECONDS = 60.0
+"""How long calls may go on using a channel that trusts a replaced CA bundle."""
+
+
+class Dialer:
+    """Speaks TLS where `tls-dir` is set. A token is never sent in plaintext."""
+
+    def __init__(self, settings: Settings) -> None:
+        directory = None if settings.insecure else settings.tls_dir
+        token = settings.token_file if directory else None
+        self.trust = ChangingFiles(directory / "ca.crt") if directory else None
+        self.token = ChangingFiles(token) if token else None
+
+    def peer(self, address: str, server_name: str = "") -> "Peer":
+        """`server_name` is the name that its certificate must bear, if not the address's host."""
+        return Peer(self, address, server_name or split_address(address)[0])
+
+
+class Peer:
+    def __init__(self, dialer: Dialer, address: str, server_name: str) -> None:
+        self.address = address
+        self.server_name = server_name
+        self._dialer = dialer
+        self._trusted = b""
+        self._channel: grpc.aio.Channel | None = None
+        self._stubs: dict[Any, Any] = {}
+        self._retiring: set[asyncio.Task[None]] = set()
+
+    def stub(self, stub_type: Callable[[grpc.aio.Channel], Stub]) -> Stub:
+        trusted = self._dialer.trust.read()[0] if self._dialer.trust else b""
+        if self._channel is None or trusted != self._trusted:
+            if self._channel:
+                retiring = asyncio.create_task(self._channel.close(_RETIRE_SECONDS))
+                self._retiring.add(retiring)
+                retiring.add_done_callback(self._retiring.discard)
+            self._channel, self._trusted, self._stubs = self._dial(trusted), trusted, {}
+        if stub_type not in self._stubs:
+            self._stubs[stub_type] = stub_type(self._channel)
+        stub: Stub = self._stubs[stub_type]
+        return stub
+
+    def metadata(self) -> tuple[tuple[str, str], ...]:
+        """The trace context and the token, for one call."""
+        headers = trace_headers()
+        if self._dialer.token:
+            headers["authorization"] = f"Bearer {self._dialer.token.read()[0].decode().strip()}"
+        return tuple(headers.items())
+
+    async def close(self, grace: float | None = None) -> None:
+        if self._channel:
+            await self._channel.close(grace)
+
+    def _dial(self, trusted: bytes) -> grpc.aio.Channel:
+        if not self._dialer.trust:
+            return grpc.aio.insecure_channel(self.address, options.CLIENT)
+        named = [*options.CLIENT, ("grpc.ssl_target_name_override", self.server_name)]
+        return grpc.aio.secure_channel(self.address, grpc.ssl_channel_credentials(trusted), named)
+
+
+def rpc_message(error: grpc.aio.AioRpcError) -> str:
+    details = error.details() or ""
+    if error.code() is grpc.StatusCode.UNAVAILABLE and "Connection refused" in details:
+        return "connection refused"
+    return one_line(f"{error.code().name}: {details}", 500)

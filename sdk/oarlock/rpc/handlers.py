@@ -1,0 +1,150 @@
+"""Turns a plain class into a gRPC service whose every method is guarded."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any, NoReturn, TypeAlias
+
+import grpc
+from google.protobuf import descriptor_pb2, message_factory
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+
+from oarlock.errors import InvalidInput, OarlockError, describe
+from oarlock.logs import log
+from oarlock.rpc.access import CALLER, PermissionDenied, Reviewer, Unauthenticated
+
+Call: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
+
+
+@dataclass(frozen=True)
+class Api:
+    """A service of a proto, and an object with an async method (or generator) for each RPC.
+
+    Off loopback, an RPC marked NO_SIDE_EFFECTS needs the permission `inspect` and any other needs
+    `trigger`, in the namespace that its `key`, `object` or `namespace` field names, else in all.
+    A method that returns facts about objects must also ask `current_caller().require_read`.
+
+    A method raises InvalidInput for INVALID_ARGUMENT, or Refusal for a code of its choice. Any
+    other OarlockError is UNAVAILABLE.
+    """
+
+    descriptor: ServiceDescriptor
+    implementation: object
+
+
+class Refusal(OarlockError):
+    def __init__(
+        self, code: grpc.StatusCode, message: str, trailers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.trailers = tuple((trailers or {}).items())
+
+
+def status_code(error: Exception) -> grpc.StatusCode:
+    match error:
+        case Refusal():
+            return error.code
+        case InvalidInput():
+            return grpc.StatusCode.INVALID_ARGUMENT
+        case Unauthenticated():
+            return grpc.StatusCode.UNAUTHENTICATED
+        case PermissionDenied():
+            return grpc.StatusCode.PERMISSION_DENIED
+        case OarlockError():
+            return grpc.StatusCode.UNAVAILABLE
+    return grpc.StatusCode.INTERNAL
+
+
+async def abort(call: Call, error: Exception) -> NoReturn:
+    if not isinstance(error, OarlockError):
+        log.error("call crashed", exc_info=error)
+    trailers = error.trailers if isinstance(error, Refusal) else ()
+    await call.abort(status_code(error), describe(error), trailers)
+
+
+class Handlers:
+    def __init__(self, reviewer: Reviewer | None, controller: str) -> None:
+        """`controller` is this process's, for requests that name none."""
+        self.draining = False
+        self._reviewer = reviewer
+        self._controller = controller
+        self._streams: set[asyncio.Timeout] = set()
+
+    def of(self, api: Api) -> dict[str, "grpc.RpcMethodHandler[Any, Any]"]:
+        return {
+            method.name: self._handler(method, getattr(api.implementation, method.name))
+            for method in api.descriptor.methods
+        }
+
+    def drain(self) -> None:
+        """Refuse new calls, and end streams, which would otherwise outlast any grace period."""
+        self.draining = True
+        for stream in self._streams:
+            stream.reschedule(0)
+
+    def _handler(self, method: MethodDescriptor, run: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+        level = method.GetOptions().idempotency_level
+        verb = "inspect" if level == descriptor_pb2.MethodOptions.NO_SIDE_EFFECTS else "trigger"
+        parse = message_factory.GetMessageClass(method.input_type).FromString
+        serialize = message_factory.GetMessageClass(method.output_type).SerializeToString
+        if method.server_streaming:
+            return grpc.unary_stream_rpc_method_handler(self._stream(verb, run), parse, serialize)
+        return grpc.unary_unary_rpc_method_handler(self._unary(verb, run), parse, serialize)
+
+    def _unary(self, verb: str, run: Callable[[Any, Call], Awaitable[Any]]) -> Any:
+        async def handle(request: Any, call: Call) -> Any:
+            try:
+                await self._admit(verb, request, call)
+                return await run(request, call)
+            except Exception as error:
+                await abort(call, error)
+
+        return handle
+
+    def _stream(self, verb: str, run: Callable[[Any, Call], AsyncIterator[Any]]) -> Any:
+        async def handle(request: Any, call: Call) -> None:
+            until_drain = asyncio.timeout(None)
+            try:
+                await self._admit(verb, request, call)
+                responses: Any = run(request, call)
+                async with until_drain, aclosing(responses):
+                    self._streams.add(until_drain)
+                    try:
+                        async for response in responses:
+                            await call.write(response)
+                    finally:
+                        self._streams.discard(until_drain)
+            except grpc.aio.BaseError:  # the caller has gone
+                pass
+            except Exception as error:
+                await abort(call, _stopping() if until_drain.expired() else error)
+
+        return handle
+
+    async def _admit(self, verb: str, request: Any, call: Call) -> None:
+        if self.draining:
+            raise _stopping()
+        if self._reviewer:
+            caller = await self._reviewer.authenticate(authorization(call.invocation_metadata()))
+            CALLER.set(caller)
+            controller = self._controller or getattr(request, "controller", "")
+            for namespace in _namespaces(request):
+                await caller.require(verb, controller, namespace)
+
+
+def authorization(metadata: Any) -> str | None:
+    return next((value for name, value in metadata or () if name == "authorization"), None)
+
+
+def _stopping() -> Refusal:
+    return Refusal(grpc.StatusCode.UNAVAILABLE, "the server is shutting down")
+
+
+def _namespaces(request: Any) -> set[str]:
+    """The namespaces that a request is about; "" stands for all."""
+    if queries := getattr(request, "queries", ()):
+        return {query.namespace for query in queries}
+    key = getattr(request, "key", "") or getattr(request, "object", "")
+    return {key.partition("/")[0] if key else getattr(request, "namespace", "")}
