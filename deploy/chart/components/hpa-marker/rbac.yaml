@@ -1,0 +1,32 @@
+# Kinds are named one by one, since a wildcard would take in Secrets. docs/hpa-marker.md shows how
+# to add a custom scalable kind.
+rules:
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list]
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects]
+    verbs: [get, list]
+  # No `create`, so an apply can never bring back a target that has gone.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get, list, patch]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [get, list, patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+gatewayRules:
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [keda.sh]
+    resources: [scaledobjects]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [replicationcontrollers]
+    verbs: [list, watch]

@@ -1,0 +1,66 @@
+"""Which objects count as autoscalers, and which of them want a given target labelled."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+from oarlock import Key, KeyFields, Kind, Object, Root
+from oarlock.fields import Path
+from oarlock.keys import HPA
+from oarlock.objects import labels
+
+Mode = Literal["propagated", "all"]
+
+SCALED_OBJECT = Kind("ScaledObject", "keda.sh", "v1alpha1")
+KARMADA_GROUP = "policy.karmada.io"
+POLICY_LABELS = (
+    "propagationpolicy.karmada.io/permanent-id",
+    "clusterpropagationpolicy.karmada.io/permanent-id",
+)
+"""Karmada puts one of these on whatever a policy claims. Their values do not matter."""
+
+_REFERENCE: Path = ("spec", "scaleTargetRef")
+TARGET_NAME: Path = (*_REFERENCE, "name")
+_TARGET = ((*_REFERENCE, "apiVersion"), (*_REFERENCE, "kind"), TARGET_NAME)
+_KEY_FIELDS = {
+    HPA: KeyFields(*_TARGET),
+    SCALED_OBJECT: KeyFields(*_TARGET, default_api_version="apps/v1", default_kind="Deployment"),
+}
+KINDS = tuple(_KEY_FIELDS)
+
+
+def mode_in_force(setting: Literal["auto"] | Mode, karmada_served: bool) -> Mode:
+    if setting != "auto":
+        return setting
+    return "propagated" if karmada_served else "all"
+
+
+@dataclass(frozen=True)
+class Autoscalers:
+    """One kind of autoscaler, under one mode."""
+
+    root: Root
+    mode: Mode
+
+    @classmethod
+    def of(cls, kind: Kind, mode: Mode) -> "Autoscalers":
+        # The fields differ by mode, so a change of mode changes Describe and queues every key.
+        claims = POLICY_LABELS if mode == "propagated" else ()
+        fields = (_REFERENCE, *(("metadata", "labels", label) for label in claims))
+        return cls(Root(kind, fields=fields, key=_KEY_FIELDS[kind]), mode)
+
+    def qualifying(self, objects: Iterable[Object], target: Key) -> list[Object]:
+        """Those that count and name the target, at whatever API version."""
+        return [
+            obj
+            for obj in objects
+            if (self.mode == "all" or any(label in labels(obj) for label in POLICY_LABELS))
+            and self.root.key_of(obj) == target
+        ]
+
+
+def naming(autoscalers: list[Object]) -> str:
+    """`HorizontalPodAutoscaler web scales it`, for a summary."""
+    first, others = autoscalers[0], len(autoscalers) - 1
+    who = f"{first['kind']} {first['metadata']['name']}"
+    return f"{who} and {others} more scale it" if others else f"{who} scales it"

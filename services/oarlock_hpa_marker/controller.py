@@ -1,0 +1,187 @@
+"""Converges one target: it has the label while a qualifying autoscaler names it."""
+
+import asyncio
+import contextlib
+from collections.abc import Mapping, Sequence
+
+from prometheus_client import Gauge
+
+from oarlock import Context, Controller, Done, Kind, Object, Reads, Retry, Root, Terminal
+from oarlock.admission import Allow, Review, Webhook
+from oarlock.errors import NotServed, OarlockError, describe
+from oarlock.keys import HPA
+from oarlock.logs import log
+from oarlock.service import Service
+from oarlock_hpa_marker import autoscalers, guard, label, status
+from oarlock_hpa_marker.autoscalers import Autoscalers, naming
+from oarlock_hpa_marker.fresh import FreshLists
+from oarlock_hpa_marker.label import Release
+from oarlock_hpa_marker.settings import MarkerSettings
+from oarlock_hpa_marker.survey import Survey, is_scalable, take_survey
+
+_UNWANTED = "no qualifying autoscaler names it"
+
+_forbidden_kinds = Gauge(
+    "oarlock_hpa_marker_forbidden_kinds",
+    "Scalable and autoscaler kinds that the service may not list.",
+)
+
+
+class HpaMarkerController(Controller[MarkerSettings]):
+    name = "hpa-marker"
+    main_kind = HPA
+    settings_type = MarkerSettings
+    reporter = "hpa-scale-target-marker"
+    field_managers = (label.MANAGER, label.UPSTREAM_MANAGER)
+
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        self._label = self.settings.label
+        self._probe_namespace = next(iter(self.settings.namespaces), "")
+        self._live_autoscalers = FreshLists(self._list_autoscalers)
+        self._surveying = asyncio.Lock()
+        self._adopt(Survey())
+
+    async def start(self) -> None:
+        await self._resurvey()
+        self.service.tasks.keep_running(self._keep_surveying, "discovery")
+
+    async def reconcile(self, ctx: Context) -> Done:
+        if ctx.key.kind in autoscalers.KINDS:  # it would stand for its target, if it had one
+            if await ctx.object():
+                raise Terminal("its scaleTargetRef names nothing that could be scaled")
+            return Done(f"the {ctx.key.kind.name} does not exist, so it has no target")
+        wanting = await self._wanting(ctx)
+        if ctx.key.kind not in self._targets:
+            if not wanting:
+                return Done(_UNWANTED)
+            if obstacle := await self._obstacle(ctx.key.kind):
+                return self._cannot_mark(ctx, wanting[0], obstacle)
+        target = await ctx.object()
+        if not target:
+            return Done("the target does not exist")
+        if not wanting:
+            return await self._release(ctx, target)
+        if label.is_marked(target, self._label):
+            return Done(f"labelled: {naming(wanting)}")
+        marked = label.claim(target, {self._label: label.VALUE})
+        await ctx.apply(marked, reason=f"set the label: {naming(wanting)}")
+        return Done()
+
+    async def cleanup(self, ctx: Context) -> None:
+        """Withdraw our label, whatever the autoscalers say. Karmada's own stays."""
+        target = await ctx.object() if ctx.key.kind in self._targets else None
+        if target and label.MANAGER in label.owners(target, self._label):
+            await ctx.apply(label.claim(target, {}), reason="release the label: cleaning up")
+
+    def webhooks(self) -> Sequence[Webhook]:
+        async def retain(review: Review) -> Allow:
+            return guard.retain_replicas(review, self._label)
+
+        return [Webhook(guard.PATH, retain, on_error=Allow())]
+
+    async def details(self) -> Mapping[str, str]:
+        gateways = self.service.gateways
+        kinds = await status.describe_kinds(self._survey, gateways, self._probe_namespace)
+        return {"mode": self._mode, **kinds}
+
+    async def _wanting(self, ctx: Context) -> list[Object]:
+        """Qualifying autoscalers of the key. One is enough, so an HPA saves asking about KEDA."""
+        for source in self._sources:
+            named = await ctx.list(
+                source.root.kind,
+                where=(autoscalers.TARGET_NAME, ctx.key.name),
+                fields=source.root.fields,
+                optional=source.root.kind != HPA,
+            )
+            if found := source.qualifying(named, ctx.key):
+                return found
+        return []
+
+    async def _release(self, ctx: Context, target: Object) -> Done:
+        if ctx.dispatched and label.release(target, self._label) is not Release.LEAVE:
+            # Losing the label can reset a replica count, so a cache's word is not enough: it may
+            # be behind, and it does not hold every owner of the label.
+            current, live = await asyncio.gather(
+                ctx.get(ctx.key.kind, ctx.key.name, live=True),
+                self._live_autoscalers.of(ctx.key.namespace),
+            )
+            if wanting := self._qualifying(live, ctx):
+                raise Retry(f"the label stays: {naming(wanting)}, though the cache does not say so")
+            if not current:
+                return Done("the target does not exist")
+            target = current
+        match label.release(target, self._label):
+            case Release.WITHDRAW:
+                await ctx.apply(label.claim(target, {}), reason=f"release the label: {_UNWANTED}")
+            case Release.REMOVE:
+                removal = {"metadata": {"labels": {self._label: None}}}
+                reason = f"remove the label that Karmada's marker set: {_UNWANTED}"
+                await ctx.patch(target, removal, reason=reason, if_unchanged=True)
+            case Release.LEAVE if label.is_marked(target, self._label):
+                return Done(f"labelled by someone else, and left so: {_UNWANTED}")
+            case Release.LEAVE:
+                return Done(f"not labelled: {_UNWANTED}")
+        return Done()
+
+    def _qualifying(self, mixed: list[Object], ctx: Context) -> list[Object]:
+        return [
+            found
+            for source in self._sources
+            for found in source.qualifying(
+                (obj for obj in mixed if obj["kind"] == source.root.kind.name), ctx.key
+            )
+        ]
+
+    async def _list_autoscalers(self, namespace: str) -> list[Object]:
+        found = await self.service.kube.list(HPA, namespace)
+        with contextlib.suppress(NotServed):
+            found += await self.service.kube.list(autoscalers.SCALED_OBJECT, namespace)
+        return found
+
+    async def _obstacle(self, kind: Kind) -> str:
+        """Why no autoscaler can drive a kind that the last survey did not offer; empty if one can.
+
+        Raises Retry if the fault is in Oarlock's permissions instead.
+        """
+        if kind not in self._survey.scalable:
+            discovery = self.service.kube.discovery
+            if not await discovery.serves(kind):
+                hint = "" if kind.group else ": scaleTargetRef.apiVersion names no API group"
+                return f"the API server does not serve {kind}{hint}"
+            if not is_scalable(await discovery.resolve(kind)):
+                return f"{kind} is not a namespaced kind with a scale subresource"
+            await self._resurvey(unless_known=kind)
+        if resource := self._survey.forbidden.get(kind):
+            raise Retry(status.grant_needed(resource))
+        return ""
+
+    def _cannot_mark(self, ctx: Context, autoscaler: Object, obstacle: str) -> Done:
+        summary = f"cannot label the target: {obstacle}"
+        ctx.event(autoscaler, "TargetNotMarked", summary, warning=True)
+        return Done(summary, requeue_after=self.settings.discovery_period * 10)
+
+    async def _keep_surveying(self) -> None:
+        while True:
+            await asyncio.sleep(self.settings.discovery_period.total_seconds())
+            try:
+                await self._resurvey()
+            except OarlockError as error:  # the last survey stands
+                log.warning("cannot refresh discovery", error=describe(error))
+
+    async def _resurvey(self, unless_known: Kind | None = None) -> None:
+        async with self._surveying:
+            if unless_known not in self._survey.scalable:
+                self._adopt(await take_survey(self.service.kube, self._probe_namespace))
+
+    def _adopt(self, survey: Survey) -> None:
+        self._survey = survey
+        self._targets = frozenset(survey.targets)
+        self._mode = autoscalers.mode_in_force(self.settings.mode, survey.karmada)
+        self._sources = [Autoscalers.of(kind, self._mode) for kind in autoscalers.KINDS]
+        # Labelled objects are keys too, so a label whose autoscaler went unseen is still found.
+        selector, fields = f"{self._label}={label.VALUE}", [("metadata", "labels", self._label)]
+        labelled = [Root(kind, selector, fields) for kind in survey.targets]
+        self.roots = [*(source.root for source in self._sources), *labelled]
+        self.reads = [Reads(kind, metadata_only=True) for kind in survey.targets]
+        _forbidden_kinds.set(len(survey.forbidden))
