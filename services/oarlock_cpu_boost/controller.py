@@ -1,0 +1,132 @@
+"""cpu-boost: its roots, its webhooks, and what they keep in memory."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from prometheus_client import REGISTRY
+
+from oarlock import Context, Controller, Done, Kind, Reads, Root, times
+from oarlock.admission import Allow, Review, Verdict, Webhook
+from oarlock.keys import POD
+from oarlock.objects import labels
+from oarlock_cpu_boost.admission import MUTATE_PATH, VALIDATE_PATH, boost_pod, validate_boost
+from oarlock_cpu_boost.boosts import BOOST, choose, parse_boost
+from oarlock_cpu_boost.constraints import (
+    LIMIT_RANGE,
+    RESOURCE_QUOTA,
+    Constraints,
+    parse_quota,
+    parse_ranges,
+)
+from oarlock_cpu_boost.marks import ANNOTATION_PATH, LABEL_PATH, MARK
+from oarlock_cpu_boost.metrics import BoostMetrics
+from oarlock_cpu_boost.pods import PodReconciler
+from oarlock_cpu_boost.settings import CpuBoostSettings
+from oarlock_cpu_boost.status import BoostReconciler
+from oarlock_cpu_boost.tally import Tally
+
+_WEBHOOK_CONFIGURATION = Kind("MutatingWebhookConfiguration", "admissionregistration.k8s.io", "v1")
+_UPSTREAM_CONFIGURATION = "kube-startup-cpu-boost-mutating-webhook-configuration"
+_UPSTREAM_WEBHOOK = "cpuboost.autoscaling.x-k8s.io"
+_UPKEEP_SECONDS = 30.0
+
+
+class CpuBoostController(Controller[CpuBoostSettings]):
+    name = "cpu-boost"
+    main_kind = BOOST
+    settings_type = CpuBoostSettings
+    reads = (Reads(LIMIT_RANGE), Reads(RESOURCE_QUOTA))
+
+    async def start(self) -> None:
+        pod_fields = [LABEL_PATH, ANNOTATION_PATH, ("spec", "nodeName")]
+        pod_fields += [("status", "conditions"), ("status", "phase")]
+        if self.settings.boost_on_restart:
+            pod_fields.append(("status", "containerStatuses"))
+        self.roots = (
+            Root(BOOST, min_interval=timedelta(seconds=1)),
+            Root(POD, selector=MARK, fields=pod_fields),
+        )
+        self._can_resize = await self._resize_is_offered()
+        self._boosts = self.service.mirror(BOOST, parse_boost)
+        self._ranges = self.service.mirror(LIMIT_RANGE, parse_ranges)
+        self._quotas = self.service.mirror(RESOURCE_QUOTA, parse_quota)
+        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
+        self._pods = PodReconciler(self.settings, self._tallies)
+        self._statuses = BoostReconciler(
+            self._pods, self._tallies, self._boosts, lambda: self._can_resize
+        )
+        self._metrics = BoostMetrics(self._boosts)
+        REGISTRY.register(self._metrics)
+        self.service.tasks.keep_running(self._upkeep, "upkeep")
+
+    async def stop(self) -> None:
+        REGISTRY.unregister(self._metrics)
+
+    async def reconcile(self, ctx: Context) -> Done:
+        return await (self._pods if ctx.key.kind == POD else self._statuses).reconcile(ctx)
+
+    async def cleanup(self, ctx: Context) -> None:
+        if ctx.key.kind == POD:
+            await self._pods.cleanup(ctx)
+
+    async def rival(self) -> str:
+        for configuration in await self.service.kube.list(_WEBHOOK_CONFIGURATION):
+            name = configuration["metadata"]["name"]
+            hooks = [hook["name"] for hook in configuration.get("webhooks") or ()]
+            if name == _UPSTREAM_CONFIGURATION or _UPSTREAM_WEBHOOK in hooks:
+                return (
+                    "kube-startup-cpu-boost is installed: "
+                    f"the MutatingWebhookConfiguration {name} exists"
+                )
+        return ""
+
+    async def details(self) -> Mapping[str, str]:
+        return {"pods/resize": "offered" if self._can_resize else "not offered: nothing is boosted"}
+
+    def webhooks(self) -> Sequence[Webhook]:
+        return (
+            Webhook(MUTATE_PATH, self._admit_pod, on_error=Allow()),
+            Webhook(VALIDATE_PATH, self._admit_boost),
+        )
+
+    async def _admit_pod(self, review: Review) -> Verdict:
+        pod, namespace = review.object, review.namespace
+        if not pod or review.operation != "CREATE" or review.subresource:
+            return Allow()
+        boost = choose(self._boosts.in_namespace(namespace).values(), labels(pod))
+        if not boost or boost.paused:
+            return Allow()
+        if not (self._can_resize and self._ranges.loaded and self._quotas.loaded):
+            return Allow()
+        constraints = Constraints(
+            [entry for found in self._ranges.in_namespace(namespace).values() for entry in found],
+            [quota for quota in self._quotas.in_namespace(namespace).values() if quota.covers(pod)],
+        )
+        return boost_pod(
+            pod, boost, constraints, times.now(), remove_limits=self.settings.remove_limits
+        )
+
+    async def _admit_boost(self, review: Review) -> Verdict:
+        return validate_boost(review.object, review.old_object) if review.object else Allow()
+
+    async def _resize_is_offered(self) -> bool:
+        if not self.settings.validate_feature_enabled:
+            return True
+        discovery = self.service.kube.discovery
+        discovery.forget(POD)
+        return "resize" in (await discovery.resolve(POD)).subresources
+
+    async def _upkeep(self) -> None:
+        """Forget deleted boosts, and notice an upgrade of the API server."""
+        while True:
+            await asyncio.sleep(_UPKEEP_SECONDS)
+            known = {
+                boost.obj["metadata"]["uid"]
+                for namespace in self._boosts.namespaces()
+                for boost in self._boosts.in_namespace(namespace).values()
+            }
+            for uid in self._tallies.keys() - known:
+                del self._tallies[uid]
+            self._can_resize = await self._resize_is_offered()

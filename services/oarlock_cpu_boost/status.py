@@ -1,0 +1,146 @@
+"""Reconciles one boost: its counts and its Active condition."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+
+from oarlock import Context, Done, Object, Retry, Terminal, pause
+from oarlock.errors import InvalidInput, OarlockError, describe, one_line
+from oarlock.fields import dig
+from oarlock.keys import POD
+from oarlock.mirror import Mirror
+from oarlock.objects import annotations, condition, stamp_conditions
+from oarlock.selectors import is_label_value
+from oarlock_cpu_boost.boosts import Boost, parse_boost
+from oarlock_cpu_boost.marks import ANNOTATION_PATH, MARK, read_marks
+from oarlock_cpu_boost.pods import PodReconciler
+from oarlock_cpu_boost.tally import Tally
+
+_INT32 = 2**31 - 1
+_LOAD_SECONDS = 5.0
+"""Longer than a mirror with no gateway takes to list again."""
+_RECHECK = {"NotFound": timedelta(seconds=1), "ResizeUnavailable": timedelta(seconds=30)}
+_PODS_AT_ONCE = 16
+_PODS_SHOWN = 5
+
+
+def active_pods(pods: list[Object]) -> dict[str, int]:
+    """By UID, the containers that each boosted pod counts for."""
+    counts = {}
+    for pod in pods:
+        with contextlib.suppress(InvalidInput):  # the pod's own key reports that
+            if (marks := read_marks(pod)) and marks.active:
+                counts[pod["metadata"]["uid"]] = marks.containers
+    return counts
+
+
+def active_condition(boost: Boost, *, can_resize: bool, loaded: bool) -> Object:
+    reason, message = "Ready", "Can boost new containers"
+    if boost.unusable:
+        reason, message = "Invalid", one_line(boost.unusable, 4000)
+    elif not can_resize:
+        reason, message = "ResizeUnavailable", "The API server does not offer pods/resize"
+    elif not loaded:
+        reason, message = "NotFound", "StartupCPUBoost not found"
+    return {
+        "type": "Active",
+        "status": str(reason == "Ready"),
+        "reason": reason,
+        "message": message,
+        "observedGeneration": boost.obj["metadata"]["generation"],
+    }
+
+
+class BoostReconciler:
+    def __init__(
+        self,
+        pods: PodReconciler,
+        tallies: Mapping[str, Tally],
+        admitting: Mirror[Boost],
+        can_resize: Callable[[], bool],
+    ) -> None:
+        self._pods = pods
+        self._tallies = tallies
+        self._admitting = admitting
+        self._can_resize = can_resize
+
+    async def reconcile(self, ctx: Context) -> Done:
+        obj = await ctx.object()
+        # Pods are keys of their own, but a direct call or a preview has no queue to run them.
+        notes, failure = [], ""
+        if ctx.dry_run or not ctx.dispatched:
+            notes, failure = await self._end_due_boosts(ctx, obj)
+        done = await self._report(ctx, obj) if obj else Done("the boost is gone")
+        if failure:
+            raise Retry(failure)
+        if len(notes) > _PODS_SHOWN:
+            notes[_PODS_SHOWN:] = [f"and {len(notes) - _PODS_SHOWN} more pods"]
+        return Done("; ".join([done.summary, *notes]), done.requeue_after)
+
+    async def _report(self, ctx: Context, obj: Object) -> Done:
+        loaded = ctx.dry_run or await self._loaded(obj)
+        wanted = active_condition(parse_boost(obj), can_resize=self._can_resize(), loaded=loaded)
+        active = active_pods(await _marked_pods(ctx, ANNOTATION_PATH))
+
+        tally, stored = self._tallies[obj["metadata"]["uid"]], obj.get("status") or {}
+        pods, before = tally.with_noted(active), stored.get("totalContainerBoosts", 0)
+        now_boosted = sum(active.values())
+        total = tally.total(pods, stored.get("activeContainerBoosts", 0), before)
+        total = min(max(total, now_boosted), _INT32)
+        counts = {"activeContainerBoosts": now_boosted, "totalContainerBoosts": total}
+        status = {name: count for name, count in counts.items() if count}
+        others = [c for c in stored.get("conditions") or () if c["type"] != "Active"]
+        conditions = [*stamp_conditions(obj, [wanted], ctx.now), *others]
+        await ctx.set_status(obj, {**status, "conditions": conditions}, reason="update the status")
+        if not ctx.dry_run:
+            tally.stored(pods, total, ctx.now)
+
+        summary = f"containers boosted: {now_boosted} now, {total} in all"
+        if wanted["status"] == "False":
+            summary = f"inactive: {wanted['message']}; {summary}"
+            if dig(condition(obj, "Active"), "message") != wanted["message"]:
+                ctx.event(obj, "BoostInactive", wanted["message"], warning=True)
+        return Done(summary, _RECHECK.get(wanted["reason"]))
+
+    async def _loaded(self, obj: Object) -> bool:
+        """Wait for admission to have this spec, so that a pod made on seeing Active is boosted."""
+        wanted = obj["metadata"]
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_LOAD_SECONDS):
+                while True:
+                    known = self._admitting.get(wanted["namespace"], wanted["name"])
+                    held = known.obj["metadata"] if known else {"uid": None}
+                    if held["uid"] == wanted["uid"] and held["generation"] >= wanted["generation"]:
+                        return True
+                    await asyncio.sleep(0.02)
+        return False
+
+    async def _end_due_boosts(self, ctx: Context, boost: Object | None) -> tuple[list[str], str]:
+        """A note on each boosted pod, and the first failure."""
+        turn = asyncio.Semaphore(_PODS_AT_ONCE)
+        failures: list[str] = []
+
+        async def visit(pod: Object) -> str:
+            name = pod["metadata"]["name"]
+            if pause.ANNOTATION in annotations(pod):
+                return f"{name} is paused"
+            try:
+                if not ((marks := self._pods.marks_of(ctx, pod)) and marks.active):
+                    return ""
+                async with turn:
+                    done = await self._pods.end_if_due(ctx, pod, marks, boost)
+            except OarlockError as error:
+                if not isinstance(error, Terminal):
+                    failures.append(f"{name}: {describe(error)}")
+                return f"{name}: {describe(error)}"
+            return f"{name} {done.summary}"
+
+        notes = await asyncio.gather(*map(visit, await _marked_pods(ctx)))
+        return [note for note in notes if note], next(iter(failures), "")
+
+
+async def _marked_pods(ctx: Context, *fields: tuple[str, ...]) -> list[Object]:
+    if not is_label_value(ctx.key.name):
+        return []
+    return await ctx.list(POD, selector={MARK: ctx.key.name}, fields=fields)
