@@ -1,0 +1,150 @@
+"""Reading what `deploy/` holds for each component, and turning it into objects."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from oarlock.errors import InvalidInput
+from oarlock.fields import dig
+from oarlock.keys import Object
+
+_PACKAGE = Path(__file__).resolve().parents[1]
+DEPLOY = _PACKAGE / "_deploy" if (_PACKAGE / "_deploy").is_dir() else _PACKAGE.parents[1] / "deploy"
+COMPONENTS = DEPLOY / "chart" / "components"
+EXAMPLES = DEPLOY / "examples"
+
+WEBHOOK_KINDS = {
+    "mutating": "MutatingWebhookConfiguration",
+    "validating": "ValidatingWebhookConfiguration",
+}
+
+_RBAC = "rbac.authorization.k8s.io"
+_ANYTHING = {"apiGroups": ["*"], "resources": ["*"]}
+_TRUSTED = {
+    "rules": [{**_ANYTHING, "verbs": ["*"]}],
+    "gatewayRules": [{**_ANYTHING, "verbs": ["get", "list", "watch"]}],
+}
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+def load_documents(path: Path) -> list[Object]:
+    """The maps in a YAML or JSON file. A file that is not there has none."""
+    try:
+        documents = [doc for doc in yaml.load_all(path.read_bytes(), _LOADER) if doc is not None]
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise InvalidInput(f"cannot read {path}: {error.strerror}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InvalidInput(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not all(isinstance(document, dict) for document in documents):
+        raise InvalidInput(f"{path} must hold maps only")
+    return documents
+
+
+def examples() -> list[Object]:
+    return [obj for path in sorted(EXAMPLES.glob("*.yaml")) for obj in load_documents(path)]
+
+
+def crds_under(directory: Path) -> dict[str, Object]:
+    """By name. Other files, templates and partial patches are passed over."""
+    if not directory.is_dir():
+        raise InvalidInput(f"there is no directory {directory} to take CRDs from")
+    crds = {
+        obj["metadata"]["name"]: obj
+        for path in sorted(directory.rglob("*"))
+        if path.suffix.lower() in (".yaml", ".yml", ".json")
+        for obj in _objects_if_any(path)
+        if (obj.get("apiVersion"), obj.get("kind"))
+        == ("apiextensions.k8s.io/v1", "CustomResourceDefinition")
+        and dig(obj, "spec", "names")
+        and dig(obj, "metadata", "name")
+    }
+    if not crds:
+        raise InvalidInput(f"found no CustomResourceDefinition under {directory}")
+    return crds
+
+
+def _objects_if_any(path: Path) -> Iterator[Object]:
+    try:
+        documents = load_documents(path)
+    except InvalidInput:
+        return
+    for document in documents:
+        yield from document.get("items") or () if document.get("kind") == "List" else [document]
+
+
+class Component:
+    """The gateway or a controller, and the directory of its manifests, all of them optional."""
+
+    def __init__(self, name: str, directory: Path | None = None) -> None:
+        self.name = name
+        self.account = f"oarlock-{name}"
+        self._directory = directory or COMPONENTS / name
+
+    def crds(self) -> dict[str, Object]:
+        return {
+            crd["metadata"]["name"]: crd for crd in load_documents(self._directory / "crd.yaml")
+        }
+
+    def settings(self, sandbox: Path) -> dict[str, Any]:
+        return {
+            name: value.replace("{dir}", str(sandbox)) if isinstance(value, str) else value
+            for name, value in _load_map(self._directory / "sandbox.yaml").items()
+        }
+
+    def access(self, namespace: str) -> Iterator[Object]:
+        """Its ServiceAccount, roles and bindings. With no rbac.yaml, it may do anything."""
+        common = _load_map(COMPONENTS / "common" / "rbac.yaml")
+        own = _load_map(self._directory / "rbac.yaml") or _TRUSTED
+        yield service_account(self.account, namespace)
+        for key, name, scope, account in (
+            ("rules", self.account, "", self.account),
+            ("namespaceRules", self.account, namespace, self.account),
+            ("gatewayRules", f"oarlock-gateway-for-{self.name}", "", "oarlock-gateway"),
+        ):
+            rules = [*(common.get(key) or ()), *(own.get(key) or ())]
+            yield from grant(name, rules, account, namespace, scope)
+
+    def webhooks(self, address: str, ca_bundle: str) -> dict[str, Object]:
+        """Its webhook configurations, by kind, pointing at an address."""
+
+        def located(entry: Object) -> Object:
+            client = {"url": f"https://{address}{entry.get('path', '')}", "caBundle": ca_bundle}
+            return {key: value for key, value in entry.items() if key != "path"} | {
+                "clientConfig": client
+            }
+
+        declared = _load_map(self._directory / "webhooks.yaml")
+        return {
+            kind: {
+                "apiVersion": "admissionregistration.k8s.io/v1",
+                "kind": kind,
+                "metadata": {"name": self.account},
+                "webhooks": [located(entry) for entry in declared[key]],
+            }
+            for key, kind in WEBHOOK_KINDS.items()
+            if declared.get(key)
+        }
+
+
+def service_account(name: str, namespace: str) -> Object:
+    metadata = {"name": name, "namespace": namespace}
+    return {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}
+
+
+def grant(name: str, rules: list[Object], account: str, home: str, scope: str = "") -> list[Object]:
+    """A role and its binding to the account in the namespace `home`. No scope means everywhere."""
+    kind = "Role" if scope else "ClusterRole"
+    head = {"apiVersion": f"{_RBAC}/v1", "metadata": {"name": name, "namespace": scope}}
+    binding = {
+        "roleRef": {"apiGroup": _RBAC, "kind": kind, "name": name},
+        "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": home}],
+    }
+    return [{**head, "kind": kind, "rules": rules}, {**head, "kind": f"{kind}Binding", **binding}]
+
+
+def _load_map(path: Path) -> dict[str, Any]:
+    return next(iter(load_documents(path)), {})

@@ -1,0 +1,1 @@
+"""Simulated nodes: they report what a kubelet would, and run nothing."""
