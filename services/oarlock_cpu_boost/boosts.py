@@ -29,8 +29,9 @@ _POLICIES = "spec.resourcePolicy.containerPolicies"
 @dataclass(frozen=True)
 class ContainerPolicy:
     matches: Callable[[str], object]
-    percentage: int = 0
-    fixed: Amounts = Amounts()
+    percentage: int
+    """Zero where the values are fixed."""
+    fixed: Amounts
 
     def raised(self, cpu: Amounts) -> Amounts:
         return Amounts(*map(self._raise, cpu, self.fixed))

@@ -30,7 +30,7 @@ def restarting(pod: Object, marks: Marks, now: datetime) -> list[str]:
     def starts_again(status: Object) -> bool:
         if _is_down(status):
             ended = dig(status, "state", "terminated") or status["lastState"]["terminated"]
-            return policy != "OnFailure" or ended.get("exitCode") != 0
+            return policy != "OnFailure" or bool(ended.get("exitCode"))
         started = dig(status, "state", "running", "startedAt")
         return bool(started) and now - parse_time(started) < _JUST_STARTED
 

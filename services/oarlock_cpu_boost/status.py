@@ -26,12 +26,15 @@ _PODS_SHOWN = 5
 
 
 def active_pods(pods: list[Object]) -> dict[str, int]:
-    """By UID, the containers that each boosted pod counts for."""
+    """By UID, the containers that each pod counts for now.
+
+    A reverted pod is there with none, so that it is still known if it is boosted again.
+    """
     counts = {}
     for pod in pods:
         with contextlib.suppress(InvalidInput):  # the pod's own key reports that
-            if (marks := read_marks(pod)) and marks.active:
-                counts[pod["metadata"]["uid"]] = marks.containers
+            if marks := read_marks(pod):
+                counts[pod["metadata"]["uid"]] = marks.containers if marks.active else 0
     return counts
 
 
@@ -68,7 +71,8 @@ class BoostReconciler:
     async def reconcile(self, ctx: Context) -> Done:
         obj = await ctx.object()
         # Pods are keys of their own, but a direct call or a preview has no queue to run them.
-        notes, failure = [], ""
+        notes: list[str] = []
+        failure = ""
         if ctx.dry_run or not ctx.dispatched:
             notes, failure = await self._end_due_boosts(ctx, obj)
         done = await self._report(ctx, obj) if obj else Done("the boost is gone")

@@ -24,7 +24,7 @@ class Tally:
             self._noted[uid] = containers
 
     def with_noted(self, active: Mapping[str, int]) -> dict[str, int]:
-        return {**self._noted, **active}
+        return {**active, **self._noted}
 
     def total(self, pods: Mapping[str, int], stored_active: int, stored_total: int) -> int:
         """The total with these pods in it."""

@@ -1,0 +1,123 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from oarlock.errors import InvalidInput
+from oarlock.times import format_time
+from oarlock_cpu_boost.containers import restarting, terminations, unapplied
+from oarlock_cpu_boost.cpu import Amounts
+from oarlock_cpu_boost.marks import MARK, Marks, read_marks
+from oarlock_cpu_boost.pods import restoration
+from tests.unit.cpu_boost.builders import container, pod
+
+NOW = datetime(2026, 1, 31, 10, 0, tzinfo=UTC)
+TIME = '"timestamp":"2026-01-31T10:00:00Z"'
+ORIGINALS = '"initCPURequests":{"app":"500m"},"initCPULimits":{"app":"1"}'
+
+
+def read(text):
+    return read_marks(pod(annotations={MARK: text}))
+
+
+@pytest.mark.parametrize(
+    ("start", "active"),
+    [
+        pytest.param(TIME, True, id="no state"),
+        pytest.param(f'"state":"Active",{TIME}', True, id="active"),
+        pytest.param(f'"state":"Infeasible",{TIME}', True, id="infeasible is still boosted"),
+        pytest.param(f'"state":"Reverted",{TIME}', False, id="reverted"),
+        pytest.param('"timestamp":"2026-01-31T12:00:00.000000001+02:00"', True, id="offset"),
+        pytest.param(f'"extra":[1],{TIME}', True, id="unknown keys"),
+    ],
+)
+def test_upstream_marks_are_read(start, active):
+    assert read(f"{{{start},{ORIGINALS}}}") == Marks(NOW, {"app": Amounts(500, 1000)}, active)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "null",
+        "{}",
+        '{"timestamp":"noon"}',
+        f'{{{TIME},"initCPURequests":{{"app":"lots"}}}}',
+        f'{{{TIME},"initCPURequests":["app"]}}',
+        pytest.param('{"x":' + "[" * 100_000, id="deep"),
+    ],
+)
+def test_unreadable_marks_name_the_annotation(text):
+    with pytest.raises(InvalidInput, match=f"{MARK} is unreadable"):
+        read(text)
+
+
+def test_marks_survive_a_round_trip():
+    marks = Marks(NOW, {"a": Amounts(0, 1500), "b": Amounts(250)}, False, {"a": 2})
+    assert read(marks.encode()) == marks
+
+
+@pytest.mark.parametrize(
+    ("cpu", "originals", "wanted"),
+    [
+        pytest.param("750m/none", {"app": Amounts(500, 1000)}, "500m/1", id="a removed limit"),
+        pytest.param("500m/1", {"app": Amounts(500, 1000)}, None, id="done already"),
+        pytest.param("750m/2", {"app": Amounts(500)}, "500m/2", id="a limit added since"),
+        pytest.param("750m/2", {"old": Amounts(500)}, None, id="a container it lacks"),
+    ],
+)
+def test_restoration(cpu, originals, wanted):
+    found = restoration(pod(container(cpu)), Marks(NOW, originals))
+    assert [str(each) for each in found.values()] == ([wanted] if wanted else [])
+
+
+def ended(code=1):
+    return {"terminated": {"exitCode": code}}
+
+
+def running(ago):
+    return {"running": {"startedAt": format_time(NOW - timedelta(seconds=ago))}}
+
+
+def reporting(state, restarts=0, last=None, policy="Always", phase="Running"):
+    status = {"name": "app", "state": state, "restartCount": restarts, "lastState": last or {}}
+    return pod(restartPolicy=policy) | {"status": {"phase": phase, "containerStatuses": [status]}}
+
+
+RESTARTS = {
+    "terminated": (reporting(ended()), 0, True),
+    "backing off": (reporting({"waiting": {}}, last=ended()), 0, True),
+    "started again unseen": (reporting(running(2), 1, ended()), 0, True),
+    "started again long ago": (reporting(running(300), 1, ended()), 0, False),
+    "ended before the revert": (reporting(ended()), 1, False),
+    "started from that same end": (reporting(running(2), 1, ended()), 1, False),
+    "first start": (reporting({"waiting": {}}), 0, False),
+    "never restarts": (reporting(ended(), policy="Never"), 0, False),
+    "success under OnFailure": (reporting(ended(0), policy="OnFailure"), 0, False),
+    "failure under OnFailure": (reporting(ended(), policy="OnFailure"), 0, True),
+    "success under Always": (reporting(ended(0)), 0, True),
+    "finished": (reporting(ended(), phase="Failed"), 0, False),
+    "being deleted": (reporting(ended()) | {"metadata": {"deletionTimestamp": "t"}}, 0, False),
+}
+
+
+@pytest.mark.parametrize(("the_pod", "known", "again"), RESTARTS.values(), ids=RESTARTS)
+def test_restarting(the_pod, known, again):
+    assert restarting(the_pod, Marks(NOW, {}, False, {"app": known}), NOW) == ["app"] * again
+
+
+def test_a_container_that_never_ended_is_not_recorded():
+    assert terminations(reporting(running(5))) == {}
+
+
+@pytest.mark.parametrize(
+    ("spec", "actual", "state", "difference"),
+    [
+        ("500m/1", "500m/1", running(1), ""),
+        ("500m/1", "500m/none", running(1), "app has 500m/none, not 500m/1"),
+        ("500m/1", "750m/2", ended(), ""),
+        ("1m/5m", "2m/10m", running(1), ""),
+    ],
+)
+def test_unapplied(spec, actual, state, difference):
+    status = {"containerStatuses": [container(actual, state=state)]}
+    assert unapplied(pod(container(spec)) | {"status": status}) == difference
