@@ -1,5 +1,6 @@
 """Putting Oarlock's CRDs, accounts and webhooks into the sandbox's cluster."""
 
+import contextlib
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -32,6 +33,17 @@ class Cluster:
             except (ApiError, NotServed) as error:
                 what = f"{obj['kind']} {obj['metadata']['name']}"
                 raise SandboxError(f"cannot apply the {what}: {error}") from None
+
+    def apply_examples(self, objects: Iterable[Object], namespace: str) -> None:
+        """Create those that are missing, so that edits outlive a restart.
+
+        One whose kind is not served belongs to a controller that does not run.
+        """
+        for obj in objects:
+            home = obj["metadata"].get("namespace") or namespace
+            with contextlib.suppress(NotServed):
+                if not self.api.find(Kind.of(obj), obj["metadata"]["name"], home):
+                    self.apply_all([obj], namespace)
 
     def install_crds(self, crds: Sequence[Object]) -> None:
         """Returns once their kinds are served."""

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from oarlock.errors import InvalidInput
-from oarlock.sandbox import manifests
+from oarlock.sandbox import manifests, tools
 from oarlock.sandbox.cluster import Cluster
 from oarlock.sandbox.control_plane import PYTHON_MODULE, ControlPlane
 from oarlock.sandbox.directory import Directory
@@ -61,6 +61,12 @@ class Stack:
         if not self._cluster:
             raise SandboxError("this sandbox has no control plane of its own")
         return self._cluster
+
+    def install_tools(self) -> None:
+        """`up` does this too. Call it first to keep its progress bars apart from other output."""
+        servers = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler")
+        for program in ("kubectl", "grpcurl", *(() if self.options.kubeconfig else servers)):
+            tools.ensure(program)
 
     def up(self) -> None:
         """Returns once everything is ready. A failure leaves nothing running."""
@@ -159,7 +165,7 @@ class Stack:
             self._cluster.create_namespace("default")
             if options.examples:
                 self._cluster.create_namespace(EXAMPLES_NAMESPACE)
-                self._cluster.apply_all(manifests.examples(), EXAMPLES_NAMESPACE)
+                self._cluster.apply_examples(manifests.examples(), EXAMPLES_NAMESPACE)
 
     def _open(self) -> None:
         self._directory.claim()

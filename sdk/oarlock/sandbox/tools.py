@@ -4,6 +4,7 @@
 """
 
 import fcntl
+import functools
 import os
 import re
 import shutil
@@ -33,6 +34,7 @@ def cache_dir() -> Path:
     return Path(os.getenv("XDG_CACHE_HOME") or Path.home() / ".cache") / "oarlock"
 
 
+@functools.cache
 def ensure(program: str, package: str | None = None) -> Path:
     """The path of a program: from $KUBEBUILDER_ASSETS, else conda-forge, else $PATH.
 

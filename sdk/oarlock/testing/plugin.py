@@ -26,11 +26,15 @@ def sandbox_options() -> dict[str, Any]:
     """The Options of the shared sandbox. Override this fixture to run your own controller.
 
     $OARLOCK_TEST_SERVICES narrows it: `a,b`, `gateway` for that alone, or `none`.
+    $OARLOCK_TEST_GATEWAYS is the number of gateways.
     """
     names = os.getenv("OARLOCK_TEST_SERVICES", "").replace(",", " ").split() or list(SERVICES)
     if names == ["none"]:
         return {"services": [], "gateways": 0}
-    return {"services": [name for name in names if name != "gateway"]}
+    return {
+        "services": [name for name in names if name != "gateway"],
+        "gateways": int(os.getenv("OARLOCK_TEST_GATEWAYS") or 1),
+    }
 
 
 @pytest.fixture(scope="session")

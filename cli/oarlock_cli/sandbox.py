@@ -1,0 +1,107 @@
+"""`oarlock up` and `oarlock down`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from oarlock.errors import InvalidInput
+from oarlock.sandbox.options import SERVICES, Options
+
+DEFAULT_DIR = Path(".sandbox")
+
+Dir = Annotated[Path, typer.Option("--dir", help="Where the sandbox keeps its data and logs.")]
+
+
+def up(
+    directory: Dir = DEFAULT_DIR,
+    detach: Annotated[
+        bool, typer.Option("--detach", "-d", help="Return once everything is ready.")
+    ] = False,
+    no_examples: Annotated[
+        bool, typer.Option("--no-examples", help="Leave the namespace demo out.")
+    ] = False,
+    services: Annotated[
+        str,
+        typer.Option(
+            metavar="A,B", help="The controllers to run, or none.", show_default="all five"
+        ),
+    ] = ",".join(SERVICES),
+    controllers: Annotated[
+        list[str] | None,
+        typer.Option("--controller", metavar="NAME=MODULE:CLASS", help="Run one of your own too."),
+    ] = None,
+    assignments: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--set",
+            metavar="NAME.SETTING=VALUE",
+            help="Such as cpu-boost.remove-limits=true. With no NAME, for all of Oarlock.",
+        ),
+    ] = None,
+    crds: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Install the CRDs under it in place of Oarlock's."),
+    ] = None,
+    kubeconfig: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Observe this cluster, and install nothing in it."),
+    ] = None,
+    context: Annotated[
+        str | None, typer.Option(metavar="NAME", help="With --kubeconfig: the context to use.")
+    ] = None,
+    write: Annotated[
+        bool, typer.Option("--write", help="With --kubeconfig: let the controllers write.")
+    ] = False,
+) -> None:
+    """Start a real control plane with simulated nodes, the gateway and the controllers."""
+    if not kubeconfig and (write or context):
+        raise InvalidInput(f"{'--write' if write else '--context'} needs --kubeconfig")
+    if kubeconfig and crds:
+        raise InvalidInput("--crds cannot go with --kubeconfig, which installs nothing")
+    if kubeconfig and not kubeconfig.is_file():
+        raise InvalidInput(f"there is no kubeconfig at {kubeconfig}")
+    options = Options(
+        services=[] if services == "none" else services.replace(",", " ").split(),
+        controllers=dict(map(_controller, controllers or ())),
+        settings=parse_assignments(assignments or []),
+        crds=crds,
+        examples=not (no_examples or kubeconfig),
+        usual_ports=True,
+        kubeconfig=kubeconfig,
+        context=context,
+        write=write,
+    )
+    from oarlock_cli import supervising
+
+    supervising.run(directory, options, detach=detach)
+
+
+def down(directory: Dir = DEFAULT_DIR) -> None:
+    """Stop a sandbox. Its data stays, for the next `oarlock up`."""
+    from oarlock.sandbox.directory import Directory
+
+    stopped = Directory(directory).shut_down()
+    print(f"Stopped the sandbox in {directory}." if stopped else f"No sandbox runs in {directory}.")
+
+
+def parse_assignments(assignments: list[str]) -> dict[str, dict[str, str]]:
+    """By process, then by setting."""
+    settings: dict[str, dict[str, str]] = {}
+    for assignment in assignments:
+        target, equals, value = assignment.partition("=")
+        process, _, setting = target.strip().rpartition(".")
+        if not (equals and setting):
+            raise InvalidInput(
+                f"malformed --set {assignment!r}: expected NAME.SETTING=VALUE, "
+                "such as cpu-boost.remove-limits=true"
+            )
+        settings.setdefault(process or "*", {})[setting.replace("_", "-")] = value
+    return settings
+
+
+def _controller(text: str) -> tuple[str, str]:
+    name, _, target = text.partition("=")
+    if not name or ":" not in target:
+        raise InvalidInput(f"malformed --controller {text!r}: expected NAME=MODULE:CLASS")
+    return name, target

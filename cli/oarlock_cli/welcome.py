@@ -1,0 +1,63 @@
+"""What `oarlock up` says once everything is ready."""
+
+import json
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.text import Text
+
+from oarlock.sandbox.options import EXAMPLES_NAMESPACE, GATEWAY
+from oarlock_cli.sandbox import DEFAULT_DIR
+
+if TYPE_CHECKING:
+    from oarlock.sandbox.stack import Stack
+
+
+def welcome(stack: "Stack", directory: Path, *, detached: bool) -> Text:
+    text = Text()
+    text.append("Oarlock is up.\n\n", "bold green")
+    for process in stack.processes.values():
+        if process.component or process.name == "kube-apiserver":
+            text.append(f"  {process.name:<17} {process.address}\n")
+    if stack.options.kubeconfig:
+        text.append(f"\n{_what_is_off(stack)}\n", "yellow")
+    text.append(f"\nTry{'' if detached else ', in another terminal'}:\n\n")
+    for command in _commands(stack):
+        text.append(f"  {command}\n", "cyan")
+    where = "" if directory == DEFAULT_DIR else f" --dir {shlex.quote(str(directory))}"
+    stop = f"`oarlock down{where}`" if detached else "Ctrl-C"
+    return text.append(f"\nLogs are in {directory / 'logs'}. {stop} stops everything.")
+
+
+def _what_is_off(stack: "Stack") -> str:
+    mode = (
+        "The controllers write to your cluster."
+        if stack.options.write
+        else "Only observing: every reconcile is a dry run. --write changes that."
+    )
+    return (
+        f"{mode}\n"
+        "Nothing was installed in the cluster, so these are off:\n"
+        "  webhooks: no pod is boosted, no eviction is guarded, nothing is validated\n"
+        "  any controller whose CRD the cluster lacks (Overview shows which)\n"
+        "  leader election, and the examples"
+    )
+
+
+def _commands(stack: "Stack") -> list[str]:
+    def call(name: str, method: str, **request: object) -> str:
+        data = f" -d {shlex.quote(json.dumps(request))}" if request else ""
+        return f"grpcurl -plaintext{data} {stack.process(name).address} oarlock.v1.{method}"
+
+    commands = [f". {shlex.quote(str(stack.dir / 'env'))}"]
+    if stack.options.examples and "revision" in stack.processes:
+        hello = {"controller": "revision", "key": f"{EXAMPLES_NAMESPACE}/hello"}
+        commands += [
+            f"kubectl get revisions,deployments,pods -n {EXAMPLES_NAMESPACE}",
+            call(GATEWAY, "GatewayService/Inspect", **hello),
+            call(GATEWAY, "GatewayService/Trigger", **hello, dry_run=True),
+        ]
+    elif not stack.options.kubeconfig:
+        commands.append("kubectl get nodes")
+    return [*commands, call(GATEWAY, "GatewayService/Overview")]
