@@ -40,10 +40,10 @@ class TokenBucket:
         self._at = now
         return max(0, (self._debt + 1 - self.burst) / self.rate)
 
-    def take(self, now: float) -> float:
+    def take(self, now: float, cost: float = 1) -> float:
         """Reserve a token, and return the seconds to wait before using it."""
         delay = self.delay(now)
-        self._debt += 1
+        self._debt += cost
         return delay
 
     def give_back(self) -> None:

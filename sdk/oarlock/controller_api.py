@@ -168,6 +168,7 @@ class ControllerApi:
             response.actions.extend(ctx.actions)
             response.changed = bool(ctx.actions)
             response.dry_run, response.dry_run_reason = ctx.dry_run, ctx.dry_run_reason
+            response.paused = ctx.paused
         outcome = pb.Outcome.Name(response.outcome).removeprefix("OUTCOME_").lower()
         _reconciles.labels(self._controller.name, outcome, str(response.dry_run).lower()).inc()
         self._service.counters.update(("reconciles", f"reconciles_{outcome}"))

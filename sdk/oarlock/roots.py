@@ -37,6 +37,8 @@ class Root:
     key: KeyFields | None = None
     min_interval: timedelta = timedelta()
     """The least time between event-driven runs of one key."""
+    having: Field = ()
+    """Only objects in which this field is set, such as an annotation."""
 
     def key_of(self, obj: Object) -> Key | None:
         """The key that an object of this kind stands for; None if its reference is unusable."""
@@ -58,6 +60,8 @@ class Root:
             fields=paths_to_proto(paths(self.fields)),
             min_interval=self.min_interval or None,
         )
+        if self.having:
+            message.having.segments.extend(path(self.having))
         if key := self.key:
             message.key.api_version.segments.extend(path(key.api_version))
             message.key.kind.segments.extend(path(key.kind))
@@ -83,6 +87,7 @@ class Root:
             tuple(map(path_from_proto, message.fields)),
             key,
             message.min_interval.ToTimedelta(),
+            tuple(message.having.segments),
         )
 
 

@@ -39,6 +39,7 @@ class Server:
             self._reviewer = Reviewer(kube)
             self._credentials = _rotating_credentials(settings.tls_dir)
         self._handlers = Handlers(self._reviewer, controller)
+        self._health = health.aio.HealthServicer()
         # gRPC would not say why it cannot listen.
         bind(settings.address, "address").close()
 
@@ -57,14 +58,13 @@ class Server:
         for name, api in zip(names, apis, strict=True):
             handler = grpc.method_handlers_generic_handler(name, self._handlers.of(api))
             server.add_generic_rpc_handlers([handler])
-        checks = health.aio.HealthServicer()
-        health_pb2_grpc.add_HealthServicer_to_server(checks, server)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         reflection.enable_server_reflection(
             [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
         )
         self._listen(server)
         async with AsyncExitStack() as stack:
-            reporting = asyncio.create_task(_report_health(checks, ["", *names], why_not))
+            reporting = asyncio.create_task(_report_health(self._health, ["", *names], why_not))
             stack.callback(reporting.cancel)
             await server.start()
             stack.push_async_callback(server.stop, None)
@@ -73,9 +73,13 @@ class Server:
                     listening(probes(why_not), address, "probe-address")
                 )
             yield
-            await checks.enter_graceful_shutdown()
+            await self.announce_shutdown()
             self._handlers.drain()
             await server.stop(self._settings.shutdown_grace.total_seconds())
+
+    async def announce_shutdown(self) -> None:
+        """Turn NOT_SERVING for good, while still taking calls."""
+        await self._health.enter_graceful_shutdown()
 
     def _listen(self, server: grpc.aio.Server) -> None:
         address = self._settings.address

@@ -134,6 +134,7 @@ class ReconcileResponse(_message.Message):
     DRY_RUN_FIELD_NUMBER: _builtins.int
     DRY_RUN_REASON_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
+    PAUSED_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """How it ended."""
     changed: _builtins.bool
@@ -148,6 +149,8 @@ class ReconcileResponse(_message.Message):
     """Why a reconcile that was asked for real ran dry: observe-only, a pause, or a rival."""
     key: _builtins.str
     """The key in full."""
+    paused: _builtins.str
+    """Why the key is paused, where that is the reason."""
     @_builtins.property
     def actions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Action]:
         """The writes, in order. After a failure, those that succeeded before it. Writes to kinds that
@@ -170,10 +173,11 @@ class ReconcileResponse(_message.Message):
         dry_run: _builtins.bool = ...,
         dry_run_reason: _builtins.str = ...,
         key: _builtins.str = ...,
+        paused: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["requeue_after", b"requeue_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "changed", b"changed", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "changed", b"changed", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "paused", b"paused", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -535,6 +539,7 @@ class Root(_message.Message):
     FIELDS_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
     MIN_INTERVAL_FIELD_NUMBER: _builtins.int
+    HAVING_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """The kind. While it is not served, it has no keys."""
     label_selector: _builtins.str
@@ -553,6 +558,10 @@ class Root(_message.Message):
     def min_interval(self) -> _duration_pb2.Duration:
         """The least time between event-driven runs of one key. Trigger and timers bypass it."""
 
+    @_builtins.property
+    def having(self) -> Global___FieldPath:
+        """Only objects in which this field is set. Losing it queues the key once more."""
+
     def __init__(
         self,
         *,
@@ -561,10 +570,11 @@ class Root(_message.Message):
         fields: _abc.Iterable[Global___FieldPath] | None = ...,
         key: Global___KeyFields | None = ...,
         min_interval: _duration_pb2.Duration | None = ...,
+        having: Global___FieldPath | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "min_interval", b"min_interval"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["having", b"having", "key", b"key", "min_interval", b"min_interval"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields", "key", b"key", "kind", b"kind", "label_selector", b"label_selector", "min_interval", b"min_interval"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fields", b"fields", "having", b"having", "key", b"key", "kind", b"kind", "label_selector", b"label_selector", "min_interval", b"min_interval"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -540,6 +540,7 @@ class OverviewResponse(_message.Message):
     CONTROLLERS_FIELD_NUMBER: _builtins.int
     VERSION_FIELD_NUMBER: _builtins.int
     NAMESPACES_FIELD_NUMBER: _builtins.int
+    PROBLEMS_FIELD_NUMBER: _builtins.int
     identity: _builtins.str
     """This gateway's identity in the election."""
     leading: _builtins.bool
@@ -562,6 +563,10 @@ class OverviewResponse(_message.Message):
     def namespaces(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The namespaces it is confined to. Empty means all."""
 
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What it cannot read of its own: the Lease, the pause ConfigMap, controllers' Services."""
+
     def __init__(
         self,
         *,
@@ -573,10 +578,11 @@ class OverviewResponse(_message.Message):
         controllers: _abc.Iterable[Global___ControllerStatus] | None = ...,
         version: _builtins.str = ...,
         namespaces: _abc.Iterable[_builtins.str] | None = ...,
+        problems: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["controllers", b"controllers", "identity", b"identity", "leader", b"leader", "leader_address", b"leader_address", "leading", b"leading", "namespaces", b"namespaces", "version", b"version", "watches", b"watches"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["controllers", b"controllers", "identity", b"identity", "leader", b"leader", "leader_address", b"leader_address", "leading", b"leading", "namespaces", b"namespaces", "problems", b"problems", "version", b"version", "watches", b"watches"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -29,8 +29,8 @@ class GatewayServiceStub:
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue and Inspect with FAILED_PRECONDITION,
-    naming the leader, whose address is also in the trailer `oarlock-leader`.
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
     def __init__(self, channel):
@@ -80,8 +80,8 @@ class GatewayServiceServicer:
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue and Inspect with FAILED_PRECONDITION,
-    naming the leader, whose address is also in the trailer `oarlock-leader`.
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
     def Trigger(self, request, context):
@@ -185,8 +185,8 @@ class GatewayService:
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue and Inspect with FAILED_PRECONDITION,
-    naming the leader, whose address is also in the trailer `oarlock-leader`.
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
     @staticmethod

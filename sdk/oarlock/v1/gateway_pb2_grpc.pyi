@@ -30,8 +30,8 @@ class GatewayServiceStub:
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue and Inspect with FAILED_PRECONDITION,
-    naming the leader, whose address is also in the trailer `oarlock-leader`.
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
     @_typing.overload
@@ -62,8 +62,8 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue and Inspect with FAILED_PRECONDITION,
-    naming the leader, whose address is also in the trailer `oarlock-leader`.
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -90,8 +90,8 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue and Inspect with FAILED_PRECONDITION,
-    naming the leader, whose address is also in the trailer `oarlock-leader`.
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
     @_abc_1.abstractmethod

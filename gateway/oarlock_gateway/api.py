@@ -1,0 +1,139 @@
+"""GatewayService."""
+
+from collections.abc import AsyncIterator
+
+import grpc
+
+from oarlock.errors import InvalidInput, one_line
+from oarlock.keys import Key, Kind
+from oarlock.rpc.access import Caller, current_caller
+from oarlock.rpc.handlers import Call, Refusal
+from oarlock.telemetry import parent_from
+from oarlock.v1 import gateway_pb2 as pb
+from oarlock_gateway import reading, reports
+from oarlock_gateway.cache.cache import Unanswered
+from oarlock_gateway.cache.watch import Needs
+from oarlock_gateway.causes import Cause, Source
+from oarlock_gateway.dispatch.lane import Lane
+from oarlock_gateway.feed import Feed
+from oarlock_gateway.gateway import Gateway
+
+
+class GatewayApi:
+    def __init__(self, gateway: Gateway) -> None:
+        self._gateway = gateway
+
+    async def Trigger(self, request: pb.TriggerRequest, call: Call) -> pb.TriggerResponse:
+        caller = current_caller()
+        lane, key = await self._find(request.controller, request.key)
+        parent = parent_from(call.invocation_metadata())
+        cause = Cause(Source.TRIGGER, f"triggered by {caller.name}", parent=parent)
+        result = await (lane.preview if request.dry_run else lane.trigger)(key, cause)
+        response = pb.TriggerResponse(result=result)
+        await caller.hide_unreadable(response.result)
+        return response
+
+    async def Enqueue(self, request: pb.EnqueueRequest, call: Call) -> pb.EnqueueResponse:
+        lane, key = await self._find(request.controller, request.key)
+        reason = one_line(request.reason, 200) or f"enqueued by {current_caller().name}"
+        cause = Cause(Source.REQUEST, reason, parent=parent_from(call.invocation_metadata()))
+        lane.enqueue(key, cause, request.after.ToNanoseconds() / 1e9)
+        return pb.EnqueueResponse()
+
+    async def Inspect(self, request: pb.InspectRequest, call: Call) -> pb.InspectResponse:
+        caller = current_caller()
+        response = reports.inspect(*await self._find(request.controller, request.key))
+        for index, query in reversed(list(enumerate(response.dependencies))):
+            if not await caller.may_read(Kind.parse(query.kind), query.namespace):
+                del response.dependencies[index]
+        for run in response.runs:
+            await _hide_unreadable(caller, run)
+        return response
+
+    async def Related(self, request: pb.RelatedRequest, call: Call) -> pb.RelatedResponse:
+        caller, obj = current_caller(), Key.parse(request.object)
+        await caller.require_read(obj.kind, obj.namespace)
+        self._require_leading()
+        response = reports.related(self._gateway, obj)
+        for index, relation in reversed(list(enumerate(response.relations))):
+            if not await caller.may_see(relation.key):
+                del response.relations[index]
+        return response
+
+    async def Overview(self, request: pb.OverviewRequest, call: Call) -> pb.OverviewResponse:
+        caller, response = current_caller(), reports.overview(self._gateway)
+        for status in response.controllers:
+            for notes in (status.failing_keys, status.paused_keys, status.throttled_keys):
+                for index, note in reversed(list(enumerate(notes))):
+                    if not await caller.may_see(note.key):
+                        del notes[index]
+        return response
+
+    def Read(self, request: pb.ReadRequest, call: Call) -> AsyncIterator[pb.ReadResponse]:
+        gateway = self._gateway
+        return reading.read(gateway.cache, gateway.runs, current_caller(), request.queries)
+
+    async def Watch(self, request: pb.WatchRequest, call: Call) -> AsyncIterator[pb.WatchResponse]:
+        kind, gateway = Kind.parse(request.kind), self._gateway
+        await current_caller().require_read(kind, request.namespace)
+        try:
+            watch = gateway.cache.watch(kind, Needs(not request.metadata_only), request.namespace)
+            feed = Feed(watch, request, gateway.settings.namespaces)
+            watch.users.add(feed)
+            try:
+                async for response in feed.responses():
+                    yield response
+                    # A feed can outlast a permission, or begin before its kind is served.
+                    await current_caller().require_read(kind, request.namespace)
+            finally:
+                watch.users.discard(feed)
+        except Unanswered as error:
+            forbidden = error.state == pb.ANSWER_STATE_FORBIDDEN
+            code = grpc.StatusCode.PERMISSION_DENIED if forbidden else grpc.StatusCode.UNAVAILABLE
+            raise Refusal(code, str(error)) from None
+
+    async def _find(self, controller: str, text: str) -> tuple[Lane, Key]:
+        lanes = self._gateway.lanes
+        if controller not in lanes:
+            known = ", ".join(sorted(lanes)) or "none"
+            raise Refusal(
+                grpc.StatusCode.NOT_FOUND,
+                f"unknown controller {controller[:80]!r}; this gateway knows: {known}",
+            )
+        lane = lanes[controller]
+        try:
+            key = Key.parse(text, lane.description.main_kind if lane.description else None)
+        except InvalidInput:
+            if lane.description or text.count("/") != 1:
+                raise
+            message = f"the controller {controller} is down: {lane.replicas.problem}"
+            raise Refusal(grpc.StatusCode.UNAVAILABLE, message) from None
+        if not self._gateway.settings.covers(key.namespace):
+            raise Refusal(
+                grpc.StatusCode.FAILED_PRECONDITION,
+                f"the namespace {key.namespace} is outside the gateway's setting `namespaces`",
+            )
+        await current_caller().require_read(key.kind, key.namespace)
+        if (target := lane.keys.expand(key)) != key:
+            await current_caller().require_read(target.kind, target.namespace)
+        self._require_leading()
+        return lane, target
+
+    def _require_leading(self) -> None:
+        if self._gateway.leading:
+            return
+        elector = self._gateway.elector
+        if elector.leader in ("", elector.identity):
+            raise Refusal(grpc.StatusCode.UNAVAILABLE, "no gateway leads yet")
+        address = elector.leader_address
+        raise Refusal(
+            grpc.StatusCode.FAILED_PRECONDITION,
+            f"this gateway is a standby; the leader is {elector.leader} at {address}",
+            {"oarlock-leader": ascii(address)[1:-1]},  # a header takes only printable ASCII
+        )
+
+
+async def _hide_unreadable(caller: Caller, run: pb.Run) -> None:
+    await caller.hide_unreadable(run.result)
+    if run.cause_object and not await caller.may_see(run.cause_object):
+        run.cause, run.cause_object = "an object that you may not read changed", ""

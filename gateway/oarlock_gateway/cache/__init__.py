@@ -1,0 +1,1 @@
+"""The shared watches, what they hold, and who depends on it."""

@@ -1,0 +1,97 @@
+"""The objects of one kind, with indexes that are built when a query first needs them."""
+
+from collections.abc import Collection, Iterator
+
+from oarlock.fields import Path
+from oarlock.keys import Kind
+from oarlock.queries import Query
+from oarlock_gateway.cache.entries import Change, Entry, Side, anchors
+
+_MOST_INDEXES = 64
+"""Each costs a little on every event. Past this, a query scans its namespace."""
+
+_Index = dict[tuple[str, str], set[str]]
+"""Names, by namespace and value."""
+
+
+class Store:
+    def __init__(self, kind: Kind) -> None:
+        self._kind = kind
+        self._entries: dict[str, dict[str, Entry]] = {}
+        self._indexes: dict[Path, _Index] = {}
+
+    def __len__(self) -> int:
+        return sum(map(len, self._entries.values()))
+
+    def __iter__(self) -> Iterator[Entry]:
+        return (entry for names in self._entries.values() for entry in names.values())
+
+    def get(self, namespace: str, name: str) -> Entry | None:
+        return self._entries.get(namespace, {}).get(name)
+
+    def put(self, entry: Entry, version: str) -> Change:
+        names = self._entries.setdefault(entry.namespace, {})
+        change = Change(self._kind, names.get(entry.name), entry, version)
+        names[entry.name] = entry
+        return self._reindex(change)
+
+    def remove(self, namespace: str, name: str, version: str) -> Change | None:
+        names = self._entries.get(namespace, {})
+        old = names.pop(name, None)
+        if not names:
+            self._entries.pop(namespace, None)
+        return self._reindex(Change(self._kind, old, None, version)) if old else None
+
+    def replace(self, entries: Collection[Entry], version: str) -> Iterator[Change]:
+        """Become this list, one change at a time. What it lacks was deleted unseen."""
+        listed = {(entry.namespace, entry.name) for entry in entries}
+        for gone in [entry for entry in self if (entry.namespace, entry.name) not in listed]:
+            if change := self.remove(gone.namespace, gone.name, version):
+                yield change
+        for entry in entries:
+            if entry != self.get(entry.namespace, entry.name):
+                yield self.put(entry, version and entry.version)
+
+    def find(self, query: Query) -> list[Entry]:
+        """Sorted by namespace and name."""
+        namespaces = [query.namespace] if query.namespace else sorted(self._entries)
+        return [
+            entry
+            for namespace in namespaces
+            for name in sorted(self._candidates(query, namespace))
+            if (entry := self.get(namespace, name)) and Side(entry).matches(query)
+        ]
+
+    def _candidates(self, query: Query, namespace: str) -> Collection[str]:
+        if query.name:
+            return [query.name]
+        fewest: Collection[str] = self._entries.get(namespace, {})
+        for path, values in anchors(query):
+            if (index := self._index(path)) is not None:
+                groups = [index.get((namespace, value), ()) for value in values]
+                if sum(map(len, groups)) < len(fewest):
+                    fewest = [name for group in groups for name in group]
+        return fewest
+
+    def _index(self, path: Path) -> _Index | None:
+        if path not in self._indexes and len(self._indexes) < _MOST_INDEXES:
+            index = self._indexes[path] = {}
+            for entry in self:
+                if (value := Side(entry).string_at(path)) is not None:
+                    index.setdefault((entry.namespace, value), set()).add(entry.name)
+        return self._indexes.get(path)
+
+    def _reindex(self, change: Change) -> Change:
+        namespace, _, name = change.key
+        for path, index in self._indexes.items():
+            old = change.old.string_at(path) if change.old else None
+            new = change.new.string_at(path) if change.new else None
+            if old == new:
+                continue
+            if old is not None:
+                index[namespace, old].discard(name)
+                if not index[namespace, old]:
+                    del index[namespace, old]
+            if new is not None:
+                index.setdefault((namespace, new), set()).add(name)
+        return change

@@ -1,0 +1,65 @@
+"""Why a key runs, and the span at the top of that run's trace."""
+
+import time
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from opentelemetry import trace
+from opentelemetry.context import Context
+
+from oarlock.keys import Key
+from oarlock.telemetry import tracer
+
+
+class Source(IntEnum):
+    """When a queued key is woken again, the higher source gets the credit."""
+
+    RESYNC = 0
+    """Initial lists and periodic passes, which wait behind all other work."""
+    TIMER = 1
+    REQUEST = 2
+    EVENT = 3
+    TRIGGER = 4
+
+
+_SPAN_NAMES = {
+    Source.RESYNC: "resync",
+    Source.TIMER: "timer",
+    Source.REQUEST: "enqueue",
+    Source.EVENT: "watch event",
+    Source.TRIGGER: "trigger",
+}
+
+
+@dataclass(slots=True)
+class Cause:
+    source: Source
+    text: str
+    object: Key | None = None
+    version: str = ""
+    """The resourceVersion that `object` changed to."""
+    parent: Context | None = None
+    time_ns: int = field(default_factory=time.time_ns)
+    _context: Context | None = None
+
+    def context(self) -> Context:
+        """The parent of a run's spans. An event that leads to no run costs no span."""
+        if self._context is not None:
+            return self._context
+        attributes = {"oarlock.cause": self.text}
+        if self.object:
+            attributes["oarlock.object"] = str(self.object)
+        # A timer's trace begins when it fires, and a resync has one trace for each key.
+        start = self.time_ns if self.source >= Source.REQUEST else time.time_ns()
+        span = tracer.start_span(
+            _SPAN_NAMES[self.source],
+            context=self.parent or Context(),
+            kind=trace.SpanKind.CONSUMER,
+            attributes=attributes,
+            start_time=start,
+        )
+        span.end(start)
+        context = trace.set_span_in_context(span, Context())
+        if self.source is not Source.RESYNC:
+            self._context = context
+        return context

@@ -1,0 +1,1 @@
+"""From a changed object to a reconcile on one of a controller's replicas."""

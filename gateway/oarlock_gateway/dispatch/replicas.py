@@ -1,0 +1,136 @@
+"""A controller's processes: which of them answer, and which one a key belongs to."""
+
+import asyncio
+import hashlib
+from collections.abc import Callable, Iterator, Mapping
+
+import grpc
+
+from oarlock.backoff import Backoff
+from oarlock.errors import InvalidInput, describe
+from oarlock.keys import Key
+from oarlock.logs import log
+from oarlock.rpc.channels import Dialer, Peer, rpc_message
+from oarlock.tasks import Tasks, wait_for
+from oarlock.v1.controller_pb2 import DescribeRequest
+from oarlock.v1.controller_pb2_grpc import ControllerServiceStub
+from oarlock_gateway.dispatch.description import Description
+
+_PROBE_SECONDS = 3.0
+_PROBE_TIMEOUT_SECONDS = 5.0
+_LEAVING_SECONDS = 60.0
+"""How long a replica that has left may go on with the calls it has in hand."""
+
+
+class Replica:
+    def __init__(self, controller: str, peer: Peer, changed: Callable[[], None]) -> None:
+        self.peer = peer
+        self.description: Description | None = None
+        self.problem = "it has not answered yet"
+        self.running = 0
+        self._controller = controller
+        self._changed = changed
+        self._suspected = asyncio.Event()
+
+    @property
+    def ready(self) -> bool:
+        return not self.problem
+
+    @property
+    def has_room(self) -> bool:
+        return bool(self.description and self.running < self.description.concurrency)
+
+    def report_down(self, problem: str) -> None:
+        self._update(problem, self.description)
+        self._suspected.set()
+
+    async def probe(self) -> None:
+        request = DescribeRequest()
+        try:
+            message = await self.peer.stub(ControllerServiceStub).Describe(
+                request, metadata=self.peer.metadata(), timeout=_PROBE_TIMEOUT_SECONDS
+            )
+            known = self.description
+            same = known and known.message == message
+            self._update("", known if same else Description.parse(self._controller, message))
+        except grpc.aio.AioRpcError as error:
+            silent = error.code() is grpc.StatusCode.DEADLINE_EXCEEDED
+            problem = f"no answer in {_PROBE_TIMEOUT_SECONDS:g} s" if silent else rpc_message(error)
+            self._update(problem, self.description)
+        except InvalidInput as error:
+            self._update(describe(error), None)
+
+    async def keep_probing(self) -> None:
+        backoff = Backoff(0.1, 1)
+        while True:
+            await self.probe()
+            self._suspected.clear()
+            if self.ready and not await wait_for(self._suspected, _PROBE_SECONDS):
+                backoff.reset()
+            else:
+                await asyncio.sleep(backoff.next())
+
+    def _update(self, problem: str, description: Description | None) -> None:
+        changed = bool(problem) == self.ready or description is not self.description
+        self.problem, self.description = problem, description
+        if changed:
+            log.info(
+                "replica down" if problem else "replica ready",
+                controller=self._controller,
+                address=self.peer.address,
+                problem=problem,
+            )
+            self._changed()
+
+
+class Replicas:
+    def __init__(
+        self, controller: str, dialer: Dialer, tasks: Tasks, changed: Callable[[], None]
+    ) -> None:
+        self.ready: list[Replica] = []
+        self._controller = controller
+        self._dialer = dialer
+        self._tasks = tasks
+        self._changed = changed
+        self._members: dict[str, tuple[Replica, asyncio.Task[None]]] = {}
+
+    def __iter__(self) -> Iterator[Replica]:
+        return (replica for replica, _ in self._members.values())
+
+    @property
+    def problem(self) -> str:
+        """Why there is nobody to dispatch to."""
+        if self.ready:
+            return ""
+        return "; ".join(f"{r.peer.address}: {r.problem}" for r in self) or "it has no replica"
+
+    def set(self, server_names: Mapping[str, str]) -> None:
+        """The replicas' addresses, each with the name on its certificate, if not its host."""
+        gone = self._members.keys() - server_names.keys()
+        for address in gone:
+            replica, probing = self._members.pop(address)
+            probing.cancel()
+            self._tasks.spawn(replica.peer.close(_LEAVING_SECONDS), "close channel")
+        for address in sorted(server_names.keys() - self._members.keys()):
+            peer = self._dialer.peer(address, server_names[address])
+            replica = Replica(self._controller, peer, self._recount)
+            probing = self._tasks.keep_running(replica.keep_probing, f"probe of {address}")
+            self._members[address] = (replica, probing)
+        if gone:
+            self._recount()
+
+    def owner(self, key: Key) -> Replica | None:
+        """By rendezvous hashing, so that a replica that joins or leaves moves only its share."""
+        if len(self.ready) < 2:
+            return self.ready[0] if self.ready else None
+        text = str(key)
+        return max(
+            self.ready,
+            key=lambda r: hashlib.blake2b(
+                f"{r.peer.address} {text}".encode(), digest_size=8
+            ).digest(),
+        )
+
+    def _recount(self) -> None:
+        self.ready = [replica for replica in self if replica.ready]
+        self._changed()

@@ -1,0 +1,37 @@
+"""Reconciles in flight, by the ids that their reads bear."""
+
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from oarlock.keys import Kind
+from oarlock.queries import Query
+from oarlock_gateway.cache.watch import Needs
+
+
+@dataclass(frozen=True, slots=True)
+class OpenRun:
+    needs: Mapping[Kind, Needs]
+    """What its controller declared."""
+    track: Callable[[Query], None]
+    """Makes a query a dependency of its key. A preview's does nothing."""
+
+
+class Runs:
+    def __init__(self) -> None:
+        self._issuer = secrets.token_hex(4)
+        self._open: dict[str, OpenRun] = {}
+
+    def get(self, run_id: str) -> OpenRun | None:
+        return self._open.get(run_id)
+
+    @contextmanager
+    def open(self, run: OpenRun) -> Iterator[str]:
+        # Unguessable, so that no other caller can attach dependencies to a run.
+        run_id = f"{self._issuer}.{secrets.token_hex(8)}"
+        self._open[run_id] = run
+        try:
+            yield run_id
+        finally:
+            del self._open[run_id]

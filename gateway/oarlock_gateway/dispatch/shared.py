@@ -1,0 +1,22 @@
+"""What every controller's lane works with."""
+
+from dataclasses import dataclass
+
+from oarlock.rpc.channels import Dialer
+from oarlock.tasks import Tasks
+from oarlock_gateway.cache.cache import Cache
+from oarlock_gateway.dispatch.pauses import Pauses
+from oarlock_gateway.dispatch.runs import Runs
+from oarlock_gateway.dispatch.writes import Writes
+from oarlock_gateway.settings import GatewaySettings
+
+
+@dataclass(frozen=True)
+class Shared:
+    settings: GatewaySettings
+    tasks: Tasks
+    dialer: Dialer
+    cache: Cache
+    pauses: Pauses
+    runs: Runs
+    writes: Writes

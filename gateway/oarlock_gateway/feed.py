@@ -1,0 +1,205 @@
+"""One subscriber's ordered feed of a kind: from the journal, else the API server, else a list."""
+
+import time
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from contextlib import aclosing
+
+from opentelemetry.context import Context
+from opentelemetry.trace import SpanKind
+
+from oarlock.errors import InvalidInput, describe
+from oarlock.kube import ApiError, Expired, NotFound, Resource
+from oarlock.kube.reflector import State
+from oarlock.kube.watch import WatchEvent
+from oarlock.kube.watch import watch as watch_once
+from oarlock.objects import version_number
+from oarlock.tasks import wait_for
+from oarlock.telemetry import trace_headers, tracer
+from oarlock.v1 import gateway_pb2 as pb
+from oarlock_gateway.batching import batches
+from oarlock_gateway.cache.cache import SETTLE_SECONDS, require_synced
+from oarlock_gateway.cache.journal import Record
+from oarlock_gateway.cache.watch import SharedWatch
+
+_CURSOR_PREFIX = "v1:"
+_BOOKMARK_SECONDS = 10.0
+_CATCH_UP_SECONDS = 4
+"""The API server sends a bookmark two seconds before a watch ends, which ends a quiet catch-up."""
+_BATCH = 500
+
+_TYPES = {
+    "ADDED": pb.CHANGE_TYPE_ADDED,
+    "MODIFIED": pb.CHANGE_TYPE_MODIFIED,
+    "DELETED": pb.CHANGE_TYPE_DELETED,
+}
+
+
+class _Gap(Exception):
+    """The changes after the subscriber's version cannot be had."""
+
+
+class Feed:
+    def __init__(
+        self, watch: SharedWatch, request: pb.WatchRequest, namespaces: Sequence[str]
+    ) -> None:
+        if request.cursor and not request.cursor.startswith(_CURSOR_PREFIX):
+            raise InvalidInput("malformed cursor: pass one that Watch returned, or none")
+        self._watch = watch
+        self._namespace = request.namespace
+        self._scope = [request.namespace] if request.namespace else namespaces
+        self._version = request.cursor.removeprefix(_CURSOR_PREFIX)
+        """All up to here has been sent."""
+
+    async def responses(self) -> AsyncIterator[pb.WatchResponse]:
+        await self._readable()
+        gap = await self._from_the_future()
+        must_list = bool(gap) or not self._version
+        if not must_list and self._watch.journal.seek(self._version) is not None:
+            yield self._bookmark()
+        while True:
+            await self._readable()
+            position = self._watch.journal.seek(self._version)
+            if must_list:
+                position = self._watch.journal.end
+                for response in self._list(gap):
+                    yield response
+            try:
+                async for response in (
+                    self._catch_up() if position is None else self._tail(position)
+                ):
+                    yield response
+                must_list, gap = not (self._version and self._watch.reflector.resource), ""
+            except _Gap as error:
+                must_list, gap = True, str(error)
+
+    async def _readable(self) -> None:
+        await self._watch.settle(SETTLE_SECONDS)
+        if self._watch.reflector.state is not State.NOT_SERVED:
+            require_synced(self._watch)
+
+    async def _from_the_future(self) -> str:
+        """A cursor may be ahead of this gateway. Ahead of the cluster, it is another cluster's."""
+        reflector = self._watch.reflector
+        if not (reflector.resource and _is_after(self._version, reflector.version)):
+            return ""
+        pages = reflector.kube.pages(
+            reflector.resource, reflector.namespace, {"limit": "1"}, metadata_only=True
+        )
+        current = (await anext(pages)).metadata.version
+        if _is_after(self._version, current):
+            return "the cursor is ahead of the cluster, as after a restore from a backup"
+        return ""
+
+    def _list(self, gap: str) -> Iterator[pb.WatchResponse]:
+        entries = [e for e in self._watch.store if self._namespace in ("", e.namespace)]
+        self._version = self._watch.reflector.version
+
+        def changes() -> Iterator[pb.Change]:
+            yield pb.Change(type=pb.CHANGE_TYPE_LIST_BEGIN, gap=gap)
+            for entry in entries:
+                yield pb.Change(type=pb.CHANGE_TYPE_LISTED, object=entry.json.decode())
+            yield _change(pb.CHANGE_TYPE_LIST_END, self._version)
+
+        return self._batches(changes(), None)
+
+    async def _tail(self, position: int) -> AsyncIterator[pb.WatchResponse]:
+        """Follow the journal until it no longer holds our place."""
+        journal = self._watch.journal
+        quiet_since = time.monotonic()
+        while (records := journal.after(position, _BATCH)) is not None:
+            position += len(records)
+            if time.monotonic() - quiet_since >= _BOOKMARK_SECONDS and not records:
+                if self._watch.reflector.state is State.FORBIDDEN:
+                    require_synced(self._watch)
+                if not _is_after(self._version, journal.latest):
+                    self._version = journal.latest
+                quiet_since = time.monotonic()
+                yield self._bookmark()
+            elif not records:
+                await wait_for(journal.grown, quiet_since + _BOOKMARK_SECONDS - time.monotonic())
+            for response in self._send(records):
+                quiet_since = time.monotonic()
+                yield response
+
+    async def _catch_up(self) -> AsyncIterator[pb.WatchResponse]:
+        """Follow a watch of our own, until the journal reaches back far enough."""
+        reflector = self._watch.reflector
+        resource = reflector.resource
+        if not resource:
+            raise _Gap(reflector.problem)
+        events = watch_once(
+            reflector.kube,
+            resource,
+            reflector.namespace,
+            {},
+            after=self._version,
+            seconds=_CATCH_UP_SECONDS,
+            metadata_only=reflector.metadata_only,
+        )
+        try:
+            async with aclosing(events):
+                async for batch in events:
+                    for response in self._send(self._records(batch, resource)):
+                        yield response
+                    if batch:
+                        self._version = batch[-1].version
+                    if self._watch.journal.seek(self._version) is not None:
+                        break
+        except ApiError as error:
+            if isinstance(error, Expired | NotFound) or error.code in (400, 500):
+                raise _Gap(describe(error)) from None
+            raise
+        yield self._bookmark()
+
+    def _records(self, batch: Iterable[WatchEvent], resource: Resource) -> list[Record]:
+        return [
+            Record(type_, entry, version, time.time_ns())
+            for type_, version, raw in batch
+            if type_ != "BOOKMARK" and (entry := self._watch.parse(raw, resource))
+        ]
+
+    def _send(self, records: Sequence[Record]) -> Iterator[pb.WatchResponse]:
+        # A subscriber that came from a gateway ahead of this one has had some of these.
+        fresh = [record for record in records if _is_after(record.version, self._version, True)]
+        if not fresh:
+            return iter(())
+        self._version = fresh[-1].version
+        changes = (
+            _change(_TYPES[record.type], record.version, record.entry.json)
+            for record in fresh
+            if self._namespace in ("", record.entry.namespace)
+        )
+        return self._batches(changes, fresh[0].time_ns)
+
+    def _batches(
+        self, changes: Iterable[pb.Change], since_ns: int | None
+    ) -> Iterator[pb.WatchResponse]:
+        return (self._traced(batch, since_ns) for batch in batches(changes))
+
+    def _traced(self, changes: list[pb.Change], since_ns: int | None) -> pb.WatchResponse:
+        attributes = {"oarlock.kind": str(self._watch.kind), "oarlock.changes": str(len(changes))}
+        with tracer.start_as_current_span(
+            "feed", Context(), SpanKind.PRODUCER, attributes, start_time=since_ns
+        ):
+            return self._response(changes, trace_headers().get("traceparent", ""))
+
+    def _bookmark(self) -> pb.WatchResponse:
+        return self._response([_change(pb.CHANGE_TYPE_BOOKMARK, self._version)])
+
+    def _response(self, changes: list[pb.Change], traceparent: str = "") -> pb.WatchResponse:
+        return pb.WatchResponse(
+            changes=changes,
+            traceparent=traceparent,
+            namespaces=self._scope,
+            latest_resource_version=self._watch.reflector.version,
+        )
+
+
+def _change(type_: pb.ChangeType.ValueType, version: str, json: bytes = b"") -> pb.Change:
+    cursor = version and _CURSOR_PREFIX + version
+    return pb.Change(type=type_, object=json.decode(), cursor=cursor, resource_version=version)
+
+
+def _is_after(version: str, other: str, if_unordered: bool = False) -> bool:
+    first, second = version_number(version), version_number(other)
+    return if_unordered if first is None or second is None else first > second
