@@ -36,7 +36,7 @@ def up(
         typer.Option(
             "--set",
             metavar="NAME.SETTING=VALUE",
-            help="Such as cpu-boost.remove-limits=true. With no NAME, for all of Oarlock.",
+            help="Such as cpu-boost.remove-limits=true. NAME may be services, or left out.",
         ),
     ] = None,
     crds: Annotated[
@@ -61,10 +61,13 @@ def up(
         raise InvalidInput("--crds cannot go with --kubeconfig, which installs nothing")
     if kubeconfig and not kubeconfig.is_file():
         raise InvalidInput(f"there is no kubeconfig at {kubeconfig}")
+    settings = parse_assignments(assignments or [])
+    if kubeconfig and not write and any("observe-only" in given for given in settings.values()):
+        raise InvalidInput("with --kubeconfig, observe-only stays on unless you give --write")
     options = Options(
         services=[] if services == "none" else services.replace(",", " ").split(),
         controllers=dict(map(_controller, controllers or ())),
-        settings=parse_assignments(assignments or []),
+        settings=settings,
         crds=crds,
         examples=not (no_examples or kubeconfig),
         usual_ports=True,

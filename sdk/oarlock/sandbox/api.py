@@ -184,7 +184,7 @@ class Api:
         is_json = response.headers.get("Content-Type", "").startswith("application/json")
         answer = msgspec.json.decode(response.data) if is_json else response.data.decode()
         if response.status >= 400:
-            status = answer if is_json else {"message": answer.strip()}
+            status: Any = answer if is_json else {"message": answer.strip()}
             raise ApiError(response.status, status.get("message", ""), status.get("reason", ""))
         return answer
 

@@ -24,7 +24,8 @@ class Options:
     gateways: int = 1
     """The processes are gateway, gateway-2 and so on."""
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
-    """Flags, by process. A component's name covers its replicas, and `*` all of Oarlock."""
+    """Flags, by process. A component's name covers its replicas, `services` every controller,
+    and `*` those and the gateways."""
     env: Mapping[str, Mapping[str, str | None]] = field(default_factory=dict)
     """Environment variables, keyed like `settings`."""
     crds: Path | None = None

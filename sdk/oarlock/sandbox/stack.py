@@ -176,7 +176,7 @@ class Stack:
         self._cleanup.callback(self._stop_all)
 
     def _stop_all(self) -> None:
-        """Oarlock drains and releases its Lease. etcd's log survives a kill, so the rest get one."""
+        """Oarlock drains and releases its Lease. The rest lose nothing by being killed."""
         everything = list(self.processes.values())
         for process in everything:
             process.supervised = False
@@ -195,7 +195,7 @@ class Stack:
 
     def _check_settings(self) -> None:
         for name in (*self.options.settings, *self.options.env):
-            if name != "*":
+            if name not in ("*", "services"):
                 self.process(name)
 
     def _receiver(self) -> Process:
@@ -205,7 +205,8 @@ class Stack:
     def _register(self, process: Process) -> Process:
         if process.name in self.processes:
             raise InvalidInput(f"this sandbox already has a process {process.name!r}")
-        for key in ("*", process.component, process.name) if process.component else (process.name,):
+        groups = {"": [], GATEWAY: ["*"]}.get(process.component, ["*", "services"])
+        for key in (*groups, process.component, process.name):
             process.settings.update(self.options.settings.get(key, {}))
             process.env.update(self.options.env.get(key, {}))
         self.processes[process.name] = process

@@ -79,7 +79,7 @@ def install(package: str) -> Path:
 def _run_installer(package: str, prefix: Path, cache: Path) -> None:
     """In a process of its own, so that its threads and event loop stay out of the caller's."""
     print(f"Installing {package} from conda-forge", file=sys.stderr)
-    command = [sys.executable, "-Pm", "oarlock.sandbox.installer", package, prefix, cache]
+    command = [sys.executable, "-Pm", "oarlock.sandbox.installer", package, str(prefix), str(cache)]
     result = subprocess.run(command, stdout=subprocess.PIPE, text=True)
     if result.returncode:
         cause = result.stdout.strip() or f"the installer exited with {result.returncode}"

@@ -91,12 +91,13 @@ class Audit:
             return
         target = entry.get("objectRef", {})
         request = Request(
-            entry["user"]["username"].rpartition(":")[2],
-            entry["verb"],
-            *(
-                target.get(key, "")
-                for key in ("apiGroup", "resource", "subresource", "namespace", "name")
-            ),
+            account=entry["user"]["username"].rpartition(":")[2],
+            verb=entry["verb"],
+            group=target.get("apiGroup", ""),
+            resource=target.get("resource", ""),
+            subresource=target.get("subresource", ""),
+            namespace=target.get("namespace", ""),
+            name=target.get("name", ""),
             code=dig(entry, "responseStatus", "code", default=0),
             uri=entry["requestURI"],
             time=parse_time(entry["requestReceivedTimestamp"]).timestamp(),

@@ -20,7 +20,7 @@ class Notice(NamedTuple):
 class Step:
     now: float
     moments: dict[str, float]
-    """When things happened to this pod, more exactly than its status can say. Kept by the caller."""
+    """When things happened to the pod, more exactly than its status says. The caller keeps it."""
     wake_at: float = math.inf
     notices: list[Notice] = field(default_factory=list)
     crashed: bool = False
