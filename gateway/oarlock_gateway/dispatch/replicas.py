@@ -16,7 +16,7 @@ from oarlock.v1.controller_pb2 import DescribeRequest
 from oarlock.v1.controller_pb2_grpc import ControllerServiceStub
 from oarlock_gateway.dispatch.description import Description
 
-_PROBE_SECONDS = 3.0
+_PROBE_SECONDS = 4.0
 _PROBE_TIMEOUT_SECONDS = 5.0
 _LEAVING_SECONDS = 60.0
 """How long a replica that has left may go on with the calls it has in hand."""
@@ -61,10 +61,21 @@ class Replica:
             self._update(describe(error), None)
 
     async def keep_probing(self) -> None:
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._follow_connection())
+            await self._poll()
+
+    async def _follow_connection(self) -> None:
+        """A restart must not go unnoticed until the next poll: it may bring a new description."""
+        while True:
+            await self.peer.connection_changed()
+            self._suspected.set()
+
+    async def _poll(self) -> None:
         backoff = Backoff(0.1, 1)
         while True:
-            await self.probe()
             self._suspected.clear()
+            await self.probe()
             if self.ready and not await wait_for(self._suspected, _PROBE_SECONDS):
                 backoff.reset()
             else:

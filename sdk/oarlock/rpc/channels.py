@@ -43,6 +43,18 @@ class Peer:
         self._retiring: set[asyncio.Task[None]] = set()
 
     def stub(self, stub_type: Callable[[grpc.aio.Channel], Stub]) -> Stub:
+        channel = self._current()
+        if stub_type not in self._stubs:
+            self._stubs[stub_type] = stub_type(channel)
+        stub: Stub = self._stubs[stub_type]
+        return stub
+
+    async def connection_changed(self) -> None:
+        """Wait until a connection is made or lost."""
+        channel = self._current()
+        await channel.wait_for_state_change(channel.get_state())
+
+    def _current(self) -> grpc.aio.Channel:
         trusted = self._dialer.trust.read()[0] if self._dialer.trust else b""
         if self._channel is None or trusted != self._trusted:
             if self._channel:
@@ -50,10 +62,7 @@ class Peer:
                 self._retiring.add(retiring)
                 retiring.add_done_callback(self._retiring.discard)
             self._channel, self._trusted, self._stubs = self._dial(trusted), trusted, {}
-        if stub_type not in self._stubs:
-            self._stubs[stub_type] = stub_type(self._channel)
-        stub: Stub = self._stubs[stub_type]
-        return stub
+        return self._channel
 
     def metadata(self) -> tuple[tuple[str, str], ...]:
         """The trace context and the token, for one call."""
