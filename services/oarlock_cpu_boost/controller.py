@@ -67,6 +67,17 @@ class CpuBoostController(Controller[CpuBoostSettings]):
     async def reconcile(self, ctx: Context) -> Done:
         return await (self._pods if ctx.key.kind == POD else self._statuses).reconcile(ctx)
 
+    async def explain(self, ctx: Context) -> str:
+        text = await super().explain(ctx)
+        bounds = [
+            f"{mirror.kind} {name}"
+            for mirror in (self._ranges, self._quotas)
+            for name in sorted(mirror.in_namespace(ctx.key.namespace))
+        ]
+        if ctx.key.kind == BOOST and bounds:
+            text += f"; new boosts stay within {', '.join(bounds)}"
+        return text
+
     async def cleanup(self, ctx: Context) -> None:
         if ctx.key.kind == POD:
             await self._pods.cleanup(ctx)

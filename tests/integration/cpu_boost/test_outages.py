@@ -1,0 +1,160 @@
+"""cpu-boost without its gateway, not running at all, and beside upstream."""
+
+import signal
+
+import pytest
+import urllib3
+
+from oarlock.objects import condition
+from oarlock.testing import eventually
+from oarlock_cpu_boost.admission import MUTATE_PATH
+from tests.integration.cpu_boost.helpers import (
+    BOOSTED,
+    KIND,
+    NAME,
+    ORIGINAL,
+    UPSTREAM_MARKS,
+    Space,
+    marked,
+    starting,
+)
+from tests.unit.cpu_boost.builders import boost, container, cpu_of, marks_of, pod, seconds
+
+
+def test_with_the_service_down_pods_are_created_and_due_ones_are_reverted_after(sandbox, space):
+    space.add_boost(boost())
+    space.add_boost(boost(name="doomed", selector={"matchLabels": {"app": "doomed"}}))
+    for each in (starting(), starting(name="waiting"), starting(name="half-done")):
+        space.create(each)
+    space.create(starting(name="orphan", labels={"app": "doomed"}))
+    space.wait_counts(3, 3)
+
+    with sandbox.stopped(NAME, how=signal.SIGKILL):
+        unboosted = space.create(pod(name="meanwhile"))
+        assert (cpu_of(unboosted), marks_of(unboosted)) == (ORIGINAL, None)
+        space.api.delete(KIND, "doomed", space.name)
+        space.make_ready()
+        space.make_ready("half-done")
+        resize = {"spec": {"containers": [container()]}}
+        space.patch_pod(resize, "half-done", type="strategic", subresource="resize")
+
+    # Readiness means that boosts are loaded and the webhook serves.
+    assert cpu_of(space.create(pod(name="first"), dry_run=True)) == BOOSTED
+    for name in ("web", "half-done", "orphan"):
+        space.wait_reverted(name)
+    space.wait_counts(1, 3)
+    space.create(starting(name="later"))
+    space.wait_counts(2, 4)
+
+
+def test_without_the_gateway_it_admits_and_direct_calls_revert(sandbox, space):
+    space.add_boost(boost())
+    with sandbox.stopped("gateway"):
+        for name in ("web", "other", "late"):
+            assert cpu_of(space.create(pod(name=name))) == BOOSTED
+        for name in ("web", "other"):
+            space.wait_for_condition("Ready", name)
+        before = space.pod()["spec"], marks_of(space.pod())
+        preview = sandbox.reconcile(NAME, space.key(), dry_run=True)
+        assert [action.subresource for action in preview.actions] == ["resize", ""]
+        assert "would revert app from 750m/1500m to 500m/1 now" in preview.summary
+        assert "other would revert" in sandbox.reconcile(NAME, space.key(kind=KIND), True).summary
+        assert (space.pod()["spec"], marks_of(space.pod())) == before
+
+        eventually(lambda: sandbox.reconcile(NAME, space.key()) and not marks_of(space.pod()))
+        space.wait_reverted()
+        key = space.key(kind=KIND)
+        eventually(lambda: sandbox.reconcile(NAME, key) and not marks_of(space.pod("other")))
+        space.wait_reverted("other")
+        space.create(marked(UPSTREAM_MARKS, container(BOOSTED), name="inherited"))
+    space.wait_reverted("inherited")
+    space.wait_reverted("late")
+
+
+def upstream_webhook(name, hook):
+    """It matches nothing, so it is never called."""
+    service = {"name": "webhook", "namespace": "kube-startup-cpu-boost-system"}
+    entry = {"name": hook, "sideEffects": "None", "admissionReviewVersions": ["v1"]}
+    return {
+        "apiVersion": "admissionregistration.k8s.io/v1",
+        "kind": "MutatingWebhookConfiguration",
+        "metadata": {"name": name},
+        "webhooks": [entry | {"clientConfig": {"service": service}}],
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "hook"),
+    [
+        ("kube-startup-cpu-boost-mutating-webhook-configuration", "any.example.test"),
+        pytest.param("renamed", "cpuboost.autoscaling.x-k8s.io", marks=pytest.mark.slow),
+    ],
+)
+def test_it_only_observes_while_upstream_is_installed(sandbox, space, name, hook):
+    space.add_boost(boost())
+    sandbox.api.create(upstream_webhook(name, hook))
+    try:
+        eventually(lambda: name in sandbox.status(NAME).observing_reason)
+        assert cpu_of(space.create(pod(name="plain"))) == ORIGINAL
+        space.create(marked(UPSTREAM_MARKS, container(BOOSTED)))
+        assert "kube-startup-cpu-boost" in eventually(
+            lambda: (run := sandbox.trigger(NAME, space.key())).changed and run.dry_run_reason
+        )
+        assert space.is_boosted()
+    finally:
+        sandbox.api.delete("MutatingWebhookConfiguration", name)
+        eventually(lambda: not sandbox.status(NAME).observing_reason)
+    space.wait_reverted()
+
+
+@pytest.mark.slow
+def test_a_stored_invalid_boost_is_inactive_and_harms_no_pod(sandbox, space):
+    selector = {"matchExpressions": [{"key": "app", "operator": "Like"}]}
+    with sandbox.changed(NAME, {"observe-only": True}):
+        space.create(boost(selector=selector))
+        space.create(boost(name="n" * 64))
+    for name, field in (("web", "selector"), ("n" * 64, "metadata.name")):
+        active = eventually(lambda name=name: condition(space.boost(name), "Active"))
+        assert (active["status"], active["reason"]) == ("False", "Invalid")
+        assert field in active["message"]
+    space.wait_event("BoostInactive")
+    assert cpu_of(space.create(pod())) == ORIGINAL
+
+
+@pytest.mark.slow
+def test_nothing_is_boosted_where_pods_cannot_be_resized(sandbox_factory):
+    sandbox = sandbox_factory(services=[NAME])
+    space = Space(sandbox, sandbox.create_namespace())
+    space.add_boost(boost())
+    sandbox.restart("kube-apiserver", {"feature-gates": "InPlacePodVerticalScaling=false"})
+    eventually(lambda: "not offered" in sandbox.status(NAME).details["pods/resize"], 120)
+    assert cpu_of(space.create(pod())) == ORIGINAL
+    eventually(lambda: condition(space.boost(), "Active")["reason"] == "ResizeUnavailable")
+
+
+def ask_webhook(space, replica, the_pod):
+    request = {
+        "uid": "1",
+        "kind": {"group": "", "version": "v1", "kind": "Pod"},
+        "operation": "CREATE",
+        "namespace": space.name,
+        "userInfo": {},
+        "object": the_pod,
+    }
+    url = f"https://{replica.settings['admission-address']}{MUTATE_PATH}"
+    with urllib3.PoolManager(ssl_context=space.api.tls) as http:
+        return http.request("POST", url, json={"request": request}).json()["response"]
+
+
+@pytest.mark.slow
+def test_every_replica_admits_and_the_count_is_shared(sandbox_factory):
+    sandbox = sandbox_factory(services=[NAME], replicas={NAME: 2})
+    space = Space(sandbox, sandbox.create_namespace())
+    space.add_boost(boost(duration=seconds(3600)))
+    for replica in sandbox.replicas(NAME):
+        eventually(lambda replica=replica: ask_webhook(space, replica, pod())["patch"])
+    for index in range(10):
+        assert cpu_of(space.create(pod(name=f"web-{index}"))) == BOOSTED
+    space.wait_counts(10, 10)
+    space.edit_boost({"spec": {"durationPolicy": seconds(1)}})
+    space.wait_counts(0, 10)

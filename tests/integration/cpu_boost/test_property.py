@@ -1,0 +1,131 @@
+"""Generated pods, boosts and namespace bounds, judged by the real API server."""
+
+import contextlib
+import random
+
+import pytest
+
+from oarlock.testing import ApiError, eventually
+from oarlock_cpu_boost.marks import MARK
+from tests.integration.cpu_boost.helpers import GATED, KIND, NAME, resources, spaces, together
+from tests.unit.cpu_boost.builders import (
+    boost,
+    container,
+    fixed,
+    limit_range,
+    marks_of,
+    percent,
+    pod,
+    quota,
+)
+
+CPUS = ["0", "1m", "100m", "250m", "333m", "500m", "1", "1100m", "2", "4"]
+PODS_PER_WORLD = 12
+
+
+def any_container(rng, name, guaranteed):
+    low, high = sorted(rng.choices(range(len(CPUS)), k=2))
+    request, limit = CPUS[low], CPUS[high]
+    cpu = rng.choice([f"{request}/{limit}"] * 4 + [f"{request}/none", f"none/{limit}", "none/none"])
+    memory = rng.choice(["none/none", "64Mi/64Mi", "64Mi/64Mi", "32Mi/64Mi"])
+    if guaranteed:
+        cpu, memory = f"{limit}/{limit}", "64Mi/64Mi"
+    made = container(cpu, memory, name)
+    if rng.random() < 0.1:
+        resource = rng.choice(["cpu", "memory"])
+        made["resizePolicy"] = [{"resourceName": resource, "restartPolicy": "RestartContainer"}]
+    return made
+
+
+def any_pod(rng, name):
+    guaranteed = rng.random() < 0.25
+    main = [any_container(rng, f"app-{n}", guaranteed) for n in range(rng.randint(1, 3))]
+    init = [
+        any_container(rng, f"init-{n}", guaranteed) | rng.choice([{}, {"restartPolicy": "Always"}])
+        for n in range(rng.choice([0, 0, 1, 2]))
+    ]
+    odd = [
+        {"activeDeadlineSeconds": 3600},
+        {"os": {"name": "windows"}},
+        {"resources": {"requests": {"cpu": "4"}}},
+    ]
+    return pod(*main, name=name, initContainers=init, **rng.choice(odd + [{}] * 12), **GATED)
+
+
+def any_boost(rng):
+    def policy():
+        if rng.random() < 0.6:
+            return percent(rng.choice([1, 10, 50, 100, 900, 2**63 - 1]), rng.choice(["app", "0$"]))
+        return fixed(rng.choice(CPUS), rng.choice([None, *CPUS]))
+
+    options = rng.choice([{}, {}, {}, {"max_cpu": rng.choice(CPUS[3:])}, {"limits_only": "true"}])
+    return boost(*(policy() for _ in range(rng.randint(1, 2))), **options)
+
+
+def any_bounds(rng):
+    cpu, ratio = rng.choice(["1", "2", "4", "6"]), rng.choice(["1100m", "2", "3300m", "10"])
+    ranges = [
+        limit_range(default=cpu),
+        limit_range(defaultRequest="100m"),
+        limit_range(max=cpu, min="100m"),
+        limit_range(maxLimitRequestRatio=ratio),
+        limit_range("Pod", max=cpu),
+        limit_range("Pod", maxLimitRequestRatio=ratio),
+    ]
+    resource = rng.choice(["cpu", "requests.cpu", "limits.cpu"])
+    scopes = rng.choice([[], [], ["Terminating"], ["NotTerminating"], ["NotBestEffort"]])
+    bounds = [rng.choice(ranges)] if rng.random() < 0.6 else []
+    return bounds + ([quota({resource: cpu}, scopes=scopes)] if rng.random() < 0.3 else [])
+
+
+def check_world(space, seed):
+    """Returns how many pods were boosted and put back."""
+    rng = random.Random(seed)
+    bounds, the_boost = any_bounds(rng), any_boost(rng)
+    for bound in bounds:
+        space.add_bound(bound)
+    valid = []
+    for wanted in [any_pod(rng, f"pod-{index}") for index in range(PODS_PER_WORLD)]:
+        with contextlib.suppress(ApiError):
+            valid.append((wanted, space.create(wanted, dry_run=True)))
+
+    space.add_boost(the_boost)
+    boosted = []
+    for wanted, plain in valid:
+        story = f"seed {seed}: {wanted} with {the_boost} under {bounds}"
+        try:
+            admitted = space.create(wanted, dry_run=True)
+        except ApiError as error:
+            pytest.fail(f"{error}; {story}")
+        assert admitted["status"]["qosClass"] == plain["status"]["qosClass"], story
+        if marks_of(admitted):
+            boosted.append((wanted, plain))
+        else:
+            assert resources(admitted) == resources(plain), story
+    if any(bound["kind"] == "ResourceQuota" for bound in bounds):
+        del boosted[1:]  # each was judged against an empty quota
+    for wanted, _ in boosted:
+        assert marks_of(space.create(wanted))
+
+    space.api.delete(KIND, "web", space.name)
+    eventually(lambda: not space.api.list("Pod", space.name, labels=MARK))
+    for wanted, plain in boosted:
+        assert resources(space.pod(wanted["metadata"]["name"])) == resources(plain), f"seed {seed}"
+    return len(boosted)
+
+
+def check_worlds(sandbox, seeds):
+    with spaces(sandbox, len(seeds)) as made:
+        boosted = together(lambda pair: check_world(*pair), zip(made, seeds, strict=True))
+    assert sum(boosted) > 2 * len(seeds), "the generator hardly exercises the boost"
+
+
+def test_a_boost_blocks_no_pod_keeps_its_class_and_is_undone_exactly(sandbox):
+    check_worlds(sandbox, range(16))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("remove_limits", [False, True])
+def test_the_same_over_many_seeds(sandbox, remove_limits):
+    with sandbox.changed(NAME, {"remove-limits": remove_limits}):
+        check_worlds(sandbox, range(100, 220))

@@ -1,0 +1,58 @@
+"""Boosting a container again when it restarts."""
+
+import pytest
+
+from oarlock.testing import eventually
+from tests.integration.cpu_boost.helpers import BOOSTED, KIND, NAME, ORIGINAL, starting
+from tests.unit.cpu_boost.builders import boost, container, cpu_of, marks_of, quota
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _boosting_on_restart(sandbox):
+    with sandbox.changed(NAME, env={"BOOST_ON_RESTART": "true", "REMOVE_LIMITS": "true"}):
+        yield
+
+
+def wait_state(space, state, cpu):
+    eventually(lambda: (marks_of(p := space.pod())["state"], cpu_of(p)) == (state, cpu))
+    return marks_of(space.pod())
+
+
+def test_only_the_restarted_container_is_boosted_again_and_keeps_its_limit(sandbox, space):
+    space.add_boost(boost())
+    admitted = space.create(starting(container(), container(name="b")))
+    assert cpu_of(admitted) == "750m/none 750m/none"
+    space.make_ready()
+    marks = wait_state(space, "Reverted", f"{ORIGINAL} {ORIGINAL}")
+    space.wait_counts(0, 2)
+
+    for _ in range(2):
+        space.tell_node(crash="1", ready_after="never", back_off="1s")
+        renewed = wait_state(space, "Active", f"{BOOSTED} {ORIGINAL}")
+        assert renewed["timestamp"] > marks["timestamp"]
+        space.wait_running()
+        space.make_ready()
+        marks = wait_state(space, "Reverted", f"{ORIGINAL} {ORIGINAL}")
+        assert not sandbox.trigger(NAME, space.key()).changed
+    space.wait_event("Boosted")
+    sandbox.trigger(NAME, space.key(kind=KIND))
+    space.wait_counts(0, 2)
+
+
+def test_a_second_boost_that_the_quota_refuses_is_reported_once(sandbox, space):
+    space.add_boost(boost())
+    space.create(starting())
+    space.make_ready()
+    wait_state(space, "Reverted", ORIGINAL)
+    space.add_bound(quota({"cpu": "600m"}))
+    space.tell_node(crash="1", ready_after="never", back_off="1s")
+    assert "exceeded quota" in space.wait_event("BoostRefused")["message"]
+    assert wait_state(space, "Reverted", ORIGINAL)["terminations"] == {"app": 1}
+    assert not sandbox.trigger(NAME, space.key()).changed
+
+
+def test_no_marks_are_kept_for_a_boost_that_is_gone(space):
+    space.add_boost(boost())
+    space.create(starting())
+    space.api.delete(KIND, "web", space.name)
+    space.wait_reverted()
