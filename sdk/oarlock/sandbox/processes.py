@@ -67,7 +67,13 @@ class Supervisor:
         self._logs = logs
         self._changed = changed
         self._lock = threading.RLock()
-        self._reaper = subprocess.Popen(_REAPER, stdin=subprocess.PIPE, process_group=0)
+        self._reaper = subprocess.Popen(
+            _REAPER,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
 
     def start(self, process: Process) -> None:
         """It is not restarted before the caller sets `supervised`, so a bad start is reported."""

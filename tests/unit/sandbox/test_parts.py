@@ -124,9 +124,7 @@ def test_eventually_retries_and_returns_the_result():
     assert eventually(only_asserts, timeout=0) is None
 
 
-@pytest.mark.parametrize(
-    "check", [lambda: None, lambda: [], finds_nothing, falls_off_the_end, fails]
-)
+@pytest.mark.parametrize("check", [lambda: None, list, finds_nothing, falls_off_the_end, fails])
 def test_eventually_takes_no_empty_answer_for_success(check):
     with pytest.raises(AssertionError, match="still failing"):
         eventually(check, timeout=0)

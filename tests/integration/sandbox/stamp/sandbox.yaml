@@ -1,0 +1,1 @@
+stamp: "{dir}/seal"
