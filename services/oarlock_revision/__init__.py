@@ -1,0 +1,1 @@
+"""Runs Knative Revisions on a cluster that has no Knative."""

@@ -1,0 +1,64 @@
+"""The revision controller."""
+
+from collections.abc import Mapping
+
+from oarlock import Context, Controller, Done, Reads, Root
+from oarlock.fields import dig
+from oarlock.keys import CONFIG_MAP, DEPLOYMENT, ENDPOINT_SLICE, HPA, POD, SERVICE
+from oarlock.objects import condition, is_terminating
+from oarlock.service import Service
+from oarlock_revision import status
+from oarlock_revision.conditions import READY
+from oarlock_revision.digests import Digests
+from oarlock_revision.names import KNATIVE_AUTOSCALER, REVISION
+from oarlock_revision.reconciler import FAILED_CREATE, Reconciler
+from oarlock_revision.settings import RevisionSettings
+from oarlock_revision.upkeep import Upkeep
+
+
+class RevisionController(Controller[RevisionSettings]):
+    name = "revision"
+    main_kind = REVISION
+    settings_type = RevisionSettings
+    roots = (Root(REVISION),)
+
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
+        self._digests = Digests(service, self.settings)
+        self._upkeep = Upkeep()
+        # Builds and VPAs are watched from their first use.
+        self.reads = [Reads(kind) for kind in (DEPLOYMENT, SERVICE, HPA, ENDPOINT_SLICE, POD)]
+        if self.settings.log_collection:
+            self.reads.append(Reads(CONFIG_MAP, metadata_only=True))
+
+    async def stop(self) -> None:
+        await self._digests.close()
+
+    async def reconcile(self, ctx: Context) -> Done:
+        revision = await ctx.object()
+        if not revision or is_terminating(revision):
+            self._digests.forget(ctx)
+            return Done(f"{ctx.key.name} {'is being deleted' if revision else 'does not exist'}")
+        return await Reconciler(ctx, revision, self.settings, self._digests, self._upkeep).run()
+
+    async def explain(self, ctx: Context) -> str:
+        if self.service.rival:
+            return f"{ctx.key.name} is left alone: {self.service.rival}"
+        summary = (await self.reconcile(ctx)).summary
+        revision = await ctx.object()
+        # A dry run sends nothing, so only the stored status knows that a write is being refused.
+        pending = any(action.subresource != "status" for action in ctx.actions)
+        if revision and pending and dig(condition(revision, READY), "reason") == FAILED_CREATE:
+            return status.sentence(revision)
+        return summary
+
+    async def rival(self) -> str:
+        if await self.service.kube.discovery.serves(KNATIVE_AUTOSCALER):
+            return (
+                f"Knative Serving is installed, since {KNATIVE_AUTOSCALER} is served "
+                "(set ignore-upstream if only its CRDs are left)"
+            )
+        return ""
+
+    async def details(self) -> Mapping[str, str]:
+        return {"digest look-ups under way": str(self._digests.under_way)}

@@ -1,0 +1,91 @@
+"""The Fluentd sidecar that ships the files which a container writes under /var/log."""
+
+from oarlock import Object
+from oarlock.objects import annotations
+from oarlock_revision import names
+from oarlock_revision.refusals import InvalidAnnotation, InvalidSpec, quoted
+from oarlock_revision.settings import RevisionSettings
+from oarlock_revision.validation import containers_of, mount_path
+
+SIDECAR = "fluentd-proxy"
+
+_LOG_VOLUME = "varlog"
+_CONFIG_VOLUME = "fluentd-config"
+_PREAMBLE = """\
+<source>
+  @type tail
+  path /var/log/revisions/**/*.*
+  pos_file /tmp/varlog.pos
+  read_from_head true
+  path_key file
+  tag varlog
+  <parse>
+    @type none
+  </parse>
+</source>
+
+<filter varlog>
+  @type record_transformer
+  <record>
+    namespace "#{ENV['SERVING_NAMESPACE']}"
+    revision "#{ENV['SERVING_REVISION']}"
+    pod "#{ENV['SERVING_POD']}"
+    container "#{ENV['SERVING_CONTAINER']}"
+  </record>
+</filter>
+
+"""
+
+
+def is_accepted(revision: Object) -> bool:
+    """Whether the Revision takes the sidecar. Raises InvalidSpec if it uses the sidecar's names."""
+    choice = annotations(revision).get(names.COLLECT_LOGS, "true")
+    if choice not in ("true", "false"):
+        raise InvalidAnnotation(names.COLLECT_LOGS, f"must be true or false, not {quoted(choice)}")
+    if choice == "false":
+        return False
+    spec = revision["spec"]
+    clashes = [field for field, c in containers_of(spec) if c.get("name") == SIDECAR] + [
+        f"spec.volumes[{index}]"
+        for index, volume in enumerate(spec.get("volumes") or ())
+        if volume["name"] in (_LOG_VOLUME, _CONFIG_VOLUME)
+    ]
+    if clashes:
+        problem = f'is reserved for log collection, unless {names.COLLECT_LOGS} is "false"'
+        raise InvalidSpec(f"{clashes[0]}.name", problem)
+    return True
+
+
+def config_data(settings: RevisionSettings) -> dict[str, str]:
+    return {"varlog.conf": f"{_PREAMBLE}{settings.log_output_config}\n"}
+
+
+def with_sidecar(pod: Object, serving: str, revision: Object, settings: RevisionSettings) -> Object:
+    config_map = names.Child.LOG_CONFIG.name_for(revision["metadata"]["name"])
+    volumes = [*pod.get("volumes", ()), {"name": _CONFIG_VOLUME, "configMap": {"name": config_map}}]
+    source = next(container for container in pod["containers"] if container["name"] == serving)
+    mounts = source.get("volumeMounts", [])
+    logs = next((mount for mount in mounts if mount_path(mount) == "/var/log"), None)
+    if not logs:
+        logs = {"name": _LOG_VOLUME, "mountPath": "/var/log"}
+        mounts = [*mounts, logs]
+        volumes.append({"name": _LOG_VOLUME, "emptyDir": {}})
+    containers = [c | {"volumeMounts": mounts} if c is source else c for c in pod["containers"]]
+    sidecar = {
+        "name": SIDECAR,
+        "image": settings.log_sidecar_image,
+        "resources": {"requests": {"cpu": "25m"}},
+        "env": [
+            {"name": "SERVING_NAMESPACE", "value": revision["metadata"]["namespace"]},
+            {"name": "SERVING_REVISION", "value": revision["metadata"]["name"]},
+            {"name": "SERVING_CONTAINER", "value": serving},
+            {"name": "SERVING_POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
+            # Fluentd reads its configuration once, so a new one has to roll the pods.
+            {"name": "CONFIG_HASH", "value": names.fingerprint(config_data(settings))},
+        ],
+        "volumeMounts": [
+            logs | {"mountPath": "/var/log/revisions", "readOnly": True},
+            {"name": _CONFIG_VOLUME, "mountPath": "/etc/fluent/config.d", "readOnly": True},
+        ],
+    }
+    return pod | {"containers": [*containers, sidecar], "volumes": volumes}

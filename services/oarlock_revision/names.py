@@ -1,0 +1,63 @@
+"""The kinds, labels, annotations and child names that users can rely on."""
+
+import enum
+import hashlib
+
+import msgspec
+
+from oarlock import Kind
+from oarlock.keys import CONFIG_MAP, DEPLOYMENT, HPA, SERVICE
+
+REVISION = Kind("Revision", "serving.knative.dev", "v1")
+VPA = Kind("VerticalPodAutoscaler", "autoscaling.k8s.io", "v1")
+SERVICE_ACCOUNT = Kind("ServiceAccount", "", "v1")
+KNATIVE_AUTOSCALER = Kind("PodAutoscaler", "autoscaling.internal.knative.dev")
+
+SERVING = "serving.knative.dev/"
+AUTOSCALING = "autoscaling.knative.dev/"
+OARLOCK = "oarlock.dev/"
+
+NAME_LABEL = SERVING + "revision"
+UID_LABEL = SERVING + "revisionUID"
+ROUTING_STATE_LABEL = SERVING + "routingState"
+KNATIVE_HASH_LABEL = SERVING + "deployment-hash"
+
+PROGRESS_DEADLINE = SERVING + "progress-deadline"
+SERVING_STATE = OARLOCK + "serving-state"
+BUILD_REF = OARLOCK + "build-ref"
+COLLECT_LOGS = OARLOCK + "collect-logs"
+
+PORT_NAME = "user-port"
+
+_LONGEST_NAME = 63
+
+
+class Child(enum.Enum):
+    """What a Revision can own, in the order of creation."""
+
+    LOG_CONFIG = (CONFIG_MAP, "fluentd")
+    DEPLOYMENT = (DEPLOYMENT, "deployment")
+    SERVICE = (SERVICE, "service")
+    HPA = (HPA, "autoscaler")
+    VPA = (VPA, "vpa")
+
+    def __init__(self, kind: Kind, suffix: str) -> None:
+        self.kind = kind
+        self.suffix = suffix
+
+    def name_for(self, revision_name: str) -> str:
+        """Shortened as Knative does it, so that both give a Deployment the same name."""
+        name = f"{revision_name}-{self.suffix}"
+        if len(name) <= _LONGEST_NAME:
+            return name
+        digest = hashlib.md5(revision_name.encode(), usedforsecurity=False).hexdigest()
+        tail = f"{digest}-{self.suffix}"
+        return revision_name[: _LONGEST_NAME - len(tail)] + tail
+
+
+OPTIONAL_CHILDREN = (Child.LOG_CONFIG, Child.VPA)
+
+
+def fingerprint(value: object) -> str:
+    """A hash of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]

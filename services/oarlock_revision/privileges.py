@@ -1,0 +1,54 @@
+"""What a Revision must not ask for, since its pods are made with the service's authority."""
+
+from collections.abc import Collection, Iterator
+
+from oarlock import Object
+from oarlock.fields import dig
+from oarlock.objects import annotations
+from oarlock_revision.refusals import InvalidSpec
+from oarlock_revision.settings import Privilege
+from oarlock_revision.validation import containers_of
+
+_HOST_FIELDS: dict[str, Privilege] = {
+    "hostNetwork": "host-network",
+    "hostPID": "host-pid",
+    "hostIPC": "host-ipc",
+}
+# In a security context: the privilege that a field takes, unless it has one of these values.
+_CONTEXT_FIELDS: dict[str, tuple[Privilege, tuple[object, ...]]] = {
+    "privileged": ("privileged", (False,)),
+    "windowsOptions.hostProcess": ("privileged", (False,)),
+    "capabilities.add": ("capabilities", ([],)),
+    "procMount": ("unconfined", ("Default",)),
+    "seccompProfile.type": ("unconfined", ("RuntimeDefault", "Localhost")),
+    "appArmorProfile.type": ("unconfined", ("RuntimeDefault", "Localhost")),
+    "seLinuxOptions.type": ("unconfined", ("", "container_t", "container_init_t")),
+    "seLinuxOptions.user": ("unconfined", ("",)),
+    "seLinuxOptions.role": ("unconfined", ("",)),
+}
+_APP_ARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
+
+
+def check_privileges(revision: Object, allowed: Collection[Privilege]) -> None:
+    for field, privilege in _requested(revision):
+        if privilege not in allowed:
+            raise InvalidSpec(
+                field, f"is refused unless the operator adds {privilege} to allowed-privileges"
+            )
+
+
+def _requested(revision: Object) -> Iterator[tuple[str, Privilege]]:
+    spec = revision["spec"]
+    for name, privilege in _HOST_FIELDS.items():
+        if spec.get(name):
+            yield f"spec.{name}", privilege
+    for index, volume in enumerate(spec.get("volumes") or ()):
+        if volume.get("hostPath") is not None:
+            yield f"spec.volumes[{index}].hostPath", "host-path"
+    for field, holder in [("spec", spec), *containers_of(spec)]:
+        for name, (privilege, harmless) in _CONTEXT_FIELDS.items():
+            if dig(holder, "securityContext", *name.split(".")) not in (None, *harmless):
+                yield f"{field}.securityContext.{name}", privilege
+    for name, value in annotations(revision).items():
+        if name.startswith(_APP_ARMOR_ANNOTATION) and value == "unconfined":
+            yield f"metadata.annotations[{name}]", "unconfined"

@@ -1,0 +1,177 @@
+"""One pass over one Revision: read, decide, write."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from oarlock import Context, Done, Object, Retry, Terminal
+from oarlock.errors import OarlockError
+from oarlock.kube import ApiError
+from oarlock.objects import condition
+from oarlock_revision import health, status
+from oarlock_revision.builds import Build, build_condition
+from oarlock_revision.children import wanted_children
+from oarlock_revision.conditions import BUILD, CONTAINER, RESOURCES, Condition, failed, unknown
+from oarlock_revision.digests import RECHECK, Digests
+from oarlock_revision.health import Health
+from oarlock_revision.intent import Intent, State, is_retired, read_intent
+from oarlock_revision.names import OPTIONAL_CHILDREN, Child
+from oarlock_revision.observed import Observed, observe, with_pods
+from oarlock_revision.record import Record
+from oarlock_revision.refusals import InvalidSpec
+from oarlock_revision.settings import RevisionSettings
+from oarlock_revision.upkeep import Step, Upkeep
+
+FAILED_CREATE = "FailedCreate"
+
+_TRANSIENT_CODES = (401, 404, 408, 409, 429)
+
+
+class Reconciler:
+    def __init__(
+        self,
+        ctx: Context,
+        revision: Object,
+        settings: RevisionSettings,
+        digests: Digests,
+        upkeep: Upkeep,
+    ) -> None:
+        self._ctx = ctx
+        self._revision = revision
+        self._settings = settings
+        self._digests = digests
+        self._upkeep = upkeep
+        self._record = Record.of(revision)
+        self._seen = Observed(revision["metadata"]["uid"])
+
+    async def run(self) -> Done:
+        enabled, recorded = _enabled_children(self._settings), self._record.optional_children
+        self._seen = await observe(self._ctx, self._revision, enabled, recorded)
+        if self._seen.is_run_by_knative(self._revision):
+            return Done(f"{self._ctx.key.name} is left alone: its Deployment is Knative's")
+        if is_retired(self._revision):
+            return await self._retire()
+        try:
+            intent = read_intent(self._revision, self._record.spec_hash, self._settings)
+        except InvalidSpec as refusal:
+            done = await self._report_block(RESOURCES, failed("InvalidSpec", str(refusal)))
+            raise Terminal(done.summary) from None
+        self._record = replace(self._record, spec_hash=intent.spec_hash)
+        return (
+            await self._await_build(intent.build)
+            or await self._await_digests(intent)
+            or await self._deploy(intent)
+        )
+
+    async def _retire(self) -> Done:
+        for step in self._upkeep.plan(self._seen, {}):
+            await self._take(step)
+        self._record = replace(self._record, optional_children=frozenset())
+        return await self._report(health.retired())
+
+    async def _await_build(self, build: Build | None) -> Done | None:
+        if not build or self._record.built:  # a finished build may be pruned
+            return None
+        found = await self._ctx.get(
+            build.kind, build.name, fields=["status.conditions"], optional=True
+        )
+        outcome = build_condition(build, found)
+        if outcome.status != "True":
+            return await self._report_block(BUILD, outcome)
+        self._record = replace(self._record, built=True)
+        return None
+
+    async def _await_digests(self, intent: Intent) -> Done | None:
+        if self._record.all_digests.keys() == intent.workload.images.keys():
+            self._digests.forget(self._ctx)
+            return None
+        answer = await self._digests.ask(self._ctx, self._seen.uid, intent.workload)
+        if answer.digests is not None:
+            main, init = (
+                {c["name"]: answer.digests[c["image"]] for c in intent.workload.pod[group]}
+                for group in ("containers", "initContainers")
+            )
+            self._record = replace(self._record, digests=main, init_digests=init)
+            return None
+        # A failure stands while the next try runs, even if another process met it.
+        told = condition(self._revision, CONTAINER) or {}
+        earlier = told.get("message") if told.get("reason") == "ContainerMissing" else None
+        if problem := answer.problem or earlier:
+            done = await self._report_block(CONTAINER, failed("ContainerMissing", problem))
+            raise Retry(done.summary)
+        waiting = unknown("ResolvingDigests", "its images' digests are being looked up")
+        return replace(await self._report_block(RESOURCES, waiting), requeue_after=RECHECK)
+
+    async def _deploy(self, intent: Intent) -> Done:
+        if health.is_serving(intent, self._seen, self._record):
+            self._record = replace(self._record, was_ready=True)
+        elif intent.state == State.ACTIVE and self._seen.owned(Child.DEPLOYMENT):
+            self._seen = await with_pods(self._ctx, self._revision, self._seen)
+        wanted = self._wanted(intent)
+        if taken := next(filter(self._seen.is_foreign, wanted), None):
+            name = taken.name_for(self._ctx.key.name)
+            message = f"the {taken.kind.name} {name} exists and is not controlled by this Revision"
+            raise Retry((await self._report_block(RESOURCES, failed("NotOwned", message))).summary)
+
+        optional = frozenset(wanted).intersection(OPTIONAL_CHILDREN)
+        self._record = replace(
+            self._record, optional_children=self._record.optional_children | optional
+        )
+        steps = self._upkeep.plan(self._seen, wanted)
+        # What the children depend on is stored before they are written. That write is conditional,
+        # so neither a crash nor a stale view can give pods a second digest.
+        if steps and self._record != Record.of(self._revision):
+            await self._report(self._assess(intent))
+        for step in steps:
+            try:
+                await self._take(step)
+            except OarlockError as error:
+                await self._report_failed_step(intent, step, error)
+                raise
+        self._record = replace(self._record, optional_children=optional)
+        return await self._report(self._assess(intent))
+
+    def _wanted(self, intent: Intent) -> Mapping[Child, Object]:
+        replicas = intent.scaling.replicas(self._seen.replicas, was_ready=self._record.was_ready)
+        return wanted_children(
+            self._revision,
+            intent,
+            self._settings,
+            digests=self._record.all_digests,
+            replicas=replicas if intent.state == State.ACTIVE else 0,
+            with_vpa=self._settings.vertical_pod_autoscaling and Child.VPA in self._seen.found,
+        )
+
+    def _assess(self, intent: Intent) -> Health:
+        return health.assess(intent, self._seen, self._record, self._ctx.now)
+
+    async def _take(self, step: Step) -> None:
+        self._seen = self._seen.having(step.child, await self._upkeep.take(self._ctx, step))
+
+    async def _report_failed_step(self, intent: Intent, step: Step, error: OarlockError) -> None:
+        if isinstance(error, ApiError) and error.code < 500 and error.code not in _TRANSIENT_CODES:
+            cause = failed(FAILED_CREATE, f"cannot {step}: {error.message}")
+            await self._report_block(RESOURCES, cause)
+        else:
+            await self._report(self._assess(intent))
+
+    async def _report_block(self, type_: str, cause: Condition) -> Done:
+        return await self._report(health.blocked(type_, cause, self._seen, self._record))
+
+    async def _report(self, found: Health) -> Done:
+        ctx, old = self._ctx, self._revision
+        log_url = self._settings.log_url_template
+        new = status.build_status(old, found, self._record, self._seen, log_url, ctx.now)
+        summary = status.sentence(old | {"status": new})
+        self._revision = await ctx.set_status(old, new, reason=f"report that {summary}")
+        self._record = Record.of(self._revision)
+        for event in status.events(old, self._revision):
+            ctx.event(old, event.reason, event.message, warning=event.warning)
+        return Done(summary, found.changes_at and found.changes_at - ctx.now)
+
+
+def _enabled_children(settings: RevisionSettings) -> set[Child]:
+    switches = {
+        Child.LOG_CONFIG: settings.log_collection,
+        Child.VPA: settings.vertical_pod_autoscaling,
+    }
+    return {child for child, on in switches.items() if on}

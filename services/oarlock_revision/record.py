@@ -1,0 +1,72 @@
+"""What a Revision's status remembers, so that a restart loses nothing."""
+
+import contextlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from oarlock import Object
+from oarlock.errors import InvalidInput
+from oarlock.fields import dig
+from oarlock.objects import condition
+from oarlock.times import format_time, parse_time
+from oarlock_revision.conditions import BUILD
+from oarlock_revision.names import OARLOCK, OPTIONAL_CHILDREN, Child
+
+SERVICE_NAME = OARLOCK + "service-name"
+_SPEC_HASH = OARLOCK + "spec-hash"
+_WAS_READY = OARLOCK + "was-ready"
+_WAITING_SINCE = OARLOCK + "waiting-since"
+_OPTIONAL_CHILDREN = OARLOCK + "optional-children"
+
+
+@dataclass(frozen=True)
+class Record:
+    spec_hash: str = ""
+    built: bool = False
+    digests: Mapping[str, str] = field(default_factory=dict)
+    """By container name, once resolved. Empty for an image that runs by tag."""
+    init_digests: Mapping[str, str] = field(default_factory=dict)
+    was_ready: bool = False
+    optional_children: frozenset[Child] = frozenset()
+    """Those that may exist. They are found again after the operator switches their feature off."""
+    waiting_since: datetime | None = None
+
+    @classmethod
+    def of(cls, revision: Object) -> "Record":
+        status = revision.get("status") or {}
+        notes = status.get("annotations") or {}
+        optional = notes.get(_OPTIONAL_CHILDREN, "").split(",")
+        waiting_since = None
+        with contextlib.suppress(InvalidInput):
+            waiting_since = parse_time(notes.get(_WAITING_SINCE, ""))
+        return cls(
+            spec_hash=notes.get(_SPEC_HASH, ""),
+            built=dig(condition(revision, BUILD), "status") == "True",
+            digests=_digests(status.get("containerStatuses")),
+            init_digests=_digests(status.get("initContainerStatuses")),
+            was_ready=notes.get(_WAS_READY) == "true",
+            optional_children=frozenset(c for c in OPTIONAL_CHILDREN if c.suffix in optional),
+            waiting_since=waiting_since,
+        )
+
+    @property
+    def all_digests(self) -> dict[str, str]:
+        return {**self.digests, **self.init_digests}
+
+    def annotations(self) -> dict[str, str]:
+        """Our entries of `status.annotations`. An empty one should be absent."""
+        return {
+            _SPEC_HASH: self.spec_hash,
+            _WAS_READY: "true" if self.was_ready else "",
+            _WAITING_SINCE: format_time(self.waiting_since) if self.waiting_since else "",
+            _OPTIONAL_CHILDREN: ",".join(sorted(child.suffix for child in self.optional_children)),
+        }
+
+
+def container_statuses(digests: Mapping[str, str]) -> list[Object]:
+    return [{"name": k} | ({"imageDigest": v} if v else {}) for k, v in digests.items()]
+
+
+def _digests(statuses: list[Object] | None) -> dict[str, str]:
+    return {entry.get("name", ""): entry.get("imageDigest", "") for entry in statuses or ()}

@@ -1,0 +1,20 @@
+"""How a Revision is refused."""
+
+from oarlock import Terminal
+
+
+class InvalidSpec(Terminal):
+    """Only an edit of the Revision, or of the settings, can help."""
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"{field}: {problem}")
+
+
+class InvalidAnnotation(InvalidSpec):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"metadata.annotations[{name}]", problem)
+
+
+def quoted(value: object, limit: int = 60) -> str:
+    """A user's value, short enough for a message."""
+    return repr(str(value)[:limit])

@@ -1,0 +1,182 @@
+"""Asking a registry which digest a tag stands for.
+
+Errors end up in status, so they never quote a reply or a URL: either could hold a credential.
+"""
+
+import hashlib
+import re
+import ssl
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+import msgspec
+from yarl import URL
+
+from oarlock.errors import InvalidInput, OarlockError
+from oarlock.outbound import Outbound, Policy, read_capped
+from oarlock_revision.images import DIGEST, Image
+from oarlock_revision.pull_secrets import Login
+
+_MANIFEST_TYPES = (
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.oci.image.manifest.v1+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+)
+_REPLY_BYTES = 4 << 20
+"""The size of manifest that registries are asked to accept."""
+_REDIRECTS = 5
+_PARAMETER = re.compile(r'\b(\w{1,32})\s*=\s*(?:"([^"]*)"|([^\s,]*))')
+_TOKEN = re.compile(r"[!-~]+")
+
+
+class RegistryError(OarlockError):
+    """The registry gave no digest."""
+
+
+class Denied(RegistryError):
+    """Another login might do better."""
+
+
+class _Token(msgspec.Struct):
+    token: str = ""
+    access_token: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class _Reply:
+    url: URL
+    status: int
+    headers: Mapping[str, str]
+    challenges: Sequence[str]
+    body: bytes
+
+    def require_ok(self) -> None:
+        what = f"{self.url.host} answered {self.status}"
+        if self.status in (401, 403):
+            raise Denied(f"{what}: access is denied")
+        if self.status != 200:
+            raise RegistryError(f"{what}: not found" if self.status == 404 else what)
+
+
+def trust(ca_file: Path | None) -> ssl.SSLContext | None:
+    """None stands for the system's roots alone."""
+    if not ca_file:
+        return None
+    context = ssl.create_default_context()
+    try:
+        context.load_verify_locations(ca_file)
+    except OSError as error:
+        raise InvalidInput(f"cannot load registry-ca-file {ca_file}: {error.strerror}") from None
+    return context
+
+
+class Registries:
+    def __init__(self, policy: Policy, tls: ssl.SSLContext | None) -> None:
+        self._http = Outbound(policy)
+        self._tls = tls
+
+    async def close(self) -> None:
+        await self._http.close()
+
+    async def digest(self, image: Image, logins: Sequence[Login]) -> str:
+        """Of the tag's manifest or index. Tries each login, as the kubelet does, and then none."""
+        url = URL(f"https://{image.registry}/v2/{image.repository}/manifests/{image.tag}")
+        first = await self._send("HEAD", url, "")
+        if first.status != 401:
+            return await self._digest_from(first, url, "")
+        if first.url.origin() != url.origin():  # a login is for the registry that it names
+            logins = ()
+        denials = []
+        for basic in [*(login.authorization for login in logins), ""]:
+            try:
+                authorization = await self._meet_challenge(first, image, basic)
+                reply = await self._send("HEAD", first.url, authorization)
+                return await self._digest_from(reply, first.url, authorization)
+            except Denied as denial:
+                denials.append(denial)
+        raise denials[0]
+
+    async def _digest_from(self, head: _Reply, url: URL, authorization: str) -> str:
+        if head.status != 405:
+            head.require_ok()
+        if DIGEST.fullmatch(digest := head.headers.get("Docker-Content-Digest", "")):
+            return digest
+        reply = await self._send("GET", url, authorization)
+        reply.require_ok()
+        # Otherwise any web page would pin an image that no node can pull.
+        if reply.headers.get("Content-Type", "").partition(";")[0] not in _MANIFEST_TYPES:
+            raise RegistryError(f"{url.host} did not answer with an image manifest")
+        return f"sha256:{hashlib.sha256(reply.body).hexdigest()}"
+
+    async def _meet_challenge(self, refusal: _Reply, image: Image, basic: str) -> str:
+        """The Authorization header to try."""
+        bearer = next((c for c in refusal.challenges if c.lower().startswith("bearer ")), None)
+        if not bearer:
+            if not basic:
+                refusal.require_ok()
+            return basic
+        given = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(bearer)}
+        query = {"scope": f"repository:{image.repository}:pull"}
+        if service := given.get("service"):
+            query["service"] = service
+        realm = _secure(refusal.url, given.get("realm", "")).update_query(query)
+        reply = await self._send("GET", realm, basic, accept=["application/json"])
+        reply.require_ok()
+        try:
+            issued = msgspec.json.decode(reply.body, type=_Token)
+        except (msgspec.DecodeError, UnicodeError):
+            issued = _Token()
+        if not _TOKEN.fullmatch(token := issued.token or issued.access_token):
+            raise RegistryError(f"{realm.host} did not answer with a token")
+        return f"Bearer {token}"
+
+    async def _send(
+        self, method: str, url: URL, authorization: str, accept: Sequence[str] = _MANIFEST_TYPES
+    ) -> _Reply:
+        """Follows redirects, each under the address rules. A credential stays with its origin."""
+        origin = url.origin()
+        for _ in range(_REDIRECTS + 1):
+            headers = {"Accept": ", ".join(accept)}
+            if authorization and url.origin() == origin:
+                headers["Authorization"] = authorization
+            reply = await self._exchange(method, url, headers)
+            if reply.status not in (301, 302, 303, 307, 308):
+                return reply
+            url = _secure(url, reply.headers.get("Location", ""))
+        raise RegistryError(f"{origin.host} redirected more than {_REDIRECTS} times")
+
+    async def _exchange(self, method: str, url: URL, headers: Mapping[str, str]) -> _Reply:
+        try:
+            async with self._http.request(method, url, tls=self._tls, headers=headers) as response:
+                body = await read_capped(response, _REPLY_BYTES) if response.status == 200 else b""
+                challenges = response.headers.getall("WWW-Authenticate", ())
+                return _Reply(url, response.status, response.headers, challenges, body)
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise RegistryError(f"{url.host} {_trouble(error)}") from None
+
+
+def _secure(source: URL, target: str) -> URL:
+    """Where a reply points, if that is HTTPS."""
+    try:
+        url = source.join(URL(target)).with_user(None)
+        if target and url.scheme == "https" and url.host and url.port:
+            return url
+    except ValueError:
+        pass
+    raise RegistryError(f"{source.host} pointed at something other than an HTTPS URL")
+
+
+def _trouble(error: Exception) -> str:
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            return "has a certificate that is not trusted (see the setting registry-ca-file)"
+        case aiohttp.ClientSSLError():
+            return "does not speak TLS, which is required"
+        case aiohttp.ClientConnectorDNSError():
+            return "has no address in DNS"
+        case aiohttp.ClientConnectorError():
+            return "accepts no connection"
+    return f"gave no usable answer ({type(error).__name__})"

@@ -1,0 +1,166 @@
+"""The checks on a spec that Knative makes in a webhook, and its CRD does not."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from oarlock import Object
+from oarlock_revision.refusals import InvalidSpec, quoted
+
+IDENTITY_VARIABLES = ("K_REVISION", "K_CONFIGURATION", "K_SERVICE")
+PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
+NETWORK_HANDLERS = ("httpGet", "tcpSocket", "grpc")
+DEFAULT_TIMEOUT_SECONDS = 300
+
+_LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
+_DNS_1035_LABEL = re.compile(rf"(?=[a-z]){_LABEL}")
+_DNS_LABEL = re.compile(_LABEL)
+_OBJECT_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
+_RESERVED_PATHS = ("/", "/dev", "/dev/log")
+
+# The CRD leaves init containers open, so their fields and the types we rely on are checked here.
+_PROBE = dict.fromkeys(NETWORK_HANDLERS, dict)
+_INIT_CONTAINER: Object = {
+    **dict.fromkeys(("name", "image", "imagePullPolicy", "workingDir", "restartPolicy"), str),
+    **dict.fromkeys(("terminationMessagePath", "terminationMessagePolicy"), str),
+    **dict.fromkeys(("command", "args", "envFrom"), list),
+    **dict.fromkeys(("resources", "securityContext"), dict),
+    **dict.fromkeys(("stdin", "tty"), bool),
+    **dict.fromkeys(PROBES, _PROBE),
+    "env": [{"name": str}],
+    "volumeMounts": [{"name": str, "mountPath": str}],
+}
+_TYPE_NAMES = {str: "a string", list: "a list", dict: "a map", bool: "true or false"}
+
+
+def containers_of(spec: Object) -> Iterator[tuple[str, Object]]:
+    """Every container and init container, with its field path."""
+    for group in ("containers", "initContainers"):
+        for index, container in enumerate(spec.get(group) or ()):
+            yield f"spec.{group}[{index}]", container
+
+
+def serving_index(spec: Object) -> int:
+    """The container with the port, or the only one."""
+    return next((i for i, container in enumerate(spec["containers"]) if container.get("ports")), 0)
+
+
+def validate(revision: Object, max_timeout_seconds: int) -> None:
+    """Raises InvalidSpec for the first fault."""
+    if not _DNS_1035_LABEL.fullmatch(revision["metadata"]["name"]):
+        raise InvalidSpec(
+            "metadata.name",
+            "must be at most 63 lower-case letters, digits and hyphens, starting with a letter",
+        )
+    spec = revision.get("spec") or {}
+    if not spec.get("containers"):
+        raise InvalidSpec("spec.containers", "at least one container is required")
+    for index, container in enumerate(spec.get("initContainers") or ()):
+        _check_init_container(f"spec.initContainers[{index}]", container)
+    _check_limits(spec, max_timeout_seconds)
+    _check_ports(spec["containers"])
+    _check_references(spec)
+    serving = spec["containers"][serving_index(spec)]
+    volumes = {volume["name"] for volume in spec.get("volumes") or ()}
+    names: set[str] = set()
+    for field, container in containers_of(spec):
+        if not (container.get("image") or "").strip():
+            raise InvalidSpec(f"{field}.image", "is required")
+        _check_name(f"{field}.name", container.get("name"), names)
+        _check_env(field, container, serving=container is serving)
+        _check_mounts(field, container, volumes)
+
+
+def _check_init_container(field: str, container: Object) -> None:
+    if unknown := sorted(container.keys() - _INIT_CONTAINER.keys()):
+        raise InvalidSpec(f"{field}.{unknown[0]}", "is not supported in an init container")
+    _check_shape(field, container, _INIT_CONTAINER)
+
+
+def _check_shape(field: str, value: Any, shape: Any) -> None:
+    wanted = shape if isinstance(shape, type) else type(shape)
+    if not isinstance(value, wanted):
+        raise InvalidSpec(field, f"must be {_TYPE_NAMES[wanted]}")
+    if isinstance(shape, list):
+        for index, item in enumerate(value):
+            _check_shape(f"{field}[{index}]", item, shape[0])
+    elif isinstance(shape, dict):
+        for name, inner in shape.items():
+            if value.get(name) is not None:
+                _check_shape(f"{field}.{name}", value[name], inner)
+
+
+def _check_limits(spec: Object, max_timeout_seconds: int) -> None:
+    limits = {
+        "containerConcurrency": 1000,
+        "timeoutSeconds": max_timeout_seconds,
+        "responseStartTimeoutSeconds": spec.get("timeoutSeconds") or DEFAULT_TIMEOUT_SECONDS,
+        "idleTimeoutSeconds": max_timeout_seconds,
+    }
+    for name, most in limits.items():
+        if not 0 <= spec.get(name, 0) <= most:
+            raise InvalidSpec(f"spec.{name}", f"must be from 0 to {most}, not {spec[name]}")
+
+
+def _check_ports(containers: list[Object]) -> None:
+    ports = [
+        (f"spec.containers[{i}].ports[{j}]", port)
+        for i, container in enumerate(containers)
+        for j, port in enumerate(container.get("ports") or ())
+    ]
+    if len(ports) > 1:
+        raise InvalidSpec(ports[1][0], "a Revision has at most one port")
+    if len(containers) > 1 and not ports:
+        raise InvalidSpec("spec.containers[*].ports", "give the serving container a port")
+    for field, port in ports:
+        if port.get("name", "") not in ("", "http1", "h2c"):
+            raise InvalidSpec(f"{field}.name", f"must be http1 or h2c, not {quoted(port['name'])}")
+        if port.get("protocol", "") not in ("", "TCP"):
+            raise InvalidSpec(f"{field}.protocol", "must be TCP")
+        if not 0 <= port.get("containerPort", 0) <= 65535:
+            raise InvalidSpec(f"{field}.containerPort", "must be from 1 to 65535")
+
+
+def _check_references(spec: Object) -> None:
+    """The objects that the service itself reads on the Revision's behalf."""
+    names = {"spec.serviceAccountName": spec.get("serviceAccountName")} | {
+        f"spec.imagePullSecrets[{index}].name": secret.get("name")
+        for index, secret in enumerate(spec.get("imagePullSecrets") or ())
+    }
+    for field, name in names.items():
+        if name and not _OBJECT_NAME.fullmatch(name):
+            raise InvalidSpec(field, f"{quoted(name)} is not a name within this namespace")
+
+
+def _check_name(field: str, name: str | None, taken: set[str]) -> None:
+    if not name:
+        return
+    if not _DNS_LABEL.fullmatch(name):
+        raise InvalidSpec(field, "must be at most 63 lower-case letters, digits and hyphens")
+    if name in taken:
+        raise InvalidSpec(field, f"another container is named {name}")
+    taken.add(name)
+
+
+def _check_env(field: str, container: Object, *, serving: bool) -> None:
+    for index, variable in enumerate(container.get("env") or ()):
+        name = variable.get("name")
+        if not name:
+            raise InvalidSpec(f"{field}.env[{index}].name", "is required")
+        if name in IDENTITY_VARIABLES or (serving and name == "PORT"):
+            raise InvalidSpec(f"{field}.env[{index}].name", f"{name} is reserved")
+
+
+def _check_mounts(field: str, container: Object, volumes: set[str]) -> None:
+    for index, mount in enumerate(container.get("volumeMounts") or ()):
+        at = f"{field}.volumeMounts[{index}]"
+        if (name := mount.get("name")) not in volumes:
+            raise InvalidSpec(f"{at}.name", f"no volume is named {quoted(name)}")
+        if (path := mount_path(mount)) in _RESERVED_PATHS:
+            raise InvalidSpec(f"{at}.mountPath", f"{path} is reserved")
+
+
+def mount_path(mount: Object) -> str:
+    """The path as the container runtime will read it."""
+    return posixpath.normpath("/" + (mount.get("mountPath") or "").lstrip("/"))
