@@ -1,0 +1,37 @@
+rules:
+  # Patched for the finalizer and the ledger.
+  - apiGroups: [apps.kusionstack.io]
+    resources: [podtransitionrules]
+    verbs: [get, list, patch]
+  - apiGroups: [apps.kusionstack.io]
+    resources: [podtransitionrules/status]
+    verbs: [patch]
+  # Patched for the detail annotation. The service never deletes or evicts a pod.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [get, list, patch]
+  # To count the replicas that are missing.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [get, list]
+  - apiGroups: [apps.kusionstack.io]
+    resources: [collasets]
+    verbs: [get, list]
+  # To see whether Kuperator is installed.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [kusionstack-controller-manager-validating]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create, patch]
+gatewayRules:
+  - apiGroups: [apps.kusionstack.io]
+    resources: [podtransitionrules, collasets]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [pods, namespaces]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [list, watch]

@@ -1,0 +1,153 @@
+"""The transition-rule service: its reconcile, and what else it serves."""
+
+import math
+import socket
+import time
+from collections.abc import Mapping, Sequence
+from datetime import timedelta
+
+from oarlock import Context, Controller, Done, Key, Kind, Reads, Retry, Root, Terminal
+from oarlock.admission import Allow, Deny, Review, Verdict, Webhook
+from oarlock.keys import DEPLOYMENT, NAMESPACE, POD
+from oarlock.objects import is_terminating, labels
+from oarlock.outbound import Policy
+from oarlock.rpc.handlers import Api
+from oarlock.v1 import transition_pb2
+from oarlock_transition_rule import names, validation
+from oarlock_transition_rule.approvals import Runner
+from oarlock_transition_rule.calls import Calls
+from oarlock_transition_rule.client import ApprovalClient
+from oarlock_transition_rule.desk import Desk
+from oarlock_transition_rule.evaluation import Environment
+from oarlock_transition_rule.extensions import load_extensions
+from oarlock_transition_rule.guard import Guard, wait
+from oarlock_transition_rule.ledger import digest
+from oarlock_transition_rule.passes import Passes
+from oarlock_transition_rule.publishing import Publisher
+from oarlock_transition_rule.report import explanation_of, summary_of
+from oarlock_transition_rule.rules import guarded_routes
+from oarlock_transition_rule.settings import TransitionRuleSettings
+from oarlock_transition_rule.storing import reread
+from oarlock_transition_rule.transition_api import TransitionApi
+
+_KUPERATOR = Key(
+    "",
+    Kind("ValidatingWebhookConfiguration", "admissionregistration.k8s.io", "v1"),
+    "kusionstack-controller-manager-validating",
+)
+"""Installed and removed with Kuperator's controller, unlike its CRDs."""
+
+_SLICE_SECONDS = 3.0
+"""How long a dispatched reconcile writes to pods before it looks at them afresh."""
+_SOON = timedelta(milliseconds=100)
+
+
+class TransitionRuleController(Controller[TransitionRuleSettings]):
+    name = "transition-rule"
+    main_kind = names.RULE_SET
+    settings_type = TransitionRuleSettings
+    roots = (Root(names.RULE_SET, min_interval=_SOON),)
+    reads = (Reads(POD), Reads(DEPLOYMENT), Reads(names.REPLICA_SET), Reads(names.STATEFUL_SET))
+
+    async def start(self) -> None:
+        settings = self.settings
+        self._extensions = load_extensions(
+            settings.stages, settings.conditions, settings.unavailable_when
+        )
+        # The same after a restart in place, so that the replica resumes its own tasks at once.
+        runner = Runner(
+            digest([socket.gethostname(), settings.address]),
+            settings.approval_timeout.total_seconds(),
+        )
+        self._client = ApprovalClient(
+            Policy(allowed_hosts=settings.approval_hosts),
+            settings.approval_timeout,
+            settings.honor_failure_policy,
+        )
+        self._calls = Calls(self.service, self._client, runner.name)
+        environment = Environment(
+            self._extensions, runner, settings.long_hold.total_seconds(), settings.skip_rule_types
+        )
+        self._passes = Passes(environment, self._calls)
+        self._desk = Desk(self.service, self._passes)
+
+    async def stop(self) -> None:
+        await self._client.close()
+
+    async def reconcile(self, ctx: Context) -> Done:
+        result = await self._passes.run(ctx)
+        seconds = self.settings.reconcile_timeout.total_seconds() / 2
+        publisher = Publisher(ctx, min(seconds, _SLICE_SECONDS) if ctx.dispatched else seconds)
+        if result:
+            await publisher.publish(result, self._extensions)
+        elif not (obj := await reread(ctx)) or is_terminating(obj):
+            await publisher.withdraw(obj)
+        if publisher.refusal:
+            raise Retry(publisher.refusal)
+        if publisher.left:
+            return Done(f"{len(publisher.left)} pods are still to be written", _SOON)
+        if not result:
+            return Done()
+        if fault := result.seen.rule_set.fault:
+            raise Terminal(f"it selects no pod, as {fault}")
+        summary, wake_at = summary_of(result.seen, result.plan), result.plan.wake_at
+        if wake_at is None:
+            return Done(summary)
+        return Done(summary, max(_SOON, timedelta(seconds=wake_at - time.time())))
+
+    async def explain(self, ctx: Context) -> str:
+        result = await self._passes.evaluate(ctx, await ctx.object(), grant=False)
+        if not result:
+            return "the rule set does not exist, or is being deleted"
+        return explanation_of(result.seen, result.plan)
+
+    async def cleanup(self, ctx: Context) -> None:
+        """Remove the detail annotations, the ledger and the finalizer."""
+        publisher = Publisher(ctx, math.inf)
+        await publisher.withdraw(await ctx.object())
+        if publisher.left:
+            raise Retry(publisher.refusal or "some pods were replaced meanwhile")
+
+    async def rival(self) -> str:
+        if await self.service.kube.get(_KUPERATOR):
+            return f"Kuperator is installed: its {_KUPERATOR.kind.name} {_KUPERATOR.name} exists"
+        return ""
+
+    async def details(self) -> Mapping[str, str]:
+        return {
+            "stages": ",".join(self._extensions.stage_names),
+            "conditions": ",".join(self._extensions.conditions),
+            "unavailability functions": ",".join(self._extensions.unavailability),
+            "approval tasks in hand": str(len(self._calls)),
+        }
+
+    def apis(self) -> Sequence[Api]:
+        descriptor = transition_pb2.DESCRIPTOR.services_by_name["TransitionService"]
+        return [Api(descriptor, TransitionApi(self.service, self._passes, self._desk))]
+
+    def webhooks(self) -> Sequence[Webhook]:
+        guard = Guard(self.service.kube, self._desk, self.settings, self._extensions)
+        return [
+            Webhook("/default-rule-set", self._default),
+            Webhook("/validate-rule-set", self._validate),
+            Webhook("/guard-pod", guard.review, wait("the guard failed: see its log")),
+        ]
+
+    async def _default(self, review: Review) -> Verdict:
+        return Allow(validation.defaults(review.object or {}), reason="fill in defaults")
+
+    async def _validate(self, review: Review) -> Verdict:
+        obj = review.object or {}
+        warnings = validation.warnings(obj, self._extensions)
+        if guarded_routes(obj) and not await self._has_opted_in(review.namespace):
+            warnings.append(
+                f"nothing is guarded until the namespace has the label {names.GUARD_LABEL}=enabled"
+            )
+        # What was wrong before the webhook existed must not block an update that leaves it be.
+        old = set(validation.problems(review.old_object)) if review.old_object else set()
+        causes = [cause for cause in validation.problems(obj) if cause not in old]
+        return Deny.invalid(causes, warnings) if causes else Allow(warnings=warnings)
+
+    async def _has_opted_in(self, namespace: str) -> bool:
+        found = await self.service.kube.get(Key("", NAMESPACE, namespace))
+        return labels(found).get(names.GUARD_LABEL) == "enabled"

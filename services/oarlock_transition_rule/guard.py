@@ -1,0 +1,97 @@
+"""The admission guard in front of evictions and deletes."""
+
+import asyncio
+
+from oarlock import Key
+from oarlock.admission import Allow, Deny, Review, Verdict
+from oarlock.errors import OarlockError, describe
+from oarlock.fields import dig
+from oarlock.keys import NAMESPACE, POD, Object
+from oarlock.kube import Kube
+from oarlock.objects import is_terminating
+from oarlock.times import now
+from oarlock_transition_rule.census import has_finished, uid_of
+from oarlock_transition_rule.desk import Desk, lets_through
+from oarlock_transition_rule.extensions import Extensions
+from oarlock_transition_rule.metrics import guard_verdicts
+from oarlock_transition_rule.names import PRE_CHECK
+from oarlock_transition_rule.rules import RuleSet, guarded_routes
+from oarlock_transition_rule.settings import TransitionRuleSettings
+from oarlock_transition_rule.stays import Request
+
+_SECONDS = 8
+"""Under the webhook's timeout, which would end a drain where a refusal only delays it."""
+
+
+def wait(message: str) -> Deny:
+    """`kubectl drain` retries a 429, and shows its message as long as it has no retry delay."""
+    return Deny(message, 429, "TooManyRequests")
+
+
+class Guard:
+    def __init__(
+        self, kube: Kube, desk: Desk, settings: TransitionRuleSettings, extensions: Extensions
+    ) -> None:
+        self._kube = kube
+        self._desk = desk
+        self._settings = settings
+        self._extensions = extensions
+
+    async def review(self, review: Review) -> Verdict:
+        route = "delete" if review.operation == "DELETE" else "eviction"
+        try:
+            async with asyncio.timeout(_SECONDS):
+                verdict = await self._judge(review, route)
+        except TimeoutError:
+            verdict = wait(f"the transition rules could not be checked within {_SECONDS}s")
+        except OarlockError as error:
+            verdict = wait(f"the transition rules could not be checked: {describe(error)}")
+        guard_verdicts.labels(route, "allowed" if isinstance(verdict, Allow) else "refused").inc()
+        return verdict
+
+    async def _judge(self, review: Review, route: str) -> Verdict:
+        if not {review.user, *review.groups}.isdisjoint(self._settings.exempt_users):
+            return Allow()
+        # The request to delete a whole collection has no name, but comes once for each pod.
+        key = Key.of(review.old_object or {}) if route == "delete" else _evicted(review)
+        pod, namespace, rule_sets = await asyncio.gather(
+            self._kube.get(key),
+            self._kube.get(Key("", NAMESPACE, review.namespace)),
+            self._desk.rule_sets(review.namespace),
+        )
+        if not (pod and namespace) or _is_leaving(pod) or is_terminating(namespace):
+            return Allow()
+        options = review.options if route == "delete" else dig(review.object, "deleteOptions")
+        if dig(options, "preconditions", "uid", default=uid_of(pod)) != uid_of(pod):
+            return Allow()  # the API server will refuse it: it is meant for an earlier pod
+        # A dry-run drain says so only in the Eviction.
+        dry_run = review.dry_run or bool(dig(options, "dryRun"))
+        scales_down = route == "delete" and review.user in self._settings.workload_controllers
+        standings = await self._desk.request(
+            [rule_set for rule_set in rule_sets if self._guards(rule_set, route, pod)],
+            Request.attempt(uid_of(pod), now().timestamp(), scales_down=scales_down),
+            review.user,
+            dry_run=dry_run,
+        )
+        if refusing := next((s for s in standings if not lets_through(s, dry_run)), None):
+            if not refusing.stay and (again := await self._kube.get(key)) and _is_leaving(again):
+                return Allow()
+            return wait(refusing.message)
+        unasked = (s for s in standings if s.stay and s.stay.awaits_approval)
+        return Allow(warnings=[f"{s.message}, which a dry run does not ask" for s in unasked])
+
+    def _guards(self, rule_set: RuleSet, route: str, pod: Object) -> bool:
+        """A pod that skips every rule needs no ledger, so it can leave whatever is wrong there."""
+        return (
+            route in guarded_routes(rule_set.obj)
+            and rule_set.selects(pod)
+            and any(r.applies_to(pod, self._extensions) for r in rule_set.of_stage(PRE_CHECK))
+        )
+
+
+def _evicted(review: Review) -> Key:
+    return Key(review.namespace, POD, review.name)
+
+
+def _is_leaving(pod: Object) -> bool:
+    return is_terminating(pod) or has_finished(pod)

@@ -1,0 +1,118 @@
+"""The record of requests, grants and approval tasks, kept in one annotation on the rule set.
+
+It is written conditionally on the rule set's resourceVersion, which is all that keeps replicas
+from granting the same slot. Times are Unix seconds.
+"""
+
+import hashlib
+from typing import Literal
+
+import msgspec
+
+from oarlock.errors import Terminal, one_line
+from oarlock.keys import Object
+from oarlock.objects import annotations
+from oarlock_transition_rule.names import LEDGER_ANNOTATION, PRE_CHECK
+
+ATTEMPT = "oarlock.dev/guard"
+"""The request that evictions and deletes share. No caller's id can hold a slash."""
+ATTEMPT_SECONDS = 120
+"""How long that request outlasts an attempt: well past the API server's limit on one, 60 s."""
+
+_ANNOTATION_BYTES = 256 << 10
+"""The API server's limit on all of an object's annotations."""
+
+
+class Workload(msgspec.Struct, frozen=True, order=True):
+    kind: str
+    name: str
+    uid: str
+
+
+class Entry(msgspec.Struct, omit_defaults=True):
+    """One pod's stay in one stage."""
+
+    uid: str
+    since: int
+    stage: str = PRE_CHECK
+    marks: list[str] = []
+    """Stand for the labels that keep it in the stage."""
+    requests: dict[str, int] = {}
+    """When each request that keeps it in the stage expires."""
+    passes: dict[str, str] = {}
+    """By rule name, the digest of the rule as it was passed. A budget's pass is a slot."""
+    held: int = 0
+    """Since when it has had a slot."""
+    reported: bool = False
+    """That has been long, and an Event has said so."""
+    task: str = ""
+    """The claim of the task it waits for."""
+    lingers: bool = False
+    """The latest eviction or delete may still be extended, once, by a polling task."""
+
+
+class Task(msgspec.Struct, omit_defaults=True):
+    """One question to an approval server."""
+
+    claim: str
+    rule: str
+    digest: str
+    state: Literal["asking", "polling", "resting", "ended"]
+    runner: str
+    """The replica that makes its calls."""
+    begin: float
+    last: float
+    due: float
+    """When its next call is, or its rest ends."""
+    id: str = ""
+    """The server's name for it."""
+    message: str = ""
+    trace: str = ""
+    """The trace id of the call that first gave this message."""
+    refused: bool = False
+    failures: int = 0
+    approved: list[str] = []
+    unapproved: list[str] = []
+    """The pods that still waited when it ended."""
+
+    @property
+    def running(self) -> bool:
+        return self.state in ("asking", "polling")
+
+
+class Ledger(msgspec.Struct, omit_defaults=True):
+    version: Literal[1] = 1
+    entries: list[Entry] = []
+    """Oldest first."""
+    tasks: list[Task] = []
+    workloads: list[Workload] = []
+    """Owners of granted pods, kept until their replicas are back: they may have no pod left."""
+
+    def copy(self) -> "Ledger":
+        return msgspec.json.decode(msgspec.json.encode(self), type=Ledger)
+
+
+def read_ledger(rule_set: Object) -> Ledger | None:
+    """None if there is none. Raises Terminal if it is unreadable."""
+    text = annotations(rule_set).get(LEDGER_ANNOTATION)
+    try:
+        return None if text is None else msgspec.json.decode(text, type=Ledger)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise Terminal(
+            f"the annotation {LEDGER_ANNOTATION} is unreadable ({one_line(error, 100)}); "
+            "remove it, and it is rebuilt from the status"
+        ) from None
+
+
+def space_for_ledger(rule_set: Object) -> int:
+    """The bytes that the other annotations leave, less some for those that users add later."""
+    others = {key: text for key, text in annotations(rule_set).items() if key != LEDGER_ANNOTATION}
+    return _ANNOTATION_BYTES - (8 << 10) - size(others)
+
+
+def size(value: object) -> int:
+    return len(msgspec.json.encode(value))
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:8]

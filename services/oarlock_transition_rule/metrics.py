@@ -1,0 +1,26 @@
+"""The service's own Prometheus metrics."""
+
+from prometheus_client import Counter
+
+from oarlock_transition_rule.ledger import Ledger
+
+conflicts = Counter(
+    "oarlock_transition_ledger_conflicts_total", "Ledger writes that lost a race and began again."
+)
+guard_verdicts = Counter(
+    "oarlock_transition_guard_verdicts_total",
+    "Evictions and deletes that the guard answered.",
+    ["route", "verdict"],
+)
+approval_calls = Counter(
+    "oarlock_transition_approval_calls_total", "Calls to approval servers.", ["method", "result"]
+)
+_slots = Counter(
+    "oarlock_transition_slots_total", "Pods that got or gave up a budget's slot.", ["change"]
+)
+
+
+def count_pass(before: Ledger, after: Ledger) -> None:
+    old, new = ({(e.uid, e.stage) for e in ledger.entries if e.held} for ledger in (before, after))
+    _slots.labels("granted").inc(len(new - old))
+    _slots.labels("released").inc(len(old - new))

@@ -1,0 +1,28 @@
+"""The names that users, Kuperator and this service share."""
+
+from oarlock.keys import Kind
+
+RULE_SET = Kind("PodTransitionRule", "apps.kusionstack.io", "v1alpha1")
+COLLA_SET = Kind("CollaSet", "apps.kusionstack.io", "v1alpha1")
+REPLICA_SET = Kind("ReplicaSet", "apps", "v1")
+STATEFUL_SET = Kind("StatefulSet", "apps", "v1")
+
+PRE_CHECK = "PreCheck"
+POST_CHECK = "PostCheck"
+STAGE_LABEL_PREFIXES = {
+    PRE_CHECK: "pre-check.podopslifecycle.kusionstack.io",
+    POST_CHECK: "post-check.podopslifecycle.kusionstack.io",
+}
+
+FINALIZER = "finalizer.operating.kusionstack.io/protected"
+SKIP_ANNOTATION = "podtransitionrule.kusionstack.io/skip-rule-conditions"
+CONTROL_LABEL = "kusionstack.io/control"
+SERVICE_AVAILABLE_LABEL = "podopslifecycle.kusionstack.io/service-available"
+
+GUARD_LABEL = "oarlock.dev/transition-guard"
+GUARD_ANNOTATION = "oarlock.dev/guard"
+LEDGER_ANNOTATION = "oarlock.dev/transition-ledger"
+
+
+def detail_annotation(rule_set: str) -> str:
+    return f"detail.podtransitionrule.kusionstack.io/{rule_set}"

@@ -1,0 +1,64 @@
+"""The service's settings."""
+
+from datetime import timedelta
+from typing import Annotated
+
+import yaml
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from oarlock.outbound import Hosts
+from oarlock.selectors import Selector
+from oarlock.settings import Commas, Duration, EnvAlias, Names, ServiceSettings
+from oarlock_transition_rule.rules import RuleType
+
+
+def _map(value: object) -> object:
+    if not isinstance(value, str):
+        return value
+    try:
+        parsed = yaml.load(value or "{}", Loader=yaml.BaseLoader)
+    except yaml.YAMLError:
+        parsed = None
+    if not isinstance(parsed, dict):
+        raise ValueError(f"{value[:80]!r} is not a map such as '{{canary: \"track=canary\"}}'")
+    return parsed
+
+
+def _selector(text: str) -> str:
+    if not Selector.parse(text).requirements:
+        raise ValueError("an empty label selector would match every pod")
+    return text
+
+
+NamedSelectors = Annotated[
+    dict[str, Annotated[str, AfterValidator(_selector)]], BeforeValidator(_map)
+]
+
+
+class TransitionRuleSettings(ServiceSettings):
+    skip_rule_types: Annotated[
+        tuple[RuleType, ...], Commas, EnvAlias("SKIP_POD_TRANSITION_RULES")
+    ] = ()
+    """Switch these types off in every rule set: availablePolicy, labelCheck, webhook."""
+    honor_failure_policy: bool = False
+    """Approve when the call to a webhook with `failurePolicy: Ignore` fails. Refusals stand."""
+    approval_hosts: Hosts = ()
+    """The hosts that approval URLs may name: host, host:port or *.domain. Empty means any."""
+    approval_timeout: Duration = Field(default=timedelta(seconds=30), gt=timedelta())
+    """The limit of one HTTP call to an approval server."""
+    exempt_users: Names = ()
+    """Users and groups that the guard lets through, beside those that its webhook never sees."""
+    workload_controllers: Names = (
+        "system:kube-controller-manager",
+        "system:serviceaccount:kube-system:replicaset-controller",
+        "system:serviceaccount:kube-system:statefulset-controller",
+    )
+    """Users whose deletes pass the budget when they only remove a workload's surplus pods."""
+    long_hold: Duration = Field(default=timedelta(minutes=10), gt=timedelta())
+    """Record a Warning Event for a pod that has held a slot this long."""
+    stages: NamedSelectors = Field(default_factory=dict)
+    """Further stages, as a map from name to the label selector of the pods in it."""
+    conditions: NamedSelectors = Field(default_factory=dict)
+    """What rules may name in `conditions`, as a map from name to label selector."""
+    unavailable_when: NamedSelectors = Field(default_factory=dict)
+    """Pods that count as unavailable even when Ready, as a map from name to label selector."""

@@ -1,0 +1,130 @@
+"""What admission defaults, refuses and warns of in a rule set. It checks syntax only."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from oarlock.admission import pointer
+from oarlock.configuration import suggestion
+from oarlock.errors import InvalidInput
+from oarlock.fields import dig
+from oarlock.keys import Object
+from oarlock.selectors import Selector, is_label_key
+from oarlock_transition_rule.budget import MAX, MIN, resolve_limits
+from oarlock_transition_rule.extensions import Extensions
+from oarlock_transition_rule.names import GUARD_ANNOTATION, detail_annotation
+from oarlock_transition_rule.protocol import POLL_DEFAULTS, parse_ca_bundle, parse_url
+from oarlock_transition_rule.rules import RULE_TYPES, guarded_routes, type_of
+
+Finding = tuple[str, str]
+"""A field, and what is the matter with it."""
+
+
+def defaults(obj: Object) -> list[Object]:
+    """A JSON Patch. It writes `Fail`, as a failed call blocks unless the author chose otherwise."""
+    patch = []
+    for index, rule in enumerate(dig(obj, "spec", "rules", default=())):
+        wanted: dict[tuple[str, ...], object] = {}
+        if rule.get("webhook") is not None:
+            wanted["failurePolicy",] = "Fail"
+        if dig(rule, "webhook", "clientConfig", "poll") is not None:
+            wanted |= {("clientConfig", "poll", k): value for k, value in POLL_DEFAULTS.items()}
+        patch += [
+            {"op": "add", "path": pointer("spec", "rules", index, "webhook", *at), "value": value}
+            for at, value in wanted.items()
+            if dig(rule, "webhook", *at) is None
+        ]
+    return patch
+
+
+def can_annotate(name: str) -> bool:
+    return is_label_key(detail_annotation(name))
+
+
+def problems(obj: Object) -> Iterator[Finding]:
+    """Why the rule set is refused."""
+    if not can_annotate(obj["metadata"]["name"]):
+        yield "metadata.name", "must have at most 63 characters, as it ends an annotation's key"
+    if unknown := sorted(guarded_routes(obj) - {"eviction", "delete"}):
+        yield (
+            f"metadata.annotations[{GUARD_ANNOTATION}]",
+            f"must be `eviction` or `eviction,delete`, not {unknown[0][:40]!r}",
+        )
+    if (selector := dig(obj, "spec", "selector")) is None:
+        yield "spec.selector", "is required; {} selects every pod of the namespace"
+    yield from _check("spec.selector", Selector.from_spec, selector)
+    first_use: dict[str, str] = {}
+    for at, rule in _rules(obj):
+        if not (name := rule.get("name")):
+            yield f"{at}.name", "is required"
+        elif first_use.setdefault(name, at) != at:
+            yield f"{at}.name", f"{name[:80]!r} is already the name of {first_use[name]}"
+        yield from _rule_problems(at, rule)
+
+
+def _rule_problems(at: str, rule: Object) -> Iterator[Finding]:
+    policy = rule.get("availablePolicy")
+    if policy is not None and policy.get(MAX) is None and policy.get(MIN) is None:
+        yield f"{at}.availablePolicy", f"needs {MAX} or {MIN}"
+    if rule.get("labelCheck") is not None and rule["labelCheck"].get("requires") is None:
+        yield f"{at}.labelCheck.requires", "is required"
+    if rule.get("webhook") is not None:
+        at, config = f"{at}.webhook.clientConfig", dig(rule, "webhook", "clientConfig", default={})
+        yield from _check(f"{at}.url", parse_url, config.get("url", ""))
+        yield from _check(f"{at}.caBundle", parse_ca_bundle, config.get("caBundle"))
+        yield from _check(f"{at}.poll.url", parse_url, dig(config, "poll", "url"))
+
+
+def warnings(obj: Object, extensions: Extensions) -> list[str]:
+    """What is accepted, but will not do what its author meant."""
+    return [
+        f"{at}{field}: {matter}"
+        for at, rule in _rules(obj)
+        if not rule.get("disabled")
+        for field, matter in (*_never_runs(rule, extensions), *_always_rejects(rule))
+    ]
+
+
+def _never_runs(rule: Object, extensions: Extensions) -> Iterator[Finding]:
+    types = [type_ for type_ in RULE_TYPES if rule.get(type_) is not None]
+    if not types:
+        yield "", "has no availablePolicy, labelCheck or webhook, so it protects nothing"
+    for ignored in types[1:]:
+        yield f".{ignored}", f"is ignored, as a rule has one type and this one's is {types[0]}"
+    if (stage := rule.get("stage")) is not None and stage not in extensions.stage_names:
+        hint = suggestion(stage, extensions.stage_names)
+        yield ".stage", f"{stage[:80]!r} is no stage, so the rule never runs{hint}"
+    for condition in rule.get("conditions") or ():
+        if condition not in extensions.conditions:
+            yield ".conditions", f"{condition[:80]!r} is not registered, so no pod meets it"
+    for policy in ("maxUnavailablePolicy", "minAvailablePolicy"):
+        if dig(rule, "availablePolicy", policy) is not None:
+            yield f".availablePolicy.{policy}", "is never evaluated"
+
+
+def _always_rejects(rule: Object) -> Iterator[Finding]:
+    checks: list[tuple[str, Callable[[Any], object]]] = [
+        ("filter.labelSelector", Selector.from_spec),
+        ("availablePolicy", lambda policy: resolve_limits(policy, 1)),
+        ("labelCheck.requires", Selector.from_spec),
+        ("webhook.clientConfig.poll.caBundle", parse_ca_bundle),
+    ]
+    for field, parse in checks:
+        if field.startswith(("filter", type_of(rule) or "filter")):
+            for _, matter in _check(field, parse, dig(rule, *field.split("."))):
+                yield f".{field}", f"{matter}, so the rule holds its pods"
+    for index, parameter in enumerate(dig(rule, "webhook", "parameters", default=())):
+        if not (parameter.get("value") or dig(parameter, "valueFrom", "fieldRef", "fieldPath")):
+            yield f".webhook.parameters[{index}]", "has no value, so the rule holds its pods"
+
+
+def _rules(obj: Object) -> Iterator[tuple[str, Object]]:
+    for index, rule in enumerate(dig(obj, "spec", "rules", default=())):
+        yield f"spec.rules[{index}]", rule
+
+
+def _check(field: str, parse: Callable[[Any], object], value: object) -> Iterator[Finding]:
+    try:
+        if value is not None:
+            parse(value)
+    except InvalidInput as error:
+        yield field, str(error)
