@@ -1,0 +1,1 @@
+"""A durable history of pod transitions and Events, delivered to sinks."""

@@ -1,0 +1,2 @@
+database: "{dir}/observer/history.db"
+cluster-name: sandbox

@@ -1,0 +1,1 @@
+"""Which receivers get which records, in kubernetes-event-exporter's file format."""

@@ -1,0 +1,42 @@
+"""What every map in the routes file has in common."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic.alias_generators import to_camel
+
+from oarlock.configuration import suggestion
+
+Place = tuple[str | int, ...]
+"""Keys and indexes that lead to a value in the file."""
+
+
+class Misplaced(ValueError):
+    """A fault that lies below the block which found it."""
+
+    def __init__(self, message: str, *below: str | int) -> None:
+        super().__init__(message)
+        self.below: Place = below
+
+
+class Block(BaseModel):
+    model_config = ConfigDict(frozen=True, alias_generator=to_camel, defer_build=True)
+
+    @classmethod
+    def unknown(cls, key: str) -> str:
+        known = {str(field.alias).lower(): str(field.alias) for field in cls.model_fields.values()}
+        close = suggestion(key, known).removeprefix("; did you mean ").removesuffix("?")
+        hint = f"did you mean {known[close]}?" if close else f"use {', '.join(known.values())}"
+        return f"unknown key {key!r}; {hint}"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_only(cls, given: Any) -> Any:
+        """An ignored key could turn a rule into one that matches everything."""
+        if not isinstance(given, dict):
+            return given
+        known = {field.alias for field in cls.model_fields.values()}
+        for key in given:
+            if key not in known:
+                raise Misplaced(cls.unknown(key), key)
+        return {key: value for key, value in given.items() if value is not None}

@@ -1,0 +1,90 @@
+"""The whole routes file."""
+
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from oarlock.configuration import suggestion
+from oarlock_observer.records import Record
+from oarlock_observer.routing.block import Block, Misplaced, Place
+from oarlock_observer.routing.receivers import Receiver
+from oarlock_observer.routing.rules import Route
+
+_NO_EFFECT = {
+    "max_event_age_seconds": "no Event is discarded for its age",
+    "throttle_period": "no Event is discarded for its age",
+    "cache_size": "subjects come from the gateway's cache",
+    "kube_qps": "subjects come from the gateway's cache",
+    "kube_burst": "subjects come from the gateway's cache",
+    "leader_election": "there is one observer, on one volume",
+    "metrics_name_prefix": "metrics have fixed names",
+    "log_level": "use the setting log-level",
+    "log_format": "logs are JSON",
+}
+
+
+class Routes(Block):
+    route: Route = Field(default_factory=Route)
+    receivers: tuple[Receiver, ...] = ()
+    namespace: str = ""
+    cluster_name: str = ""
+    omit_lookup: bool = False
+    max_event_age_seconds: int | None = None
+    throttle_period: int | None = None
+    cache_size: int | None = None
+    kube_qps: float | None = Field(default=None, alias="kubeQPS")
+    kube_burst: int | None = None
+    leader_election: dict[str, Any] | None = None
+    metrics_name_prefix: str | None = None
+    log_level: str | None = None
+    log_format: str | None = None
+
+    def receivers_of(self, record: Record, annotations: Mapping[str, str]) -> set[str]:
+        if self.namespace and record.namespace not in ("", self.namespace):
+            return set()
+        return self.route.receivers(record, annotations)
+
+    @cached_property
+    def annotation_keys(self) -> frozenset[str]:
+        return frozenset(key for _, rule in self.route.rules() for key in rule.annotations)
+
+    @cached_property
+    def needs_subjects(self) -> bool:
+        rules = self.route.rules()
+        return not self.omit_lookup and any(rule.labels or rule.annotations for _, rule in rules)
+
+    def without_effect(self) -> Iterator[tuple[Place, str]]:
+        """The keys that are accepted for the exporter's sake, and why they do nothing."""
+        for field, why in _NO_EFFECT.items():
+            if getattr(self, field) is not None:
+                yield (str(Routes.model_fields[field].alias),), why
+        for index, receiver in enumerate(self.receivers):
+            for sink in ("elasticsearch", "opensearch"):
+                block = getattr(receiver, sink)
+                if block and block.use_event_id:
+                    yield ("receivers", index, sink, "useEventID"), "a document has its record's id"
+                if block and block.type:
+                    yield ("receivers", index, sink, "type"), "documents have no type"
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.max_event_age_seconds and self.throttle_period:
+            raise Misplaced(
+                "this is the old name of maxEventAgeSeconds: keep one", "throttlePeriod"
+            )
+        names = [receiver.name for receiver in self.receivers]
+        files = [receiver.own_file for receiver in self.receivers]
+        for index, (name, file) in enumerate(zip(names, files, strict=True)):
+            if name in names[:index]:
+                raise Misplaced(f"another receiver is named {name!r}", "receivers", index, "name")
+            if file and file in files[:index]:
+                raise Misplaced(f"another receiver writes to {file}", "receivers", index, "file")
+        for place, rule in self.route.rules("route"):
+            if rule.receiver and rule.receiver not in names:
+                hint = (
+                    suggestion(rule.receiver, names) or f"; defined: {', '.join(names) or 'none'}"
+                )
+                raise Misplaced(f"unknown receiver {rule.receiver!r}{hint}", *place, "receiver")
+        return self

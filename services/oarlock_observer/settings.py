@@ -1,0 +1,59 @@
+"""The observer's settings."""
+
+from datetime import timedelta
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from oarlock.errors import InvalidInput
+from oarlock.keys import Kind
+from oarlock.quantities import parse_quantity
+from oarlock.settings import Commas, Duration, EnvAlias, Names, ServiceSettings
+
+
+def _size(text: str) -> str:
+    if parse_quantity(text) < 1 << 20:
+        raise InvalidInput(f"{text} is under 1Mi: write a size with its unit, such as 500Mi or 2Gi")
+    return text
+
+
+def _kind(text: str) -> str:
+    return str(Kind.parse(text))
+
+
+Size = Annotated[str, AfterValidator(_size)]
+
+
+class ObserverSettings(ServiceSettings):
+    database: Path = Path("history.db")
+    """The SQLite file, on a volume that outlives the process. One observer may use it at a time."""
+    routes_file: Path | None = None
+    """Routes and receivers, in kubernetes-event-exporter's format. Unset means no delivery."""
+    cluster_name: str = ""
+    """Every record's `cluster`. Empty means the routes file's, else the UID of kube-system."""
+    environment: Annotated[str, EnvAlias("KUBEENV")] = ""
+    """Every record's `env`, such as production."""
+    record_annotations: Names = ()
+    """The annotations to copy into records: keys, or prefixes that end in `*`."""
+    subject_kinds: Annotated[tuple[Annotated[str, AfterValidator(_kind)], ...], Commas] = (
+        "CronJob.batch",
+        "DaemonSet.apps",
+        "Deployment.apps",
+        "HorizontalPodAutoscaler.autoscaling",
+        "Job.batch",
+        "Node",
+        "PersistentVolumeClaim",
+        "ReplicaSet.apps",
+        "Service",
+        "StatefulSet.apps",
+    )
+    """The kinds, beside Pod, whose labels and annotations a route can match for an Event."""
+    deliver_backfill: bool = False
+    """Also deliver what a new database learns from its first list. It is stored either way."""
+    retention_age: Duration = Field(default=timedelta(days=14), gt=timedelta())
+    """Prune the records that were observed longer ago than this."""
+    retention_size: Size = "1Gi"
+    """Prune the oldest records while the database is over this, or over 70% of its volume."""
+    min_free_space: Size = "32Mi"
+    """Store nothing while the volume has less free, so that delivery and pruning keep room."""

@@ -1,0 +1,136 @@
+"""JSON lines, to a file that holds each record once or to a stream."""
+
+import asyncio
+import os
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import TypeVar
+
+from oarlock import times
+from oarlock_observer.records import Record, to_line
+from oarlock_observer.routing.receivers import FileBlock, JsonBlock
+from oarlock_observer.sinks.sink import Receipt, Sink, Unavailable, shaped
+
+T = TypeVar("T")
+
+_DEFAULT_MIB = 100
+_STAMP = "%Y-%m-%dT%H-%M-%S.%f"
+_LARGEST_BATCH = 16 << 20
+"""More than this past the committed offset is not our unfinished work, and is left alone."""
+
+_OWN_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
+_stream_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
+
+
+class StreamSink(Sink):
+    def __init__(self, block: JsonBlock, path: str) -> None:
+        self._block = block
+        self._path = path
+        self._lock = _stream_locks[path]
+
+    async def send(self, records: Sequence[Record], receipt: Receipt) -> None:
+        lines = _lines(records, self._block)
+        await _in_thread(self._path, lambda: self._write(lines))
+        receipt.delivered += [record.seq for record in records]
+
+    def _write(self, lines: list[bytes]) -> None:
+        own = _OWN_STREAMS.get(self._path)
+        # A write for each line, so that on a shared pipe the logs fall between lines.
+        with self._lock, open(own or self._path, "ab", closefd=not own) as stream:
+            for line in lines:
+                stream.write(line)
+                stream.flush()
+
+
+class FileSink(Sink):
+    """Its position is `inode:offset`. Lines past that were never committed, so they are cut off."""
+
+    def __init__(self, block: FileBlock, path: Path) -> None:
+        self._block = block
+        self._path = path
+
+    async def prepare(self, position: str) -> str:
+        return await _in_thread(self._path, lambda: self._prepare(position))
+
+    async def send(self, records: Sequence[Record], receipt: Receipt) -> None:
+        data = b"".join(_lines(records, self._block))
+        receipt.position = await _in_thread(self._path, lambda: self._append(data))
+        receipt.delivered += [record.seq for record in records]
+
+    def _prepare(self, position: str) -> str:
+        inode, _, offset = position.partition(":")
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with self._path.open("a+b") as file:
+            found = os.fstat(file.fileno())
+            size = found.st_size
+            if inode == str(found.st_ino) and 0 < size - int(offset) <= _LARGEST_BATCH:
+                size = file.truncate(int(offset))
+            if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # somebody else's last line
+                size += file.write(b"\n")
+        if size >= (self._block.maxsize or _DEFAULT_MIB) << 20:
+            self._rotate()
+            return self._prepare("")
+        if inode != str(found.st_ino):
+            _sync_directory(self._path.parent)
+        return f"{found.st_ino}:{size}"
+
+    def _append(self, data: bytes) -> str:
+        with self._path.open("ab") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+            return f"{os.fstat(file.fileno()).st_ino}:{file.tell()}"
+
+    def _rotate(self) -> None:
+        path, block, now = self._path, self._block, times.now()
+        path.rename(path.with_stem(f"{path.stem}-{now.strftime(_STAMP)}"))
+        newest_first = sorted(self._backups(), reverse=True)
+        for index, (made, backup) in enumerate(newest_first):
+            too_old = block.maxage and now - made > timedelta(days=block.maxage)
+            if too_old or 0 < block.maxbackups <= index:
+                backup.unlink(missing_ok=True)
+
+    def _backups(self) -> list[tuple[datetime, Path]]:
+        stem, suffix = (part.replace("%", "%%") for part in (self._path.stem, self._path.suffix))
+        backups = []
+        for other in self._path.parent.iterdir():
+            try:
+                made = datetime.strptime(other.name, f"{stem}-{_STAMP}{suffix}").replace(tzinfo=UTC)
+            except ValueError:
+                continue
+            backups.append((made, other))
+        return backups
+
+
+def _lines(records: Sequence[Record], block: JsonBlock) -> list[bytes]:
+    return [f"{to_line(shaped(record, block))}\n".encode() for record in records]
+
+
+def _sync_directory(directory: Path) -> None:
+    descriptor = os.open(directory, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+async def _in_thread(path: Path | str, work: Callable[[], T]) -> T:
+    """Not in a pool: a stuck pipe or mount must hold up neither other sinks nor the exit."""
+    result: Future[T] = Future()
+
+    def run() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result(work())
+            except Exception as error:
+                result.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    try:
+        return await asyncio.wrap_future(result)
+    except OSError as error:
+        raise Unavailable(f"cannot write to {path}: {error.strerror}") from None

@@ -1,0 +1,37 @@
+"""One POST for each record."""
+
+import time
+from collections.abc import Sequence
+
+from yarl import URL
+
+from oarlock_observer.records import Record, to_line
+from oarlock_observer.routing.receivers import WebhookBlock
+from oarlock_observer.sinks.http import HttpSink
+from oarlock_observer.sinks.sink import Receipt, shaped
+
+_COMMIT_SECONDS = 1.0
+"""A crash repeats what was sent since the last commit, so a slow endpoint gets short batches."""
+
+
+class WebhookSink(HttpSink):
+    batch_size = 50
+
+    def __init__(self, block: WebhookBlock) -> None:
+        super().__init__(block)
+        self._block = block
+        self._url = URL(block.endpoint)
+
+    async def send(self, records: Sequence[Record], receipt: Receipt) -> None:
+        deadline = time.monotonic() + _COMMIT_SECONDS
+        for record in records:
+            body = to_line(shaped(record, self._block)).encode()
+            headers = {"Content-Type": "application/json", "Idempotency-Key": record.id}
+            reply = await self.request(self._url, body, headers)
+            reply.raise_unless_final()
+            if reply.ok:
+                receipt.delivered.append(record.seq)
+            else:
+                receipt.refused[record.seq] = str(reply)
+            if time.monotonic() > deadline:
+                return

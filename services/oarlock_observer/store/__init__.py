@@ -1,0 +1,1 @@
+"""The SQLite store. Functions here take a connection; `Database` runs them off the event loop."""

@@ -1,0 +1,141 @@
+"""One writer and a few readers, each on a thread of its own."""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import queue
+import shutil
+import sqlite3
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+from oarlock.errors import OarlockError
+from oarlock_observer.store import schema
+from oarlock_observer.store.backup import restore_if_asked
+
+T = TypeVar("T")
+
+_READERS = 4
+_BALLAST_BYTES = 256 << 10
+_WAL_BYTES = 16 << 20
+_ROWS_PER_INSERT = 64
+
+
+class StorageError(OarlockError):
+    """The database could not be read or written. A failed write has changed nothing."""
+
+
+class Database:
+    def __init__(self, path: Path) -> None:
+        """Opens or creates the file, and migrates it. This blocks."""
+        self.path = path
+        with contextlib.ExitStack() as opened:
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                lock = opened.enter_context(Path(f"{path}.lock").open("ab", buffering=0))
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                # Opening needs a little room even on a full disk. The lock file has kept it.
+                lock.truncate(0)
+                restore_if_asked(path)
+                self._writer = opened.enter_context(contextlib.closing(self._connect()))
+                self._prepare_writer()
+                with contextlib.suppress(OSError):
+                    lock.write(os.urandom(_BALLAST_BYTES))
+                self._idle: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
+                for _ in range(_READERS):
+                    reader = opened.enter_context(contextlib.closing(self._connect()))
+                    reader.execute("PRAGMA query_only = ON")
+                    self._idle.put(reader)
+            except BlockingIOError:
+                raise StorageError(f"another observer is using {path}") from None
+            except (OSError, sqlite3.Error) as error:
+                raise StorageError(f"cannot open the database {path}: {error}") from None
+            self._writing = opened.enter_context(ThreadPoolExecutor(1, "writer"))
+            self._reading = opened.enter_context(ThreadPoolExecutor(_READERS, "reader"))
+            self.close = opened.pop_all().close
+
+    async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run as one transaction, which is on disk when this returns."""
+        return await asyncio.wrap_future(self._writing.submit(self.transact, work))
+
+    async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        """Run on one snapshot. It waits for no write, and stops if the caller gives up."""
+        abandoned = threading.Event()
+        try:
+            return await asyncio.wrap_future(self._reading.submit(self._snapshot, work, abandoned))
+        finally:
+            abandoned.set()
+
+    def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        try:
+            self._writer.execute("BEGIN IMMEDIATE")
+            with self._writer:
+                return work(self._writer)
+        except sqlite3.Error as error:
+            full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+            cause = "the disk is full" if full else error
+            raise StorageError(f"cannot write to {self.path}: {cause}") from None
+
+    def disk_bytes(self) -> int:
+        files = (self.path, Path(f"{self.path}-wal"))
+        return sum(file.stat().st_size for file in files if file.exists())
+
+    def volume(self) -> tuple[int, int]:
+        """Its size and what is free, in bytes."""
+        usage = shutil.disk_usage(self.path.parent)
+        return usage.total, usage.free
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+
+    def _prepare_writer(self) -> None:
+        schema.migrate(self._writer, self.path)
+        # The log is not under the size cap, so it must be small beside a small volume.
+        wal_bytes = min(_WAL_BYTES, self.volume()[0] // 32 or _WAL_BYTES)
+        for pragma in (
+            "journal_mode = WAL",
+            "synchronous = FULL",
+            "cache_size = -8192",
+            "temp_store = MEMORY",
+            f"wal_autocheckpoint = {wal_bytes // 4096}",
+            f"journal_size_limit = {wal_bytes}",
+        ):
+            self._writer.execute(f"PRAGMA {pragma}")
+        self._writer.execute("SELECT count(*) FROM feeds").fetchall()
+
+    def _snapshot(self, work: Callable[[sqlite3.Connection], T], abandoned: threading.Event) -> T:
+        db = self._idle.get()
+        try:
+            db.set_progress_handler(abandoned.is_set, 200_000)
+            db.execute("BEGIN")
+            return work(db)
+        except sqlite3.Error as error:
+            raise StorageError(f"cannot read {self.path}: {error}") from None
+        finally:
+            db.set_progress_handler(None, 0)
+            db.rollback()
+            self._idle.put(db)
+
+
+def insert(
+    db: sqlite3.Connection, into: str, rows: Sequence[Sequence[Any]], then: str = ""
+) -> None:
+    """Many rows a statement. Each statement gives up the GIL, and must queue to get it back."""
+    start = 0
+    while start < len(rows):
+        # Few distinct sizes, so that the compiled statements stay cached.
+        size = min(_ROWS_PER_INSERT, 1 << ((len(rows) - start).bit_length() - 1))
+        marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * size)
+        values = [value for row in rows[start : start + size] for value in row]
+        db.execute(f"INSERT {into} VALUES {marks} {then}", values)
+        start += size
+
+
+def scalar(db: sqlite3.Connection, sql: str, *values: object) -> Any:
+    """The first column of the first row, or None."""
+    rows = db.execute(sql, values).fetchall()
+    return rows[0][0] if rows else None

@@ -1,0 +1,164 @@
+"""Each receiver's backlog, throttle windows and dead letters."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from oarlock_observer.records import Record, from_micros, micros
+from oarlock_observer.store.database import insert, scalar
+from oarlock_observer.store.history import Filter, Page, page
+
+
+def enqueue(db: sqlite3.Connection, deliveries: Sequence[tuple[str, int]]) -> None:
+    """Each is a receiver and a `seq`."""
+    insert(db, "OR IGNORE INTO backlog", deliveries)
+
+
+def hold(db: sqlite3.Connection, receiver: str, record: Record, window: timedelta) -> bool:
+    """Keep a repeat for the end of its window, in place of any earlier one. False if it is none."""
+    if record.source == "gap":
+        return False
+    key = f"{record.object.uid}/{record.container}/{record.reason}/{record.type}"
+    if record.event:
+        key = f"{record.event.namespace}/{record.event.name}"
+    sql = "UPDATE windows SET seq = ? WHERE receiver = ? AND key = ?"
+    if db.execute(sql, (record.seq, receiver, key)).rowcount:
+        return True
+    until = micros(record.observed_time + window)
+    db.execute("INSERT INTO windows VALUES (?, ?, ?, NULL)", (receiver, key, until))
+    return False
+
+
+def next_release(db: sqlite3.Connection, receiver: str) -> datetime | None:
+    until = scalar(db, "SELECT min(until) FROM windows WHERE receiver = ?", receiver)
+    return None if until is None else from_micros(until)
+
+
+def release(db: sqlite3.Connection, receiver: str, window: timedelta, now: datetime) -> None:
+    """End the windows that are due. One that held a repeat sends it, and begins again."""
+    due = "receiver = :receiver AND until <= :now"
+    values = {"receiver": receiver, "now": micros(now), "until": micros(now + window)}
+    for sql in (
+        f"DELETE FROM windows WHERE {due} AND seq IS NULL",
+        f"INSERT OR IGNORE INTO backlog SELECT receiver, seq FROM windows WHERE {due}",
+        f"UPDATE windows SET seq = NULL, until = :until WHERE {due}",
+    ):
+        db.execute(sql, values)
+
+
+def pending(db: sqlite3.Connection, receiver: str, size: int) -> tuple[list[Record], str]:
+    """The head of the backlog, and the sink's position as it was last committed."""
+    sql = "SELECT body FROM backlog CROSS JOIN records USING (seq) WHERE receiver = ? ORDER BY seq"
+    records = page(db.execute(sql, (receiver,)), size).records
+    return records, scalar(db, "SELECT position FROM receivers WHERE receiver = ?", receiver) or ""
+
+
+def settle(
+    db: sqlite3.Connection,
+    receiver: str,
+    *,
+    delivered: Sequence[int],
+    refused: Mapping[int, str],
+    position: str,
+    now: datetime,
+) -> None:
+    """Take records off the backlog, together with the position that the sink has reached."""
+    db.execute(
+        "DELETE FROM backlog WHERE receiver = ? AND seq IN (SELECT value FROM json_each(?))",
+        (receiver, str([*delivered, *refused])),
+    )
+    for seq, error in refused.items():
+        add_dead_letter(db, seq, receiver, error, now)
+    db.execute(
+        "INSERT INTO receivers (receiver, position, delivered) VALUES (?, ?, ?) "
+        "ON CONFLICT (receiver) DO UPDATE "
+        "SET position = excluded.position, delivered = delivered + excluded.delivered",
+        (receiver, position, len(delivered)),
+    )
+
+
+def add_dead_letter(
+    db: sqlite3.Connection,
+    seq: int,
+    receiver: str,
+    error: str,
+    now: datetime,
+    change: bytes | None = None,
+) -> None:
+    db.execute(
+        "REPLACE INTO dead_letters SELECT seq, ?, ?, ?, ? FROM records WHERE seq = ?",
+        (receiver, micros(now), error, change, seq),
+    )
+
+
+def _letters(where: Filter, receiver: str, id_: bytes = b"") -> tuple[str, dict[str, Any]]:
+    condition, values = where.sql()
+    return (
+        f"FROM dead_letters AS letter CROSS JOIN records USING (seq) WHERE {condition} "
+        "AND :receiver IN ('', receiver) AND :id IN (x'', id)",
+        {**values, "receiver": receiver, "id": id_},
+    )
+
+
+def dead_letters(
+    db: sqlite3.Connection, where: Filter, receiver: str, size: int, after: tuple[int, int]
+) -> Page:
+    """Each row is a body, a receiver, an error and a time, then the two numbers that order it."""
+    letters, values = _letters(where, receiver)
+    rows = db.execute(
+        f"SELECT body, receiver, error, letter.time, seq, letter.rowid {letters} "
+        "AND seq >= :seq AND (seq, letter.rowid) > (:seq, :row) ORDER BY seq, letter.rowid",
+        {**values, "seq": after[0], "row": after[1]},
+    )
+    return page(rows, size)
+
+
+def requeue(
+    db: sqlite3.Connection, where: Filter, receivers: Iterable[str], id_: bytes = b""
+) -> int:
+    """Put dead letters back on their receivers' backlogs. Returns how many."""
+    count = 0
+    for receiver in receivers:
+        letters, values = _letters(where, receiver, id_)
+        db.execute(f"INSERT OR IGNORE INTO backlog SELECT receiver, seq {letters}", values)
+        sql = f"DELETE FROM dead_letters WHERE rowid IN (SELECT letter.rowid {letters})"
+        count += db.execute(sql, values).rowcount
+    return count
+
+
+def take_unread(db: sqlite3.Connection, where: Filter, id_: bytes) -> Iterator[tuple[str, bytes]]:
+    """Remove the changes that could not be read, and give each one's kind and itself."""
+    letters, values = _letters(where, "", id_)
+    sql = f"SELECT seq, kind {letters} AND receiver = '' ORDER BY seq"
+    for seq, kind in db.execute(sql, values).fetchall():
+        letter = "FROM dead_letters WHERE seq = ? AND receiver = ''"
+        change = scalar(db, f"SELECT change {letter}", seq)
+        db.execute(f"DELETE {letter}", (seq,))
+        yield kind, change
+
+
+@dataclass
+class Tally:
+    backlog: int = 0
+    held: int = 0
+    dead_letters: int = 0
+    delivered: int = 0
+    pruned: int = 0
+    """Records that retention took before they were delivered."""
+
+
+def tallies(db: sqlite3.Connection) -> dict[str, Tally]:
+    """By receiver, configured or not. The empty name has the changes that could not be read."""
+    found: dict[str, Tally] = {}
+    for field, count, table in (
+        ("backlog", "count(*)", "backlog"),
+        ("held", "count(seq)", "windows"),
+        ("dead_letters", "count(*)", "dead_letters"),
+        ("delivered", "delivered", "receivers"),
+        ("pruned", "pruned", "receivers"),
+    ):
+        for name, number in db.execute(f"SELECT receiver, {count} FROM {table} GROUP BY receiver"):
+            setattr(found.setdefault(name, Tally()), field, number)
+    return found

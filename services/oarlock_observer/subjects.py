@@ -1,0 +1,132 @@
+"""Labels, owner and node of what a record is about. The API server is never asked."""
+
+import asyncio
+import sqlite3
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping
+from contextlib import suppress
+
+import msgspec
+
+from oarlock.errors import OarlockError
+from oarlock.fields import dig, paths
+from oarlock.gateways import GatewayAway, Gateways
+from oarlock.keys import POD, Kind, Object, is_name
+from oarlock.objects import annotations, controller_of, labels
+from oarlock.queries import Query
+from oarlock_observer.changes import Entry
+from oarlock_observer.events import subject_of
+from oarlock_observer.pods import PodSummary
+from oarlock_observer.records import Reference, Subject
+from oarlock_observer.store.database import Database
+from oarlock_observer.store.summaries import Summaries
+
+_FIELDS = paths(
+    ("metadata.labels", "metadata.annotations", "metadata.ownerReferences", "spec.nodeName")
+)
+_PATIENCE_SECONDS = 5.0
+"""After this an Event is stored without its subject, rather than hold up those behind it."""
+
+Name = tuple[Kind, str, str, str]
+"""A subject's kind, namespace, name and, if the Event gives one, UID."""
+
+
+def pick(values: Mapping[str, str], wanted: Collection[str]) -> dict[str, str]:
+    """The entries with these keys, or with these prefixes where one ends in `*`."""
+    if not wanted:
+        return {}
+    prefixes = tuple(key[:-1] for key in wanted if key.endswith("*"))
+    return {k: v for k, v in values.items() if k in wanted or k.startswith(prefixes)}
+
+
+def describe_subject(obj: Object, annotation_keys: Collection[str], status: str = "") -> Subject:
+    owner = controller_of(obj)
+    return Subject(
+        uid=obj["metadata"]["uid"],
+        node=dig(obj, "spec", "nodeName", default=""),
+        owner=msgspec.convert(owner, Reference) if owner else None,
+        labels=labels(obj),
+        annotations=pick(annotations(obj), annotation_keys),
+        pod_status=status,
+    )
+
+
+def name_of(about: Reference) -> Name:
+    kind = Kind(about.kind, about.api_version.rpartition("/")[0])
+    return kind, about.namespace, about.name, about.uid
+
+
+class Subjects:
+    """Looks in the pods' summaries, which outlive the pods, and then in the gateway's cache."""
+
+    def __init__(
+        self,
+        database: Database,
+        gateways: Gateways,
+        pods_caught_up: Callable[[], Awaitable[object]],
+        *,
+        other_kinds: Collection[Kind],
+        annotation_keys: Collection[str],
+        routes_need_annotations: bool,
+    ) -> None:
+        self._database = database
+        self._gateways = gateways
+        self._pods_caught_up = pods_caught_up
+        self._kinds = {POD, *other_kinds}
+        self._annotation_keys = annotation_keys
+        self._routes_need_annotations = routes_need_annotations
+
+    async def of(self, events: Iterable[Entry]) -> dict[Name, Subject]:
+        names = {name for entry in events if (name := self._wanted(entry))}
+        pods = {name for name in names if name[0] == POD}
+        if pods:
+            with suppress(TimeoutError):  # after an outage, both feeds replay at once
+                await asyncio.wait_for(self._pods_caught_up(), _PATIENCE_SECONDS)
+        found = await self._database.read(lambda db: _remembered(db, pods)) if pods else {}
+        # A summary has only the annotations that routes asked for when it was written.
+        missing = list(names if self._routes_need_annotations else names - found.keys())
+        cached = await asyncio.gather(*map(self._cached, missing))
+        return found | {name: one for name, one in zip(missing, cached, strict=True) if one}
+
+    def _wanted(self, entry: Entry) -> Name | None:
+        try:
+            name = kind, namespace, object_name, _ = name_of(subject_of(entry.object or {}))
+        except (msgspec.ValidationError, AttributeError):  # the recorder declares it
+            return None
+        # Whoever may write Events in one namespace must not learn of another through them.
+        allowed = namespace == entry.namespace or (not namespace and kind != POD)
+        return name if allowed and kind in self._kinds and is_name(object_name) else None
+
+    async def _cached(self, name: Name) -> Subject | None:
+        kind, namespace, object_name, uid = name
+        query = Query(kind, namespace, object_name, fields=_FIELDS)
+        try:
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                objects = await self._gateways.read(query, run_id="")
+        except GatewayAway:  # the feed resumes before this Event
+            raise
+        except (OarlockError, TimeoutError):
+            return None
+        for obj in objects:
+            metadata = obj["metadata"]
+            # The kubelet gives a node's name as its UID.
+            if metadata.get("namespace", "") == namespace and uid in (
+                "",
+                metadata["uid"],
+                object_name,
+            ):
+                return describe_subject(obj, self._annotation_keys)
+        return None
+
+
+def _remembered(db: sqlite3.Connection, pods: Collection[Name]) -> dict[Name, Subject]:
+    summaries = Summaries(db, PodSummary)
+    summaries.load({f"{namespace}/{name}" for _, namespace, name, _ in pods}, by="path")
+    found = {}
+    for pod in pods:
+        _, namespace, name, uid = pod
+        for entry in summaries.at(f"{namespace}/{name}"):
+            if uid in ("", entry.key):
+                # Its status now says nothing about the time of the Event.
+                found[pod] = msgspec.structs.replace(entry.summary.subject, pod_status="")
+                break
+    return found
