@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 import socket
@@ -105,3 +106,29 @@ def test_a_replica_can_be_added(sandbox):
     assert ready == {sandbox.address("stamp"), sandbox.address(name)}
     sandbox.remove(name)
     assert name not in state(sandbox.dir)["processes"]
+
+
+@pytest.mark.slow
+def test_a_bare_control_plane_takes_crds_a_controller_and_gateways(sandbox_factory, tmp_path):
+    schema = {"openAPIV3Schema": {"type": "object"}}
+    crd = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "oars.example.com"},
+        "spec": {
+            "group": "example.com",
+            "scope": "Namespaced",
+            "names": {"kind": "Oar", "plural": "oars"},
+            "versions": [{"name": "v1", "served": True, "storage": True, "schema": schema}],
+        },
+    }
+    (tmp_path / "oar.json").write_text(json.dumps(crd))
+    sandbox = sandbox_factory(services=[], gateways=0, crds=tmp_path)
+    assert sandbox.api.list("Oar") == []
+
+    sandbox.add("stamp", STAMP, settings={"stamp": "late"})
+    first, second = sandbox.add("gateway"), sandbox.add("gateway")
+    assert sandbox.leader() == first
+    sandbox.stop(first)
+    assert stamped(sandbox, "default", "a") == "late"
+    assert sandbox.leader() == second
