@@ -12,7 +12,7 @@ REQUIREMENTS := --constraint constraints.txt --editable '.[dev]'
 PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile
 
 .DEFAULT_GOAL := help
-.PHONY: help setup run test test-slow lint format proto constraints
+.PHONY: help setup run test test-slow chaos lint format proto constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -47,6 +47,9 @@ test: $(READY) ## Run the tests; TESTS narrows them, JOBS=0 runs them in one pro
 
 test-slow: $(READY) ## Run the long tests
 	$(PYTEST) -m slow $(ARGS) $(TESTS)
+
+chaos: $(READY) ## Run seeded workloads under random faults; ARGS="--seed 7" repeats a run
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: $(READY) ## Check style, types, layers, the protos and their stubs
 	$(BIN)/ruff check .

@@ -1,0 +1,135 @@
+"""A sandbox in which every connection of every Oarlock process passes through a proxy."""
+
+import contextlib
+import signal
+import time
+from contextlib import ExitStack, contextmanager
+
+import grpc
+
+from oarlock.v1 import gateway_pb2 as pb
+from tests.faults.api_proxy import ApiProxy
+from tests.faults.tcp_proxy import TcpProxy
+
+_WRITE_PATIENCE_SECONDS = 2
+
+
+def sandbox_options(services):
+    return {
+        "services": services,
+        "gateways": 2,
+        "replicas": {"transition-rule": 2},
+        "settings": {"gateway": {"lease-duration": "5s"}},
+        "tracing": False,
+    }
+
+
+class Rig(ExitStack):
+    """Each fault is a context manager that holds for the length of its block."""
+
+    FAULTS = (
+        "sigkill",
+        "sigterm",
+        "sigstop",
+        "kill_after_write",
+        "cut_api",
+        "freeze_api",
+        "stale_view",
+        "missed_states",
+        "cut_grpc",
+        "freeze_grpc",
+    )
+
+    def __init__(self, sandbox):
+        super().__init__()
+        self.sandbox = sandbox
+        processes = [process for process in sandbox.processes.values() if process.component]
+        self.gateways = [process.name for process in processes if process.component == "gateway"]
+        self.services = [process.name for process in processes if process.component != "gateway"]
+        names = self.gateways + self.services
+        self._api = {name: self.enter_context(ApiProxy(sandbox)) for name in names}
+        self._grpc = {name: self.enter_context(TcpProxy(sandbox.address(name))) for name in names}
+        gateways = [self._grpc[name].address for name in self.gateways]
+        controllers = [
+            f"{sandbox.process(name).component}={self._grpc[name].address}"
+            for name in self.services
+        ]
+        with sandbox.stopped(*names):
+            for name in names:
+                peers = {"controllers": controllers} if name in self.gateways else {}
+                sandbox.process(name).settings.update(
+                    peers or {"gateway": gateways}, kubeconfig=self._api[name].kubeconfig(name)
+                )
+        self.callback(sandbox.stop, *names)
+
+    def leader(self):
+        """Its name and its Overview, or None twice."""
+        for name in self.gateways:
+            with contextlib.suppress(grpc.RpcError):
+                overview = self.sandbox.gateway(name).Overview(pb.OverviewRequest(), timeout=2)
+                if overview.leading:
+                    return name, overview
+        return None, None
+
+    def busy(self):
+        """The processes that have a reconcile in hand."""
+        leader, overview = self.leader()
+        replicas = (r for lane in overview.controllers for r in lane.replicas) if leader else ()
+        addresses = {replica.address for replica in replicas if replica.running}
+        busy = [name for name in self.services if self._grpc[name].address in addresses]
+        return [leader, *busy] if busy else []
+
+    def sigkill(self, name):
+        return self._stopped(name, signal.SIGKILL)
+
+    def sigterm(self, name):
+        return self._stopped(name, signal.SIGTERM)
+
+    @contextmanager
+    def sigstop(self, name):
+        self.sandbox.kill(name, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.sandbox.kill(name, signal.SIGCONT)
+
+    @contextmanager
+    def kill_after_write(self, name):
+        with self._api[name].killing_after_writes(name, times=1) as fatal:
+            yield fatal
+            deadline = time.monotonic() + _WRITE_PATIENCE_SECONDS
+            while not fatal and time.monotonic() < deadline:
+                time.sleep(0.05)
+
+    def cut_api(self, name):
+        return _at_both_ends(self._api[name].cut)
+
+    def freeze_api(self, name):
+        return self._api[name].frozen()
+
+    def stale_view(self, name):
+        return self._api[name].stale()
+
+    def missed_states(self, name):
+        return self._api[name].missing_states()
+
+    def cut_grpc(self, name):
+        return _at_both_ends(self._grpc[name].cut)
+
+    def freeze_grpc(self, name):
+        return self._grpc[name].frozen()
+
+    @contextmanager
+    def _stopped(self, name, how):
+        self.sandbox.stop(name, how=how)
+        try:
+            yield
+        finally:
+            self.sandbox.start(name, wait=False)
+
+
+@contextmanager
+def _at_both_ends(action):
+    action()
+    yield
+    action()
