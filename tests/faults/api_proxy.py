@@ -50,11 +50,12 @@ class ApiProxy(Background):
         self._silenced = set()
         self.address = self.run(self._listen())
 
-    def kubeconfig(self, name):
-        """The process's own credentials, for this proxy."""
+    def kubeconfig(self, name, user=None):
+        """The process's own credentials, or this kubeconfig user, for this proxy."""
         original = self._sandbox.kubeconfig_via(name, self.address)
         config = yaml.safe_load(original.read_text())
         config["clusters"][0]["cluster"] = {"server": f"http://{self.address}"}
+        config["users"][0]["user"] = user or config["users"][0]["user"]
         path = original.with_name(f"proxied-{secrets.token_hex(4)}.kubeconfig")
         path.write_text(yaml.safe_dump(config))
         return path
@@ -105,12 +106,14 @@ class ApiProxy(Background):
         self.call(cut)
 
     def silence(self, pattern="watch=true"):
-        """The open watches that match never send or close again. New ones work."""
-        self.call(
-            lambda: self._silenced.update(
-                each for each, line in self._open.items() if re.search(pattern, line)
-            )
-        )
+        """The open watches that match never send or close again. Returns how many there were."""
+
+        def silence():
+            matching = {each for each, line in self._open.items() if re.search(pattern, line)}
+            self._silenced |= matching
+            return len(matching)
+
+        return self.call(silence)
 
     @contextmanager
     def answering(self, pattern, code, body=None, headers=None, times=float("inf")):

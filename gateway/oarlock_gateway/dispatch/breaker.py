@@ -9,24 +9,32 @@ _INDIRECT_COST = 0.1
 """A run that writes other objects than the one that woke it is usually honest work. It takes ten
 times as many of them to trip the breaker."""
 
+_TIMER_SLACK = 0.9
+
 
 @dataclass(slots=True)
 class Breaker:
-    """One key's. It opens when the key keeps writing, and closes when a run finds nothing to do."""
+    """One key's. It opens when the key keeps writing, and closes once a run finds nothing to do
+    after a whole interval, in which the other writer would have struck again.
+    """
 
     budget: TokenBucket
+    interval: float
+    last_write: float = 0
     reason: str = ""
     """Why it is open."""
 
     @classmethod
-    def with_burst(cls, burst: int) -> "Breaker":
-        return cls(TokenBucket(1, burst))
+    def closed(cls, burst: int, interval: float) -> "Breaker":
+        return cls(TokenBucket(1, burst), interval)
 
     def note_run(self, woken_by: str, written: Sequence[str], now: float) -> None:
-        """Take note of an event-driven run."""
+        """Take note of an event-driven run that began at `now`."""
         if not written:
-            self.reason = ""
+            if now - self.last_write >= self.interval * _TIMER_SLACK:
+                self.reason = ""
             return
+        self.last_write = now
         direct = woken_by in written
         if self.budget.delay(now):
             self.reason = (

@@ -54,6 +54,7 @@ class Lane:
         self._loop = asyncio.get_running_loop()
         self._caller = Caller(name, self.keys, shared)
         self._metrics = LaneMetrics(name)
+        self._breaker_interval = shared.settings.breaker_interval.total_seconds()
         self._leading = False
         self._pump_due = False
         self._calls = Tasks()
@@ -94,7 +95,7 @@ class Lane:
                 state.failures = 0
             interval = self.keys.min_interval(key)
             if state.throttled:
-                interval = max(interval, self._shared.settings.breaker_interval.total_seconds())
+                interval = max(interval, self._breaker_interval)
             if interval and state.last_start is not None:
                 delay = state.last_start + interval - self._loop.time()
         self._metrics.adds.inc()
@@ -318,9 +319,9 @@ class Lane:
         burst = self._shared.settings.breaker_burst
         written = [] if response.dry_run else [action.object for action in response.actions]
         if burst and job.cause.source is Source.EVENT and (written or state.breaker):
-            state.breaker = state.breaker or Breaker.with_burst(burst)
+            state.breaker = state.breaker or Breaker.closed(burst, self._breaker_interval)
             was_open = state.throttled
-            state.breaker.note_run(str(job.cause.object), written, self._loop.time())
+            state.breaker.note_run(str(job.cause.object), written, self.queue.running[job.key])
             if state.throttled and not was_open:
                 self._metrics.trips.inc()
                 log.warning("hot loop", controller=self.name, key=str(job.key), why=state.throttled)
