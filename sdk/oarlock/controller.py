@@ -63,6 +63,14 @@ class Controller(ABC, Generic[S]):
         done = await self.reconcile(ctx)
         return (done and done.summary) or ctx.summary()
 
+    def may_read(self, kind: Kind) -> bool:
+        """Whether a key's object of this kind is read before `reconcile`, to see if it is paused.
+
+        Keys that come from references can name any kind, Secret included. A reconcile that reads
+        such an object after all must pass its pause to `ctx.pause`.
+        """
+        return True
+
     async def start(self) -> None:
         """Runs once, before anything is served. An OarlockError stops the process with one line."""
 

@@ -138,11 +138,17 @@ class ControllerApi:
         return key._replace(kind=next((kind for kind in kinds if kind == key.kind), key.kind))
 
     async def _open(self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None) -> Context:
-        caller = "gateway" if dispatch else ""
-        ctx = await self._service.context(key, caller=caller, dry_run=dry_run, dispatch=dispatch)
+        ctx = await self._service.context(
+            key,
+            caller="gateway" if dispatch else "",
+            dry_run=dry_run,
+            dispatch=dispatch,
+            read_object=self._controller.may_read(key.kind),
+        )
         root = None if dispatch else pointing_root(self._controller.roots, key.kind)
         if root and (pointer := await ctx.object()) and (target := root.key_of(pointer)):
-            return await self._service.context(target, dry_run=dry_run)
+            readable = self._controller.may_read(target.kind)
+            return await self._service.context(target, dry_run=dry_run, read_object=readable)
         return ctx
 
     async def _reconcile(

@@ -68,6 +68,7 @@ class Service:
         caller: str = "",
         dry_run: bool = False,
         dispatch: Dispatch | None = None,
+        read_object: bool = True,
     ) -> Context:
         """A context for a key, dry if the service observes or the key is paused.
 
@@ -81,7 +82,8 @@ class Service:
             scopes = await pause.read_scopes(
                 self.kube, self.settings.system_namespace, key.namespace
             )
-            ctx.pause(pause.pause_reason(self.name, *scopes, await ctx.object()))
+            obj = await ctx.object() if read_object else None
+            ctx.pause(pause.pause_reason(self.name, *scopes, obj))
         return ctx
 
     def follow_pauses(self) -> None:
