@@ -9,10 +9,11 @@ ARGS ?=
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 REQUIREMENTS := --constraint constraints.txt --editable '.[dev]'
+BENCH_REQUIREMENTS := --constraint constraints.txt --editable '.[bench]'
 PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile
 
 .DEFAULT_GOAL := help
-.PHONY: help setup run test test-slow chaos lint format proto constraints
+.PHONY: help setup run test test-slow bench chaos lint format proto constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,6 +52,14 @@ test-slow: $(READY) ## Run the long tests
 chaos: $(READY) ## Run seeded workloads under random faults; ARGS="--seed 7" repeats a run
 	$(BIN)/python -m tests.chaos $(ARGS)
 
+bench: $(VENV)/.bench ## Measure beside the baselines, and refresh docs/performance.md; see ARGS=--help
+	$(BIN)/python -m tests.bench $(or $(ARGS),--publish)
+
+$(VENV)/.bench: $(READY)
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode $(BENCH_REQUIREMENTS) \
+		|| $(BIN)/python -m pip install --quiet $(BENCH_REQUIREMENTS)
+	@touch $@
+
 lint: $(READY) ## Check style, types, layers, the protos and their stubs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -68,4 +77,4 @@ proto: $(READY) ## Generate the stubs from the protos
 
 constraints: $(READY) ## Pin the dependencies of pyproject.toml; ARGS=--upgrade moves every pin
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --universal --python-version 3.11 \
-		--extra dev --output-file constraints.txt $(ARGS) pyproject.toml
+		--all-extras --output-file constraints.txt $(ARGS) pyproject.toml
