@@ -1,0 +1,127 @@
+"""How fast the observer stores records, and finds them in a large history."""
+
+import contextlib
+import os
+import random
+import sqlite3
+import time
+from datetime import timedelta
+from pathlib import Path
+
+from oarlock import times
+from oarlock.keys import EVENT, Object
+from oarlock.v1 import observer_pb2 as pb
+from oarlock.v1.observer_pb2_grpc import ObserverServiceStub
+from oarlock_observer.records import Cluster, Fact, Record, Reference, Subject, make_record
+from oarlock_observer.store import history
+from tests.bench import objects
+from tests.bench.load import create_all
+from tests.bench.run import Run, percentile, require, until
+
+_STORY = (
+    *("created", "scheduled", "initialized", "started", "ready"),
+    *("unready", "ready", "terminating", "terminated", "deleted"),
+)
+_PODS_PER_BATCH = 2000
+_TIMELINES = 200
+
+
+async def observer(run: Run) -> None:
+    events, records = run.size("events", 5000), run.size("records", 1_000_000, len(_STORY))
+    settings = {"observer": {"retention-size": "8Gi"}}
+    async with run.cluster(workloads=False, services=["observer"], settings=settings) as sandbox:
+        database = Path(sandbox.process("observer").settings["database"])
+        with sandbox.stopped("observer"):
+            _fill(database, records // len(_STORY))
+        run.result.sizes["database bytes"] = database.stat().st_size
+        stub = sandbox.stub("observer", ObserverServiceStub)
+        for _ in run.rounds():
+            await _ingest(run, stub, events)
+            _ask_timelines(run, stub, records // len(_STORY))
+
+
+async def _ingest(run: Run, stub: ObserverServiceStub, count: int) -> None:
+    """From a backlog, since this API server cannot take Events as fast as they are stored."""
+    namespace = run.sandbox.create_namespace()
+    last = pb.QueryRequest(namespace=namespace, name=f"web-{count}")
+    with contextlib.ExitStack() as holding:
+        holding.enter_context(run.held("observer"))
+        await create_all(run.kube, (_event(namespace, n) for n in range(1, count)))
+        await run.kube.create(_event(namespace, count))
+        await run.quiet()
+        with run.timed("ingest") as lap:
+            holding.close()
+            await until(lambda: stub.Query(last).records)
+    request, stored = pb.QueryRequest(namespace=namespace, source="event", page_size=1000), set()
+    while True:
+        page = stub.Query(request)
+        stored.update(record.object.name for record in page.records)
+        if not page.next_page_token:
+            break
+        request.page_token = page.next_page_token
+    require(len(stored) == count, f"{len(stored)} of {count} Events were stored")
+    run.record("records/s", count / lap.seconds)
+
+
+def _ask_timelines(run: Run, stub: ObserverServiceStub, pods: int) -> None:
+    taken = []
+    with run.timed("timelines"):
+        for number in random.choices(range(pods), k=_TIMELINES):
+            pod, began = _reference(number), time.perf_counter()
+            found = stub.Timeline(pb.TimelineRequest(namespace=pod.namespace, name=pod.name))
+            taken.append(time.perf_counter() - began)
+            story = tuple(record.reason for record in found.records if record.source == "pod")
+            require(story == _STORY, f"the timeline of {pod.name} is {story}")
+    run.record("timeline, p50 ms", percentile(taken, 0.5) * 1000)
+    run.record("timeline, p99 ms", percentile(taken, 0.99) * 1000)
+
+
+def _fill(path: Path, pods: int) -> None:
+    """With the observer's own code. A pod's records lie far apart, as they would in life."""
+    with contextlib.closing(sqlite3.connect(path)) as db:
+        for pragma in ("journal_mode = OFF", "synchronous = OFF", "cache_size = -2000000"):
+            db.execute(f"PRAGMA {pragma}")
+        for start in range(0, pods, _PODS_PER_BATCH):
+            history.append(db, _stories(range(start, min(pods, start + _PODS_PER_BATCH))))
+        db.commit()
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+
+
+def _stories(numbers: range) -> list[Record]:
+    now, cluster = times.now(), Cluster("bench")
+    pods = [
+        (
+            _reference(n),
+            Subject(
+                node=f"node-{n % 5000}",
+                owner=Reference("apps/v1", "ReplicaSet", name=f"app-{n // 10}"),
+                labels={"app": f"app-{n // 10}", "pod-template-hash": "7d9c6b5f48"},
+            ),
+        )
+        for n in numbers
+    ]
+    facts = [
+        Fact(reason, f"The pod is {reason}", now - timedelta(seconds=60 - n), discriminator=str(n))
+        for n, reason in enumerate(_STORY)
+    ]
+    return [make_record(cluster, "pod", *pod, fact, now=now) for fact in facts for pod in pods]
+
+
+def _reference(number: int) -> Reference:
+    return Reference("v1", "Pod", f"team-{number % 50}", f"app-{number}", f"{number:036}")
+
+
+def _event(namespace: str, number: int) -> Object:
+    about = {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": f"web-{number}"}
+    return objects.new(
+        EVENT,
+        namespace,
+        f"web-{number}.1",
+        involvedObject=about,
+        reason="Pulled",
+        type="Normal",
+        message=f'Container image "{objects.IMAGE}" already present on machine',
+        source={"component": "kubelet", "host": "node-1"},
+        count=1,
+    )

@@ -1,0 +1,175 @@
+"""One case in progress: its sandbox, its clock and its result."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from oarlock.kube import Kube
+from oarlock.testing.sandbox import Sandbox
+from tests.bench import results
+from tests.bench.usage import cpu_seconds, resident_mib
+
+T = TypeVar("T")
+
+ROOT = Path(__file__).parents[2]
+WORKLOAD_PROCESSES = ("kube-controller-manager", "kube-scheduler", "nodes")
+
+_QUIET_SECONDS = 0.25
+_QUIET_CORES = 0.15
+
+
+class NotDone(Exception):
+    """The work was not done as asked, so its time means nothing."""
+
+
+def require(condition: object, problem: str) -> None:
+    if not condition:
+        raise NotDone(problem)
+
+
+@dataclass(frozen=True)
+class Plan:
+    case: str
+    rounds: int
+    scale: float
+    budget: float
+    """Seconds, after which no further round begins."""
+    output: Path
+    directory: Path
+    profile: Sequence[str]
+
+
+@dataclass
+class Lap:
+    seconds: float = 0
+
+
+class Run:
+    sandbox: Sandbox
+    kube: Kube
+    """The API server, as its administrator."""
+
+    def __init__(self, plan: Plan) -> None:
+        self.plan = plan
+        self.result = results.CaseResult(conditions=results.conditions())
+        self._began = time.monotonic()
+
+    def size(self, name: str, full: int, multiple_of: int = 1) -> int:
+        """How many objects to use at this run's scale."""
+        size = max(1, round(full * self.plan.scale / multiple_of)) * multiple_of
+        self.result.sizes[name] = size
+        return size
+
+    def rounds(self, most: int = sys.maxsize) -> Iterator[int]:
+        """Stops early if another round like the last would overrun the budget."""
+        for number in range(min(self.plan.rounds, most)):
+            began = time.monotonic()
+            yield number
+            if 2 * time.monotonic() - began - self._began > self.plan.budget:
+                return
+
+    def turns(self, contenders: Sequence[T], most: int = sys.maxsize) -> Iterator[tuple[int, T]]:
+        """Each contender in each round, with a different one going first each time."""
+        for number in self.rounds(most):
+            for place in range(len(contenders)):
+                yield number, contenders[(number + place) % len(contenders)]
+
+    def record(self, figure: str, value: float) -> None:
+        self.result.samples.setdefault(figure, []).append(round(value, 4))
+        print(f"  {figure}: {value:,.2f}", file=sys.stderr, flush=True)
+        self.save()
+
+    def save(self) -> None:
+        self.result.seconds = round(time.monotonic() - self._began, 1)
+        results.save(self.plan.output, self.plan.case, self.result)
+
+    @contextlib.asynccontextmanager
+    async def cluster(self, *, workloads: bool, **options: Any) -> AsyncIterator[Sandbox]:
+        """Without `workloads`, nothing in the cluster reacts to what a case creates."""
+        settings = options.pop("settings", {})
+        settings["services"] = {"max-writes-per-second": 0, **settings.get("services", {})}
+        env = {"*": {"OTEL_BSP_SCHEDULE_DELAY": None}}  # the sandbox hurries spans, for tests
+        with Sandbox(self.plan.directory, settings=settings, env=env, **options) as self.sandbox:
+            if not workloads:
+                self.sandbox.stop(*WORKLOAD_PROCESSES, how=signal.SIGKILL)
+            self.kube = await Kube.connect(self.sandbox.kubeconfig, manager="bench")
+            try:
+                with self._profiling():
+                    yield self.sandbox
+            finally:
+                await self.kube.close()
+
+    def start_program(self, name: str, module: str, *arguments: object) -> None:
+        """Run a module of `programs` beside the sandbox's processes."""
+        command = [sys.executable, "-m", f"tests.bench.programs.{module}", *map(str, arguments)]
+        self.sandbox.run(name, command, env={"PYTHONPATH": str(ROOT)})
+
+    @contextlib.contextmanager
+    def timed(self, contender: str) -> Iterator[Lap]:
+        """Also records the CPU time of every process."""
+        lap, before, began = Lap(), self._cpu(), time.perf_counter()
+        yield lap
+        lap.seconds = time.perf_counter() - began
+        used = {name: round(now - before.get(name, 0), 4) for name, now in self._cpu().items()}
+        self.result.cpu_seconds.setdefault(contender, []).append(used)
+
+    def cpu_of(self, contender: str, *processes: str) -> float:
+        """The seconds that these used in the contender's latest lap."""
+        return sum(self.result.cpu_seconds[contender][-1][name] for name in processes)
+
+    def resident_mib(self, process: str, *, peak: bool = False) -> float:
+        return resident_mib(self.sandbox.process(process).pid, peak=peak)
+
+    async def quiet(self) -> None:
+        """Wait, for a while, until earlier work has stopped using the processor."""
+        for _ in range(40):
+            before = sum(self._cpu().values())
+            await asyncio.sleep(_QUIET_SECONDS)
+            if sum(self._cpu().values()) - before < _QUIET_SECONDS * _QUIET_CORES:
+                return
+
+    @contextlib.contextmanager
+    def held(self, process: str) -> Iterator[None]:
+        """Freeze a process while its work piles up, so that making the work is not timed."""
+        self.sandbox.kill(process, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self.sandbox.kill(process, signal.SIGCONT)
+
+    def _cpu(self) -> results.Cpu:
+        pids = {name: process.pid for name, process in self.sandbox.processes.items()}
+        return {
+            name: cpu_seconds(pid) for name, pid in {**pids, "bench": os.getpid()}.items() if pid
+        }
+
+    @contextlib.contextmanager
+    def _profiling(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            for name in self.sandbox.processes.keys() & self.plan.profile:
+                target = self.plan.output.with_name(f"{self.plan.case}-{name}.stacks")
+                options = ["--nonblocking", "--gil", "--format=raw", f"--output={target}"]
+                command = [Path(sys.executable).with_name("py-spy"), "record", *options]
+                spy = subprocess.Popen([*command, f"--pid={self.sandbox.process(name).pid}"])
+                stack.enter_context(spy)
+                stack.callback(spy.send_signal, signal.SIGINT)
+            yield
+
+
+async def until(check: Callable[[], T], every: float = 0.02) -> T:
+    """The first true answer. The case's own deadline bounds the wait."""
+    while not (answer := check()):
+        await asyncio.sleep(every)
+    return answer
+
+
+def percentile(values: Sequence[float], share: float) -> float:
+    return sorted(values)[min(len(values) - 1, int(len(values) * share))]
