@@ -8,14 +8,15 @@ import typer
 
 
 def serve(
-    name: Annotated[str, typer.Argument(help="gateway, a controller's name, or module:Class.")],
+    name: Annotated[str, typer.Argument(help="gateway, issuer, a controller, or module:Class.")],
     settings: Annotated[
         list[str] | None,
         typer.Argument(help="--SETTING=VALUE ... `oarlock serve NAME --help` lists them."),
     ] = None,
 ) -> None:
     """Run the gateway or one controller in this process."""
-    module = ["oarlock_gateway"] if name == "gateway" else ["oarlock", name]
+    others = {"gateway": ["oarlock_gateway"], "issuer": ["oarlock.issuer"]}
+    module = others.get(name, ["oarlock", name])
     # Only a module:Class may come from the current directory.
     python = [sys.executable] if ":" in name else [sys.executable, "-P"]
     os.execv(sys.executable, [*python, "-m", *module, *(settings or ())])

@@ -97,7 +97,8 @@ class Component:
 
     def access(self, namespace: str) -> Iterator[Object]:
         """Its ServiceAccount, roles and bindings. With no rbac.yaml, it may do anything."""
-        common = _load_map(COMPONENTS / "common" / "rbac.yaml")
+        text = (COMPONENTS / "common" / "rbac.yaml").read_text()
+        common = yaml.load(text.replace("{name}", self.name), _LOADER)
         own = _load_map(self._directory / "rbac.yaml") or _TRUSTED
         yield service_account(self.account, namespace)
         for key, name, scope, account in (

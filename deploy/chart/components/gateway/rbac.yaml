@@ -5,7 +5,7 @@ rules:
     verbs: [watch]
   - apiGroups: [oarlock.dev]
     resources: [controllers]
-    verbs: [inspect, dispatch]
+    verbs: [trigger, dispatch]
 namespaceRules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

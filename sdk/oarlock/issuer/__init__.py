@@ -1,0 +1,1 @@
+"""The issuer: keeps the certificates of one Oarlock namespace valid, and trusted."""
