@@ -6,10 +6,11 @@ from collections.abc import Mapping, Sequence
 
 from prometheus_client import Gauge
 
-from oarlock import Context, Controller, Done, Kind, Object, Reads, Retry, Root, Terminal
+from oarlock import Context, Controller, Done, Kind, Object, Reads, Retry, Root, Terminal, pause
 from oarlock.admission import Allow, Review, Webhook
 from oarlock.errors import NotServed, OarlockError, describe
 from oarlock.keys import HPA
+from oarlock.kube import Forbidden, Invalid
 from oarlock.logs import log
 from oarlock.service import Service
 from oarlock_hpa_marker import autoscalers, guard, label, status
@@ -46,6 +47,10 @@ class HpaMarkerController(Controller[MarkerSettings]):
         await self._resurvey()
         self.service.tasks.keep_running(self._keep_surveying, "discovery")
 
+    def may_read(self, kind: Kind) -> bool:
+        # Anyone who can write an HPA chooses the kind, and must not start a watch on it.
+        return kind in self._targets or kind in autoscalers.KINDS
+
     async def reconcile(self, ctx: Context) -> Done:
         if ctx.key.kind in autoscalers.KINDS:  # it would stand for its target, if it had one
             if await ctx.object():
@@ -56,16 +61,27 @@ class HpaMarkerController(Controller[MarkerSettings]):
             if not wanting:
                 return Done(_UNWANTED)
             if obstacle := await self._obstacle(ctx.key.kind):
-                return self._cannot_mark(ctx, wanting[0], obstacle)
+                summary = _report(ctx, wanting[0], obstacle)
+                return Done(summary, requeue_after=self.settings.discovery_period * 10)
+            if resource := self._survey.forbidden.get(ctx.key.kind):
+                # A grant changes the roots, and that queues every key.
+                raise Terminal(_report(ctx, wanting[0], status.grant_needed(resource)))
         target = await ctx.object()
         if not target:
             return Done("the target does not exist")
+        ctx.pause(pause.pause_reason(self.name, None, None, target))
         if not wanting:
             return await self._release(ctx, target)
         if label.is_marked(target, self._label):
             return Done(f"labelled: {naming(wanting)}")
         marked = label.claim(target, {self._label: label.VALUE})
-        await ctx.apply(marked, reason=f"set the label: {naming(wanting)}")
+        try:
+            await ctx.apply(marked, reason=f"set the label: {naming(wanting)}")
+        except (Forbidden, Invalid) as error:
+            # Of a target that has just gone, the server says that we may not create it.
+            if not await ctx.get(ctx.key.kind, ctx.key.name, live=True):
+                return Done("the target does not exist")
+            raise Retry(_report(ctx, wanting[0], error.message)) from None
         return Done()
 
     async def cleanup(self, ctx: Context) -> None:
@@ -140,10 +156,7 @@ class HpaMarkerController(Controller[MarkerSettings]):
         return found
 
     async def _obstacle(self, kind: Kind) -> str:
-        """Why no autoscaler can drive a kind that the last survey did not offer; empty if one can.
-
-        Raises Retry if the fault is in Oarlock's permissions instead.
-        """
+        """Why no autoscaler can drive a kind that the last survey missed; empty if one can."""
         if kind not in self._survey.scalable:
             discovery = self.service.kube.discovery
             if not await discovery.serves(kind):
@@ -152,14 +165,7 @@ class HpaMarkerController(Controller[MarkerSettings]):
             if not is_scalable(await discovery.resolve(kind)):
                 return f"{kind} is not a namespaced kind with a scale subresource"
             await self._resurvey(unless_known=kind)
-        if resource := self._survey.forbidden.get(kind):
-            raise Retry(status.grant_needed(resource))
         return ""
-
-    def _cannot_mark(self, ctx: Context, autoscaler: Object, obstacle: str) -> Done:
-        summary = f"cannot label the target: {obstacle}"
-        ctx.event(autoscaler, "TargetNotMarked", summary, warning=True)
-        return Done(summary, requeue_after=self.settings.discovery_period * 10)
 
     async def _keep_surveying(self) -> None:
         while True:
@@ -185,3 +191,10 @@ class HpaMarkerController(Controller[MarkerSettings]):
         self.roots = [*(source.root for source in self._sources), *labelled]
         self.reads = [Reads(kind, metadata_only=True) for kind in survey.targets]
         _forbidden_kinds.set(len(survey.forbidden))
+
+
+def _report(ctx: Context, autoscaler: Object, obstacle: str) -> str:
+    """Tell the autoscaler's owner why its target has no label, and return those words."""
+    summary = f"cannot label the target: {obstacle}"
+    ctx.event(autoscaler, "TargetNotMarked", summary, warning=True)
+    return summary

@@ -1,5 +1,6 @@
 """The replica guard: an update of a labelled workload keeps its live replica count."""
 
+from oarlock import Object
 from oarlock.admission import Allow, Review
 from oarlock.fields import dig
 from oarlock_hpa_marker.label import is_marked
@@ -20,10 +21,9 @@ def retain_replicas(review: Review, label: str) -> Allow:
     # An HPA never raises a workload from 0, so an update must be able to.
     if not isinstance(live, int) or live == 0 or asked == live:
         return Allow()
+    operation: Object = {"op": "add", "path": "/spec/replicas", "value": live}
     if dig(review.object, "spec") is None:
-        operation = {"op": "add", "path": "/spec", "value": {"replicas": live}}
-    else:
-        operation = {"op": "add", "path": "/spec/replicas", "value": live}
+        operation |= {"path": "/spec", "value": {"replicas": live}}
     kept = f"spec.replicas stays at {live}, not {'unset' if asked is None else asked}"
     warning = f"{kept}: this {review.kind.name} is labelled {label}; use kubectl scale to change it"
     return Allow(patch=[operation], warnings=[warning], reason=kept)
