@@ -1,13 +1,12 @@
 """What `oarlock up` says once everything is ready."""
 
-import json
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from rich.text import Text
 
-from oarlock.sandbox.options import EXAMPLES_NAMESPACE, GATEWAY
+from oarlock.sandbox.options import EXAMPLES_NAMESPACE
 from oarlock_cli.sandbox import DEFAULT_DIR
 
 if TYPE_CHECKING:
@@ -40,24 +39,20 @@ def _what_is_off(stack: "Stack") -> str:
         f"{mode}\n"
         "Nothing was installed in the cluster, so these are off:\n"
         "  webhooks: no pod is boosted, no eviction is guarded, nothing is validated\n"
-        "  any controller whose CRD the cluster lacks (Overview shows which)\n"
+        "  any controller whose CRD the cluster lacks (`oarlock status` shows which)\n"
         "  leader election, and the examples"
     )
 
 
 def _commands(stack: "Stack") -> list[str]:
-    def call(name: str, method: str, **request: object) -> str:
-        data = f" -d {shlex.quote(json.dumps(request))}" if request else ""
-        return f"grpcurl -plaintext{data} {stack.process(name).address} oarlock.v1.{method}"
-
     commands = [f". {shlex.quote(str(stack.dir / 'env'))}"]
     if stack.options.examples and "revision" in stack.processes:
-        hello = {"controller": "revision", "key": f"{EXAMPLES_NAMESPACE}/hello"}
         commands += [
             f"kubectl get revisions,deployments,pods -n {EXAMPLES_NAMESPACE}",
-            call(GATEWAY, "GatewayService/Inspect", **hello),
-            call(GATEWAY, "GatewayService/Trigger", **hello, dry_run=True),
+            f"oarlock why revision/hello -n {EXAMPLES_NAMESPACE}",
+            f"oarlock reconcile revision {EXAMPLES_NAMESPACE}/hello --dry-run",
         ]
     elif not stack.options.kubeconfig:
         commands.append("kubectl get nodes")
-    return [*commands, call(GATEWAY, "GatewayService/Overview")]
+    overview = "grpcurl -plaintext $OARLOCK_GATEWAY oarlock.v1.GatewayService/Overview"
+    return [*commands, overview, "oarlock status"]

@@ -21,6 +21,8 @@ class Credentials:
     proxy: str | None
     tls_source: tuple[object, ...]
     """What `tls` was made from."""
+    namespace: str = "default"
+    """That of the kubeconfig's context."""
 
 
 async def load_credentials(
@@ -32,12 +34,13 @@ async def load_credentials(
     path = path or str(Path("~/.kube/config").expanduser())
     if not in_cluster and not any(Path(part).exists() for part in path.split(os.pathsep)):
         raise InvalidInput(f"there is no kubeconfig at {path}: set --kubeconfig or $KUBECONFIG")
-    config = Configuration()
+    config, namespace = Configuration(), None
     try:
         if in_cluster:
             load_incluster_config(config, try_refresh_token=False)  # type: ignore[no-untyped-call]
         else:
-            await load_kube_config(path, context, config, persist_config=False)  # type: ignore[no-untyped-call]
+            loader = await load_kube_config(path, context, config, persist_config=False)  # type: ignore[no-untyped-call]
+            namespace = loader.current_context["context"].get("namespace")
         files = (config.ssl_ca_cert, config.cert_file, config.key_file)
         source = (config.verify_ssl, *(file and Path(file).read_bytes() for file in files))
         # Connections are pooled by context, so an unchanged one keeps them open.
@@ -47,7 +50,13 @@ async def load_credentials(
         raise InvalidInput(f"cannot use {where}: {describe(error)}") from None
     token = config.api_key.get("BearerToken")
     return Credentials(
-        config.host, token and token.strip(), tls, config.tls_server_name, config.proxy, source
+        config.host,
+        token and token.strip(),
+        tls,
+        config.tls_server_name,
+        config.proxy,
+        source,
+        namespace or "default",
     )
 
 

@@ -278,7 +278,7 @@ class Stack:
                 self.cluster.register_webhooks(component, address)
 
     def _write_env(self) -> None:
-        variables = {"KUBECONFIG": str(self.kubeconfig)}
+        variables = {"KUBECONFIG": str(self.kubeconfig), "OARLOCK_SANDBOX": str(self.dir)}
         if GATEWAY in self.processes:
             variables["OARLOCK_GATEWAY"] = self.processes[GATEWAY].address
         self._directory.write_env(variables)

@@ -1,0 +1,99 @@
+"""An action's request body, as a diff in YAML."""
+
+import difflib
+import json
+import sys
+from typing import Any
+
+import yaml
+
+from oarlock.keys import Object
+from oarlock.v1.controller_pb2 import Action
+
+Line = tuple[str, str]
+"""`+`, `-` or a space, and the text."""
+
+_IDENTITY = ("name", "namespace", "uid", "resourceVersion")
+_CONTEXT = 3
+
+
+def diff(action: Action, before: Object | None) -> list[Line]:
+    """With no `before`, everything that the request sets is shown as added."""
+    try:
+        body = json.loads(action.patch or "{}")
+    except ValueError:
+        return [("+", action.patch)]
+    if not isinstance(body, dict):
+        return [("+", line) for line in _yaml(body)]
+    body = _without_identity(body)
+    if before is None:
+        return [("+", line) for line in _yaml(body)]
+    # A merge patch replaces a list whole. These two merge its entries by name.
+    by_name = action.verb == "apply" or action.subresource == "resize"
+    old, new = _yaml(_touched(before, body, by_name)), _yaml(_without_nulls(body))
+    lines: list[Line] = []
+    for tag, a, b, c, d in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+        if tag == "equal":
+            lines += [(" ", line) for line in old[a:b]]
+        else:
+            lines += [("-", line) for line in old[a:b]] + [("+", line) for line in new[c:d]]
+    return _folded(lines)
+
+
+def _without_identity(body: Object) -> Object:
+    """They name the object and guard the write, and change nothing."""
+    metadata = {k: v for k, v in (body.get("metadata") or {}).items() if k not in _IDENTITY}
+    rest = {k: v for k, v in body.items() if k not in ("apiVersion", "kind", "metadata")}
+    return ({"metadata": metadata} if metadata else {}) | rest
+
+
+def _touched(old: Any, patch: Any, by_name: bool) -> Any:
+    """The part of `old` that the patch speaks of."""
+    if isinstance(patch, dict) and isinstance(old, dict | None):
+        old = old or {}
+        parts = {key: _touched(old.get(key), value, by_name) for key, value in patch.items()}
+        return {key: value for key, value in parts.items() if value is not None}
+    if by_name and _is_named(old) and _is_named(patch):
+        known = {entry["name"]: entry for entry in old}
+        return [_touched(known[new["name"]], new, True) for new in patch if new["name"] in known]
+    return old
+
+
+def _is_named(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(e, dict) and "name" in e for e in value)
+
+
+def _without_nulls(patch: Any) -> Any:
+    if not isinstance(patch, dict):
+        return patch
+    return {key: _without_nulls(value) for key, value in patch.items() if value is not None}
+
+
+def _yaml(value: Any) -> list[str]:
+    text = yaml.safe_dump(value, width=sys.maxsize, allow_unicode=True) if value else ""
+    # A map that is about to gain its first entry, or has lost its last, has not changed itself.
+    return [line.removesuffix(" {}") for line in text.split("\n") if line.strip()]
+
+
+def _folded(lines: list[Line]) -> list[Line]:
+    """Keep the changes, their neighbours, and the keys that they are under."""
+    kept: set[int] = set()
+    for index, (sign, text) in enumerate(lines):
+        if sign != " ":
+            kept.update(range(index - _CONTEXT, index + _CONTEXT + 1))
+            depth = _depth(text)
+            for above in reversed(range(index)):
+                if _depth(lines[above][1]) < depth:
+                    kept.add(above)
+                    depth = _depth(lines[above][1])
+    return [
+        line if index in kept else (" ", "...")
+        for index, line in enumerate(lines)
+        if index in kept or index - 1 in kept
+    ]
+
+
+def _depth(text: str) -> int:
+    """A list's entries stand in their key's column, yet are under it."""
+    stripped = text.lstrip()
+    return len(text) - len(stripped) + stripped.startswith("- ")

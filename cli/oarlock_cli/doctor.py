@@ -1,0 +1,60 @@
+"""`oarlock doctor`."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import asdict
+
+from oarlock.errors import OarlockError
+from oarlock_cli import checks
+from oarlock_cli.checks import Finding, Install
+from oarlock_cli.failures import Refused
+from oarlock_cli.page import BAD, DIM, GOOD, WARN, Page, Report, count
+from oarlock_cli.session import Session, explained
+
+Check = Callable[[Install], Awaitable[list[Finding]]]
+
+_CHECKS: dict[str, Check] = {
+    "version": checks.version,
+    "resize": checks.resize,
+    "gateway": checks.gateway,
+    "controllers": checks.controllers,
+    "crds": checks.crds,
+    "permissions": checks.permissions,
+    "webhooks": checks.webhooks,
+    "rivals": checks.rivals,
+}
+_STYLES = {"ok": GOOD, "warning": WARN, "error": BAD}
+
+
+async def report(session: Session) -> Report:
+    """It works before an install too, and one check's failure never hides the others."""
+    kube = await session.kube()
+    install = Install(kube, session.options.system_namespace, await kube.version())
+    try:
+        install.overview = await session.overview()
+    except OarlockError as error:
+        level: checks.Level = "warning" if isinstance(error, Refused) else "error"
+        install.unreached = Finding(level, "The gateway was not reached", explained(error))
+    results = await asyncio.gather(*(_run(check, install) for check in _CHECKS.values()))
+    findings = [
+        (name, each) for name, found in zip(_CHECKS, results, strict=True) for each in found
+    ]
+
+    page = Page()
+    for name, finding in findings:
+        lead = [(f"{finding.level:<9}", _STYLES[finding.level]), (f"{name:<13}", DIM)]
+        page.hang(lead, finding.message)
+        if finding.remedy:
+            page.hang([f"{'':<22}", ("Remedy: ", DIM)], finding.remedy)
+    levels = [finding.level for _, finding in findings]
+    totals = (count(levels.count(level), level) for level in ("error", "warning"))
+    page.blank().line(f"{' and '.join(totals)}.")
+    data = {"findings": [{"check": name, **asdict(finding)} for name, finding in findings]}
+    return Report(data, page, "error" in levels)
+
+
+async def _run(check: Check, install: Install) -> list[Finding]:
+    try:
+        return await check(install)
+    except OarlockError as error:
+        return [Finding("warning", "This could not be checked", explained(error))]

@@ -1,0 +1,147 @@
+"""`oarlock status`."""
+
+import shlex
+from collections.abc import Iterable, Iterator
+from datetime import UTC, timedelta
+
+from oarlock import times
+from oarlock.v1 import gateway_pb2 as pb
+from oarlock_cli.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part, Report, ago, as_json
+from oarlock_cli.session import Session
+
+_KEYS_SHOWN = 5
+_SILENCE = timedelta(minutes=2)
+"""A healthy watch is renewed every minute."""
+BROKEN_WATCHES = (pb.WATCH_STATE_FORBIDDEN, pb.WATCH_STATE_UNAVAILABLE)
+
+
+async def report(session: Session) -> Report:
+    return draw(await session.overview(), session.options.namespace)
+
+
+def draw(overview: pb.OverviewResponse, namespace: str | None = None) -> Report:
+    """`namespace` narrows the keys that are listed. The counts are always the whole gateway's."""
+    page = Page()
+    _leader(page, overview)
+    if overview.controllers:
+        heads = ("CONTROLLER", "STATE", "REPLICAS", "KEYS", "QUEUED", "RUNNING", "FAILING")
+        page.blank().table(heads, [_controller(each) for each in overview.controllers], left=2)
+    else:
+        page.blank().line(("No controller is known to this gateway.", WARN))
+    _watches(page, overview)
+    notes = [note for each in overview.controllers for note in _notes(each, namespace)]
+    notes += [
+        (f"The watch of {watch.kind}", BAD, watch.problem)
+        for watch in overview.watches
+        if watch.state in BROKEN_WATCHES
+    ]
+    notes += [("The gateway", BAD, problem) for problem in overview.problems]
+    page.blank()
+    for subject, style, message in notes:
+        page.line((f"{subject}:", style)).line(message, indent=2)
+    # A failing key is often its owner's matter, so only Oarlock's own troubles set the exit code.
+    failed = (
+        not overview.leading
+        or bool(overview.problems)
+        or any(map(is_down, overview.controllers))
+        or any(watch.state in BROKEN_WATCHES for watch in overview.watches)
+    )
+    failing = [n.key for c in overview.controllers for n in _within(c.failing_keys, namespace)]
+    if failed:
+        page.blank().command("Next", "oarlock doctor")
+    elif failing:
+        page.blank().command("Next", f"oarlock why {shlex.quote(failing[0])}")
+    elif not notes:
+        page.line(("Nothing needs attention.", GOOD))
+    return Report(as_json(overview), page, failed)
+
+
+def is_down(status: pb.ControllerStatus) -> bool:
+    return not any(replica.ready for replica in status.replicas)
+
+
+def _leader(page: Page, overview: pb.OverviewResponse) -> None:
+    host = overview.leader.rpartition("_")[0] or overview.leader
+    if not overview.leader:
+        page.line(("No gateway leads, so nothing is reconciled.", BAD))
+    else:
+        page.line(
+            (f"Oarlock {overview.version}", BOLD), f", led by {host} at ", overview.leader_address
+        )
+        if not overview.leading:
+            page.line(("The leader does not answer. This is a standby, with no queues.", BAD))
+    if overview.namespaces:
+        page.line(f"Confined to the namespaces {', '.join(overview.namespaces)}")
+
+
+def _controller(status: pb.ControllerStatus) -> list[Part]:
+    ready = sum(replica.ready for replica in status.replicas)
+    states = [
+        (not ready, ("down", BAD)),
+        (status.paused_reason, ("paused", WARN)),
+        (status.problem, ("waiting", WARN)),
+        (status.failing, ("failing", BAD)),
+        (status.observing_reason, ("observing", WARN)),
+        (ready < len(status.replicas), ("degraded", WARN)),
+    ]
+    return [
+        status.name,
+        next((state for applies, state in states if applies), ("ok", GOOD)),
+        f"{ready}/{len(status.replicas)}",
+        *map(str, (status.keys, status.depth, status.running)),
+        (str(status.failing), BAD if status.failing else ""),
+    ]
+
+
+def _watches(page: Page, overview: pb.OverviewResponse) -> None:
+    absent = [w.kind for w in overview.watches if w.state == pb.WATCH_STATE_NOT_SERVED]
+    rows: list[list[Part]] = [
+        [watch.kind, _watch_state(watch), str(watch.objects)]
+        for watch in overview.watches
+        if watch.kind not in absent
+    ]
+    if rows:
+        page.blank().table(("WATCH", "STATE", "OBJECTS"), rows, left=2)
+    if absent:
+        page.line((f"Not served by this cluster: {', '.join(absent)}", DIM))
+
+
+def _watch_state(watch: pb.WatchStatus) -> Part:
+    if watch.state != pb.WATCH_STATE_WATCHING:
+        state = pb.WatchState.Name(watch.state).removeprefix("WATCH_STATE_").lower()
+        return state, BAD if watch.state in BROKEN_WATCHES else WARN
+    heard = watch.last_contact_time
+    if watch.HasField("last_contact_time") and times.now() - heard.ToDatetime(UTC) > _SILENCE:
+        return f"last heard {ago(heard)}", WARN
+    return "watching", GOOD
+
+
+def _notes(status: pb.ControllerStatus, namespace: str | None) -> Iterator[tuple[str, str, str]]:
+    name = status.name
+    if is_down(status):
+        yield f"{name} is down, so its keys wait", BAD, status.problem
+    else:
+        if status.problem:
+            yield f"{name} cannot work yet", WARN, status.problem
+        for replica in status.replicas:
+            if not replica.ready:
+                yield f"{name} has lost its replica {replica.address}", WARN, replica.problem
+    if status.observing_reason:
+        yield f"{name} only observes", WARN, status.observing_reason
+    if status.paused_reason:
+        yield f"{name} writes nothing", WARN, status.paused_reason
+    for what, style, total, notes in (
+        ("fails on", BAD, status.failing, status.failing_keys),
+        ("holds back", WARN, len(status.throttled_keys), status.throttled_keys),
+        ("leaves alone", WARN, status.paused, () if status.paused_reason else status.paused_keys),
+    ):
+        shown = _within(notes, namespace)[:_KEYS_SHOWN]
+        for note in shown:
+            tries = f" ({note.failures} times in a row)" if note.failures > 1 else ""
+            yield f"{name} {what} {note.key}", style, note.message + tries
+        if shown and not namespace and total > len(shown):
+            yield f"{name} {what} {total - len(shown)} more", style, "-o json lists up to 20"
+
+
+def _within(notes: Iterable[pb.KeyNote], namespace: str | None) -> list[pb.KeyNote]:
+    return [note for note in notes if not namespace or note.key.startswith(f"{namespace}/")]

@@ -1,0 +1,131 @@
+"""`oarlock trace`."""
+
+import asyncio
+import json
+import re
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import aiohttp
+
+from oarlock.errors import InvalidInput
+from oarlock_cli.failures import NoAnswer, Unknown
+from oarlock_cli.page import BAD, BOLD, COMMAND, DIM, Page, Report, bar, brief, count
+from oarlock_cli.session import Session
+from oarlock_cli.targets import short
+
+Span = dict[str, Any]
+
+_EXPORT_SECONDS = 2.0
+"""Spans reach the receiver in batches, so a trace this young may still grow."""
+_DEEPEST = 8
+
+
+async def report(session: Session, trace_id: str, directory: Path) -> Report:
+    trace_id = trace_id.strip().lower()
+    if not re.fullmatch("[0-9a-f]{32}", trace_id):
+        raise InvalidInput(
+            f"{trace_id[:40]!r} is not a trace id: give the 32 hex digits that `oarlock why` prints"
+        )
+    url, seconds = _receiver(directory), session.options.seconds
+    spans = await _fetch(url, trace_id, seconds)
+    age = time.time() - max(span["end_ns"] for span in spans) / 1e9 if spans else 0
+    if age < _EXPORT_SECONDS:
+        await asyncio.sleep(_EXPORT_SECONDS - max(age, 0))
+        spans = await _fetch(url, trace_id, seconds)
+    if not spans:
+        raise Unknown(
+            f"the sandbox has no trace {trace_id}: it keeps only the newest spans, "
+            "so make a fresh one with `oarlock reconcile`"
+        )
+    return Report({"spans": spans}, draw(spans))
+
+
+def _receiver(directory: Path) -> str:
+    try:
+        url = json.loads((directory / "state.json").read_bytes())["spans_url"]
+    except (OSError, ValueError, LookupError, TypeError):
+        raise NoAnswer(
+            f"there is no sandbox in {directory}: give --dir or, for a cluster, "
+            "look the trace up in your tracing backend"
+        ) from None
+    if not url:
+        raise NoAnswer("this sandbox sends its spans where OTEL_* says: look the trace up there")
+    return str(url)
+
+
+async def _fetch(url: str, trace_id: str, seconds: float) -> list[Span]:
+    try:
+        async with (
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=seconds)) as http,
+            http.get(url, params={"trace_id": trace_id}, raise_for_status=True) as response,
+        ):
+            spans: list[Span] = (await response.json())["spans"]
+    except (aiohttp.ClientError, TimeoutError):
+        raise NoAnswer(
+            f"the sandbox's receiver at {url} does not answer: start it with `oarlock up`"
+        ) from None
+    return spans
+
+
+def draw(spans: list[Span]) -> Page:
+    begin = min(span["start_ns"] for span in spans)
+    total = max(span["end_ns"] for span in spans) - begin
+    page = Page().line(
+        (f"Trace {spans[0]['trace_id']}", BOLD), f": {count(len(spans), 'span')} in {_brief(total)}"
+    )
+    rows = [("  " * min(depth, _DEEPEST), span) for depth, span in _tree(spans)]
+    names = min(max(len(indent + span["name"]) for indent, span in rows), 28)
+    services = min(max(len(_service(span)) for span in spans), 16)
+    page.blank()
+    for indent, span in rows:
+        start, end = span["start_ns"] - begin, span["end_ns"] - begin
+        lead = (
+            f"{indent + span['name']:<{names}.{names}}  {_service(span):<{services}.{services}}"
+            f"  {_brief(end - start):>7}  "
+        )
+        style = BAD if span["status"] == "error" else COMMAND
+        page.picture(lead, (bar(start, end, total, max(page.width - len(lead), 10)), style))
+        if detail := _detail(span):
+            page.line((detail, DIM), indent=len(indent) + 2)
+        if span["status_message"]:
+            page.line((span["status_message"], BAD), indent=len(indent) + 2)
+    causes = dict.fromkeys(link["trace_id"] for span in spans for link in span["links"])
+    for cause in causes.keys() - {spans[0]["trace_id"]}:
+        page.blank().command("What caused it", f"oarlock trace {cause}")
+    return page
+
+
+def _tree(spans: list[Span]) -> Iterator[tuple[int, Span]]:
+    """Each span after its parent. One whose parent is not there is a root."""
+    known = {span["span_id"] for span in spans}
+    children: defaultdict[str, list[Span]] = defaultdict(list)
+    for span in spans:
+        children[span["parent_id"] if span["parent_id"] in known else ""].append(span)
+    stack = [(0, span) for span in reversed(children.pop("", []))]
+    while stack:
+        depth, span = stack.pop()
+        yield depth, span
+        stack += [(depth + 1, child) for child in reversed(children.pop(span["span_id"], []))]
+
+
+def _detail(span: Span) -> str:
+    attributes = span["attributes"]
+    if span["name"] == "dispatch":
+        return str(attributes.get("oarlock.key", ""))
+    if "oarlock.verb" in attributes:
+        key = str(attributes.get("oarlock.object", ""))
+        return f"{attributes['oarlock.verb']} {short(key, key.partition('/')[0])}"
+    return str(attributes.get("oarlock.cause", ""))
+
+
+def _service(span: Span) -> str:
+    return str(span["service"]).removeprefix("oarlock-")
+
+
+def _brief(nanoseconds: int) -> str:
+    return brief(timedelta(microseconds=nanoseconds / 1000))

@@ -1,0 +1,117 @@
+"""A port-forward to a pod, over the API server's WebSocket protocol."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import aiohttp
+
+from oarlock.errors import OarlockError, describe
+from oarlock.kube.credentials import Credentials
+from oarlock_cli.failures import NoAnswer, Refused
+
+# Each message begins with its channel's number, and each channel with two bytes: the port.
+_PROTOCOL = "v4.channel.k8s.io"
+_DATA, _ERROR = b"\x00", b"\x01"
+_PORT_BYTES = 2
+
+
+class Tunnel:
+    def __init__(self, credentials: Credentials, namespace: str, pod: str, port: int) -> None:
+        self.failure: OarlockError | None = None
+        """Why the latest connection broke. gRPC sees only that it did."""
+        self._credentials = credentials
+        self._namespace = namespace
+        self._pod = pod
+        self._port = port
+
+    @contextlib.asynccontextmanager
+    async def listening(self) -> AsyncIterator[str]:
+        """Yields a gRPC target: a Unix socket, which unlike a port no other user can reach."""
+        connections: set[asyncio.Task[None]] = set()
+
+        def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            connections.add(task := asyncio.create_task(self._serve(http, reader, writer)))
+            task.add_done_callback(connections.discard)
+
+        with TemporaryDirectory(prefix="oarlock-") as directory:
+            async with aiohttp.ClientSession() as http:
+                path = Path(directory, "socket")
+                server = await asyncio.start_unix_server(accept, path)
+                try:
+                    yield f"unix:{path}"
+                finally:
+                    server.close()
+                    for task in connections:
+                        task.cancel()
+                    await asyncio.gather(*connections, return_exceptions=True)
+
+    async def _serve(
+        self,
+        http: aiohttp.ClientSession,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ) -> None:
+        credentials = self._credentials
+        path = f"/api/v1/namespaces/{self._namespace}/pods/{self._pod}/portforward"
+        try:
+            socket = await http.ws_connect(
+                f"{credentials.server}{path}?ports={self._port}",
+                protocols=[_PROTOCOL],
+                headers={"Authorization": token} if (token := credentials.authorization) else {},
+                ssl=credentials.tls,
+                server_hostname=credentials.server_name,
+                proxy=credentials.proxy,
+            )
+            sending = asyncio.create_task(_send(reader, socket))
+            try:
+                await self._receive(socket, writer)
+            finally:
+                sending.cancel()
+        except aiohttp.WSServerHandshakeError as error:
+            self.failure = self._refusal(error.status)
+        except (aiohttp.ClientError, OSError) as error:
+            self.failure = self._broken(describe(error))
+        finally:
+            writer.close()
+
+    async def _receive(
+        self, socket: aiohttp.ClientWebSocketResponse, writer: asyncio.StreamWriter
+    ) -> None:
+        begun: set[bytes] = set()
+        async for message in socket:
+            if message.type is not aiohttp.WSMsgType.BINARY or not message.data:
+                continue
+            channel, payload = message.data[:1], message.data[1:]
+            if channel not in begun:
+                begun.add(channel)
+                payload = payload[_PORT_BYTES:]
+            if channel == _DATA:
+                writer.write(payload)
+                await writer.drain()
+            elif channel == _ERROR and payload:
+                self.failure = self._broken(payload.decode(errors="replace")[:300])
+                return
+
+    def _refusal(self, status: int) -> OarlockError:
+        if status in (401, 403):
+            return Refused(
+                f"you may not port-forward to the pod {self._pod}: ask for `get` and `create` "
+                f"on pods/portforward in the namespace {self._namespace}"
+            )
+        return self._broken(f"the API server answered {status}")
+
+    def _broken(self, cause: str) -> NoAnswer:
+        return NoAnswer(
+            f"cannot port-forward to the pod {self._pod} ({cause}): "
+            f"see `kubectl describe pod -n {self._namespace} {self._pod}`"
+        )
+
+
+async def _send(reader: asyncio.StreamReader, socket: aiohttp.ClientWebSocketResponse) -> None:
+    with contextlib.suppress(OSError):  # the receiving side reports a broken connection
+        while data := await reader.read(1 << 15):
+            await socket.send_bytes(_DATA + data)
+    await socket.close()
