@@ -44,7 +44,9 @@ def wanted_children(
         bodies[Child.HPA] = {"spec": {"scaleTargetRef": _target(revision), **intent.scaling.hpa}}
     if intent.state == State.ACTIVE and with_vpa:
         bodies[Child.VPA] = {"spec": _vpa(revision, intent)}
-    return {child: _head(child, revision) | body for child, body in bodies.items()}
+    children = {child: _head(child, revision) | body for child, body in bodies.items()}
+    children[Child.DEPLOYMENT]["metadata"]["annotations"][names.SPEC_HASH] = intent.spec_hash
+    return children
 
 
 def pod_selector(revision: Object) -> dict[str, str]:

@@ -10,6 +10,7 @@ import msgspec
 
 from oarlock import Object
 from oarlock.errors import InvalidInput
+from oarlock.fields import dig
 from oarlock.objects import annotations, merge, merge_patch
 from oarlock.quantities import parse_quantity
 from oarlock_revision.names import OARLOCK
@@ -51,8 +52,16 @@ def repair(live: Object, wanted: Object) -> Object:
     return merge_patch(live, _mend_map(live, stamped(wanted), before, ""))
 
 
+def _is_shared(name: str, value: Any) -> bool:
+    """The CRD leaves some fields open, so a list of such a name may hold anything."""
+    key = _SHARED_LISTS.get(name, "")
+    return bool(key and isinstance(value, list)) and all(
+        isinstance(dig(entry, key), str) for entry in value
+    )
+
+
 def _outline(value: Any, name: str) -> Object:
-    if name in _SHARED_LISTS and isinstance(value, list):
+    if _is_shared(name, value):
         return {entry[_SHARED_LISTS[name]]: _outline(entry, name) for entry in value}
     if not isinstance(value, dict) or name in _UNIONS:
         return {}
@@ -63,7 +72,7 @@ def _mend(live: Any, wanted: Any, before: Any, name: str) -> Any:
     if name == "selector":  # one more label would select other pods
         return wanted
     if isinstance(wanted, list) and isinstance(live, list):
-        if name in _SHARED_LISTS:
+        if _is_shared(name, wanted):
             return _mend_list(live, wanted, before, name)
         if name in _APPENDABLE_LISTS:
             return live + [w for w in wanted if not any(_holds(it, w, name) for it in live)]

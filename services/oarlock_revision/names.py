@@ -26,6 +26,7 @@ PROGRESS_DEADLINE = SERVING + "progress-deadline"
 SERVING_STATE = OARLOCK + "serving-state"
 BUILD_REF = OARLOCK + "build-ref"
 COLLECT_LOGS = OARLOCK + "collect-logs"
+SPEC_HASH = OARLOCK + "spec-hash"
 
 PORT_NAME = "user-port"
 

@@ -95,7 +95,7 @@ def _serving(container: Object, port: int) -> Object:
 
 
 def _container(container: Object, revision: Object, port: int) -> Object:
-    result = {"terminationMessagePolicy": "FallbackToLogsOnError"} | _given(container)
+    result: Object = {"terminationMessagePolicy": "FallbackToLogsOnError", **_given(container)}
     result.pop("stdin", None)
     result.pop("tty", None)
     result["env"] = [*result.get("env", ()), *_identity(revision)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from oarlock import Context, Done, Object, Retry, Terminal
 from oarlock.errors import OarlockError
 from oarlock.kube import ApiError
-from oarlock.objects import condition
+from oarlock.objects import annotations, condition
 from oarlock_revision import health, status
 from oarlock_revision.builds import Build, build_condition
 from oarlock_revision.children import wanted_children
@@ -14,7 +14,7 @@ from oarlock_revision.conditions import BUILD, CONTAINER, RESOURCES, Condition, 
 from oarlock_revision.digests import RECHECK, Digests
 from oarlock_revision.health import Health
 from oarlock_revision.intent import Intent, State, is_retired, read_intent
-from oarlock_revision.names import OPTIONAL_CHILDREN, Child
+from oarlock_revision.names import OPTIONAL_CHILDREN, SPEC_HASH, Child
 from oarlock_revision.observed import Observed, observe, with_pods
 from oarlock_revision.record import Record
 from oarlock_revision.refusals import InvalidSpec
@@ -50,8 +50,10 @@ class Reconciler:
             return Done(f"{self._ctx.key.name} is left alone: its Deployment is Knative's")
         if is_retired(self._revision):
             return await self._retire()
+        # The Deployment is made before the first status is written, so it bears the hash too.
+        deployed = annotations(self._seen.owned(Child.DEPLOYMENT)).get(SPEC_HASH, "")
         try:
-            intent = read_intent(self._revision, self._record.spec_hash, self._settings)
+            intent = read_intent(self._revision, self._record.spec_hash or deployed, self._settings)
         except InvalidSpec as refusal:
             done = await self._report_block(RESOURCES, failed("InvalidSpec", str(refusal)))
             raise Terminal(done.summary) from None
@@ -102,10 +104,15 @@ class Reconciler:
         return replace(await self._report_block(RESOURCES, waiting), requeue_after=RECHECK)
 
     async def _deploy(self, intent: Intent) -> Done:
-        if health.is_serving(intent, self._seen, self._record):
-            self._record = replace(self._record, was_ready=True)
-        elif intent.state == State.ACTIVE and self._seen.owned(Child.DEPLOYMENT):
+        waiting = intent.state == State.ACTIVE and self._seen.owned(Child.DEPLOYMENT)
+        if waiting and not health.is_serving(intent, self._seen, self._record):
             self._seen = await with_pods(self._ctx, self._revision, self._seen)
+        replicas = self._replicas(intent)
+        done = await self._converge(intent)
+        # The first readiness ends the initial scale.
+        return done if self._replicas(intent) == replicas else await self._converge(intent)
+
+    async def _converge(self, intent: Intent) -> Done:
         wanted = self._wanted(intent)
         if taken := next(filter(self._seen.is_foreign, wanted), None):
             name = taken.name_for(self._ctx.key.name)
@@ -119,8 +126,9 @@ class Reconciler:
         steps = self._upkeep.plan(self._seen, wanted)
         # What the children depend on is stored before they are written. That write is conditional,
         # so neither a crash nor a stale view can give pods a second digest.
-        if steps and self._record != Record.of(self._revision):
-            await self._report(self._assess(intent))
+        images = intent.workload.images
+        if steps and self._record.decisions(images) != Record.of(self._revision).decisions(images):
+            await self._report_health(intent)
         for step in steps:
             try:
                 await self._take(step)
@@ -128,21 +136,22 @@ class Reconciler:
                 await self._report_failed_step(intent, step, error)
                 raise
         self._record = replace(self._record, optional_children=optional)
-        return await self._report(self._assess(intent))
+        return await self._report_health(intent)
+
+    def _replicas(self, intent: Intent) -> int:
+        if intent.state != State.ACTIVE:
+            return 0
+        return intent.scaling.replicas(self._seen.replicas, was_ready=self._record.was_ready)
 
     def _wanted(self, intent: Intent) -> Mapping[Child, Object]:
-        replicas = intent.scaling.replicas(self._seen.replicas, was_ready=self._record.was_ready)
         return wanted_children(
             self._revision,
             intent,
             self._settings,
             digests=self._record.all_digests,
-            replicas=replicas if intent.state == State.ACTIVE else 0,
+            replicas=self._replicas(intent),
             with_vpa=self._settings.vertical_pod_autoscaling and Child.VPA in self._seen.found,
         )
-
-    def _assess(self, intent: Intent) -> Health:
-        return health.assess(intent, self._seen, self._record, self._ctx.now)
 
     async def _take(self, step: Step) -> None:
         self._seen = self._seen.having(step.child, await self._upkeep.take(self._ctx, step))
@@ -152,7 +161,12 @@ class Reconciler:
             cause = failed(FAILED_CREATE, f"cannot {step}: {error.message}")
             await self._report_block(RESOURCES, cause)
         else:
-            await self._report(self._assess(intent))
+            await self._report_health(intent)
+
+    async def _report_health(self, intent: Intent) -> Done:
+        if health.is_serving(intent, self._seen, self._record):
+            self._record = replace(self._record, was_ready=True)
+        return await self._report(health.assess(intent, self._seen, self._record, self._ctx.now))
 
     async def _report_block(self, type_: str, cause: Condition) -> Done:
         return await self._report(health.blocked(type_, cause, self._seen, self._record))
@@ -166,7 +180,7 @@ class Reconciler:
         self._record = Record.of(self._revision)
         for event in status.events(old, self._revision):
             ctx.event(old, event.reason, event.message, warning=event.warning)
-        return Done(summary, found.changes_at and found.changes_at - ctx.now)
+        return Done(summary, found.changes_at - ctx.now if found.changes_at else None)
 
 
 def _enabled_children(settings: RevisionSettings) -> set[Child]:

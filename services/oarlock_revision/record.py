@@ -11,10 +11,9 @@ from oarlock.fields import dig
 from oarlock.objects import condition
 from oarlock.times import format_time, parse_time
 from oarlock_revision.conditions import BUILD
-from oarlock_revision.names import OARLOCK, OPTIONAL_CHILDREN, Child
+from oarlock_revision.names import OARLOCK, OPTIONAL_CHILDREN, SPEC_HASH, Child
 
 SERVICE_NAME = OARLOCK + "service-name"
-_SPEC_HASH = OARLOCK + "spec-hash"
 _WAS_READY = OARLOCK + "was-ready"
 _WAITING_SINCE = OARLOCK + "waiting-since"
 _OPTIONAL_CHILDREN = OARLOCK + "optional-children"
@@ -41,7 +40,7 @@ class Record:
         with contextlib.suppress(InvalidInput):
             waiting_since = parse_time(notes.get(_WAITING_SINCE, ""))
         return cls(
-            spec_hash=notes.get(_SPEC_HASH, ""),
+            spec_hash=notes.get(SPEC_HASH, ""),
             built=dig(condition(revision, BUILD), "status") == "True",
             digests=_digests(status.get("containerStatuses")),
             init_digests=_digests(status.get("initContainerStatuses")),
@@ -54,10 +53,15 @@ class Record:
     def all_digests(self) -> dict[str, str]:
         return {**self.digests, **self.init_digests}
 
+    def decisions(self, images: Mapping[str, str]) -> object:
+        """What a later pass could not work out again from the Revision and the settings."""
+        looked_up = {k: v for k, v in self.all_digests.items() if v not in ("", images.get(k))}
+        return self.built, looked_up, self.optional_children
+
     def annotations(self) -> dict[str, str]:
         """Our entries of `status.annotations`. An empty one should be absent."""
         return {
-            _SPEC_HASH: self.spec_hash,
+            SPEC_HASH: self.spec_hash,
             _WAS_READY: "true" if self.was_ready else "",
             _WAITING_SINCE: format_time(self.waiting_since) if self.waiting_since else "",
             _OPTIONAL_CHILDREN: ",".join(sorted(child.suffix for child in self.optional_children)),

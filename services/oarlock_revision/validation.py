@@ -61,6 +61,7 @@ def validate(revision: Object, max_timeout_seconds: int) -> None:
     _check_limits(spec, max_timeout_seconds)
     _check_ports(spec["containers"])
     _check_references(spec)
+    _check_volumes(spec)
     serving = spec["containers"][serving_index(spec)]
     volumes = {volume["name"] for volume in spec.get("volumes") or ()}
     names: set[str] = set()
@@ -79,8 +80,8 @@ def _check_init_container(field: str, container: Object) -> None:
 
 
 def _check_shape(field: str, value: Any, shape: Any) -> None:
-    wanted = shape if isinstance(shape, type) else type(shape)
-    if not isinstance(value, wanted):
+    wanted: Any = shape if isinstance(shape, type) else type(shape)
+    if type(value) is not wanted:
         raise InvalidSpec(field, f"must be {_TYPE_NAMES[wanted]}")
     if isinstance(shape, list):
         for index, item in enumerate(value):
@@ -131,6 +132,13 @@ def _check_references(spec: Object) -> None:
     for field, name in names.items():
         if name and not _OBJECT_NAME.fullmatch(name):
             raise InvalidSpec(field, f"{quoted(name)} is not a name within this namespace")
+
+
+def _check_volumes(spec: Object) -> None:
+    """The CRD drops a source that it does not know, and a pod would get an emptyDir instead."""
+    for index, volume in enumerate(spec.get("volumes") or ()):
+        if len(volume.keys() - {"name"}) != 1:
+            raise InvalidSpec(f"spec.volumes[{index}]", "needs exactly one supported source")
 
 
 def _check_name(field: str, name: str | None, taken: set[str]) -> None:

@@ -1,0 +1,21 @@
+import pytest
+
+from tests.integration.revision.helpers import Space
+from tests.integration.revision.registry import Registry
+
+
+@pytest.fixture
+def space(sandbox, namespace):
+    return Space(sandbox, namespace)
+
+
+@pytest.fixture(scope="module")
+def running_registry(tmp_path_factory):
+    with Registry(tmp_path_factory.mktemp("registry")) as registry:
+        yield registry
+
+
+@pytest.fixture
+def registry(running_registry):
+    running_registry.reset()
+    return running_registry
