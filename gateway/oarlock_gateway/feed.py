@@ -1,5 +1,6 @@
 """One subscriber's ordered feed of a kind: from the journal, else the API server, else a list."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import aclosing
@@ -25,6 +26,7 @@ _CURSOR_PREFIX = "v1:"
 _BOOKMARK_SECONDS = 10.0
 _CATCH_UP_SECONDS = 4
 """The API server sends a bookmark two seconds before a watch ends, which ends a quiet catch-up."""
+_RETRY_SECONDS = 0.1
 _BATCH = 500
 
 _TYPES = {
@@ -49,28 +51,29 @@ class Feed:
         self._scope = [request.namespace] if request.namespace else namespaces
         self._version = request.cursor.removeprefix(_CURSOR_PREFIX)
         """All up to here has been sent."""
+        self._announced = ""
+        """The latest version that the subscriber was told of."""
 
     async def responses(self) -> AsyncIterator[pb.WatchResponse]:
-        await self._readable()
-        gap = await self._from_the_future()
-        must_list = bool(gap) or not self._version
-        if not must_list and self._watch.journal.seek(self._version) is not None:
-            yield self._bookmark()
+        gap = ""
         while True:
             await self._readable()
+            gap = gap or await self._from_the_future()
             position = self._watch.journal.seek(self._version)
-            if must_list:
+            if gap or not self._version:
                 position = self._watch.journal.end
                 for response in self._list(gap):
                     yield response
+            elif position is not None:
+                yield self._bookmark()
             try:
                 async for response in (
                     self._catch_up() if position is None else self._tail(position)
                 ):
                     yield response
-                must_list, gap = not (self._version and self._watch.reflector.resource), ""
+                gap = ""
             except _Gap as error:
-                must_list, gap = True, str(error)
+                gap = str(error)
 
     async def _readable(self) -> None:
         await self._watch.settle(SETTLE_SECONDS)
@@ -82,11 +85,7 @@ class Feed:
         reflector = self._watch.reflector
         if not (reflector.resource and _is_after(self._version, reflector.version)):
             return ""
-        pages = reflector.kube.pages(
-            reflector.resource, reflector.namespace, {"limit": "1"}, metadata_only=True
-        )
-        current = (await anext(pages)).metadata.version
-        if _is_after(self._version, current):
+        if _is_after(self._version, await reflector.cluster_version()):
             return "the cursor is ahead of the cluster, as after a restore from a backup"
         return ""
 
@@ -108,13 +107,16 @@ class Feed:
         quiet_since = time.monotonic()
         while (records := journal.after(position, _BATCH)) is not None:
             position += len(records)
-            if time.monotonic() - quiet_since >= _BOOKMARK_SECONDS and not records:
+            # A subscriber that was told of a later version believes itself behind until it has it.
+            owed = _is_after(self._announced, self._version)
+            if not records and (owed or time.monotonic() - quiet_since >= _BOOKMARK_SECONDS):
                 if self._watch.reflector.state is State.FORBIDDEN:
                     require_synced(self._watch)
                 if not _is_after(self._version, journal.latest):
                     self._version = journal.latest
                 quiet_since = time.monotonic()
                 yield self._bookmark()
+                self._announced = ""
             elif not records:
                 await wait_for(journal.grown, quiet_since + _BOOKMARK_SECONDS - time.monotonic())
             for response in self._send(records):
@@ -126,7 +128,8 @@ class Feed:
         reflector = self._watch.reflector
         resource = reflector.resource
         if not resource:
-            raise _Gap(reflector.problem)
+            raise _Gap(reflector.problem or f"{self._watch.kind} is not served")
+        started, reached, silent = time.monotonic(), reflector.version, True
         events = watch_once(
             reflector.kube,
             resource,
@@ -142,13 +145,18 @@ class Feed:
                     for response in self._send(self._records(batch, resource)):
                         yield response
                     if batch:
-                        self._version = batch[-1].version
+                        self._version, silent = batch[-1].version, False
                     if self._watch.journal.seek(self._version) is not None:
                         break
         except ApiError as error:
             if isinstance(error, Expired | NotFound) or error.code in (400, 500):
                 raise _Gap(describe(error)) from None
             raise
+        if silent and time.monotonic() - started < _CATCH_UP_SECONDS - 1:
+            await asyncio.sleep(_RETRY_SECONDS)  # the server may close every watch at once
+        elif silent and not any(_is_after(e.version, self._version) for e in self._watch.store):
+            # Events get no bookmarks, so a quiet feed of them would never reach the journal.
+            self._version = reached
         yield self._bookmark()
 
     def _records(self, batch: Iterable[WatchEvent], resource: Resource) -> list[Record]:
@@ -187,11 +195,12 @@ class Feed:
         return self._response([_change(pb.CHANGE_TYPE_BOOKMARK, self._version)])
 
     def _response(self, changes: list[pb.Change], traceparent: str = "") -> pb.WatchResponse:
+        self._announced = self._watch.reflector.version
         return pb.WatchResponse(
             changes=changes,
             traceparent=traceparent,
             namespaces=self._scope,
-            latest_resource_version=self._watch.reflector.version,
+            latest_resource_version=self._announced,
         )
 
 

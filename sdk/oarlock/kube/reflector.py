@@ -1,6 +1,7 @@
 """List a kind, then watch it, for ever and through every fault."""
 
 import asyncio
+import math
 import random
 from collections.abc import Callable, Mapping
 from contextlib import aclosing
@@ -19,12 +20,15 @@ from oarlock.kube.discovery import Resource
 from oarlock.kube.errors import ApiError, Expired, Forbidden, NotFound, Unreachable
 from oarlock.kube.watch import EventType, watch
 from oarlock.logs import log
+from oarlock.objects import version_number
 
 T = TypeVar("T")
 
 WATCH_SECONDS = 60
 """Renewing a watch this often is cheap, and bounds how long a silent connection goes unnoticed."""
 _NOT_SERVED_SECONDS = 5.0
+_SILENCE_SECONDS = 10
+"""A watch that says nothing for this long, and then ends properly, has nothing left to say."""
 
 
 class State(Enum):
@@ -71,6 +75,7 @@ class Reflector(Generic[T]):
         self._watch_seconds = watch_seconds
         self._backoff = Backoff(0.2, 5)
         self._resumable = False
+        self._silent = False
 
         self.resource: Resource | None = None
         self.state = State.LISTING
@@ -88,6 +93,12 @@ class Reflector(Generic[T]):
                 await self._watch()
             except Exception as error:
                 await asyncio.sleep(self._recover(error))
+
+    async def cluster_version(self) -> str:
+        """The resourceVersion that a consistent list would have now."""
+        assert self.resource
+        pages = self.kube.pages(self.resource, self.namespace, {"limit": "1"}, metadata_only=True)
+        return (await anext(pages)).metadata.version
 
     async def _list(self) -> None:
         # Always a consistent read: a cached one could move the sink back in time.
@@ -107,8 +118,10 @@ class Reflector(Generic[T]):
 
     async def _watch(self) -> None:
         assert self.resource
+        # Events get no bookmarks. In a quiet cluster their version would age until it is refused.
+        checkpoint = await self.cluster_version() if self._silent else ""
         loop = asyncio.get_running_loop()
-        started = loop.time()
+        started, after, self._silent = loop.time(), self.version, False
         events = watch(
             self.kube,
             self.resource,
@@ -127,6 +140,11 @@ class Reflector(Generic[T]):
                     self.version = version
                     self._sink.update(type_, item, version)
                     self._backoff.reset()
+                    after = ""
+        self._silent = bool(after) and loop.time() - started >= _SILENCE_SECONDS
+        if self._silent and (version_number(checkpoint) or 0) > (version_number(after) or math.inf):
+            self.version = checkpoint
+            self._sink.update("BOOKMARK", None, checkpoint)
         if loop.time() - started < 1:  # a server that closes at once must not make us spin
             await asyncio.sleep(self._backoff.next())
         else:
