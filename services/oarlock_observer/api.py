@@ -19,7 +19,7 @@ from oarlock_observer import wire
 from oarlock_observer.changes import decode
 from oarlock_observer.journal import Journal
 from oarlock_observer.recorder import Batch, EventRecorder, PodRecorder, Stored
-from oarlock_observer.records import Record, from_micros
+from oarlock_observer.records import Record
 from oarlock_observer.store import history, outbox
 from oarlock_observer.store.history import LAST, Filter, Page
 from oarlock_observer.subjects import name_of
@@ -97,13 +97,11 @@ class ObserverApi:
         page = await self._database.read(
             lambda db: outbox.dead_letters(db, where, request.receiver, size, after)
         )
-        letters = [
-            pb.DeadLetter(record=record, receiver=row[1], error=row[2], time=from_micros(row[3]))
-            for record, row in zip(await _shown(page.records), page.rows, strict=True)
-        ]
-        return pb.ListDeadLettersResponse(
-            dead_letters=letters, next_page_token=_next_token(b"L", page)
-        )
+        response = pb.ListDeadLettersResponse(next_page_token=_next_token(b"L", page))
+        for record, row in zip(await _shown(page.records), page.rows, strict=True):
+            letter = response.dead_letters.add(record=record, receiver=row[1], error=row[2])
+            letter.time.FromMicroseconds(row[3])
+        return response
 
     async def ReplayDeadLetters(
         self, request: pb.ReplayDeadLettersRequest, call: Call

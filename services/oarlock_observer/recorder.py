@@ -235,7 +235,8 @@ class PodRecorder(Recorder[PodSummary]):
         type_, known = entry.change.type, self.summaries.get(entry.uid)
         late = type_ == pb.CHANGE_TYPE_LISTED or not (known or type_ == pb.CHANGE_TYPE_ADDED)
         subject = describe_subject(obj, self._policy.annotation_keys, pod_status(obj))
-        summary, facts = observe_pod(known and known.summary, obj, subject, backfilled=late)
+        before = known.summary if known else None
+        summary, facts = observe_pod(before, obj, subject, backfilled=late)
         for namesake in () if known else self.summaries.at(entry.path):
             if namesake.gone is None:
                 self._gone(namesake.key, observed=False)
@@ -265,7 +266,7 @@ class EventRecorder(Recorder[EventSummary]):
         if entry.change.type == pb.CHANGE_TYPE_DELETED:  # expiry is not one more occurrence
             return
         known, about = self.summaries.get(entry.path), subject_of(obj)
-        summary, fact = observe_event(known and known.summary, obj, self._now)
+        summary, fact = observe_event(known.summary if known else None, obj, self._now)
         self.summaries.put(entry.path, entry.path, summary)
         if fact:
             subject = self._batch.subjects.get(name_of(about)) or Subject()

@@ -44,10 +44,10 @@ def load_routes(path: Path, environ: Mapping[str, str]) -> tuple[Routes, list[st
     try:
         routes = Routes.model_validate(document.value)
     except ValidationError as invalid:
-        error = invalid.errors()[0]
-        cause = error.get("ctx", {}).get("error")
-        place = (*error["loc"], *(cause.below if isinstance(cause, Misplaced) else ()))
-        message = cause or _EXPECTED.get(error["type"]) or error["msg"].replace("Input", "this")
+        fault = invalid.errors()[0]
+        cause = fault.get("ctx", {}).get("error")
+        place = (*fault["loc"], *(cause.below if isinstance(cause, Misplaced) else ()))
+        message = cause or _EXPECTED.get(fault["type"]) or fault["msg"].replace("Input", "this")
         raise InvalidInput(f"{document.where(place)}: {message}") from None
     for place, why in routes.without_effect():
         warnings.append(f"{document.where(place)}: has no effect: {why}")

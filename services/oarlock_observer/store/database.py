@@ -8,8 +8,8 @@ import queue
 import shutil
 import sqlite3
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,7 +22,7 @@ T = TypeVar("T")
 _READERS = 4
 _BALLAST_BYTES = 256 << 10
 _WAL_BYTES = 16 << 20
-_ROWS_PER_INSERT = 64
+_ROWS_PER_STATEMENT = 64
 
 
 class StorageError(OarlockError):
@@ -60,7 +60,11 @@ class Database:
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Run as one transaction, which is on disk when this returns."""
-        return await asyncio.wrap_future(self._writing.submit(self.transact, work))
+        return await asyncio.wrap_future(self.submit(work))
+
+    def submit(self, work: Callable[[sqlite3.Connection], T]) -> Future[T]:
+        """`write`, for a caller that has no event loop."""
+        return self._writing.submit(self._transact, work)
 
     async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Run on one snapshot. It waits for no write, and stops if the caller gives up."""
@@ -69,16 +73,6 @@ class Database:
             return await asyncio.wrap_future(self._reading.submit(self._snapshot, work, abandoned))
         finally:
             abandoned.set()
-
-    def transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
-        try:
-            self._writer.execute("BEGIN IMMEDIATE")
-            with self._writer:
-                return work(self._writer)
-        except sqlite3.Error as error:
-            full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
-            cause = "the disk is full" if full else error
-            raise StorageError(f"cannot write to {self.path}: {cause}") from None
 
     def disk_bytes(self) -> int:
         files = (self.path, Path(f"{self.path}-wal"))
@@ -107,6 +101,16 @@ class Database:
             self._writer.execute(f"PRAGMA {pragma}")
         self._writer.execute("SELECT count(*) FROM feeds").fetchall()
 
+    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+        try:
+            self._writer.execute("BEGIN IMMEDIATE")
+            with self._writer:
+                return work(self._writer)
+        except sqlite3.Error as error:
+            full = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+            cause = "the disk is full" if full else error
+            raise StorageError(f"cannot write to {self.path}: {cause}") from None
+
     def _snapshot(self, work: Callable[[sqlite3.Connection], T], abandoned: threading.Event) -> T:
         db = self._idle.get()
         try:
@@ -125,13 +129,18 @@ def insert(
     db: sqlite3.Connection, into: str, rows: Sequence[Sequence[Any]], then: str = ""
 ) -> None:
     """Many rows a statement. Each statement gives up the GIL, and must queue to get it back."""
+    for marks, some in chunks(rows):
+        tuples = marks.replace("?", f"({','.join('?' * len(rows[0]))})")
+        db.execute(f"INSERT {into} VALUES {tuples} {then}", [cell for row in some for cell in row])
+
+
+def chunks(values: Sequence[T]) -> Iterator[tuple[str, Sequence[T]]]:
+    """Parts small enough for one statement, each with its `?,?,...`."""
     start = 0
-    while start < len(rows):
+    while start < len(values):
         # Few distinct sizes, so that the compiled statements stay cached.
-        size = min(_ROWS_PER_INSERT, 1 << ((len(rows) - start).bit_length() - 1))
-        marks = ",".join([f"({','.join('?' * len(rows[0]))})"] * size)
-        values = [value for row in rows[start : start + size] for value in row]
-        db.execute(f"INSERT {into} VALUES {marks} {then}", values)
+        size = min(_ROWS_PER_STATEMENT, 1 << ((len(values) - start).bit_length() - 1))
+        yield ",".join("?" * size), values[start : start + size]
         start += size
 
 

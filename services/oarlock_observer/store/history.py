@@ -7,14 +7,13 @@ from typing import Any, NamedTuple
 
 from oarlock import limits
 from oarlock_observer.records import Record, from_line, micros, to_line
-from oarlock_observer.store.database import insert, scalar
+from oarlock_observer.store.database import chunks, insert, scalar
 
 LAST = (1 << 63) - 1
 
 _INDEXED = ("uid", "name", "owner", "node", "reason", "namespace")
 """Most selective first. SQLite has no statistics to choose by."""
 
-_IDS_PER_LOOKUP = 512
 _NAMESAKES = 101
 
 
@@ -32,11 +31,8 @@ def append(db: sqlite3.Connection, records: Sequence[Record]) -> list[Record]:
     new: dict[bytes, Record] = {}
     for record in records:
         new.setdefault(bytes.fromhex(record.id), record)
-    ids = list(new)
-    for start in range(0, len(ids), _IDS_PER_LOOKUP):
-        some = ids[start : start + _IDS_PER_LOOKUP]
-        sql = f"SELECT id FROM records WHERE id IN ({','.join('?' * len(some))})"
-        for (known,) in db.execute(sql, some):
+    for marks, some in chunks(list(new)):
+        for (known,) in db.execute(f"SELECT id FROM records WHERE id IN ({marks})", some):
             del new[known]
     for seq, record in enumerate(new.values(), head(db) + 1):
         record.seq = seq

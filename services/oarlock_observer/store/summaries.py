@@ -10,7 +10,7 @@ import msgspec
 from oarlock_observer.events import EventSummary
 from oarlock_observer.pods import PodSummary
 from oarlock_observer.records import Compact, micros
-from oarlock_observer.store.database import insert, scalar
+from oarlock_observer.store.database import chunks, insert, scalar
 
 S = TypeVar("S", PodSummary, EventSummary)
 
@@ -65,16 +65,18 @@ class Summaries(Generic[S]):
     def load(self, keys: Iterable[str], *, by: str = "key") -> None:
         """`by` is `key` or, for pods, `path`."""
         index = "INDEXED BY pods_by_path" if by == "path" else ""
-        rows = scalar(
-            self._db,
-            f"SELECT json_group_array(json_array(key, path, gone, json(body))) FROM summaries "
-            f"{index} WHERE kind = '{self._kind}' AND {by} IN (SELECT value FROM json_each(?))",
-            _json(list(keys)),
-        )
         type_ = list[Remembered[self._type]]  # type: ignore[name-defined]
-        for entry in msgspec.json.decode(rows, type=type_):
-            if entry.key not in self._loaded:
-                self._keep(entry)
+        # Bound one by one: an Event's name may hold a NUL, at which json_each would cut it.
+        for marks, some in chunks(list(keys)):
+            rows = scalar(
+                self._db,
+                "SELECT json_group_array(json_array(key, path, gone, json(body))) FROM summaries "
+                f"{index} WHERE kind = '{self._kind}' AND {by} IN ({marks})",
+                *some,
+            )
+            for entry in msgspec.json.decode(rows, type=type_):
+                if entry.key not in self._loaded:
+                    self._keep(entry)
 
     def get(self, key: str) -> Remembered[S] | None:
         return self._loaded.get(key)
