@@ -1,5 +1,6 @@
 """Driving the puppet controller."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
@@ -98,3 +99,24 @@ def crd(kind):
     """Like the Widget's, for another kind."""
     text = (PUPPET["manifests"]["puppet"] / "crd.yaml").read_text()
     return yaml.safe_load(text.replace("Widget", kind).replace("widget", kind.lower()))
+
+
+def come_and_go(widgets, names):
+    """Create and delete Widgets, each with a dependency and a timer, until no state is left."""
+    sandbox = widgets.sandbox
+
+    def state():
+        metrics = sandbox.metrics("gateway")
+        return (
+            metrics.value("oarlock_keys"),
+            metrics.value("oarlock_watch_objects", kind=WIDGET),
+            metrics.value("oarlock_watch_dependencies", kind="ConfigMap"),
+            lane(sandbox).scheduled,
+        )
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda name: widgets.put(name, source=name, idle=True, again=3600), names))
+    eventually(lambda: state() == (len(names),) * 4, 300)
+    path = f"/apis/test.oarlock.dev/v1/namespaces/{widgets.namespace}/widgets"
+    widgets.api.request("DELETE", path)
+    eventually(lambda: state() == (0, 0, 0, 0), 300)

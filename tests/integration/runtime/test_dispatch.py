@@ -12,7 +12,7 @@ from oarlock.testing import consistently, eventually
 from oarlock.v1 import controller_pb2 as controller_pb
 from oarlock.v1 import gateway_pb2 as pb
 from tests.faults.api_proxy import ApiProxy
-from tests.integration.runtime.helpers import WIDGET, lane, read, refusal
+from tests.integration.runtime.helpers import WIDGET, come_and_go, lane, read, refusal
 
 
 def test_a_read_that_found_nothing_wakes_the_key_on_creation_change_and_deletion(widgets):
@@ -154,6 +154,11 @@ def test_requeue_after_and_enqueue_run_a_key_later(stage, widgets):
     request.after.FromMilliseconds(50)
     stage.gateway().Enqueue(request)
     eventually(lambda: widgets.inspect("w").runs[0].cause == "because")
+
+
+def test_a_deleted_key_leaves_only_its_history(widgets):
+    come_and_go(widgets, [f"w{number}" for number in range(20)])
+    assert widgets.inspect("w0").runs[0].cause == f"{widgets.key('w0')} was deleted"
 
 
 def test_a_preview_changes_no_dependency_timer_or_history(widgets):

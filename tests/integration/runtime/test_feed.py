@@ -89,7 +89,8 @@ def test_a_reader_that_the_buffer_has_left_behind_misses_nothing(stage, widgets)
 
 def test_changes_that_the_api_server_no_longer_has_become_a_marked_list(stage, widgets):
     with ApiProxy(stage) as proxy, proxy.in_front_of("gateway"):
-        with following(widgets, begin(widgets)) as feed:
+        cursor = begin(widgets)
+        with following(widgets, cursor) as feed:
             widgets.put_source("s", "seen")
             assert feed.take(1) == ["ADDED seen"]
             # Catch-up watches, with their short timeout, go on being refused.

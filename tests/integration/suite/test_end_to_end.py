@@ -132,7 +132,7 @@ def test_grpcurl_drives_a_service_by_reflection(suite, shop, pods, name):
     assert call(suite, name, "ControllerService/Describe")["name"] == name
     key = next(key for controller, key in keys(shop, pods) if controller == name)
     status = call(suite, name, "ControllerService/Status", key=key)
-    assert (status["name"], status["ready"], bool(status["keyStatus"])) == (name, True, True)
+    assert (status["name"], status["ready"], bool(status["key_status"])) == (name, True, True)
     assert call(suite, name, "ControllerService/Reconcile", key=key)["outcome"] == "OUTCOME_DONE"
 
 
@@ -142,7 +142,7 @@ def test_grpcurl_drives_the_gateway_by_reflection(suite, shop):
     key = {"controller": "revision", "key": f"{shop}/hello"}
     result = call(suite, "gateway", "GatewayService/Trigger", **key)["result"]
     inspected = call(suite, "gateway", "GatewayService/Inspect", **key)
-    assert result["traceId"] in [run["result"]["traceId"] for run in inspected["runs"]]
+    assert result["trace_id"] in [run["result"]["trace_id"] for run in inspected["runs"]]
     assert "Deployment.apps" in [query["kind"] for query in inspected["dependencies"]]
     overview = call(suite, "gateway", "GatewayService/Overview")
     assert {lane["name"] for lane in overview["controllers"]} == set(suite.options.services)
@@ -215,7 +215,7 @@ def test_with_no_gateway_direct_calls_preview_and_repair_drift(suite, shop, pods
             before = versions(suite, shop)
             for name, key in asked.items():
                 result = call(suite, name, "ControllerService/Reconcile", key=key, dry_run=True)
-                assert (result["dryRun"], result["changed"]) == (True, True)
+                assert (result["dry_run"], result["changed"]) == (True, True)
                 assert all(action["verb"] and action["reason"] for action in result["actions"])
             assert versions(suite, shop) == before
 

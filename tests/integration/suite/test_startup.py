@@ -43,7 +43,7 @@ def test_a_taken_port(sandbox, module, held, setting):
     held.listen()
     free = {"address": sandbox.ports.reserve(), "probe_address": sandbox.ports.reserve()}
     code, line = failure(module, kubeconfig=sandbox.kubeconfig, **free | {setting: address(held)})
-    assert code == 1
+    assert code == 2
     assert address(held) in line
     assert "in use" in line
 
