@@ -1,7 +1,7 @@
 """Objects as the cache keeps them: compact JSON, beside the few fields that lookups need."""
 
-from collections.abc import Collection, Iterable
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping
+from functools import cached_property, lru_cache
 
 import msgspec
 
@@ -20,7 +20,7 @@ class Entry(msgspec.Struct, gc=False):
     name: str
     uid: str
     version: str
-    labels: dict[str, str]
+    labels: Mapping[str, str]
     paused: str | None
     json: bytes
 
@@ -40,7 +40,7 @@ class _Metadata(msgspec.Struct):
     namespace: str = ""
     uid: str = ""
     version: str = msgspec.field(default="", name="resourceVersion")
-    labels: dict[str, str] | None = None
+    labels: msgspec.Raw = msgspec.Raw(b"null")
     annotations: _Annotations | None = None
 
 
@@ -54,6 +54,12 @@ _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _metadata = msgspec.json.Decoder(_Metadata).decode
 _managed = msgspec.json.Decoder(_Managed).decode
+
+
+@lru_cache(maxsize=1024)
+def _shared_labels(text: bytes) -> Mapping[str, str]:
+    """The replicas of a workload have the same labels, and are listed side by side."""
+    return msgspec.json.decode(text, type=dict[str, str] | None) or {}
 
 
 def compact(raw: bytes | msgspec.Raw, resource: Resource, managers: Collection[str]) -> Entry:
@@ -72,9 +78,10 @@ def compact(raw: bytes | msgspec.Raw, resource: Resource, managers: Collection[s
         metadata.name,
         metadata.uid,
         metadata.version,
-        metadata.labels or {},
+        _shared_labels(bytes(metadata.labels)),
         metadata.annotations.paused if metadata.annotations else None,
-        _encode({**identity, **top, **identity, "metadata": fields}),
+        # A copy, since the encoder's result keeps up to half as much again in spare room.
+        bytes(memoryview(_encode({**identity, **top, **identity, "metadata": fields}))),
     )
 
 
