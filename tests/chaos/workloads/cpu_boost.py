@@ -1,0 +1,160 @@
+"""Pods start while boosts change. None is refused, and none keeps its boost or loses its record."""
+
+import contextlib
+import itertools
+
+from oarlock.objects import condition
+from oarlock.testing import ApiError, eventually
+from oarlock_cpu_boost.marks import MARK
+from tests.integration.cpu_boost.helpers import KIND, Space, resources, starting
+from tests.unit.cpu_boost.builders import (
+    READY,
+    boost,
+    container,
+    cpu_of,
+    limit_range,
+    marks_of,
+    owner_of,
+    percent,
+    seconds,
+)
+
+MOST_PODS = 10
+BOOSTS = ("a", "b", "c")
+SHAPES = {
+    "burstable": [container("500m/1")],
+    "guaranteed": [container("1/1", "64Mi/64Mi")],
+    "nearly-guaranteed": [container("1500m/2", "64Mi/64Mi")],
+    "pair": [container("100m/200m"), container("250m/1500m", name="proxy")],
+}
+"""Under the LimitRange, a careless boost gets each of them refused or into another QoS class."""
+
+
+class Workload:
+    def __init__(self, sandbox, namespace, rng):
+        self._space, self._rng = Space(sandbox, namespace), rng
+        self._names = (f"pod-{index}" for index in itertools.count())
+        self._pods = {}
+        """By name: the pod as it would be with no boost."""
+        self._space.add_bound(limit_range(max="2"))
+        self._plain = {
+            shape: self._space.create(starting(*containers), dry_run=True)
+            for shape, containers in SHAPES.items()
+        }
+        self._boosts = {name: _boost(name, 100, READY) for name in BOOSTS}
+        for wanted in self._boosts.values():
+            self._space.add_boost(wanted)
+        for _ in range(4):
+            self._create_pod()
+        assert any(map(marks_of, self._list())), "nothing is boosted even with no fault"
+
+    def steps(self):
+        weights = {
+            self._create_pod: 8,
+            self._make_ready: 5,
+            self._relabel: 3,
+            self._write_boost: 3,
+            self._delete_boost: 1,
+        }
+        while True:
+            yield self._rng.choices(list(weights), list(weights.values()))[0]()
+
+    def check(self):
+        for pod in self._list():
+            name = pod["metadata"]["name"]
+            plain = self._pods[name]
+            assert pod["status"]["qosClass"] == plain["status"]["qosClass"], name
+            marks = marks_of(pod) or {}
+            for now, before in zip(_containers(pod), _containers(plain), strict=True):
+                if now["resources"] != before["resources"]:
+                    for side, key in (("requests", "initCPURequests"), ("limits", "initCPULimits")):
+                        recorded = marks.get(key, {}).get(now["name"])
+                        assert recorded == before["resources"][side]["cpu"], f"{name}: {marks}"
+
+    def settle(self):
+        # Before anything is touched, since a touch would make up for an event that was lost.
+        eventually(self._only_starting_pods_are_boosted, 120)
+        for name in BOOSTS:
+            if wanted := self._boosts.get(name):
+                self._space.api.apply(wanted, self._space.name)
+                self._space.wait_active(name)
+            else:  # a write that timed out may have landed late
+                self._space.api.delete(KIND, name, self._space.name, missing_ok=True)
+        for name in self._pods:
+            self._space.make_ready(name)
+        for name, plain in self._pods.items():
+            self._space.wait_reverted(name, cpu_of(plain))
+        eventually(self._only_starting_pods_are_boosted)
+
+    def end_state(self):
+        """No totals: a pod that is created while the service is down is never boosted."""
+        boosts = self._space.api.list(KIND, self._space.name)
+        return {
+            "pods": {p["metadata"]["name"]: [resources(p), marks_of(p)] for p in self._list()},
+            "boosts": {b["metadata"]["name"]: condition(b, "Active")["reason"] for b in boosts},
+        }
+
+    def _list(self):
+        return self._space.api.list("Pod", self._space.name)
+
+    def _only_starting_pods_are_boosted(self):
+        boosts = {b["metadata"]["name"]: b for b in self._space.api.list(KIND, self._space.name)}
+        counts = dict.fromkeys(boosts, 0)
+        for pod in filter(marks_of, self._list()):
+            name, owner = pod["metadata"]["name"], owner_of(pod)
+            assert owner in boosts, f"{name} is boosted, and has no owner"
+            assert boosts[owner]["spec"]["durationPolicy"] == READY, f"{name} has had its time"
+            assert (condition(pod, "Ready") or {}).get("status") != "True", f"{name} is Ready"
+            counts[owner] += len(marks_of(pod)["initCPURequests"])
+        for name, count in counts.items():
+            assert boosts[name]["status"].get("activeContainerBoosts", 0) == count, name
+
+    def _create_pod(self):
+        if len(self._pods) == MOST_PODS:
+            del self._pods[oldest := next(iter(self._pods))]
+            self._space.api.delete("Pod", oldest, self._space.name, grace_seconds=0)
+        name, shape = next(self._names), self._rng.choice(list(SHAPES))
+        labels = {"app": self._rng.choice(BOOSTS)}
+        self._space.create(starting(*SHAPES[shape], name=name, labels=labels))  # raises if refused
+        self._pods[name] = self._plain[shape]
+        return f"create {name}, {shape}"
+
+    def _make_ready(self):
+        self._space.make_ready(name := self._rng.choice(list(self._pods)))
+        return f"make {name} ready"
+
+    def _relabel(self):
+        name = self._rng.choice(list(self._pods))
+        labels = self._rng.choice([{"app": "other"}, {MARK: None}])
+        self._space.patch_pod({"metadata": {"labels": labels}}, name)
+        return f"give {name} the labels {labels}"
+
+    def _write_boost(self):
+        name, percentage = self._rng.choice(BOOSTS), self._rng.choice([10, 100, 900])
+        wanted = _boost(name, percentage, self._rng.choice([READY, READY, seconds(1)]))
+        self._boosts[name] = wanted
+        path = f"/apis/{wanted['apiVersion']}/namespaces/{self._space.name}/startupcpuboosts/{name}"
+        # Validation fails closed, so with the service away this is refused. `settle` repeats it.
+        with contextlib.suppress(ApiError):
+            self._space.api.request(
+                "PATCH",
+                path,
+                wanted,
+                params={"fieldManager": "sandbox", "force": "true", "timeout": "1s"},
+                headers={"Content-Type": "application/apply-patch+yaml"},
+            )
+        return f"write the boost {name}"
+
+    def _delete_boost(self):
+        self._boosts.pop(name := self._rng.choice(BOOSTS), None)
+        self._space.api.delete(KIND, name, self._space.name, missing_ok=True)
+        return f"delete the boost {name}"
+
+
+def _boost(name, percentage, duration):
+    selector = {"matchLabels": {"app": name}}
+    return boost(percent(percentage), name=name, duration=duration, selector=selector)
+
+
+def _containers(pod):
+    return pod["spec"]["containers"]
