@@ -1,4 +1,4 @@
-"""Measure Oarlock beside its baselines, on a real control plane. Needs Linux and an idle machine."""
+"""Measure Oarlock beside its baselines on a real control plane. Needs an idle Linux machine."""
 
 import argparse
 import asyncio

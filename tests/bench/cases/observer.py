@@ -23,11 +23,15 @@ _STORY = (
     *("unready", "ready", "terminating", "terminated", "deleted"),
 )
 _PODS_PER_BATCH = 2000
+_EVENTS_PER_POD = 10
 _TIMELINES = 200
 
 
 async def observer(run: Run) -> None:
-    events, records = run.size("events", 5000), run.size("records", 1_000_000, len(_STORY))
+    events, records = (
+        run.size("events", 5000, _EVENTS_PER_POD),
+        run.size("records", 1_000_000, len(_STORY)),
+    )
     settings = {"observer": {"retention-size": "8Gi"}}
     async with run.cluster(workloads=False, services=["observer"], settings=settings) as sandbox:
         database = Path(sandbox.process("observer").settings["database"])
@@ -43,7 +47,10 @@ async def observer(run: Run) -> None:
 async def _ingest(run: Run, stub: ObserverServiceStub, count: int) -> None:
     """From a backlog, since this API server cannot take Events as fast as they are stored."""
     namespace = run.sandbox.create_namespace()
-    last = pb.QueryRequest(namespace=namespace, name=f"web-{count}")
+    pods = [f"web-{n}" for n in range(count // _EVENTS_PER_POD + 1)]
+    await create_all(run.kube, (objects.pod(namespace, name, {"app": "web"}) for name in pods))
+    await run.quiet()
+    last = pb.QueryRequest(namespace=namespace, name=pods[-1], source="event")
     with contextlib.ExitStack() as holding:
         holding.enter_context(run.held("observer"))
         await create_all(run.kube, (_event(namespace, n) for n in range(1, count)))
@@ -55,7 +62,7 @@ async def _ingest(run: Run, stub: ObserverServiceStub, count: int) -> None:
     request, stored = pb.QueryRequest(namespace=namespace, source="event", page_size=1000), set()
     while True:
         page = stub.Query(request)
-        stored.update(record.object.name for record in page.records)
+        stored.update(record.event.name for record in page.records)
         if not page.next_page_token:
             break
         request.page_token = page.next_page_token
@@ -113,11 +120,12 @@ def _reference(number: int) -> Reference:
 
 
 def _event(namespace: str, number: int) -> Object:
-    about = {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": f"web-{number}"}
+    pod = f"web-{number // _EVENTS_PER_POD}"
+    about = {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": pod}
     return objects.new(
         EVENT,
         namespace,
-        f"web-{number}.1",
+        f"{pod}.{number}",
         involvedObject=about,
         reason="Pulled",
         type="Normal",

@@ -1,0 +1,83 @@
+"""The targets, and how each is judged from a case's medians."""
+
+import operator
+from collections.abc import Callable
+from typing import Literal, NamedTuple
+
+from oarlock.sandbox.options import GATEWAY, SERVICES
+from tests.bench.results import CaseResult, Results
+
+Reading = Callable[[CaseResult], float]
+
+
+class Target(NamedTuple):
+    case: str
+    title: str
+    """Names in braces are the case's sizes."""
+    read: Reading
+    relation: Literal["≥", "≤"]
+    bound: float
+    unit: str = "x"
+
+    def value(self, results: Results) -> float | None:
+        """None if the case was not run, or failed: its times may then mean nothing."""
+        result = results.get(self.case)
+        return self.read(result) if result and result.samples and not result.error else None
+
+    def holds(self, value: float) -> bool:
+        return {"≥": operator.ge, "≤": operator.le}[self.relation](value, self.bound)
+
+
+def _figure(name: str) -> Reading:
+    return lambda result: result.median(name)
+
+
+def _ratio(ours: str, theirs: str, unit: str) -> Reading:
+    return lambda result: result.median(f"{ours}, {unit}") / result.median(f"{theirs}, {unit}")
+
+
+def _growth(unit: str) -> Reading:
+    return _ratio("large", "small", unit)
+
+
+def _added_p99(result: CaseResult) -> float:
+    return result.median("boost, p99 ms") - result.median("idle, p99 ms")
+
+
+def _largest_process(result: CaseResult) -> float:
+    return max(result.median(f"{name}, MiB") for name in (GATEWAY, *SERVICES))
+
+
+_MARKS = "Mark {hpas:,} targets: rate against"
+_SYNC = "Sync {pods:,} pods:"
+_TENTH = "against a tenth as many"
+
+TARGETS = (
+    Target("marks", f"{_MARKS} the limit", _ratio("oarlock", "limit", "marks/s"), "≥", 0.7),
+    Target("marks", f"{_MARKS} kopf", _ratio("oarlock", "kopf", "marks/s"), "≥", 1),
+    Target(
+        "marks", "One mark: p50 against the limit", _ratio("oarlock", "limit", "p50 ms"), "≤", 1.4
+    ),
+    Target("cache", f"{_SYNC} peak memory", _figure("gateway, peak MiB"), "≤", 150, " MiB"),
+    Target("cache", f"{_SYNC} time against kopf", _ratio("gateway", "kopf", "sync s"), "≤", 0.25),
+    Target("synthetic", f"Store {{pods:,}} pods: time {_TENTH}", _growth("s"), "≤", 11),
+    Target("synthetic", f"Store {{pods:,}} pods: memory {_TENTH}", _growth("MiB"), "≤", 11),
+    Target("cache", "CPU per event: {pods:,} pods against 100", _growth("CPU ms/event"), "≤", 1.5),
+    Target("revisions", f"{{objects:,}} Revisions to Ready: time {_TENTH}", _growth("s"), "≤", 12),
+    Target("boosts", f"Revert {{objects:,}} pods: time {_TENTH}", _growth("s"), "≤", 12),
+    Target("rules", f"Judge {{objects:,}} pods: time {_TENTH}", _growth("s"), "≤", 12),
+    Target("webhook", "Boost webhook: p99 above an idle one", _added_p99, "≤", 5, " ms"),
+    Target("observer", "Observer: durable records", _figure("records/s"), "≥", 3000, "/s"),
+    Target(
+        "observer",
+        "Timeline among {records:,} records: p99",
+        _figure("timeline, p99 ms"),
+        "≤",
+        50,
+        " ms",
+    ),
+    Target(
+        "rest", "At rest: the suite's share of a core", _figure("suite, % of a core"), "≤", 2, "%"
+    ),
+    Target("rest", "At rest: the largest process", _largest_process, "≤", 100, " MiB"),
+)
