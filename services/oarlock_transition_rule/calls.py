@@ -20,7 +20,7 @@ from oarlock.telemetry import tracer
 from oarlock_transition_rule.approvals import record_result
 from oarlock_transition_rule.client import ApprovalClient
 from oarlock_transition_rule.evaluation import Plan
-from oarlock_transition_rule.ledger import Ledger, Task, read_ledger
+from oarlock_transition_rule.ledger import Ledger, Task, read_ledger, space_for_ledger
 from oarlock_transition_rule.parameters import parameters_for
 from oarlock_transition_rule.protocol import Result, poll_of
 from oarlock_transition_rule.rules import Rule, RuleSet, parse_rule_set
@@ -128,5 +128,6 @@ async def _record(
     if task.state == state:  # else an earlier try, or another replica, has recorded an answer
         before = ledger.copy()
         record_result(ledger, task, job.rule, result, job.names, time.time())
+        ledger.trim(space_for_ledger(obj))
         await store_ledger(ctx, obj, ledger, before)
     return task if task.state == "polling" else None

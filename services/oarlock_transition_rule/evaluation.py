@@ -10,7 +10,7 @@ from oarlock_transition_rule.approvals import Runner, await_approval, tidy_tasks
 from oarlock_transition_rule.budget import Budget
 from oarlock_transition_rule.census import Census, Owners, take_census
 from oarlock_transition_rule.extensions import ExtensionFailed, Extensions
-from oarlock_transition_rule.ledger import Ledger, size, space_for_ledger
+from oarlock_transition_rule.ledger import Ledger, space_for_ledger
 from oarlock_transition_rule.neighbours import Neighbour, owed_slot
 from oarlock_transition_rule.parameters import parameters_for
 from oarlock_transition_rule.rules import SLOT, Rule, RuleSet
@@ -76,7 +76,7 @@ def decide(
         evaluation.run([stay for stay in stays if stay.entry.stage == stage], stage)
     tidy_tasks(ledger, environment.runner if grant else None, now)
     _remember_workloads(ledger, census)
-    _trim_history(ledger, space)
+    ledger.trim(space)
     plan.wake_at = min(
         (time for time in _wake_times(plan, census, environment, now) if time > now), default=None
     )
@@ -210,14 +210,6 @@ def _remember_workloads(ledger: Ledger, census: Census) -> None:
         granted = (census.owners.of_pod.get(entry.uid) for entry in ledger.entries if entry.held)
         short = (workload for workload in ledger.workloads if census.missing.get(workload))
         ledger.workloads = sorted({*filter(None, granted), *short})
-
-
-def _trim_history(ledger: Ledger, space: int) -> None:
-    excess = size(ledger) - space
-    for task in sorted(ledger.tasks, key=lambda task: task.last):
-        if excess > 0 and task.state == "ended":
-            ledger.tasks.remove(task)
-            excess -= size(task)
 
 
 def _wake_times(plan: Plan, census: Census, environment: Environment, now: float) -> list[float]:

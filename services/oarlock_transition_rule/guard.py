@@ -74,7 +74,7 @@ class Guard:
             dry_run=dry_run,
         )
         if refusing := next((s for s in standings if not lets_through(s, dry_run)), None):
-            if not refusing.stay and (again := await self._kube.get(key)) and _is_leaving(again):
+            if not refusing.stay and _is_leaving(await self._kube.get(key)):
                 return Allow()
             return wait(refusing.message)
         unasked = (s for s in standings if s.stay and s.stay.awaits_approval)
@@ -93,5 +93,5 @@ def _evicted(review: Review) -> Key:
     return Key(review.namespace, POD, review.name)
 
 
-def _is_leaving(pod: Object) -> bool:
-    return is_terminating(pod) or has_finished(pod)
+def _is_leaving(pod: Object | None) -> bool:
+    return not pod or is_terminating(pod) or has_finished(pod)

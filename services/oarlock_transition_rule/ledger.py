@@ -91,6 +91,17 @@ class Ledger(msgspec.Struct, omit_defaults=True):
     def copy(self) -> "Ledger":
         return msgspec.json.decode(msgspec.json.encode(self), type=Ledger)
 
+    def trim(self, space: int) -> None:
+        """Drop what only the status shows until it fits: history, then the approved pods' names."""
+        excess = size(self) - space
+        for task in sorted(self.tasks, key=lambda task: (task.state != "ended", task.last)):
+            if excess > 0 and task.state == "ended":
+                self.tasks.remove(task)
+                excess -= size(task)
+            elif excess > 0:
+                excess -= sum(map(size, task.approved))
+                task.approved = []
+
 
 def read_ledger(rule_set: Object) -> Ledger | None:
     """None if there is none. Raises Terminal if it is unreadable."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
 
 from google.protobuf.json_format import ParseDict
 
@@ -17,7 +16,7 @@ from oarlock_transition_rule.rules import RuleSet
 from oarlock_transition_rule.stays import MOST_REQUESTS, Request, Stay
 
 _WORST_FIRST = (pb.VERDICT_BLOCKED, pb.VERDICT_PENDING, pb.VERDICT_NOT_IN_STAGE, pb.VERDICT_PASSED)
-_RETRY_AFTER = {pb.VERDICT_BLOCKED: timedelta(seconds=5), pb.VERDICT_PENDING: timedelta(seconds=1)}
+_RETRY_SECONDS = {pb.VERDICT_BLOCKED: 5, pb.VERDICT_PENDING: 1}
 
 
 @dataclass(frozen=True)
@@ -97,19 +96,21 @@ def _standing(
 def transition_of(pod: Object, stage: str, standings: Sequence[Standing]) -> pb.Transition:
     verdicts = (standing.verdict for standing in standings)
     verdict = min(verdicts, key=_WORST_FIRST.index, default=pb.VERDICT_NO_RULES)
-    expires = min((s.expires for s in standings if s.expires), default=None)
     deciding = [standing.message for standing in standings if standing.verdict == verdict]
-    return pb.Transition(
+    transition = pb.Transition(
         verdict=verdict,
         stage=stage,
         pod_uid=uid_of(pod),
         message="; ".join(deciding) or "no PodTransitionRule selects the pod",
-        retry_after=_RETRY_AFTER.get(verdict),
-        expires_at=datetime.fromtimestamp(expires, UTC) if expires else None,
         in_stage=all(standing.stay for standing in standings),
         in_stage_and_passed=verdict in (pb.VERDICT_PASSED, pb.VERDICT_NO_RULES),
         states=map(_state, standings),
     )
+    if verdict in _RETRY_SECONDS:
+        transition.retry_after.FromSeconds(_RETRY_SECONDS[verdict])
+    if expiries := [standing.expires for standing in standings if standing.expires]:
+        transition.expires_at.FromSeconds(min(expiries))
+    return transition
 
 
 def _state(standing: Standing) -> pb.RuleSetState:
