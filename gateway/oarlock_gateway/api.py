@@ -44,7 +44,7 @@ class GatewayApi:
         caller = current_caller()
         response = reports.inspect(*await self._find(request.controller, request.key))
         for index, query in reversed(list(enumerate(response.dependencies))):
-            if not await caller.may_read(Kind.parse(query.kind), query.namespace):
+            if not await caller.may_know(Kind.parse(query.kind), query.namespace):
                 del response.dependencies[index]
         for run in response.runs:
             await _hide_unreadable(caller, run)
@@ -52,7 +52,7 @@ class GatewayApi:
 
     async def Related(self, request: pb.RelatedRequest, call: Call) -> pb.RelatedResponse:
         caller, obj = current_caller(), Key.parse(request.object)
-        await caller.require_read(obj.kind, obj.namespace)
+        await caller.require_key(obj)
         self._require_leading()
         response = reports.related(self._gateway, obj)
         for index, relation in reversed(list(enumerate(response.relations))):
@@ -62,6 +62,9 @@ class GatewayApi:
 
     async def Overview(self, request: pb.OverviewRequest, call: Call) -> pb.OverviewResponse:
         caller, response = current_caller(), reports.overview(self._gateway)
+        for watch in response.watches:
+            if not await caller.may_read(Kind.parse(watch.kind), ""):
+                watch.objects = 0
         for status in response.controllers:
             for notes in (status.failing_keys, status.paused_keys, status.throttled_keys):
                 for index, note in reversed(list(enumerate(notes))):
@@ -82,9 +85,9 @@ class GatewayApi:
             watch.users.add(feed)
             try:
                 async for response in feed.responses():
-                    yield response
                     # A feed can outlast a permission, or begin before its kind is served.
                     await current_caller().require_read(kind, request.namespace)
+                    yield response
             finally:
                 watch.users.discard(feed)
         except Unanswered as error:
@@ -113,9 +116,9 @@ class GatewayApi:
                 grpc.StatusCode.FAILED_PRECONDITION,
                 f"the namespace {key.namespace} is outside the gateway's setting `namespaces`",
             )
-        await current_caller().require_read(key.kind, key.namespace)
+        await current_caller().require_key(key)
         if (target := lane.keys.expand(key)) != key:
-            await current_caller().require_read(target.kind, target.namespace)
+            await current_caller().require_key(target)
         self._require_leading()
         return lane, target
 

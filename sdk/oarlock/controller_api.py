@@ -59,7 +59,7 @@ class ControllerApi:
         if dispatch:
             await caller.require_gateway(self._controller.name)
         else:
-            await caller.require_read(key.kind, key.namespace)
+            await caller.require_key(key)
         with tracer.start_as_current_span(
             "reconcile",
             context=parent_from(call.invocation_metadata()),
@@ -84,7 +84,7 @@ class ControllerApi:
         )
         if request.key:
             key = self._parse(request.key)
-            await caller.require_read(key.kind, key.namespace)
+            await caller.require_key(key)
             response.key_status = await self._explain(key)
         # The rest speaks of the whole service, so of every namespace.
         if await caller.may("inspect", self._controller.name, ""):

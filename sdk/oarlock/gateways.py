@@ -102,6 +102,11 @@ class Gateways:
             problem = rpc_message(error)
         except TimeoutError:
             problem = "the feed fell silent"
+        except asyncio.CancelledError:
+            # gRPC raises this in a reader whose channel was closed, though nobody cancelled it.
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            problem = "it has left"
         finally:
             call.cancel()
         self._feed_turn = turn + 1

@@ -7,8 +7,10 @@ from collections.abc import Awaitable, Callable, Hashable
 from contextvars import ContextVar
 from typing import Any, TypeVar
 
+import msgspec
+
 from oarlock.errors import InvalidInput, NotServed, OarlockError
-from oarlock.keys import Key, Kind, Object
+from oarlock.keys import POD, Key, Kind, Object
 from oarlock.kube import Kube
 from oarlock.v1.controller_pb2 import ReconcileResponse
 
@@ -19,6 +21,8 @@ AUDIENCE = "oarlock"
 _YES_SECONDS = 30.0
 _NO_SECONDS = 2.0
 _REMEMBERED = 4096
+_LONGEST_NAME = 254
+"""One over what a name may have, so that cutting a longer one never makes a real one."""
 
 
 class Unauthenticated(OarlockError):
@@ -42,12 +46,16 @@ class Caller:
         """Whether the API server would let the caller list this kind. Empty means everywhere."""
         return True
 
+    async def may_know(self, kind: Kind, namespace: str) -> bool:
+        """Like `may_read`, for what is remembered of keys, even of a kind that is not served."""
+        return True
+
     async def may_see(self, key: str) -> bool:
         try:
             parsed = Key.parse(key)
         except InvalidInput:
-            return await self.may("inspect", "", "")
-        return await self.may_read(parsed.kind, parsed.namespace)
+            return await self.may_read(POD, "")
+        return await self.may_know(parsed.kind, parsed.namespace)
 
     async def require(self, verb: str, controller: str, namespace: str) -> None:
         if not await self.may(verb, controller, namespace):
@@ -57,6 +65,10 @@ class Caller:
     async def require_read(self, kind: Kind, namespace: str) -> None:
         if not await self.may_read(kind, namespace):
             raise PermissionDenied(f"{self.name} may not list {kind} {_scope(namespace)}")
+
+    async def require_key(self, key: Key) -> None:
+        if not await self.may_know(key.kind, key.namespace):
+            raise PermissionDenied(f"{self.name} may not list {key.kind} {_scope(key.namespace)}")
 
     async def require_gateway(self, controller: str) -> None:
         await self.require("dispatch", controller, "")
@@ -72,36 +84,47 @@ class _Reviewed(Caller):
     def __init__(self, reviewer: "Reviewer", user: Object, audience_bound: bool) -> None:
         self.name = user["username"]
         self._reviewer = reviewer
-        self._user = user
+        rest = {name: user[name] for name in ("uid", "groups", "extra") if name in user}
+        self._user = msgspec.json.encode({"user": self.name, **rest})
         self._audience_bound = audience_bound
 
     async def may(self, verb: str, controller: str, namespace: str) -> bool:
-        return await self._reviewer.allows(
-            self._user,
-            verb=verb,
-            group="oarlock.dev",
-            resource="controllers",
-            name=controller,
-            namespace=namespace,
-        )
+        return await self._may(verb, "oarlock.dev", "controllers", namespace, controller)
 
     async def may_read(self, kind: Kind, namespace: str) -> bool:
         try:
-            resource = await self._reviewer.kube.discovery.resolve(kind)
+            return await self._may_list(kind, namespace)
         except NotServed:  # there is nothing to see
             return True
-        return await self._reviewer.allows(
-            self._user,
-            verb="list",
-            group=kind.group,
-            resource=resource.plural,
-            namespace=namespace if resource.namespaced else "",
-        )
+
+    async def may_know(self, kind: Kind, namespace: str) -> bool:
+        try:
+            return await self._may_list(kind, namespace)
+        except NotServed:
+            # RBAC's name for it is unknown: try the usual one, then access to the namespace's pods.
+            usual = await self._may("list", kind.group, f"{kind.name.lower()}s", namespace)
+            return usual or await self._may_list(POD, namespace)
 
     async def require_gateway(self, controller: str) -> None:
         if not self._audience_bound:
             raise PermissionDenied(f"a dispatch needs a token for the audience {AUDIENCE}")
         await super().require_gateway(controller)
+
+    async def _may_list(self, kind: Kind, namespace: str) -> bool:
+        resource = await self._reviewer.kube.discovery.resolve(kind)
+        scope = namespace if resource.namespaced else ""
+        return await self._may("list", kind.group, resource.plural, scope)
+
+    async def _may(
+        self, verb: str, group: str, resource: str, namespace: str, name: str = ""
+    ) -> bool:
+        """Asks about the cluster first, so that one answer serves a process in every namespace."""
+        what = {"verb": verb, "group": group, "resource": resource, "name": name[:_LONGEST_NAME]}
+        if await self._reviewer.allows(self._user, **what):
+            return True
+        return bool(namespace) and await self._reviewer.allows(
+            self._user, **what, namespace=namespace[:_LONGEST_NAME]
+        )
 
 
 class Reviewer:
@@ -109,7 +132,9 @@ class Reviewer:
 
     def __init__(self, kube: Kube) -> None:
         self.kube = kube
-        self._answers: dict[Hashable, tuple[float, Any]] = {}
+        # Apart, so that a flood of bad tokens cannot push out the good ones.
+        self._granted: dict[Hashable, tuple[float, Any]] = {}
+        self._refused: dict[Hashable, tuple[float, Any]] = {}
         self._asking: dict[Hashable, asyncio.Task[Any]] = {}
 
     async def authenticate(self, authorization: str | None) -> Caller:
@@ -122,18 +147,15 @@ class Reviewer:
             raise Unauthenticated("the token is invalid, expired or meant for another audience")
         return caller
 
-    async def allows(self, user: Object, **attributes: str) -> bool:
-        spec = {
-            "user": user["username"],
-            **{name: user[name] for name in ("uid", "groups", "extra") if name in user},
-            "resourceAttributes": attributes,
-        }
+    async def allows(self, user: bytes, **attributes: str) -> bool:
+        """`user` is the JSON of a SubjectAccessReview's subject."""
 
         async def ask() -> bool:
+            spec = msgspec.json.decode(user) | {"resourceAttributes": attributes}
             status = await self._review("authorization.k8s.io/v1", "SubjectAccessReview", spec)
             return bool(status.get("allowed"))
 
-        return await self._remembered(repr(spec), ask)
+        return await self._remembered((user, *attributes.items()), ask)
 
     async def _review_token(self, token: str) -> Caller | None:
         # With no audience the API server assumes its own, whatever that is on this cluster.
@@ -151,20 +173,24 @@ class Reviewer:
 
     async def _remembered(self, question: Hashable, ask: Callable[[], Awaitable[T]]) -> T:
         answer: T
-        until, answer = self._answers.get(question, (0, None))
-        if time.monotonic() < until:
-            return answer
+        for answers in (self._granted, self._refused):
+            until, answer = answers.get(question, (0, None))
+            if time.monotonic() < until:
+                return answer
 
         async def ask_once() -> T:
             try:
                 answer = await ask()
             finally:
                 del self._asking[question]
-            self._answers.pop(question, None)
-            lifetime = _YES_SECONDS if answer else _NO_SECONDS
-            self._answers[question] = (time.monotonic() + lifetime, answer)
-            if len(self._answers) > _REMEMBERED:
-                del self._answers[next(iter(self._answers))]
+            answers = self._granted if answer else self._refused
+            answers.pop(question, None)
+            answers[question] = (
+                time.monotonic() + (_YES_SECONDS if answer else _NO_SECONDS),
+                answer,
+            )
+            if len(answers) > _REMEMBERED:
+                del answers[next(iter(answers))]
             return answer
 
         if question not in self._asking:

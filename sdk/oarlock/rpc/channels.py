@@ -56,7 +56,11 @@ class Peer:
 
     def _current(self) -> grpc.aio.Channel:
         trusted = self._dialer.trust.read()[0] if self._dialer.trust else b""
-        if self._channel is None or trusted != self._trusted:
+        # Trust matters only to the next handshake, so a live connection and its streams stay.
+        if self._channel is None or (
+            trusted != self._trusted
+            and self._channel.get_state() is not grpc.ChannelConnectivity.READY
+        ):
             if self._channel:
                 retiring = asyncio.create_task(self._channel.close(_RETIRE_SECONDS))
                 self._retiring.add(retiring)

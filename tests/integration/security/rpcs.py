@@ -1,0 +1,85 @@
+"""Every RPC in the protos, and a way to call each."""
+
+import importlib
+import pkgutil
+from typing import NamedTuple
+
+import grpc
+from google.protobuf import json_format, message_factory
+
+import oarlock.v1
+
+METHODS = {
+    f"{service.name}/{method.name}": method
+    for module in pkgutil.iter_modules(oarlock.v1.__path__, "oarlock.v1.")
+    if module.name.endswith("_pb2")
+    for service in importlib.import_module(module.name).DESCRIPTOR.services_by_name.values()
+    for method in service.methods
+}
+
+POD = "target"
+SERVERS = {
+    "GatewayService": "gateway",
+    "ControllerService": "hpa-marker",
+    "TransitionService": "transition-rule",
+    "ObserverService": "observer",
+}
+
+
+class Rpc(NamedTuple):
+    verb: str
+    request: dict
+
+
+class Answer(NamedTuple):
+    code: str
+    text: str
+
+
+def table(namespace):
+    """Each RPC, with the verb that it must demand and a request about the namespace."""
+    key = {"key": f"{namespace}/Deployment.apps/{POD}"}
+    queued = {"controller": "hpa-marker", **key}
+    scope = {"namespace": namespace}
+    held = {**scope, "request_id": "test"}
+    return {
+        "ControllerService/Describe": Rpc("inspect", {}),
+        "ControllerService/Reconcile": Rpc("trigger", key),
+        "ControllerService/Status": Rpc("inspect", key if namespace else {}),
+        "GatewayService/Enqueue": Rpc("trigger", queued),
+        "GatewayService/Inspect": Rpc("inspect", queued),
+        "GatewayService/Overview": Rpc("inspect", {}),
+        "GatewayService/Read": Rpc("inspect", {"queries": [{"kind": "Pod", **scope}]}),
+        "GatewayService/Related": Rpc("inspect", {"object": key["key"]}),
+        "GatewayService/Trigger": Rpc("trigger", queued),
+        "GatewayService/Watch": Rpc("inspect", {"kind": "Pod", **scope}),
+        "ObserverService/Follow": Rpc("inspect", {**scope, "after_seq": 0}),
+        "ObserverService/ListDeadLetters": Rpc("inspect", scope),
+        "ObserverService/Query": Rpc("inspect", scope),
+        "ObserverService/ReplayDeadLetters": Rpc("trigger", scope),
+        "ObserverService/Timeline": Rpc("inspect", {**scope, "name": POD}),
+        "TransitionService/Check": Rpc("inspect", {**scope, "pod": POD}),
+        "TransitionService/ReleaseTransition": Rpc("trigger", held),
+        "TransitionService/RequestTransition": Rpc("trigger", {**held, "pod": POD}),
+    }
+
+
+def call(channel, name, request, token):
+    """The status code, and everything that came back. A stream is read until its first pause."""
+    method = METHODS[name]
+    message = json_format.ParseDict(request, message_factory.GetMessageClass(method.input_type)())
+    responses = channel.unary_stream(
+        f"/{method.containing_service.full_name}/{method.name}",
+        type(message).SerializeToString,
+        message_factory.GetMessageClass(method.output_type).FromString,
+    )(message, metadata=[("authorization", f"Bearer {token}")] if token else [], timeout=90)
+    text = ""
+    try:
+        for response in responses:
+            text += str(response)
+            if method.name == "Follow" or "CHANGE_TYPE_LIST_END" in text:
+                responses.cancel()
+                break
+    except grpc.RpcError as error:
+        return Answer(error.code().name, text + error.details())
+    return Answer("OK", text)

@@ -1,0 +1,96 @@
+"""Servers that listen on every address, called from loopback as through a forwarded port."""
+
+import subprocess
+
+import grpc
+import pytest
+
+from oarlock import times
+from oarlock.issuer.certificates import new_authority
+from oarlock.sandbox import tools
+from oarlock.sandbox.control_plane import PYTHON_MODULE
+from oarlock.testing import consistently, eventually
+from tests.integration.security import rpcs
+from tests.integration.security.contract import AccessContract, Tenants
+from tests.integration.security.load import Load, served_certificate
+from tests.integration.security.secured import DAY, Secured
+from tests.unit.deploy.chart import SYSTEM
+
+
+@pytest.fixture(scope="module")
+def secured(module_sandbox_factory):
+    return Secured(module_sandbox_factory(services=[], gateways=0, tracing=False))
+
+
+@pytest.fixture(scope="module")
+def tenants(secured):
+    return Tenants(secured.sandbox.cluster, secured.dial, {"name": "app", "image": "app"})
+
+
+class TestAccess(AccessContract):
+    pass
+
+
+def test_grpcurl_needs_a_token_even_for_reflection(secured, tenants):
+    def grpcurl(*flags):
+        trust = f"-cacert={secured.tls_dir / 'ca.crt'}"
+        target = [secured.addresses["gateway"], "oarlock.v1.GatewayService/Overview"]
+        command = [tools.ensure("grpcurl"), "-connect-timeout=90", trust, *flags, *target]
+        return subprocess.run(command, capture_output=True, text=True)
+
+    assert "Unauthenticated" in grpcurl().stderr
+    assert "hpa-marker" in grpcurl("-H", f"authorization: Bearer {tenants.tokens['viewer']}").stdout
+
+
+def test_plaintext_is_not_spoken(secured, tenants):
+    with grpc.insecure_channel(secured.addresses["gateway"]) as channel:
+        answer = rpcs.call(channel, "GatewayService/Overview", {}, tenants.tokens["admin"])
+    assert answer.code == "UNAVAILABLE"
+
+
+def test_a_server_without_a_certificate_refuses_to_leave_loopback(secured):
+    flags = [f"--kubeconfig={secured.sandbox.kubeconfig}", "--address=0.0.0.0:0"]
+    command = [*PYTHON_MODULE, "oarlock_gateway", *flags]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert result.returncode == 2
+    assert "needs TLS" in result.stderr
+
+
+def test_the_ca_and_the_tokens_are_replaced_under_load(secured, tenants):
+    sandbox, old, new = secured.sandbox, secured.authority, new_authority(times.now(), DAY)
+    load = Load(sandbox.api, tenants.own, secured.dial("gateway"), tenants.tokens["operator"])
+
+    def failures():
+        errors = "controller_runtime_reconcile_errors_total"
+        return sandbox.metrics("gateway").value(errors, controller="hpa-marker")
+
+    def go_on():
+        goal = load.rounds + 5
+        eventually(lambda: load.passed(goal))
+
+    def is_served(certificate):
+        return all(served_certificate(each) == certificate for each in secured.addresses.values())
+
+    def is_revoked(token):
+        review = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview"}
+        return "error" in sandbox.api.create(review | {"spec": {"token": token}})["status"]
+
+    before, pids = failures(), [sandbox.process(name).pid for name in secured.addresses]
+    with load.running():
+        go_on()
+        old_anchor, old_token = secured.anchor, sandbox.cluster.token_file("gateway").read_text()
+        secured.renew_tokens()
+        for signer, trusted in ((old, [old, new]), (new, [old, new]), (new, [new])):
+            certificate = secured.mount(signer, trusted)
+            eventually(lambda certificate=certificate: is_served(certificate))
+            go_on()
+        sandbox.api.delete("Secret", old_anchor, SYSTEM)
+        eventually(lambda: is_revoked(old_token))
+        go_on()
+        consistently(lambda: load.passed(0))
+    assert failures() == before
+    assert pids == [sandbox.process(name).pid for name in secured.addresses]
+
+    # Only a new connection shows that the gateway has taken up the new CA and its new token.
+    sandbox.restart("hpa-marker")
+    eventually(lambda: "OUTCOME_DONE" in tenants.ask("operator", "GatewayService/Trigger").text)
