@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from oarlock.errors import OarlockError, describe
-from oarlock_cli import commands, sandbox, serve
+from oarlock_cli import cleanup, commands, sandbox, serve
 from oarlock_cli.failures import exit_code
 from oarlock_cli.options import examples
 
@@ -64,6 +64,13 @@ _add(
     "oarlock serve cpu-boost --observe-only",
     "oarlock serve gateway --help",
     context_settings={"allow_interspersed_args": False},
+)
+_add(
+    "Run",
+    cleanup.cleanup,
+    "oarlock cleanup cpu-boost --dry-run",
+    "oarlock cleanup transition-rule --context production",
+    context_settings={"ignore_unknown_options": True},
 )
 
 

@@ -77,6 +77,12 @@ class Controller(ABC, Generic[S]):
     async def stop(self) -> None:
         """Runs once, after calls have drained and `service.tasks` have ended."""
 
+    async def cleanup(self, ctx: Context) -> None:
+        """Undo what must not outlive the service, such as a finalizer.
+
+        `oarlock cleanup` calls it for every key of the roots, after `start`, and more than once.
+        """
+
     async def rival(self) -> str:
         """Why another controller seems to do this job. While there is a reason, it only observes.
 

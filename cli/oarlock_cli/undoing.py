@@ -1,0 +1,124 @@
+"""Undoing a service's work, with no gateway and no replica running."""
+
+import asyncio
+import contextlib
+from typing import Any
+
+from oarlock.context import Context
+from oarlock.controller import Controller
+from oarlock.errors import NotServed, OarlockError, describe, one_line
+from oarlock.fields import dig, path
+from oarlock.installation import WEBHOOK_KINDS, cluster_name
+from oarlock.keys import DEPLOYMENT, Key
+from oarlock.kube import Kube, NotFound
+from oarlock.objects import is_terminating
+from oarlock.roots import Root
+from oarlock.service import Service
+from oarlock.settings import ServiceSettings
+from oarlock_cli.page import count
+
+_PASSES = 5
+_PAUSE_SECONDS = 1.0
+
+
+async def undo(
+    controller_type: type[Controller[Any]], settings: ServiceSettings, *, dry_run: bool
+) -> None:
+    """Prints each change. Raises OarlockError if something is left."""
+    name = controller_type.name
+    async with contextlib.AsyncExitStack() as stack:
+        kube = await Kube.connect(settings.kubeconfig, settings.context, manager=f"oarlock-{name}")
+        stack.push_async_callback(kube.close)
+        alone = settings.model_copy(update={"gateway": (), "tls_dir": None})
+        service = Service(name, controller_type.reporter or name, alone, kube)
+        stack.push_async_callback(service.tasks.close)
+        undoing = _Undoing(service, dry_run)
+        if not dry_run:
+            await undoing.require_stopped()
+        await undoing.remove_webhooks()
+        if controller_type.cleanup is not Controller.cleanup:
+            controller = controller_type(service)
+            await controller.start()
+            stack.push_async_callback(controller.stop)
+            if not settings.ignore_upstream and (rival := await controller.rival()):
+                print(one_line(f"Objects are left alone, unless --ignore-upstream: {rival}"))
+            else:
+                await undoing.restore_objects(controller)
+        changes = count(undoing.changes, "change")
+        print(f"{name}: {changes} {'would be made' if dry_run else 'made'}")
+
+
+class _Undoing:
+    def __init__(self, service: Service, dry_run: bool) -> None:
+        self.changes = 0
+        self._service = service
+        self._dry_run = dry_run
+        self._name = f"oarlock-{service.name}"
+        self._namespace = service.settings.system_namespace
+        self._turns = asyncio.Semaphore(service.settings.concurrency)
+
+    async def require_stopped(self) -> None:
+        found = await self._service.kube.get(Key(self._namespace, DEPLOYMENT, self._name))
+        if found and found["spec"]["replicas"] and not is_terminating(found):
+            raise OarlockError(
+                f"{self._service.name} still runs, and would redo everything: remove it, or run "
+                f"`kubectl scale -n {self._namespace} deployment/{self._name} --replicas=0`"
+            )
+
+    async def remove_webhooks(self) -> None:
+        for kind in WEBHOOK_KINDS.values():
+            key = Key("", kind, cluster_name(self._name, self._namespace))
+            if found := await self._service.kube.get(key):
+                ctx = self._context(key)
+                with contextlib.suppress(NotFound):
+                    await ctx.delete(found, reason="nothing answers it any more")
+                self._report(ctx)
+
+    async def restore_objects(self, controller: Controller[Any]) -> None:
+        """Until a pass finds nothing to do, since a replica's last writes may land during one."""
+        for _ in range(_PASSES):
+            before = self.changes
+            keys = {key for root in controller.roots for key in await self._keys(root)}
+            results = await asyncio.gather(*(self._restore(controller, k) for k in sorted(keys)))
+            problems = [problem for problem in results if problem]
+            if self._dry_run or not (problems or self.changes > before):
+                break
+            await asyncio.sleep(_PAUSE_SECONDS)
+        else:
+            if not problems:
+                raise OarlockError(f"something keeps redoing the changes: is {self._name} running?")
+        for problem in problems:
+            print(problem)
+        if problems:
+            raise OarlockError(f"{count(len(problems), 'object')} could not be cleaned up")
+
+    async def _keys(self, root: Root) -> list[Key]:
+        kube, found = self._service.kube, []
+        with contextlib.suppress(NotServed):
+            namespaced = (await kube.discovery.resolve(root.kind)).namespaced
+            for namespace in (namespaced and self._service.settings.namespaces) or [""]:
+                found += await kube.list(root.kind, namespace, labels=root.selector)
+        rooted = (obj for obj in found if not root.having or dig(obj, *path(root.having)))
+        return [key for key in map(root.key_of, rooted) if key]
+
+    async def _restore(self, controller: Controller[Any], key: Key) -> str:
+        """Returns the problem, if any."""
+        ctx = self._context(key)
+        try:
+            async with self._turns:
+                await controller.cleanup(ctx)
+        except OarlockError as error:
+            return one_line(f"cannot clean up {key}: {describe(error)}")
+        finally:
+            self._report(ctx)
+        return ""
+
+    def _context(self, key: Key) -> Context:
+        """Blind to pauses: a paused object must not keep a finalizer that nothing will remove."""
+        return Context(self._service, key, caller="oarlock cleanup", dry_run=self._dry_run)
+
+    def _report(self, ctx: Context) -> None:
+        self.changes += len(ctx.actions)
+        for action in ctx.actions:
+            verb = f"would {action.verb}" if self._dry_run else action.verb
+            print(one_line(f"{verb} {action.object}: {action.reason}"))
