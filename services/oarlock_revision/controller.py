@@ -11,7 +11,12 @@ from oarlock_revision import status
 from oarlock_revision.conditions import READY
 from oarlock_revision.digests import Digests
 from oarlock_revision.names import KNATIVE_AUTOSCALER, REVISION
-from oarlock_revision.reconciler import FAILED_CREATE, Reconciler
+from oarlock_revision.reconciler import (
+    CONTAINER_MISSING,
+    FAILED_CREATE,
+    RESOLVING_DIGESTS,
+    Reconciler,
+)
 from oarlock_revision.settings import RevisionSettings
 from oarlock_revision.upkeep import Upkeep
 
@@ -44,11 +49,15 @@ class RevisionController(Controller[RevisionSettings]):
     async def explain(self, ctx: Context) -> str:
         if self.service.rival:
             return f"{ctx.key.name} is left alone: {self.service.rival}"
-        summary = (await self.reconcile(ctx)).summary
         revision = await ctx.object()
+        reason = dig(condition(revision, READY), "reason")
+        # A dry run would ask the registry, and wait for it.
+        if revision and reason in (RESOLVING_DIGESTS, CONTAINER_MISSING):
+            return status.sentence(revision)
+        summary = (await self.reconcile(ctx)).summary
         # A dry run sends nothing, so only the stored status knows that a write is being refused.
         pending = any(action.subresource != "status" for action in ctx.actions)
-        if revision and pending and dig(condition(revision, READY), "reason") == FAILED_CREATE:
+        if revision and pending and reason == FAILED_CREATE:
             return status.sentence(revision)
         return summary
 

@@ -21,6 +21,8 @@ from oarlock_revision.refusals import InvalidSpec
 from oarlock_revision.settings import RevisionSettings
 from oarlock_revision.upkeep import Step, Upkeep
 
+RESOLVING_DIGESTS = "ResolvingDigests"
+CONTAINER_MISSING = "ContainerMissing"
 FAILED_CREATE = "FailedCreate"
 
 _TRANSIENT_CODES = (401, 404, 408, 409, 429)
@@ -96,11 +98,11 @@ class Reconciler:
             return None
         # A failure stands while the next try runs, even if another process met it.
         told = condition(self._revision, CONTAINER) or {}
-        earlier = told.get("message") if told.get("reason") == "ContainerMissing" else None
+        earlier = told.get("message") if told.get("reason") == CONTAINER_MISSING else None
         if problem := answer.problem or earlier:
-            done = await self._report_block(CONTAINER, failed("ContainerMissing", problem))
+            done = await self._report_block(CONTAINER, failed(CONTAINER_MISSING, problem))
             raise Retry(done.summary)
-        waiting = unknown("ResolvingDigests", "its images' digests are being looked up")
+        waiting = unknown(RESOLVING_DIGESTS, "its images' digests are being looked up")
         return replace(await self._report_block(RESOURCES, waiting), requeue_after=RECHECK)
 
     async def _deploy(self, intent: Intent) -> Done:

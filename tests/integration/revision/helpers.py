@@ -1,6 +1,8 @@
 """One namespace of Revisions, as their user sees it."""
 
 import contextlib
+import json
+import re
 
 from oarlock.objects import condition, is_terminating
 from oarlock.testing import ApiError, eventually
@@ -70,9 +72,10 @@ class Space:
 
         return eventually(matches)
 
-    def wait_message(self, text, name="web", type_="Ready"):
+    def wait_message(self, text, name="web"):
         def says():
-            assert text in (condition(obj := self.get(name=name), type_) or {}).get("message", "")
+            obj = self.get(name=name)
+            assert text in (condition(obj, "Ready") or {}).get("message", "")
             return obj
 
         return eventually(says)
@@ -125,8 +128,24 @@ class Space:
         return eventually(refused)
 
 
-def message(obj, type_="Ready"):
-    return condition(obj, type_)["message"]
+def end_state_of(space, name="web"):
+    """A Revision's status and children, without what differs from one run to the next."""
+    found, children = space.get(name=name), space.children(name)
+    status = found["status"] | {"conditions": brief(found)}
+    status["annotations"].pop("oarlock.dev/waiting-since", None)
+    for kind, child in children.items():
+        metadata = child["metadata"]
+        metadata["annotations"].pop("deployment.kubernetes.io/revision", None)
+        children[kind] = {
+            "spec": {k: v for k, v in child["spec"].items() if not k.startswith("clusterIP")},
+            **{k: metadata[k] for k in ("name", "labels", "annotations", "ownerReferences")},
+        }
+    text = json.dumps({"status": status, **children}).replace(found["metadata"]["uid"], "UID")
+    return json.loads(re.sub("sha256:[0-9a-f]{64}", "DIGEST", text))
+
+
+def message(obj):
+    return condition(obj, "Ready")["message"]
 
 
 def bare_pod(**fields):

@@ -45,6 +45,7 @@ class Registry(Background):
 
     def __init__(self, directory):
         super().__init__()
+        directory.mkdir(exist_ok=True)
         self._directory = directory
         self._crane = tools.ensure("crane", CRANE)
         self._flowing = open_gate()

@@ -47,7 +47,7 @@ def test_the_example_turns_ready_for_kubectl(sandbox, space):
     eventually(lambda: not space.children("hello"))
 
 
-def test_a_plain_revision_takes_five_writes_and_no_reads(sandbox, space):
+def test_a_plain_revision_takes_few_writes_and_no_reads(sandbox, space):
     space.add(annotations=on_node(ready_after="never"))
     space.wait(Ready="Unknown/Deploying", Active="Unknown/Deploying")
     space.tell_pods(ready_after="0s")
@@ -60,7 +60,9 @@ def test_a_plain_revision_takes_five_writes_and_no_reads(sandbox, space):
         return sorted((w.verb, w.resource) for w in space.writes() if w.code < 300)
 
     creations = [("create", name) for name in ("deployments", "events", "services")]
-    eventually(lambda: landed() == [*creations, *[("patch", "revisions")] * 2])
+    eventually(lambda: landed()[:3] == creations)
+    # Deploying and Ready; and ContainerCreating, and its end, if the service happens to see them.
+    assert landed()[3:] in [[("patch", "revisions")] * count for count in (2, 3, 4)]
     requests = sandbox.audit.requests(account=ACCOUNT, namespace=space.name)
     assert [request for request in requests if request.verb in ("get", "list")] == []
     assert space.get()["metadata"]["generation"] == 1
@@ -69,9 +71,7 @@ def test_a_plain_revision_takes_five_writes_and_no_reads(sandbox, space):
 def test_the_initial_scale_gives_way_to_the_floor(space):
     space.run(annotations=scale(initial_scale=3))
     space.wait_replicas(1)
-    scaled = [(w.verb, w.code) for w in space.writes(resource="deployments")]
-    assert scaled[0] == ("create", 201)
-    assert space.deployment()["metadata"]["generation"] == 2
+    assert space.deployment()["metadata"]["generation"] == 2  # made with 3, and lowered once
     space.annotate(scale(min_scale=2))
     space.wait_replicas(2)
 

@@ -1,0 +1,100 @@
+"""Telling drift from what the server and other writers add."""
+
+import copy
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from oarlock.objects import merge
+from oarlock_revision.drift import FIELDS_ANNOTATION, repair, stamped
+from oarlock_revision.names import Child
+from oarlock_revision.observed import Observed
+from oarlock_revision.upkeep import Upkeep
+from tests.unit.revision.builders import UID, children_of, container, pod_of, revision
+
+
+def deployment(**fields):
+    return children_of(revision(**fields))[Child.DEPLOYMENT]
+
+
+def made(wanted):
+    live = copy.deepcopy(stamped(wanted))
+    live["metadata"]["uid"] = "child"
+    return live
+
+
+def mended(live, wanted):
+    result = merge(live, repair(live, wanted))
+    assert repair(result, wanted) == {}
+    return result
+
+
+@pytest.mark.parametrize(
+    ("ours", "stored", "drifted"),
+    [("0.5", "500m", False), (1, "1", False), ("1024Mi", "1Gi", False), ("1G", "1Gi", True)],
+)
+def test_quantities_are_compared_by_value(ours, stored, drifted):
+    live = made(wanted := deployment(containers=[container(resources={"limits": {"cpu": ours}})]))
+    pod_of(live)["containers"][0]["resources"]["limits"]["cpu"] = stored
+    assert bool(repair(live, wanted)) == drifted
+
+
+def test_what_we_no_longer_want_goes_and_what_others_added_stays():
+    live = made(deployment(labels={"old": "1"}))
+    live["metadata"]["labels"]["theirs"] = "1"
+    pod_of(live)["initContainers"] = [{"name": "mesh-init", "image": "mesh"}]
+    pod_of(live)["containers"][0]["env"].insert(1, {"name": "THEIRS"})
+    result = mended(live, deployment())
+    assert result["metadata"]["labels"].keys() & {"old", "theirs"} == {"theirs"}
+    assert pod_of(result) == pod_of(live)
+
+
+def test_our_init_containers_keep_their_order():
+    live = made(wanted := deployment(initContainers=[container(), container()]))
+    pod_of(live)["initContainers"].reverse()
+    assert pod_of(mended(live, wanted))["initContainers"] == pod_of(wanted)["initContainers"]
+
+
+@pytest.mark.parametrize("text", ["not JSON", "[]", '{"spec": 5}'])
+def test_a_damaged_list_of_fields_is_rewritten(text):
+    live = made(wanted := deployment())
+    live["metadata"]["annotations"][FIELDS_ANNOTATION] = text
+    assert mended(live, wanted) == made(wanted)
+
+
+_NAMES = st.sampled_from(["name", "env", "ports", "volumes", "selector", "limits", "labels", "a"])
+_ANYTHING = st.recursive(
+    st.sampled_from(["", "1", 0, 1, True]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(_NAMES, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+@given(st.dictionaries(_NAMES, _ANYTHING, max_size=3))
+def test_nothing_in_a_field_that_the_crd_leaves_open_looks_like_drift(content):
+    wanted = deployment(dnsConfig=content)
+    assert repair(made(wanted), wanted) == {}
+
+
+class Overruling:
+    """A context whose writes pass through a webhook that replaces the image."""
+
+    dry_run = False
+
+    async def create(self, obj, reason):
+        live = made(obj) | {"metadata": obj["metadata"] | {"uid": "child"}}
+        pod_of(live)["containers"][0]["image"] = "mirror.example/web"
+        return live
+
+
+async def test_a_webhook_that_overrules_a_field_is_not_fought():
+    upkeep, wanted = Upkeep(), {Child.DEPLOYMENT: deployment()}
+    (step,) = upkeep.plan(Observed(UID), wanted)
+    live = await upkeep.take(Overruling(), step)
+    seen = Observed(UID, {Child.DEPLOYMENT: live})
+    assert upkeep.plan(seen, wanted) == []
+
+    live["spec"]["replicas"] = 0
+    assert [step.verb for step in upkeep.plan(seen, wanted)] == ["update"]
