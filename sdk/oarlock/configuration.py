@@ -1,11 +1,12 @@
 """Reading settings from flags, the environment and a YAML file."""
 
 import difflib
+import os
 import re
 import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args, get_origin
 
 import yaml
 from pydantic import ValidationError
@@ -14,6 +15,8 @@ from oarlock.errors import InvalidInput
 from oarlock.settings import EnvAlias, Settings, flag_name, show
 
 S = TypeVar("S", bound=Settings)
+
+_DEEPEST = 8
 
 _Given = dict[str, tuple[Any, str]]
 """By field name: a value, and where it came from."""
@@ -25,7 +28,7 @@ def load_settings(cls: type[S], arguments: Sequence[str], environ: Mapping[str, 
     file, _ = flags.pop("config", (environ.get("OARLOCK_CONFIG"), ""))
     given = (_from_file(cls, Path(file)) if file else {}) | _from_environment(cls, environ) | flags
     try:
-        return cls(**{name: value for name, (value, _) in given.items()})
+        return cls(**{name: _tidy(cls, name, value) for name, (value, _) in given.items()})
     except ValidationError as invalid:
         error = invalid.errors()[0]
         message = error["msg"].removeprefix("Value error, ")
@@ -35,10 +38,14 @@ def load_settings(cls: type[S], arguments: Sequence[str], environ: Mapping[str, 
         if name not in given:
             raise InvalidInput(f"the setting {flag_name(name)} is required") from None
         if error["type"] != "value_error":
-            message = f"{message[0].lower()}{message[1:]}, not {error['input']!r}"
+            message = f"{message[0].lower()}{message[1:]}, not {_quoted(error['input'])}"
         raise InvalidInput(
             f"bad setting {flag_name(name)} (from {given[name][1]}): {message}"
         ) from None
+
+
+def _quoted(value: object) -> str:
+    return {list: "a list", dict: "a map", type(None): "nothing"}.get(type(value)) or repr(value)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -62,7 +69,8 @@ def usage(cls: type[Settings], command: str) -> str:
     ]
     for name, field in cls.model_fields.items():
         default = "" if field.is_required() else show(field.get_default(call_default_factory=True))
-        lines.append(f"  --{flag_name(name)}" + (f"  (default {default})" if default else ""))
+        head = f"  --{flag_name(name)}" + (f"  (default {default})" if default else "")
+        lines += textwrap.wrap(head, 80, subsequent_indent=" " * 6, break_on_hyphens=False)
         lines += [f"      {line}" for line in textwrap.wrap(field.description or "", 74)]
     return "\n".join(lines)
 
@@ -73,6 +81,23 @@ def _field(cls: type[Settings], name: str, source: str) -> str:
         hint = suggestion(name, map(flag_name, cls.model_fields))
         raise InvalidInput(f"unknown setting {name!r} (from {source}){hint}")
     return field
+
+
+def _is_list(cls: type[Settings], name: str) -> bool:
+    return get_origin(cls.model_fields[name].annotation) is tuple
+
+
+def _tidy(cls: type[Settings], name: str, value: Any) -> Any:
+    """The same from every source: no stray space or CR, and empty means unset."""
+    if not isinstance(value, str):
+        return value
+    field, text = cls.model_fields[name], value.strip()
+    if not text and field.default is None:
+        return None
+    if Path in (field.annotation, *get_args(field.annotation)):
+        # No shell expands `~` in a file or after `=`. And Path would take "" for ".".
+        return os.path.expanduser(text) or None  # noqa: PTH111  (Path raises for an unknown user)
+    return text
 
 
 def _from_flags(cls: type[Settings], arguments: Sequence[str]) -> _Given:
@@ -90,8 +115,9 @@ def _from_flags(cls: type[Settings], arguments: Sequence[str]) -> _Given:
                 value = "true"
             else:
                 raise InvalidInput(f"the flag {flag} needs a value")
-        optional = name != "config" and cls.model_fields[name].default is None
-        given[name] = (None if optional and not value else value, "a flag")
+        if name in given.keys() & cls.model_fields and _is_list(cls, name):
+            value = f"{given[name][0]},{value}"
+        given[name] = (value, "a flag")
     return given
 
 
@@ -120,11 +146,11 @@ def _from_file(cls: type[Settings], path: Path) -> _Given:
     given: _Given = {}
     for key, value in documents[0].value:
         source = f"{path}:{key.start_mark.line + 1}"
-        field = _field(cls, str(key.value), source)
+        field = _field(cls, _name(key, path), source)
         if field in given:
             raise InvalidInput(f"{key.value} is set twice, at {given[field][1]} and {source}")
         if not _is_null(value):
-            given[field] = (_plain(value), source)
+            given[field] = (_plain(value, path), source)
     return given
 
 
@@ -132,9 +158,21 @@ def _is_null(node: yaml.Node) -> bool:
     return bool(node.tag == "tag:yaml.org,2002:null")
 
 
-def _plain(node: yaml.Node) -> Any:
+def _name(key: yaml.Node, path: Path) -> str:
+    if not isinstance(key, yaml.ScalarNode):
+        raise InvalidInput(f"{path}:{key.start_mark.line + 1} has a list or a map for a key")
+    return str(key.value).strip()
+
+
+def _plain(node: yaml.Node, path: Path, depth: int = 0) -> Any:
+    line = node.start_mark.line + 1
+    if depth > _DEEPEST:  # as with an anchor that holds itself
+        raise InvalidInput(f"{path}:{line} is nested too deeply to be a setting")
     if isinstance(node, yaml.MappingNode):
-        return {key.value: _plain(value) for key, value in node.value}
+        entries = {_name(key, path): _plain(value, path, depth + 1) for key, value in node.value}
+        if len(entries) < len(node.value):
+            raise InvalidInput(f"the map at {path}:{line} has the same key twice")
+        return entries
     if isinstance(node, yaml.SequenceNode):
-        return [_plain(item) for item in node.value]
+        return [_plain(item, path, depth + 1) for item in node.value]
     return node.value

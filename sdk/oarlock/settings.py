@@ -1,6 +1,8 @@
 """Typed settings. Flags override the environment, which overrides the file."""
 
 import ipaddress
+import json
+import re
 from dataclasses import dataclass
 from datetime import timedelta
 from pathlib import Path
@@ -21,7 +23,8 @@ class EnvAlias:
 
 def split_address(address: str) -> tuple[str, int]:
     host, colon, port = address.rpartition(":")
-    if not (colon and host and port.isascii() and port.isdigit() and int(port) < 65536):
+    is_port = re.fullmatch("[0-9]{1,5}", port) and int(port) < 65536
+    if not (colon and is_port and re.fullmatch(r"[^\s/]+", host)):
         raise ValueError(f"{address!r} is not an address such as 127.0.0.1:7400 or [::]:7400")
     return host.strip("[]"), int(port)
 
@@ -55,7 +58,7 @@ def _duration(value: object) -> object:
 
 def _commas(value: object) -> object:
     if isinstance(value, str):
-        return [item.strip() for item in value.split(",") if item.strip()]
+        return [item.strip() for item in re.split("[,\n]", value) if item.strip()]
     return value
 
 
@@ -154,11 +157,13 @@ def show(value: Any) -> str:
         case bool():
             return str(value).lower()
         case float():
-            return f"{value:g}"
+            return str(value).removesuffix(".0")
         case timedelta():
             return format_duration(value)
         case SecretStr():
             return "(hidden)"
         case tuple() | list() | frozenset():
             return ",".join(map(show, value))
+        case dict():
+            return json.dumps({key: show(item) for key, item in value.items()}) if value else ""
     return str(value)
