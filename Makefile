@@ -13,7 +13,7 @@ BENCH_REQUIREMENTS := --constraint constraints.txt --editable '.[bench]'
 PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile
 
 .DEFAULT_GOAL := help
-.PHONY: help setup run test test-slow bench chaos lint format proto constraints
+.PHONY: help setup run test test-slow bench chaos lint format proto docs constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -60,13 +60,14 @@ $(VENV)/.bench: $(READY)
 		|| $(BIN)/python -m pip install --quiet $(BENCH_REQUIREMENTS)
 	@touch $@
 
-lint: $(READY) ## Check style, types, layers, the protos and their stubs
+lint: $(READY) ## Check style, types, layers, the protos, and what is generated
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	buf=$$($(BIN)/python -m oarlock.sandbox.tools buf) && "$$buf" lint proto
 	$(BIN)/python tools/stubs.py --check
+	$(BIN)/python tools/references.py --check
 
 format: $(READY) ## Format the code, and mend what ruff can
 	$(BIN)/ruff check --fix-only .
@@ -74,6 +75,9 @@ format: $(READY) ## Format the code, and mend what ruff can
 
 proto: $(READY) ## Generate the stubs from the protos
 	$(BIN)/python tools/stubs.py
+
+docs: $(READY) ## Generate the references for the RPCs and the settings
+	$(BIN)/python tools/references.py
 
 constraints: $(READY) ## Pin the dependencies of pyproject.toml; ARGS=--upgrade moves every pin
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --universal --python-version 3.11 \
