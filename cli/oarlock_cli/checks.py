@@ -4,13 +4,14 @@ import asyncio
 import itertools
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from oarlock.fields import dig
+from oarlock.installation import WEBHOOK_KINDS, cluster_name
 from oarlock.keys import POD, Key, Kind, Object
 from oarlock.kube import Kube
-from oarlock.sandbox.manifests import WEBHOOK_KINDS, Component
+from oarlock.sandbox.manifests import Component
 from oarlock.sandbox.options import GATEWAY, SERVICES
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_cli.page import count
@@ -21,20 +22,20 @@ Level = Literal["ok", "warning", "error"]
 _TESTED = (1, 34)
 _OLDEST = (1, 30)
 """Aggregated discovery and webhooks' match conditions are stable from here on."""
-_ADMISSION = "admissionregistration.k8s.io"
 _REVIEWS_AT_ONCE = 16
 _RIGHTS_SHOWN = 6
+_READS = ("get", "list", "watch")
 
 _RIVALS = {
     "revision": ("Knative Serving", Kind("PodAutoscaler", "autoscaling.internal.knative.dev"), ""),
     "cpu-boost": (
         "kube-startup-cpu-boost",
-        Kind(WEBHOOK_KINDS["mutating"], _ADMISSION),
+        WEBHOOK_KINDS["mutating"],
         "kube-startup-cpu-boost-mutating-webhook-configuration",
     ),
     "transition-rule": (
         "Kuperator",
-        Kind(WEBHOOK_KINDS["validating"], _ADMISSION),
+        WEBHOOK_KINDS["validating"],
         "kusionstack-controller-manager-validating",
     ),
 }
@@ -55,6 +56,8 @@ class Install:
     version: Object
     overview: pb.OverviewResponse | None = None
     unreached: Finding | None = None
+    observing: dict[str, str] = field(default_factory=dict)
+    """By controller, why it only observes. Such an install has no webhooks, and may not write."""
 
     @property
     def controllers(self) -> dict[str, pb.ControllerStatus]:
@@ -123,7 +126,7 @@ async def controllers(install: Install) -> list[Finding]:
         findings.append(Finding("warning", "The gateway knows no controller", remedy))
     if findings or not install.overview:
         return findings
-    return [Finding("ok", f"{', '.join(install.controllers)}: up")]
+    return [Finding("ok", f"Up: {', '.join(install.controllers)}")]
 
 
 async def crds(install: Install) -> list[Finding]:
@@ -142,7 +145,7 @@ async def crds(install: Install) -> list[Finding]:
                         f"install {name} from the chart with its CRD switched on",
                     )
                 )
-    return findings or [Finding("ok", f"{', '.join(served) or 'None is needed'}: served")]
+    return findings or [Finding("ok", f"Served: {', '.join(served) or 'none is needed'}")]
 
 
 async def permissions(install: Install) -> list[Finding]:
@@ -153,6 +156,8 @@ async def permissions(install: Install) -> list[Finding]:
     rights = {
         right for name in (GATEWAY, *install.expected) for right in _rights(name, home, scope)
     }
+    readers = {Component(name).account for name in install.observing}
+    rights -= {right for right in rights if right.account in readers and right.verb not in _READS}
     turn = asyncio.Semaphore(_REVIEWS_AT_ONCE)
 
     async def allowed(right: _Right) -> bool:
@@ -212,15 +217,17 @@ def _rights(component: str, home: str, scope: str) -> Iterator[_Right]:
 
 
 async def webhooks(install: Install) -> list[Finding]:
-    findings, working = [], 0
+    findings: list[Finding] = []
+    working = 0
     for name in install.expected:
         wanted = Component(name).webhooks("", "")
         for kind, declared in wanted.items():
-            key = Key("", Kind(kind, _ADMISSION), declared["metadata"]["name"])
+            called = cluster_name(declared["metadata"]["name"], install.namespace)
+            key = Key("", Kind.of(declared), called)
             if found := await install.kube.get(key):
                 findings += _webhook_faults(install, name, found)
                 working += len(found.get("webhooks") or ())
-            elif install.overview and not install.controllers[name].observing_reason:
+            elif install.overview and name not in install.observing:
                 message = f"There is no {kind} {key.name}, so that part of {name} is off"
                 findings.append(Finding("warning", message, f"install {name} from the chart again"))
     return findings or [Finding("ok", f"{count(working, 'webhook')} registered")]
@@ -254,11 +261,11 @@ async def rivals(install: Install) -> list[Finding]:
                 f"{upstream} is installed, and does the work of {name}",
                 f"remove one; until then {name} only observes, unless ignore-upstream is set",
             )
-    for name, status in install.controllers.items():
-        if status.observing_reason and name not in findings:
+    for name, reason in install.observing.items():
+        if name not in findings:
             findings[name] = Finding(
                 "warning",
-                f"{name} only observes: {status.observing_reason}",
+                f"{name} only observes: {reason}",
                 "to let it write, remove that cause",
             )
     return [findings[name] for name in sorted(findings)] or [

@@ -1,10 +1,12 @@
 """`oarlock doctor`."""
 
 import asyncio
+import contextlib
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
 
 from oarlock.errors import OarlockError
+from oarlock.v1.controller_pb2 import StatusRequest, StatusResponse
 from oarlock_cli import checks
 from oarlock_cli.checks import Finding, Install
 from oarlock_cli.failures import Refused
@@ -35,6 +37,11 @@ async def report(session: Session) -> Report:
     except OarlockError as error:
         level: checks.Level = "warning" if isinstance(error, Refused) else "error"
         install.unreached = Finding(level, "The gateway was not reached", explained(error))
+    for name in install.controllers:
+        with contextlib.suppress(OarlockError):  # one that is down is a finding of its own
+            status = await session.ask_service(name, StatusRequest(), StatusResponse)
+            if status.observing_reason:
+                install.observing[name] = status.observing_reason
     results = await asyncio.gather(*(_run(check, install) for check in _CHECKS.values()))
     findings = [
         (name, each) for name, found in zip(_CHECKS, results, strict=True) for each in found

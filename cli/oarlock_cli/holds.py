@@ -76,6 +76,6 @@ def draw(page: Page, holds: Holds, *, whole_node: bool) -> None:
         page.blank().line((f"The transition rules could not be asked: {problem}", BAD))
     if whole_node and not (holds.transitions or holds.problems):
         page.blank().line(
-            f"No transition rule holds any of its {count(holds.asked, 'pod')}. "
-            "A refused eviction shows here only while the drain keeps trying."
+            f"It has {count(holds.asked, 'pod')}, and no transition rule holds any. "
+            "A refused eviction is forgotten about two minutes after its last try."
         )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oarlock.errors import InvalidInput
+from oarlock.installation import USUAL_NAMESPACE
 from oarlock.keys import is_namespace
 from oarlock.times import parse_duration
 
@@ -51,7 +52,7 @@ class ClientOptions:
     ] = None
     system_namespace: Annotated[
         str, _connection("NAME", "Where Oarlock is installed.", envvar="OARLOCK_SYSTEM_NAMESPACE")
-    ] = "oarlock-system"
+    ] = USUAL_NAMESPACE
     timeout: Annotated[str, _connection("DURATION", "How long to wait for an answer.")] = "60s"
 
     def __post_init__(self) -> None:

@@ -57,11 +57,11 @@ class Page:
         return self
 
     def hang(self, lead: Sequence[Part], *parts: Part, again: Sequence[Part] = ()) -> Self:
-        """Wrap `parts` to the right of `lead`. Further lines begin with `again`, or spaces."""
+        """Wrap `parts` to the right of `lead`. Further lines begin with `again`, padded."""
         first = _text(lead)
         further = _text(again)
-        further.pad_right(first.cell_len - further.cell_len)
-        room = max(self.width - first.cell_len, _NARROWEST)
+        further.pad_right(max(first.cell_len - further.cell_len, 0))
+        room = max(self.width - further.cell_len, _NARROWEST)
         for number, piece in enumerate(_text(parts).wrap(self._console, room)):
             line = (further if number else first) + piece
             line.rstrip()
@@ -125,9 +125,9 @@ def count(number: int, noun: str) -> str:
 def bar(start: float, end: float, total: float, columns: int) -> str:
     """The stretch from `start` to `end`, on a scale from 0 to `total`. Never invisible."""
     scale = columns / total if total > 0 else 0
-    left = min(max(round(start * scale), 0), columns - 1)
+    left = max(round(start * scale), 0)
     length = min(round(end * scale), columns) - left
-    return " " * left + ("█" * length if length > 0 else "▏")
+    return " " * min(left, columns - 1) + ("█" * length if length > 0 else "▏")
 
 
 def _text(parts: Sequence[Part]) -> Text:

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from oarlock.configuration import suggestion
 from oarlock.errors import InvalidInput, OarlockError
 from oarlock.fields import dig
+from oarlock.installation import USUAL_NAMESPACE
 from oarlock.keys import CONFIG_MAP, NAMESPACE, Key, Object
-from oarlock.kube import Conflict, NotFound
+from oarlock.kube import NotFound
 from oarlock.pause import ANNOTATION, CONFIG_MAP_NAME
 from oarlock.v1.gateway_pb2 import RelatedRequest, RelatedResponse
 from oarlock_cli import targets
 from oarlock_cli.commands import installed_controllers
 from oarlock_cli.failures import Unknown
-from oarlock_cli.options import ClientOptions
 from oarlock_cli.page import WARN, Page, Report
 from oarlock_cli.session import Session
 
@@ -112,11 +112,11 @@ async def _find(session: Session, words: Sequence[str]) -> tuple[Switch, Object 
 
 
 async def _create_config_map(session: Session, key: Key) -> None:
+    """By an apply, the one way to create that RBAC can limit to a name."""
     metadata = {"namespace": key.namespace, "name": key.name}
+    empty = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
     try:
-        with contextlib.suppress(Conflict):
-            kube = await session.kube()
-            await kube.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata})
+        await (await session.kube()).patch(key, empty, type="apply")
     except NotFound:
         raise Unknown(
             f"there is no namespace {key.namespace}: check --context and --system-namespace"
@@ -142,7 +142,7 @@ def _spelling(session: Session, switch: Switch) -> list[str]:
     words = [switch.controller or f"{str(key.kind).lower()}/{key.name}"]
     if key.namespace and not switch.controller:
         words += ["-n", key.namespace]
-    elif switch.controller and key.namespace != ClientOptions.system_namespace:
+    elif switch.controller and key.namespace != USUAL_NAMESPACE:
         words += ["--system-namespace", key.namespace]
     for flag, value in (("--kubeconfig", given.kubeconfig), ("--context", given.context)):
         words += [flag, str(value)] if value else []

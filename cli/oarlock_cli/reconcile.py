@@ -57,7 +57,7 @@ def draw(controller: str, result: pb.ReconcileResponse, before: Mapping[str, Obj
         for sign, line in diff(action, before.get(action.object)):
             text, style = line.lstrip(), _SIGNS[sign]
             lead = f"{sign} {line.removesuffix(text)}"
-            page.hang([(lead, style)], (text, style), again=[(sign, style)])
+            page.hang([(lead, style)], (text, style), again=[(f"{lead}    ", style)])
     actions = count(len(result.actions), "action")
     if result.actions:
         end = (

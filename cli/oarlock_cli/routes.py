@@ -11,6 +11,7 @@ import grpc
 
 from oarlock.errors import InvalidInput, OarlockError
 from oarlock.fields import dig
+from oarlock.installation import CA_NAME
 from oarlock.keys import CONFIG_MAP, ENDPOINT_SLICE, Key, Kind, Object
 from oarlock.kube import Forbidden, Kube, NotFound
 from oarlock.objects import annotations, labels
@@ -24,7 +25,6 @@ from oarlock_cli.tunnel import Tunnel
 
 _GATEWAY = "oarlock-gateway"
 """Its Service, and its Lease."""
-_CA = "oarlock-ca"
 _VIEWER, _OPERATOR = "oarlock-viewer", "oarlock-operator"
 _TOKEN_SECONDS = 3600
 _LEASE = Kind("Lease", "coordination.k8s.io", "v1")
@@ -138,10 +138,10 @@ def given_route(given: ClientOptions) -> Direct | None:
 async def find_route(kube: Kube, namespace: str) -> Route:
     slices = await kube.list(ENDPOINT_SLICE, namespace)
     if _servers(slices, _SERVICE_LABEL, _GATEWAY):
-        if ca := dig(await kube.get(Key(namespace, CONFIG_MAP, _CA)), "data", "ca.crt"):
+        if ca := dig(await kube.get(Key(namespace, CONFIG_MAP, CA_NAME)), "data", "ca.crt"):
             return Forwarded(kube, namespace, slices, ca)
         raise NoAnswer(
-            f"the gateway cannot be trusted, as the ConfigMap {namespace}/{_CA} has no ca.crt: "
+            f"the gateway cannot be trusted, as the ConfigMap {namespace}/{CA_NAME} has no ca.crt: "
             "put the certificate of its issuer there"
         )
     if any(labels(each).get(_SERVICE_LABEL) == _GATEWAY for each in slices):

@@ -50,7 +50,7 @@ async def report(session: Session, pod: str, uid: str) -> Report:
         more = await session.ask_service("observer", request, pb.TimelineResponse)
         story.records.extend(more.records)
         story.next_page_token = more.next_page_token
-    return Report(as_json(story), draw(key, story, times.now()))
+    return Report(as_json(story), draw(key, story, times.now().replace(microsecond=0)))
 
 
 def draw(key: Key, story: pb.TimelineResponse, now: datetime) -> Page:
@@ -67,7 +67,7 @@ def draw(key: Key, story: pb.TimelineResponse, now: datetime) -> Page:
         moment = _time(record)
         if not previous or previous.date() != moment.date():
             page.blank().line((f"{moment:%Y-%m-%d}, UTC", DIM))
-        gap = timedelta(seconds=round((moment - (previous or moment)).total_seconds()))
+        gap = moment - (previous or moment)
         lead = f"{moment:%H:%M:%S} {f'+{brief(gap)}' if gap else '':>7}  "
         style = WARN if record.source == "gap" else BAD if record.type == "Warning" else ""
         page.hang([(lead, DIM)], (_words(record), style))
@@ -99,9 +99,9 @@ def _draw_phases(page: Page, found: list[Phase]) -> None:
     elif found:
         page.blank()
     for name, start, end in found:
-        lead = f"  {name:<11} {brief(timedelta(seconds=round((end - start).total_seconds()))):>7}  "
-        edges = ((moment - found[0][1]).total_seconds() for moment in (start, end, found[-1][2]))
-        drawn = bar(next(edges), next(edges), next(edges), max(page.width - len(lead), 10))
+        lead = f"  {name:<11} {brief(end - start):>7}  "
+        left, right, total = ((t - found[0][1]).total_seconds() for t in (start, end, found[-1][2]))
+        drawn = bar(left, right, total, max(page.width - len(lead), 10))
         page.picture(lead, (drawn, _STYLES.get(name, WARN)))
 
 
@@ -126,4 +126,5 @@ def _deletion(records: Sequence[pb.Record]) -> datetime | None:
 
 
 def _time(record: pb.Record) -> datetime:
-    return record.time.ToDatetime(UTC)
+    """To the second, as Kubernetes gives most of them."""
+    return record.time.ToDatetime(UTC).replace(microsecond=0)
