@@ -48,25 +48,23 @@ def await_approval(
     idle = [stay.entry for stay in stays if stay.entry.task not in running]
     if runner and idle and not resting and len(running) < MOST_TASKS:
         before = [tasks[entry.task] for entry in idle if entry.task in tasks]
-        task = _open(rule, idle, before, runner, now)
-        ledger.tasks.append(tasks.setdefault(task.claim, task))
+        claim = digest([rule.name, runner.name, now, list(tasks)])
+        tasks[claim] = _open(claim, rule, before, runner, now)
+        ledger.tasks.append(tasks[claim])
+        for entry in idle:
+            entry.task = claim
     for stay in stays:
         own = tasks.get(stay.entry.task)
         stay.entry.task, stay.awaits_approval = own.claim if own else "", True
         stay.hold(rule.name, _reason(own), pending=not (own and own.refused))
 
 
-def _open(
-    rule: Rule, entries: Sequence[Entry], before: Sequence[Task], runner: Runner, now: float
-) -> Task:
-    claim = digest([rule.name, runner.name, now, [entry.uid for entry in entries]])
+def _open(claim: str, rule: Rule, before: Sequence[Task], runner: Runner, now: float) -> Task:
     task = Task(claim, rule.name, rule.digest, "asking", runner.name, now, now, now)
     # The last answer stays on show while asking again, so that a repeated one writes to no pod.
     if last := max(before, key=lambda task: task.last, default=None):
         task.message, task.trace = last.message, last.trace
         task.refused, task.failures = last.refused, last.failures
-    for entry in entries:
-        entry.task = claim
     return task
 
 

@@ -95,8 +95,9 @@ class _Evaluation:
     def run(self, stays: list[Stay], stage: str) -> None:
         rules = self.seen.rule_set.of_stage(stage)
         for stay in stays:
-            if stay.entry.requests and not stay.recorded:
-                stay.hold(rules[0].name if rules else "", _FULL, pending=True)
+            full = _FULL if stay.entry.requests and not stay.recorded else ""
+            if doubt := full or self.environment.extensions.stage_fault(stay.pod, stage):
+                stay.hold(rules[0].name if rules else "", doubt, pending=True)
         queue = self._in_serving_order(stays, stage)
         for rule in rules:
             candidates = [stay for stay in queue if stay.passed and self._reaches(stay, rule)]

@@ -44,7 +44,19 @@ class Extensions:
             return sorted(
                 digest(pair) for pair in labels(pod).items() if pair[0].startswith(prefix)
             )
-        return ["in"] if _ask(f"the stage {stage}", lambda: self.stages[stage](pod)) else []
+        try:
+            return ["in"] if self._is_in(pod, stage) else []
+        except ExtensionFailed:
+            return ["in"]
+
+    def stage_fault(self, pod: Object, stage: str) -> str:
+        """Why it is unknown whether the pod is in the stage. It then counts as in, and is held."""
+        try:
+            if stage in self.stages:
+                self._is_in(pod, stage)
+        except ExtensionFailed as error:
+            return str(error)
+        return ""
 
     def meets(self, pod: Object, condition: str) -> bool:
         predicate = self.conditions.get(condition)
@@ -53,6 +65,9 @@ class Extensions:
     def unavailable(self, pod: Object) -> list[tuple[bool, float | None]]:
         """What each unavailability function says."""
         return [self._unavailable(name, pod) for name in self.unavailability]
+
+    def _is_in(self, pod: Object, stage: str) -> bool:
+        return _ask(f"the stage {stage}", lambda: bool(self.stages[stage](pod)))
 
     def _unavailable(self, name: str, pod: Object) -> tuple[bool, float | None]:
         def checked() -> tuple[bool, float | None]:
