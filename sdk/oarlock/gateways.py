@@ -31,6 +31,17 @@ class GatewayAway(OarlockError):
     """No gateway could answer."""
 
 
+class NotSynced(Retry):
+    """The gateway is still loading the kind."""
+
+
+_ERRORS = {
+    pb.ANSWER_STATE_NOT_SERVED: NotServed,
+    pb.ANSWER_STATE_NOT_SYNCED: NotSynced,
+    pb.ANSWER_STATE_REFUSED: Terminal,
+}
+
+
 @dataclass
 class _Question:
     query: pb.Query
@@ -45,8 +56,7 @@ class _Question:
             if not part.more:
                 self.answer.set_result(self.objects)
         else:
-            errors = {pb.ANSWER_STATE_NOT_SERVED: NotServed, pb.ANSWER_STATE_REFUSED: Terminal}
-            self.answer.set_exception(errors.get(part.state, Retry)(part.message))
+            self.answer.set_exception(_ERRORS.get(part.state, Retry)(part.message))
 
 
 class Gateways:
