@@ -72,6 +72,9 @@ class ObserverController(Controller[ObserverSettings]):
         descriptor = observer_pb2.DESCRIPTOR.services_by_name["ObserverService"]
         return [Api(descriptor, ObserverApi(self._journal))]
 
+    def may_read(self, kind: Kind) -> bool:
+        return kind in (POD, EVENT)
+
     def not_ready(self) -> str:
         """Only until the history begins. From then on it can be asked, whatever else is wrong."""
         for follower in self._followers.values():

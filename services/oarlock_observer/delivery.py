@@ -72,21 +72,22 @@ class Worker:
 
     async def _send(self, records: Sequence[Record], receipt: Receipt) -> None:
         try:
-            return await self.sink.send(records, receipt)
+            await self.sink.send(records, receipt)
         except Unavailable:
             raise
         except Exception as error:
             log.error("sink crashed", receiver=self.name, exc_info=error)
-        # One at a time, to find the record that is to blame.
-        done = {*receipt.delivered, *receipt.refused}
-        for record in records:
-            if record.seq not in done:
-                await self._send_suspect(record, receipt)
+            # One at a time, to find the record that is to blame.
+            done = {*receipt.delivered, *receipt.refused}
+            for record in records:
+                if record.seq not in done:
+                    await self._send_suspect(record, receipt)
 
     async def _send_suspect(self, record: Record, receipt: Receipt) -> None:
         for _ in range(MAX_RETRIES):
             try:
-                return await self.sink.send([record], receipt)
+                await self.sink.send([record], receipt)
+                return
             except Unavailable:
                 raise
             except Exception as error:

@@ -9,7 +9,7 @@ import msgspec
 
 from oarlock.errors import OarlockError
 from oarlock.fields import dig, paths
-from oarlock.gateways import GatewayAway, Gateways
+from oarlock.gateways import GatewayAway, Gateways, NotSynced
 from oarlock.keys import POD, Kind, Object, is_name
 from oarlock.objects import annotations, controller_of, labels
 from oarlock.queries import Query
@@ -23,8 +23,10 @@ from oarlock_observer.store.summaries import Summaries
 _FIELDS = paths(
     ("metadata.labels", "metadata.annotations", "metadata.ownerReferences", "spec.nodeName")
 )
-_PATIENCE_SECONDS = 5.0
+_POD_FEED_SECONDS = 5.0
+_PATIENCE_SECONDS = 30.0
 """After this an Event is stored without its subject, rather than hold up those behind it."""
+_RETRY_SECONDS = 0.5
 
 Name = tuple[Kind, str, str, str]
 """A subject's kind, namespace, name and, if the Event gives one, UID."""
@@ -80,7 +82,7 @@ class Subjects:
         pods = {name for name in names if name[0] == POD}
         if pods:
             with suppress(TimeoutError):  # after an outage, both feeds replay at once
-                await asyncio.wait_for(self._pods_caught_up(), _PATIENCE_SECONDS)
+                await asyncio.wait_for(self._pods_caught_up(), _POD_FEED_SECONDS)
         found = await self._database.read(lambda db: _remembered(db, pods)) if pods else {}
         # A summary has only the annotations that routes asked for when it was written.
         missing = list(names if self._routes_need_annotations else names - found.keys())
@@ -101,7 +103,7 @@ class Subjects:
         query = Query(kind, namespace, object_name, fields=_FIELDS)
         try:
             async with asyncio.timeout(_PATIENCE_SECONDS):
-                objects = await self._gateways.read(query, run_id="")
+                objects = await self._once_loaded(query)
         except GatewayAway:  # the feed resumes before this Event
             raise
         except (OarlockError, TimeoutError):
@@ -116,6 +118,13 @@ class Subjects:
             ):
                 return describe_subject(obj, self._annotation_keys)
         return None
+
+    async def _once_loaded(self, query: Query) -> list[Object]:
+        """An Event is routed only once, so it is worth waiting for a gateway that has restarted."""
+        while True:
+            with suppress(NotSynced):
+                return await self._gateways.read(query, run_id="")
+            await asyncio.sleep(_RETRY_SECONDS)
 
 
 def _remembered(db: sqlite3.Connection, pods: Collection[Name]) -> dict[Name, Subject]:

@@ -1,0 +1,127 @@
+"""The observer must store what an undisturbed twin stores, and write each id to its file once."""
+
+import contextlib
+import itertools
+from collections import Counter
+from datetime import timedelta
+
+import grpc
+
+from oarlock.testing import eventually
+from oarlock.v1 import observer_pb2 as pb
+from tests.integration.observer.helpers import (
+    Observer,
+    Pair,
+    event,
+    on_node,
+    pod,
+    read_lines,
+    write_routes,
+)
+
+_MOST_PODS = 6
+_CLOCK_SLACK = timedelta(seconds=10)
+"""A gap's times are the observer's own, and its gateway may have been this stale."""
+
+_twins = {}
+
+
+def prepare(sandbox):
+    _twins[sandbox.dir] = Pair(sandbox, "", sandbox.dir).start().name
+    receivers = {"file": {"file": {"path": str(sandbox.dir / "records.jsonl")}}}
+    routes = write_routes(sandbox.dir / "routes.yaml", receivers)
+    sandbox.restart("observer", {"routes-file": routes})
+
+
+class Activity:
+    """Pods that come, crash, turn unready and go, and Events that recur."""
+
+    def __init__(self, api, namespace, rng):
+        self.pods = []
+        self.counts = Counter()
+        self._api, self._namespace, self._rng = api, namespace, rng
+
+    def steps(self):
+        api, namespace, rng = self._api, self._namespace, self._rng
+        names = (f"web-{number % (2 * _MOST_PODS)}-{number // 40}" for number in itertools.count())
+        while True:
+            action = rng.choice(["create", "create", "delete", "order", "order", "event"])
+            if action == "event":
+                name = rng.choice("abc")
+                self.counts[name] += rng.randint(1, 3)
+                api.apply(event(name, namespace, count=self.counts[name]))
+            elif not self.pods or (action == "create" and len(self.pods) < _MOST_PODS):
+                action, name = "create", next(name for name in names if name not in self.pods)
+                self.pods.append(name)
+                api.create(pod(name, back_off="100ms"), namespace)
+            elif action == "order":
+                name = rng.choice(self.pods)
+                orders = [{"crash": "1"}, {"crash": "OOMKilled"}]
+                orders += [{"ready_after": "never"}, {"ready_after": "0s"}]
+                annotations = on_node(**rng.choice(orders))
+                api.patch("Pod", name, namespace, {"metadata": {"annotations": annotations}})
+            else:
+                action, name = "delete", self.pods.pop(rng.randrange(len(self.pods)))
+                api.delete("Pod", name, namespace, grace_seconds=0)  # so the name is free at once
+            yield f"{action} {name}"
+
+
+class Workload:
+    def __init__(self, sandbox, namespace, rng):
+        self._activity = Activity(sandbox.api, namespace, rng)
+        self._observer = Observer(sandbox, "observer", namespace)
+        self._twin = Observer(sandbox, _twins[sandbox.dir], namespace)
+        self._file = sandbox.dir / "records.jsonl"
+        self._stored = []
+        self.steps = self._activity.steps
+
+    def check(self):
+        """What was stored stays, under the same numbers."""
+        request = pb.QueryRequest(namespace=self._observer.namespace, page_size=200)
+        with contextlib.suppress(grpc.RpcError):  # it may be the victim
+            records = self._observer.stub.Query(request, timeout=0.5).records
+            stored = [(record.seq, record.id) for record in records]
+            assert stored[: len(self._stored)] == self._stored
+            self._stored = stored
+
+    def settle(self):
+        eventually(self._converged, 120)
+
+    def end_state(self):
+        return self._summary(self._observer.query())
+
+    def _converged(self):
+        records, expected = self._observer.query(), self._twin.query()
+        activity = self._activity
+        wanted = {"pods": sorted(activity.pods), "counts": dict(activity.counts)}
+        assert self._summary(records) == self._summary(expected) == wanted
+
+        # A fault that answers 410 in the API server's place can leave a gap, which is declared.
+        excused = {
+            record.object.uid
+            for gap in self._observer.query(source="gap")
+            for record in expected
+            if gap.time.ToDatetime() - _CLOCK_SLACK
+            <= record.observed_time.ToDatetime()
+            <= gap.observed_time.ToDatetime() + _CLOCK_SLACK
+        }
+        ours, theirs = (
+            {(r.id, r.object.name, r.reason) for r in each if r.object.uid not in excused}
+            for each in (records, expected)
+        )
+        assert ours == theirs, f"only one of the twins has {sorted(ours ^ theirs)}"
+
+        written = Counter(line["id"] for line in read_lines(self._file))
+        assert {written[record.id] for record in records} | set(written.values()) <= {1}
+
+    @staticmethod
+    def _summary(records):
+        pods, counts = {}, Counter()
+        for record in records:
+            if record.reason == "created":
+                pods[record.object.uid] = record.object.name
+            elif record.reason == "deleted":
+                del pods[record.object.uid]
+            elif record.reason == "Noted":
+                counts[record.event.name] += record.event.delta
+        return {"pods": sorted(pods.values()), "counts": dict(counts)}

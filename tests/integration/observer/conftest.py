@@ -1,0 +1,20 @@
+import pytest
+
+from tests.integration.observer.helpers import Observer, Pair
+from tests.unit.observer.conftest import endpoint
+
+__all__ = ["endpoint"]
+
+
+@pytest.fixture
+def observer(sandbox, namespace):
+    """The sandbox's own, which other tests share."""
+    shared = Observer(sandbox, "observer", namespace)
+    shared.wait_synced()
+    return shared
+
+
+@pytest.fixture
+def pair(sandbox, namespace, tmp_path):
+    with Pair(sandbox, namespace, tmp_path) as private:
+        yield private
