@@ -13,7 +13,7 @@ BENCH_REQUIREMENTS := --constraint constraints.txt --editable '.[bench]'
 PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile
 
 .DEFAULT_GOAL := help
-.PHONY: help setup run test test-slow bench chaos lint format proto docs constraints
+.PHONY: help setup run test test-slow test-node test-alerts breaking bench chaos lint format proto docs constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -48,6 +48,18 @@ test: $(READY) ## Run the tests; TESTS narrows them, JOBS=0 runs them in one pro
 
 test-slow: $(READY) ## Run the long tests
 	$(PYTEST) -m slow $(ARGS) $(TESTS)
+
+test-node: $(READY) ## Install the chart on a real kubelet, and test it there; needs root
+	$(BIN)/python -m tests.node $(BIN)/pytest --timeout 1800 $(ARGS) $(or $(TESTS),tests/node)
+
+test-alerts: ## Test the alert rules; needs promtool
+	promtool test rules tests/unit/deploy/alerts_test.yaml
+
+breaking: $(READY) ## Compare the protos with those of the last release, a tag such as v1.0.0
+	@if release=$$(git describe --tags --abbrev=0 --match 'v[0-9]*' 2>/dev/null); then \
+		buf=$$($(BIN)/python -m oarlock.sandbox.tools buf) \
+		&& "$$buf" breaking proto --against "$$(git rev-parse --git-common-dir)#format=git,tag=$$release,subdir=proto"; \
+	else echo "There is no release to compare with yet."; fi
 
 chaos: $(READY) ## Run seeded workloads under random faults; ARGS="--seed 7" repeats a run
 	$(BIN)/python -m tests.chaos $(ARGS)
