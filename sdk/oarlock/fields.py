@@ -1,6 +1,7 @@
 """Paths into objects."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 from oarlock.keys import Object
@@ -50,13 +51,37 @@ def value_at(obj: Object, at: Path) -> Any:
 
 def project(obj: Object, fields: Iterable[Path]) -> Object:
     """The object with only its identity and these fields."""
-    result: Object = {}
-    for at in (*IDENTITY, *fields):
-        value = value_at(obj, at)
-        if value is None:
-            continue
-        parent = result
-        for segment in at[:-1]:
-            parent = parent.setdefault(segment, {})
-        parent.update(value if at[-1].endswith("*") else {at[-1]: value})
-    return result
+    return _outline(tuple(fields)).pick(obj)
+
+
+class _Outline:
+    """Paths merged into a tree, so that each map of an object is visited once."""
+
+    def __init__(self) -> None:
+        self.whole: list[str] = []
+        self.prefixes: tuple[str, ...] = ()
+        self.inside: dict[str, _Outline] = {}
+
+    def pick(self, source: Object) -> Object:
+        picked = {name: value for name in self.whole if (value := source.get(name)) is not None}
+        if self.prefixes:
+            picked |= {key: value for key, value in source.items() if key.startswith(self.prefixes)}
+        for name, outline in self.inside.items():
+            value = source.get(name)
+            if name not in picked and isinstance(value, dict) and (part := outline.pick(value)):
+                picked[name] = part
+        return picked
+
+
+@lru_cache(maxsize=256)
+def _outline(fields: tuple[Path, ...]) -> _Outline:
+    top = _Outline()
+    for *parents, last in (*IDENTITY, *fields):
+        outline = top
+        for segment in parents:
+            outline = outline.inside.setdefault(segment, _Outline())
+        if last.endswith("*"):
+            outline.prefixes += (last[:-1],)
+        else:
+            outline.whole.append(last)
+    return top
