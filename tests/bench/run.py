@@ -23,7 +23,7 @@ ROOT = Path(__file__).parents[2]
 WORKLOAD_PROCESSES = ("kube-controller-manager", "kube-scheduler", "nodes")
 
 _QUIET_SECONDS = 0.25
-_QUIET_CORES = 0.15
+_QUIET_CORES = 0.3
 
 
 class NotDone(Exception):
@@ -130,7 +130,7 @@ class Run:
 
     async def quiet(self) -> None:
         """Wait, for a while, until earlier work has stopped using the processor."""
-        for _ in range(40):
+        for _ in range(24):
             before = sum(self._cpu().values())
             await asyncio.sleep(_QUIET_SECONDS)
             if sum(self._cpu().values()) - before < _QUIET_SECONDS * _QUIET_CORES:

@@ -21,12 +21,13 @@ async def webhook(run: Run) -> None:
             sandbox.cluster.create_namespace(namespace)
         await _split_webhooks(run)
         await install_boost(run, "boost")
-        await run.quiet()
         await _create_pods(run, "warm", 20)
         for number in run.rounds():
+            await run.quiet()
             with run.timed("both"):
                 times = await _create_pods(run, f"web-{number}", count)
             for namespace, taken in times.items():
+                sandbox.api.request("DELETE", f"/api/v1/namespaces/{namespace}/pods")
                 run.record(f"{namespace}, p50 ms", percentile(taken, 0.5) * 1000)
                 run.record(f"{namespace}, p99 ms", percentile(taken, 0.99) * 1000)
 
