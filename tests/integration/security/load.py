@@ -11,8 +11,21 @@ from cryptography import x509
 
 from oarlock.settings import split_address
 from tests.integration.security import rpcs
+from tests.integration.suite.story import MARKED
 
-_MARK = "resourcetemplate.karmada.io/retain-replicas"
+
+def autoscaled(name):
+    """A Deployment with no pods, and its autoscaler."""
+    metadata, labels = {"name": name}, {"app": name}
+    pod = {"metadata": {"labels": labels}, "spec": {"containers": [{"name": "a", "image": "a"}]}}
+    target = {"apiVersion": "apps/v1", "kind": "Deployment"}
+    autoscaler = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler"}
+    target_spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": pod}
+    autoscaler_spec = {"scaleTargetRef": target | metadata, "maxReplicas": 2}
+    return [
+        {**target, "metadata": metadata, "spec": target_spec},
+        {**autoscaler, "metadata": metadata, "spec": autoscaler_spec},
+    ]
 
 
 class Load:
@@ -23,17 +36,8 @@ class Load:
         self._api, self._namespace, self._channel, self._token = api, namespace, channel, token
         self._name = f"load-{secrets.token_hex(3)}"
         self._stop = threading.Event()
-        metadata, labels = {"name": self._name}, {"app": self._name}
-        pod = {
-            "metadata": {"labels": labels},
-            "spec": {"containers": [{"name": "a", "image": "a"}]},
-        }
-        spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": pod}
-        target = {"apiVersion": "apps/v1", "kind": "Deployment"}
-        api.create({**target, "metadata": metadata, "spec": spec}, namespace)
-        spec = {"scaleTargetRef": target | metadata, "maxReplicas": 2}
-        autoscaler = {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler"}
-        api.create({**autoscaler, "metadata": metadata, "spec": spec}, namespace)
+        for obj in autoscaled(self._name):
+            api.create(obj, namespace)
 
     @contextlib.contextmanager
     def running(self):
@@ -54,7 +58,7 @@ class Load:
     def _run(self):
         key = f"{self._namespace}/Deployment.apps/{self._name}"
         request = {"controller": "hpa-marker", "key": key}
-        unmark = {"metadata": {"labels": {_MARK: None}}}
+        unmark = {"metadata": {"labels": {MARKED: None}}}
         while not self._stop.wait(0.1):
             self._api.patch("Deployment", self._name, self._namespace, unmark)
             answer = rpcs.call(self._channel, "GatewayService/Trigger", request, self._token)
