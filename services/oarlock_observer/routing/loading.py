@@ -13,6 +13,8 @@ from oarlock_observer.routing.block import Misplaced, Place
 from oarlock_observer.routing.routes import Routes
 
 _VARIABLE = re.compile(r"\$(?:\{([^}\n]+)\}|([A-Za-z_][A-Za-z0-9_]*))")
+_FALSE_SPACE = re.compile(r"^(?:[^#\n]*[:-])? *\xa0", re.MULTILINE)
+"""Pasted from a web page. YAML takes it for a letter, so a pattern would quietly never match."""
 _NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
 _EXPECTED = {
     "missing": "this key is required",
@@ -33,6 +35,9 @@ def load_routes(path: Path, environ: Mapping[str, str]) -> tuple[Routes, list[st
     except (OSError, UnicodeError) as error:
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise InvalidInput(f"cannot read the routes file {path}: {cause}") from None
+    if pasted := _FALSE_SPACE.search(text):
+        line = text.count("\n", 0, pasted.start()) + 1
+        raise InvalidInput(f"{path}:{line}: replace the non-breaking space with a plain one")
     warnings = [
         f"{path}:{number}: {found[0]} is not set, so it is empty"
         for number, line in enumerate(text.split("\n"), 1)

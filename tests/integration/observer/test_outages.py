@@ -1,9 +1,12 @@
 """The history of an observer that is disturbed, beside that of one that is not."""
 
+import os
 import random
+import re
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -158,20 +161,29 @@ def test_a_silent_gateway_shows_in_status_and_is_given_up_on(sandbox, namespace,
     pair.wait_for("thing", "Noted")
 
 
-def test_a_backup_of_a_running_observer_is_restored_and_catches_up(sandbox, namespace, pair):
+def run_as_documented(heading, pair, here):
+    """The manual's commands, with the observer's directory standing in for its container."""
+    manual = (Path(__file__).parents[3] / "docs" / "observer.md").read_text()
+    define, *_ = re.findall(r"^observer\(\).*", manual, re.MULTILINE)
+    steps = re.search(rf"### {heading}\n.*?```sh\n(.*?)```", manual, re.DOTALL)[1]
+    kubectl = 'kubectl() { [ "$1" = exec ] || return 0; shift 6; "$@"; }'
+    script = f"{kubectl}\n{define}\n{steps}".replace("/var/lib/oarlock", str(pair.directory))
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.defpath}"}
+    return subprocess.check_output(["sh", "-ec", script], cwd=here, env=env, text=True)
+
+
+def test_a_running_observer_is_backed_up_and_restored(sandbox, namespace, pair, tmp_path):
     pair.start()
     sandbox.api.create(event("before", namespace, reason="Before"))
     pair.wait_for("thing", "Before")
-    copy = pair.directory / "copy.db"
-    command = [sys.executable, "-m", "oarlock_observer.backup", pair.database, copy]
-    assert subprocess.check_output(command, text=True) == f"copied 1 records to {copy}\n"
+    assert run_as_documented("Back up", pair, tmp_path) == "copied 1 records to copy.db\n"
     sandbox.api.create(event("after", namespace, reason="After"))
     pair.wait_for("thing", "After")
     ids = pair.ids()
 
-    copy.rename(f"{pair.database}.restore")
+    run_as_documented("Restore", pair, tmp_path)
     sandbox.restart(pair.name)
     pair.wait_for("thing", "After")
     assert (reasons(pair.query()), pair.ids()) == (["Before", "After"], ids)
-    assert sandbox.logs(pair.name, msg="database restored from a backup")
+    eventually(lambda: sandbox.status(pair.name).counters["event_records"] == 1)
     assert pair.database.with_name("history.db.replaced").exists()

@@ -1,5 +1,8 @@
 """The routes file: how it routes, and what it refuses."""
 
+import re
+from pathlib import Path
+
 import pytest
 
 from oarlock.errors import InvalidInput
@@ -125,6 +128,13 @@ def test_name_source_and_namespace_narrow_the_routes(open_history):
     assert history.backlog("out") == [wanted]
 
 
+def test_the_manuals_example_routes_as_it_reads(open_history):
+    manual = (Path(__file__).parents[3] / "docs" / "observer.md").read_text()
+    history = open_history(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
+    records = history.add(pod(phase="Failed", meta={"labels": {"team": "shop"}}))
+    assert (history.backlog("archive"), history.backlog("pager")) == (records, records[-1:])
+
+
 def receiver(block):
     return f"receivers:\n  - name: out\n    {block}\n"
 
@@ -160,6 +170,7 @@ HOOK = "webhook:\n      endpoint: http://hook.example\n      "
         (receiver("opensearch: {index: a}"), "give either hosts or cloudID"),
         (receiver("opensearch: {hosts: ['http://a.example'], index: A}"), "cannot be an index"),
         ("maxEventAgeSeconds: 5\nthrottlePeriod: 5", ":2: throttlePeriod: this is the old name"),
+        ("route:\n  drop:\n    - kind: \xa0Pod", ":3: replace the non-breaking space"),
         ("", "must hold one YAML map"),
     ],
 )
