@@ -182,6 +182,7 @@ def test_scaling_to_zero_finishes_though_the_budget_allows_nothing(guarded, kind
     eventually(lambda: not guarded.pods())
 
 
+@pytest.mark.slow
 def test_scaling_down_still_needs_the_approval(guarded, server):
     guarded.add_workload("StatefulSet", "s", 1)
     url = server.serve(refuse())

@@ -38,40 +38,42 @@ def sandbox(module_sandbox_factory):
 
 
 @pytest.fixture
-def fleet(guarded):
+def storm(guarded):
+    """Twenty pods of two workloads. At no time may more than one be granted or down."""
     guarded.add_workload("Deployment", "d", 10)
     guarded.add_workload("StatefulSet", "s", 10)
     guarded.add_rules(rule_set(budget(1), guard="eviction"))
-    return guarded
+    eventually(lambda: not guarded.sandbox.trigger(NAME, guarded.key()).changed)
+    with History(guarded) as history:
+        yield Storm(guarded, history)
 
 
-def storm(space, wanted):
-    """Evict all 20 pods at once, half through each replica, until `wanted` of them have gone."""
-    victims = {pod["metadata"]["name"]: uid_of(pod) for pod in space.pods()}
-    assert len(victims) == 20
+class Storm:
+    def __init__(self, space, history):
+        self.space, self.history = space, history
+        self.victims = [(pod["metadata"]["name"], uid_of(pod)) for pod in space.pods()]
 
-    def wave():
-        present = set(map(uid_of, space.pods()))
-        left = [(i, name) for i, (name, uid) in enumerate(victims.items()) if uid in present]
-        if len(victims) - len(left) >= wanted:
-            return True
-        start = threading.Barrier(len(left))
+    def wave(self):
+        """Evict all that are left at once, half through each replica. Returns how many had gone."""
+        present = set(map(uid_of, self.space.pods()))
+        left = [(i, *victim) for i, victim in enumerate(self.victims) if victim[1] in present]
+        start = threading.Barrier(len(left) or 1)
 
-        def evict(index, name):
-            start.wait()
+        def evict(victim):
+            index, name, uid = victim
             labels = {"second": "yes"} if index % 2 else {}
-            error = refusal(space.evict, name, labels=labels, preconditions={"uid": victims[name]})
-            assert not error or error.code in (404, 409, 429, 500)
+            start.wait()
+            return refusal(self.space.evict, name, labels=labels, preconditions={"uid": uid})
 
-        with ThreadPoolExecutor(len(left)) as pool:
-            for future in [pool.submit(evict, *victim) for victim in left]:
-                if error := future.exception():
-                    pytest.fail(repr(error))
-        return False
+        with ThreadPoolExecutor(20) as pool:
+            codes = {error.code for error in pool.map(evict, left) if error}
+        if codes - {404, 409, 429, 500} or self.history.advance() < 19:
+            pytest.fail(f"the answers were {codes}, and {self.history.lowest} pods were left up")
+        return len(self.victims) - len(left)
 
-    with History(space) as history:
-        eventually(wave, 200)
-        assert history.finish() == 19
+    def until_gone(self, count):
+        eventually(lambda: self.wave() >= count, 200)
+        assert self.history.finish() == 19
 
 
 @contextlib.contextmanager
@@ -80,28 +82,32 @@ def proxied(sandbox, name):
         yield proxy
 
 
-def test_twenty_evictions_through_two_replicas_go_one_at_a_time(sandbox, fleet):
-    storm(fleet, 5)
+def test_twenty_evictions_through_two_replicas_go_one_at_a_time(sandbox, storm):
+    storm.until_gone(5)
     for replica in REPLICAS:
         assert sandbox.metrics(replica).value(GUARD_VERDICTS, verdict="refused") >= 9
 
 
-def test_the_promise_holds_with_a_frozen_watch(sandbox, fleet):
+def test_the_promise_holds_with_a_frozen_watch(sandbox, storm):
     with proxied(sandbox, "gateway") as proxy:
-        sandbox.trigger(NAME, fleet.key())
+        sandbox.trigger(NAME, storm.space.key())
         with proxy.stale("/pods"):
-            storm(fleet, 3)
+            storm.until_gone(3)
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(600)
-def test_the_promise_holds_with_a_kill_after_each_write(sandbox, fleet):
-    eventually(lambda: not sandbox.trigger(NAME, fleet.key()).changed)
+@pytest.mark.timeout(900)
+def test_the_promise_holds_with_a_kill_after_each_write(sandbox, storm):
+    """A replica that dies of every write allows nothing, so there is a lull after each round."""
     with contextlib.ExitStack() as stack:
         proxies = {name: stack.enter_context(proxied(sandbox, name)) for name in REPLICAS}
-        deaths = [stack.enter_context(p.killing_after_writes(n)) for n, p in proxies.items()]
-        storm(fleet, 2)
-    assert all(deaths)
+        for gone in (1, 2, 3):
+            first, second = (proxy.killing_after_writes(name) for name, proxy in proxies.items())
+            with first as deaths, second as more_deaths:
+                while len(deaths) + len(more_deaths) < 6:
+                    storm.wave()
+                    sandbox.wait_ready(*REPLICAS)
+            storm.until_gone(gone)
 
 
 @pytest.mark.slow
@@ -114,7 +120,7 @@ def test_with_no_gateway_the_guard_and_approvals_still_work(sandbox, guarded, se
         assert "rule hook: waiting" in refusal(guarded.evict, "s-0").message
         assert "rule budget" in refusal(guarded.evict, "s-1", labels={"second": "yes"}).message
         eventually(lambda: guarded.evict("s-0", labels={"second": "yes"}))
-        assert [call.pods for call in server.calls("/ask")][0] == ["s-0"]
+        assert server.calls("/ask")[0].pods == ["s-0"]
 
 
 def test_with_every_replica_down_kubelets_delete_and_one_command_frees_a_drain(
