@@ -1,5 +1,7 @@
 """What the largest cluster that Kubernetes supports would need, worked out from the results."""
 
+import math
+
 from tests.bench.results import Results
 from tests.bench.tables import number, table
 
@@ -7,6 +9,7 @@ PODS = 150_000
 POD_EVENTS_PER_SECOND = 500
 RECORDS_PER_SECOND = 200
 HPAS = 15_000
+CORES_PER_GATEWAY = 0.7
 
 _REAL_POD_FACTOR = 2
 """Pods with a status and sidecars are about twice the size of the benchmark's."""
@@ -23,6 +26,7 @@ def sizing(results: Results) -> str:
     mark_ms = marks.median_cpu("oarlock", "gateway") * 1000 / marks.sizes["hpas"]
     rate = observer.median("records/s")
     record_bytes = observer.sizes["database bytes"] / observer.sizes["records"]
+    cores = POD_EVENTS_PER_SECOND * event_ms / 1000
     rows = [
         (
             "Gateway memory for pods",
@@ -37,7 +41,12 @@ def sizing(results: Results) -> str:
         (
             "Gateway CPU, if every pod event wakes a key",
             f"{POD_EVENTS_PER_SECOND}/s x {number(event_ms)} ms",
-            f"{number(POD_EVENTS_PER_SECOND * event_ms / 1000)} cores",
+            f"{number(cores)} cores",
+        ),
+        (
+            "Installs, at most",
+            f"{number(cores)} / {CORES_PER_GATEWAY} cores",
+            str(math.ceil(cores / CORES_PER_GATEWAY)),
         ),
         (
             "Gateway CPU to mark every target anew",
