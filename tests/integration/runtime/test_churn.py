@@ -19,9 +19,7 @@ def test_twenty_thousand_keys_leave_the_gateways_memory_flat(sandbox_factory):
         metrics = sandbox.metrics("gateway")
         resident.append(metrics.value("process_resident_memory_bytes"))
         history = metrics.value("oarlock_history_bytes")
-        print(
-            f"{(batch + 1) * BATCH} keys: {resident[-1] / MIB:.1f} MiB, {history / MIB:.1f} in history"
-        )
+        print(f"batch {batch}: {resident[-1] / MIB:.1f} MiB, {history / MIB:.1f} in history")
         assert history <= limits.HISTORY_BYTES
     # The history is full by half-way. From there, 100 bytes a key would show.
     assert 0 < resident[-1] <= resident[10] + MIB
