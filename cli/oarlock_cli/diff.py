@@ -50,6 +50,8 @@ def _without_identity(body: Object) -> Object:
 def _touched(old: Any, patch: Any, by_name: bool) -> Any:
     """The part of `old` that the patch speaks of."""
     if isinstance(patch, dict) and isinstance(old, dict | None):
+        if old is None and not patch:
+            return None
         old = old or {}
         parts = {key: _touched(old.get(key), value, by_name) for key, value in patch.items()}
         return {key: value for key, value in parts.items() if value is not None}

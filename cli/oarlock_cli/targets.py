@@ -34,7 +34,7 @@ def find_resource(resources: Sequence[Resource], spelling: str) -> Resource:
     found = [each for each in candidates if name in (each.plural, each.kind.name.lower())]
     found += [each for each in candidates if name in each.short_names]
     if not found:
-        known = [n for each in resources for n in (each.kind.name.lower(), *each.short_names)]
+        known = [n for each in candidates for n in (each.kind.name.lower(), *each.short_names)]
         hint = suggestion(name, known) or "; `kubectl api-resources` lists them"
         raise Unknown(f"the cluster has no kind {spelling[:80]!r}{hint}")
     return found[0]

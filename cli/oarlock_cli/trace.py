@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 import aiohttp
+from rich.cells import cell_len, set_cell_size
 
-from oarlock.errors import InvalidInput
+from oarlock.errors import InvalidInput, one_line
 from oarlock_cli.failures import NoAnswer, Unknown
 from oarlock_cli.page import BAD, BOLD, COMMAND, DIM, Page, Report, bar, brief, count
 from oarlock_cli.session import Session
@@ -84,12 +85,10 @@ def draw(spans: list[Span]) -> Page:
     page.blank()
     for indent, span in rows:
         start, end = span["start_ns"] - begin, span["end_ns"] - begin
-        lead = (
-            f"{indent + span['name']:<{names}.{names}}  {_service(span):<{services}.{services}}"
-            f"  {_brief(end - start):>7}  "
-        )
+        columns = (_fit(indent + span["name"], names), _fit(_service(span), services))
+        lead = f"{'  '.join(columns)}  {_brief(end - start):>7}  "
         style = BAD if span["status"] == "error" else COMMAND
-        page.picture(lead, (bar(start, end, total, max(page.width - len(lead), 10)), style))
+        page.picture(lead, (bar(start, end, total, max(page.width - cell_len(lead), 10)), style))
         if detail := _detail(span):
             page.line((detail, DIM), indent=len(indent) + 2)
         if span["status_message"]:
@@ -121,6 +120,10 @@ def _detail(span: Span) -> str:
         key = str(attributes.get("oarlock.object", ""))
         return f"{attributes['oarlock.verb']} {short(key, key.partition('/')[0])}"
     return str(attributes.get("oarlock.cause", ""))
+
+
+def _fit(text: str, columns: int) -> str:
+    return set_cell_size(one_line(text), columns)
 
 
 def _service(span: Span) -> str:
