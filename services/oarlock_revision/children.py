@@ -17,6 +17,7 @@ _OWN_LABELS = (
 )
 _OWN_ANNOTATIONS = (
     *(names.SERVING + name for name in ("lastPinned", "no-gc", "routingStateModified", "routes")),
+    names.PROGRESS_DEADLINE,
     "kubectl.kubernetes.io/last-applied-configuration",
 )
 _OWN_PREFIXES = (names.AUTOSCALING, names.OARLOCK, "deployment.kubernetes.io/")

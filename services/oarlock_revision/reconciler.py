@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from oarlock import Context, Done, Object, Retry, Terminal
 from oarlock.errors import OarlockError
+from oarlock.fields import dig
 from oarlock.kube import ApiError
 from oarlock.objects import annotations, condition
 from oarlock_revision import health, status
@@ -14,7 +15,7 @@ from oarlock_revision.conditions import BUILD, CONTAINER, RESOURCES, Condition, 
 from oarlock_revision.digests import RECHECK, Digests
 from oarlock_revision.health import Health
 from oarlock_revision.intent import Intent, State, is_retired, read_intent
-from oarlock_revision.names import OPTIONAL_CHILDREN, SPEC_HASH, Child
+from oarlock_revision.names import OPTIONAL_CHILDREN, REVISION, SPEC_HASH, Child
 from oarlock_revision.observed import Observed, observe, with_pods
 from oarlock_revision.record import Record
 from oarlock_revision.refusals import InvalidSpec
@@ -67,7 +68,7 @@ class Reconciler:
         )
 
     async def _retire(self) -> Done:
-        for step in self._upkeep.plan(self._seen, {}):
+        for step in await self._plan({}):
             await self._take(step)
         self._record = replace(self._record, optional_children=frozenset())
         return await self._report(health.retired())
@@ -125,7 +126,7 @@ class Reconciler:
         self._record = replace(
             self._record, optional_children=self._record.optional_children | optional
         )
-        steps = self._upkeep.plan(self._seen, wanted)
+        steps = await self._plan(wanted)
         # What the children depend on is stored before they are written. That write is conditional,
         # so neither a crash nor a stale view can give pods a second digest.
         images = intent.workload.images
@@ -154,6 +155,16 @@ class Reconciler:
             replicas=self._replicas(intent),
             with_vpa=self._settings.vertical_pod_autoscaling and Child.VPA in self._seen.found,
         )
+
+    async def _plan(self, wanted: Mapping[Child, Object]) -> list[Step]:
+        steps = self._upkeep.plan(self._seen, wanted)
+        # A write to a child cannot be conditional on the Revision, whose cached copy may be old.
+        if self._ctx.dispatched and any(step.takes_down for step in steps):
+            live = await self._ctx.get(REVISION, self._ctx.key.name, live=True)
+            version = self._revision["metadata"]["resourceVersion"]
+            if dig(live, "metadata", "resourceVersion") != version:
+                raise Retry(f"{self._ctx.key.name} has changed since the gateway last saw it")
+        return steps
 
     async def _take(self, step: Step) -> None:
         self._seen = self._seen.having(step.child, await self._upkeep.take(self._ctx, step))

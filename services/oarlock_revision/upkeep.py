@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from oarlock import Context, Object
+from oarlock.fields import dig
 from oarlock.kube import NotFound
 from oarlock_revision import drift
 from oarlock_revision.names import Child, fingerprint
@@ -21,6 +22,11 @@ class Step:
     child: Child
     live: Object
     wanted: Object
+
+    @property
+    def takes_down(self) -> bool:
+        parks = self.verb == "update" and dig(self.wanted, "spec", "replicas") == 0
+        return parks or self.verb == "delete"
 
     def __str__(self) -> str:
         name = (self.live or self.wanted)["metadata"]["name"]

@@ -87,14 +87,15 @@ class Space:
 
         eventually(reached)
 
-    def wait_quiet(self, name="web"):
+    def wait_quiet(self, name="web", outcome=OUTCOME_DONE):
         """Until a pass writes nothing. A controller that always finds drift never gets there."""
 
         def quiet():
             result = self.sandbox.trigger(NAME, self.key(name))
-            assert (result.outcome, list(result.actions)) == (OUTCOME_DONE, []), result.summary
+            assert (result.outcome, list(result.actions)) == (outcome, []), result.summary
+            return result
 
-        eventually(quiet)
+        return eventually(quiet)
 
     def explain(self, name="web"):
         return self.sandbox.status(NAME, self.key(name)).key_status

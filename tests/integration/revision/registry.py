@@ -80,6 +80,10 @@ class Registry(Background):
         flags = [f"--manifest={self._backend}/{member}" for member in members]
         return self._push("index", "append", *flags, name=name)
 
+    def logins_sent(self, repository):
+        """One for each request. Earlier tests' Revisions may still ask about theirs."""
+        return [given for *_, path, given in self.requests if f"/v2/{repository}/" in path]
+
     def hanging(self):
         return self.shut(self._flowing)
 

@@ -3,15 +3,14 @@
 import pytest
 
 from oarlock.testing import eventually
-from tests.integration.revision.helpers import NAME, SERVING, message, serving
+from tests.integration.revision.helpers import SERVING, message, serving
 from tests.unit.revision.builders import build_ref, job
 
 
 def wait_for_build(space, state):
     """Only a watch can end this wait, since the pass asks for no other."""
     found = space.wait(BuildSucceeded=state, Ready=state)
-    space.wait_quiet()
-    assert not space.sandbox.trigger(NAME, space.key()).HasField("requeue_after")
+    assert not space.wait_quiet().HasField("requeue_after")
     assert space.children() == {}
     return found
 

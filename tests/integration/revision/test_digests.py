@@ -32,13 +32,15 @@ def images_of(pod):
 
 
 def test_moving_a_tag_does_not_move_the_pods(space, registry):
-    pinned = [f"{registry.host}/{name}@{registry.push(f'{name}:latest')}" for name in ("a", "b")]
-    init = [container(image=f"{registry.host}/b")]
-    status = space.run(**from_registry(registry, "a", initContainers=init))["status"]
+    pinned = [
+        f"{registry.host}/{name}@{registry.push(f'{name}:latest')}" for name in ("app", "init")
+    ]
+    init = [container(image=f"{registry.host}/init")]
+    status = space.run(**from_registry(registry, "app", initContainers=init))["status"]
     assert status["containerStatuses"] == [{"name": "user-container", "imageDigest": pinned[0]}]
     assert status["initContainerStatuses"] == [{"name": "init-container", "imageDigest": pinned[1]}]
 
-    moved = registry.push("a:latest")
+    moved = registry.push("app:latest")
     registry.requests.clear()
     space.annotate({STATE: "Retired"})
     space.wait(Ready="False/Inactive")
@@ -46,10 +48,10 @@ def test_moving_a_tag_does_not_move_the_pods(space, registry):
     space.annotate({STATE: "Active"})
     space.wait(**SERVING)
     assert images_of(pod_of(space.deployment())) == images_of(space.pods()[0]["spec"]) == pinned
-    assert registry.requests == []
+    assert registry.logins_sent("app") == []
 
-    space.run("next", **from_registry(registry, "a"))
-    assert images_of(pod_of(space.deployment("next"))) == [f"{registry.host}/a@{moved}"]
+    space.run("next", **from_registry(registry, "app"))
+    assert images_of(pod_of(space.deployment("next"))) == [f"{registry.host}/app@{moved}"]
 
 
 def test_a_hanging_registry_holds_up_no_reconcile(space, registry):
@@ -64,7 +66,7 @@ def test_a_hanging_registry_holds_up_no_reconcile(space, registry):
         other = space.run("other", containers=[container(image=given)])
         assert other["status"]["containerStatuses"][0]["imageDigest"] == given
     space.wait(**SERVING)
-    assert len(registry.requests) == 1
+    assert registry.logins_sent("slow") == [""]
 
 
 def test_a_passing_refusal_clears_by_itself(space, registry):
@@ -139,7 +141,7 @@ def test_another_namespaces_secret_is_out_of_reach(sandbox, space, registry):
         path = f"../../{theirs.name}/secrets/login"
         space.add("by-path", **private | {"imagePullSecrets": [{"name": path}]})
         assert "imagePullSecrets[0]" in message(space.wait("by-path", Ready="False/InvalidSpec"))
-        assert {given for *_, given in registry.requests} == {""}
+        assert set(registry.logins_sent("basic/private")) == {""}
         reads = sandbox.audit.requests(account=ACCOUNT, resource="secrets", namespace=theirs.name)
         assert [read.verb for read in reads] == ["get"]
     finally:

@@ -71,11 +71,7 @@ def test_hand_edits_are_undone(space):
 def test_other_writers_changes_survive_a_repair(space):
     space.run(annotations=AUTOSCALED | {"team": "a"}, labels={"tier": "web"})
     address = space.get("Service", "web-service")["spec"]["clusterIP"]
-    # With no metrics API, the real HPA still lifts a Deployment to its minimum.
-    space.annotate(scale(min_scale=3))
-    space.wait_replicas(3)
-    space.annotate(scale(min_scale=1))
-    eventually(lambda: space.get(HPA, "web-autoscaler")["spec"]["minReplicas"] == 1)
+    space.patch("Deployment", "web-deployment", {"spec": {"replicas": 3}}, subresource="scale")
 
     foreign = {"metadata": {"labels": {"cost": "a"}, "annotations": {"note": "b"}}}
     for kind, child in space.children().items():
@@ -104,6 +100,20 @@ def test_other_writers_changes_survive_a_repair(space):
     assert {"name": "INJECTED", "value": "1"} in main["env"]
     assert deployment["spec"]["replicas"] == 3
     assert space.get("Service", "web-service")["spec"]["clusterIP"] == address
+
+
+@pytest.mark.slow
+def test_the_real_hpas_count_is_kept(space):
+    space.run(annotations=AUTOSCALED)
+    # With no metrics API, an HPA still lifts a Deployment to its minimum.
+    space.annotate(scale(min_scale=3))
+    space.wait_replicas(3)
+    space.annotate(scale(min_scale=1))
+    eventually(lambda: space.get(HPA, "web-autoscaler")["spec"]["minReplicas"] == 1)
+    space.wait(Autoscaled="False/FailedGetResourceMetric", **SERVING)
+    space.wait_quiet()
+    assert space.deployment()["spec"]["replicas"] == 3
+    assert space.writes(resource="deployments", verb="patch") == []
 
 
 def test_without_an_autoscaler_the_count_is_held_and_another_class_keeps_its_own(space):
@@ -169,7 +179,7 @@ def test_a_name_that_another_object_holds_is_reported_and_never_touched(space, k
     space.add(annotations=AUTOSCALED)
     refused = space.wait(Ready="False/NotOwned", ResourcesAvailable="False/NotOwned")
     assert f"the {kind} {name} exists" in message(refused)
-    assert space.sandbox.trigger(NAME, space.key()).outcome == OUTCOME_RETRY
+    space.wait_quiet(outcome=OUTCOME_RETRY)
     space.annotate({STATE: "Retired"})
     space.wait(Ready="False/Inactive")
     assert space.get(kind, name)["spec"] == theirs["spec"]

@@ -6,7 +6,6 @@ from oarlock.objects import condition
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_RETRY
 from tests.integration.revision.helpers import (
-    NAME,
     SERVING,
     bare_pod,
     installed,
@@ -19,7 +18,7 @@ def test_a_failing_pull_shows_at_once_and_fails_at_the_deadline(space):
     space.add(annotations=on_node(image_pull="fail", back_off="1s"))
     waiting = space.wait_message("ImagePullBackOff")
     assert brief(waiting) == dict.fromkeys(SERVING, "Unknown/Deploying")
-    assert space.sandbox.trigger(NAME, space.key()).requeue_after.ToSeconds() in range(1, 601)
+    assert space.wait_quiet().requeue_after.ToSeconds() in range(1, 601)
 
     space.annotate({DEADLINE: "1s"})
     space.wait(Ready="False/ImagePullBackOff", ResourcesAvailable="False/ImagePullBackOff")
@@ -161,8 +160,7 @@ def test_a_child_that_the_server_rejects_is_reported_with_its_message(space):
     refused = space.wait(Ready="False/FailedCreate", ResourcesAvailable="False/FailedCreate")
     assert "create the Deployment web-deployment" in message(refused)
     assert "less than or equal to cpu limit" in space.explain()
-    result = space.sandbox.trigger(NAME, space.key())
-    assert (result.outcome, result.changed) == (OUTCOME_RETRY, False)
+    space.wait_quiet(outcome=OUTCOME_RETRY)
 
 
 def test_a_revision_is_not_ready_while_one_child_is_refused(space):

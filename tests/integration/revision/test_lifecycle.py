@@ -124,13 +124,12 @@ def test_retiring_deletes_the_children_and_can_be_undone(space):
     assert tuple(space.children()) == CHILDREN
 
 
-def test_an_invalid_revision_names_the_field_and_can_be_corrected(sandbox, space):
+def test_an_invalid_revision_names_the_field_and_can_be_corrected(space):
     space.add(containers=[container(env=[{"name": "PORT", "value": "80"}])])
     refused = space.wait(Ready="False/InvalidSpec", ResourcesAvailable="False/InvalidSpec")
     assert message(refused) == "spec.containers[0].env[0].name: PORT is reserved"
     assert space.explain() == f"web is not Ready: {message(refused)} (InvalidSpec)"
-    result = sandbox.trigger(NAME, space.key())
-    assert (result.outcome, result.changed) == (OUTCOME_TERMINAL, False)
+    space.wait_quiet(outcome=OUTCOME_TERMINAL)
     assert space.children() == {}
 
     space.patch("Revision", "web", {"spec": {"containers": [container()]}})

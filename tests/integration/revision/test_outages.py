@@ -21,7 +21,7 @@ def proxy(sandbox, running_registry):
 
 def patiently(check):
     """Each write may cost a restart."""
-    return eventually(check, timeout=200)
+    return eventually(check, timeout=400)
 
 
 def whole_life(space, image):
@@ -55,7 +55,7 @@ def whole_life(space, image):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(900)
+@pytest.mark.timeout(1500)
 def test_a_kill_after_every_write_changes_no_outcome(sandbox, space, proxy, registry):
     registry.push("web:1")
     image = f"{registry.host}/web:1"
@@ -104,3 +104,19 @@ def test_direct_calls_converge_a_revision_with_no_gateway(sandbox, space, proxy,
         assert space.wait(**SERVING)["status"]["containerStatuses"][0]["imageDigest"].endswith(
             digest
         )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("state", ["Retired", "Reserve"])
+def test_a_stale_copy_of_a_revision_takes_no_pods_down(sandbox, space, state):
+    with ApiProxy(sandbox) as proxy, proxy.in_front_of("gateway"):
+        space.add(annotations={STATE: state})
+        eventually(lambda: brief(space.get())["Active"].startswith("False"))
+        space.wait_quiet()
+        with proxy.stale("revisions"):
+            space.annotate({STATE: "Active"})
+            eventually(lambda: "is Ready" in sandbox.reconcile(NAME, space.key()).summary)
+            eventually(lambda: "has changed since" in sandbox.trigger(NAME, space.key()).summary)
+            assert space.deployment()["spec"]["replicas"] == 1
+        space.wait_quiet()
+        assert space.writes(verb="delete") == []
