@@ -46,7 +46,7 @@ def pytest_runtest_makereport():
             "-l",
             "app.kubernetes.io/name=oarlock",
             "--prefix",
-            "--tail=5",
+            "--tail=3",
         ]
         for arguments in (["get", "pods", "-A"], logs):
             shown = subprocess.run(["kubectl", *arguments], capture_output=True, text=True)

@@ -1,42 +1,62 @@
 {{/*
+Takes the list of components that have something to undo.
+
 The Job runs after the release's objects have gone, so that nothing redoes what it undoes, and so
-that its failure cannot leave a webhook behind. It therefore brings its own account.
+that its failure cannot leave a webhook behind. It therefore brings its own account. It is one Job
+with a container for each service, since Helm stops at the first hook that fails.
 
 Only a real cluster reports kinds among its API versions. `helm template` thus leaves the Job out,
 where kubectl would start it at once.
 */}}
 {{- define "oarlock.cleanup" }}
-{{- if .root.Capabilities.APIVersions.Has "batch/v1/Job" }}
-{{- $name := printf "%s-cleanup" .fullName }}
-{{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
-{{- $component := set (omit . "rbac") "rbac" (deepCopy .rbac) }}
-{{- $own := list (dict "apiGroups" (list "apps") "resources" (list "deployments") "resourceNames" (list .fullName) "verbs" (list "get")) }}
-{{- $_ := set $component.rbac "namespaceRules" (concat $own (.rbac.namespaceRules | default list)) }}
-{{- $_ := set $component.rbac "rules" (append .rbac.rules (dict
+{{- $root := (first .).root }}
+{{- if $root.Capabilities.APIVersions.Has "batch/v1/Job" }}
+{{- $rules := list }}
+{{- $local := list }}
+{{- $volumes := list }}
+{{- range . }}
+{{- $rules = concat $rules .rbac.rules .values.extraRules (list (dict
   "apiGroups" (list "admissionregistration.k8s.io")
   "resources" (list "mutatingwebhookconfigurations" "validatingwebhookconfigurations")
-  "resourceNames" (list (include "oarlock.clusterName" (list .root .fullName)))
+  "resourceNames" (list (include "oarlock.clusterName" (list $root .fullName)))
   "verbs" (list "get" "delete")
 )) }}
-{{- include "oarlock.account" (dict "of" $component "name" $name "annotations" $hook) }}
+{{- $local = concat $local (.rbac.namespaceRules | default list) (list (dict
+  "apiGroups" (list "apps")
+  "resources" (list "deployments")
+  "resourceNames" (list .fullName)
+  "verbs" (list "get")
+)) }}
+{{- $volumes = concat $volumes .values.volumes }}
+{{- end }}
+{{- $job := dict
+  "root" $root
+  "name" "cleanup"
+  "fullName" (printf "%s-cleanup" $root.Release.Name)
+  "values" (set (deepCopy (first .).values) "extraRules" list)
+  "rbac" (dict "rules" (uniq $rules) "namespaceRules" $local)
+}}
+{{- $hook := dict "helm.sh/hook" "post-delete" "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" }}
+{{- include "oarlock.account" (dict "of" $job "name" $job.fullName "annotations" $hook) }}
 ---
 apiVersion: batch/v1
 kind: Job
-{{ include "oarlock.metadata" (dict "of" . "name" $name "annotations" (merge (dict "helm.sh/hook-weight" "1") $hook)) }}
+{{ include "oarlock.metadata" (dict "of" $job "annotations" (merge (dict "helm.sh/hook-weight" "1") $hook)) }}
 spec:
   backoffLimit: 2
   template:
     metadata:
-      labels: {{- merge (include "oarlock.selector" (dict "name" "cleanup") | fromYaml) .values.podLabels | toYaml | nindent 8 }}
-      {{- with .values.podAnnotations }}
+      labels: {{- merge (include "oarlock.labels" $job | fromYaml) $job.values.podLabels | toYaml | nindent 8 }}
+      {{- with $job.values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:
-      serviceAccountName: {{ $name }}
+      serviceAccountName: {{ $job.fullName }}
       restartPolicy: Never
-      {{- include "oarlock.pod" . | nindent 6 }}
+      {{- include "oarlock.pod" $job | nindent 6 }}
       containers:
-        - name: cleanup
+        {{- range . }}
+        - name: {{ .name }}
           {{- include "oarlock.container" . | nindent 10 }}
           args:
             - cleanup
@@ -44,6 +64,7 @@ spec:
             {{- include "oarlock.flags" .settings | trim | nindent 12 }}
           env: {{ toJson .values.env }}
           volumeMounts: {{ toJson .values.volumeMounts }}
-      volumes: {{ toJson .values.volumes }}
+        {{- end }}
+      volumes: {{ uniq $volumes | default list | toJson }}
 {{- end }}
 {{- end }}

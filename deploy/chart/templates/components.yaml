@@ -4,6 +4,7 @@
 {{- $names = prepend $names "issuer" }}
 {{- end }}
 
+{{- $undoing := list }}
 {{- range $name := $names }}
 {{- $values := mergeOverwrite (deepCopy $.Values.defaults) (deepCopy (get $.Values $name)) }}
 {{- $settings := dict "system-namespace" $.Release.Namespace }}
@@ -34,5 +35,7 @@
 {{- include "oarlock.webhooks" $component }}
 {{- include "oarlock.monitoring" $component }}
 {{- if eq $name "gateway" }}{{ include "oarlock.people" $component }}{{ end }}
-{{- if and $values.cleanup (not $observing) }}{{ include "oarlock.cleanup" $component }}{{ end }}
+{{- if and $values.cleanup (not $observing) }}{{ $undoing = append $undoing $component }}{{ end }}
 {{- end }}
+
+{{- with $undoing }}{{ include "oarlock.cleanup" . }}{{ end }}

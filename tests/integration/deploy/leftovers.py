@@ -16,7 +16,9 @@ class Leftovers:
         guarded = {"metadata": {"labels": {"oarlock.dev/transition-guard": "enabled"}}}
         api.patch("Namespace", namespace, "", guarded)
         story.install_boost(api, namespace)
-        api.create(story.rule_set(), namespace)
+        rule_set = story.rule_set()
+        rule_set["metadata"]["annotations"] = {"oarlock.dev/guard": "eviction"}
+        api.create(rule_set, namespace)
         pod = story.bare_pod(self.POD, **container)
         pod["metadata"]["labels"] |= {story.BUSY: "yes", story.PRE_CHECK: "1"}
 

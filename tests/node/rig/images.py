@@ -42,6 +42,9 @@ def build() -> None:
     CACHE.mkdir(parents=True, exist_ok=True)
     for directory in ("/var/lib", "/var/cache"):
         subprocess.run(["mount", "-t", "tmpfs", "tmpfs", directory], check=True)
+    config = Path("/var/lib/containers.conf")
+    config.write_text('[network]\nnetwork_config_dir = "/var/lib/networks"\n')
+    os.environ["CONTAINERS_CONF"] = str(config)
     if not _buildah("images", "--quiet", "--filter", f"reference={_BASE}"):
         _bootstrap()
     current = f"{REPOSITORY}:{CURRENT}"

@@ -159,8 +159,8 @@ def test_users_data_outlives_a_release(everything):
 
 def test_each_service_with_something_to_undo_has_a_hook(everything):
     undoing = {n for n in SERVICES if find_controller(n).cleanup is not Controller.cleanup}
-    jobs = {job["metadata"]["name"] for job in of_kind(everything, "Job")}
-    assert jobs == {f"oarlock-{name}-cleanup" for name in undoing}
+    containers = pod_of(everything, "cleanup", "Job")["containers"]
+    assert {tuple(each["args"][:2]) for each in containers} == {("cleanup", n) for n in undoing}
     assert "helm.sh/hook" not in chart.template()
 
 
