@@ -13,7 +13,7 @@ BENCH_REQUIREMENTS := --constraint constraints.txt --editable '.[bench]'
 PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile
 
 .DEFAULT_GOAL := help
-.PHONY: help setup run test test-slow test-node test-alerts breaking bench chaos lint format proto docs constraints
+.PHONY: help setup run test test-slow test-sinks test-node test-alerts breaking bench chaos lint format proto docs constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -48,6 +48,9 @@ test: $(READY) ## Run the tests; TESTS narrows them, JOBS=0 runs them in one pro
 
 test-slow: $(READY) ## Run the long tests
 	$(PYTEST) -m slow $(ARGS) $(TESTS)
+
+test-sinks: $(READY) ## Deliver the observer's records to a real OpenSearch
+	$(BIN)/pytest $(ARGS) tests/sinks
 
 test-node: $(READY) ## Install the chart on a real kubelet, and test it there; needs root
 	$(BIN)/python -m tests.node $(BIN)/pytest --timeout 1800 $(ARGS) $(or $(TESTS),tests/node)
