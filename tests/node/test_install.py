@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import yaml
+
 from oarlock.sandbox.options import SERVICES
 from oarlock.testing import eventually
 from oarlock.v1.observer_pb2 import QueryResponse
@@ -39,6 +41,27 @@ def test_oarlock_status_needs_only_a_kubeconfig(suite):
         assert {each["name"] for each in controllers if not each["problem"]} == set(SERVICES)
 
     eventually(shows_every_service)
+
+
+def test_a_viewer_looks_and_only_an_operator_acts(suite, namespace, tmp_path):
+    def succeeds(role, *arguments):
+        config = yaml.safe_load((suite.directory / "kubeconfig").read_text())
+        config["users"][0]["user"]["token"] = suite.cluster.token(f"oarlock-{role}", SYSTEM)
+        (tmp_path / role).write_text(yaml.safe_dump(config))
+        command = ["oarlock", *arguments, "--kubeconfig", tmp_path / role]
+        return subprocess.run(command).returncode == 0
+
+    assert succeeds("viewer", "status")
+    for action in (
+        ["reconcile", "hpa-marker", f"{namespace}/Deployment.apps/web"],
+        ["pause", "revision"],
+        ["resume", "revision"],
+    ):
+        assert (succeeds("viewer", *action), succeeds("operator", *action)) == (False, True)
+
+
+def test_oarlock_doctor_finds_nothing_wrong(suite):
+    run("oarlock", "doctor")
 
 
 def test_the_services_outlive_every_gateway(suite, namespace):

@@ -11,6 +11,7 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
+from cryptography.x509.oid import ExtendedKeyUsageOID
 
 _BACKDATED = timedelta(minutes=5)
 """So that a peer whose clock is behind accepts a new certificate."""
@@ -83,7 +84,7 @@ def issue(authority: Pair, names: Sequence[str], now: datetime, lifetime: timede
         .issuer_name(authority.certificate.subject)
         .add_extension(signer, critical=False)
         .add_extension(_alternative_names(names), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([x509.ExtendedKeyUsageOID.SERVER_AUTH]), False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
     )
     return Pair(builder.sign(authority.key, hashes.SHA256()), key)
 

@@ -33,7 +33,8 @@ class Authorities:
         published = None
         with contextlib.suppress(KeyError, ValueError):
             published = datetime.fromisoformat(files["published"].decode()).astimezone(UTC)
-        return signer and cls(signer, successor, files.get("predecessor.crt", b""), published)
+        predecessor = files.get("predecessor.crt", b"")
+        return cls(signer, successor, predecessor, published) if signer else None
 
     def files(self) -> Files:
         files = _files("signer", self.signer)

@@ -1,4 +1,4 @@
-"""Helm and the issuer against a real API server. Its nodes are simulated, so no pod does anything."""
+"""Helm and the issuer against a real API server. Its nodes are simulated, so no pod runs."""
 
 import base64
 

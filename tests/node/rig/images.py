@@ -52,6 +52,7 @@ def build() -> None:
     for tag, edit in _EDITS.items():
         _derive(f"{REPOSITORY}:{tag}", f"FROM {current}\nUSER 0\nRUN sed -i {edit}\nUSER 65532")
     _derive(BUSYBOX, _BUSYBOX_FILE)
+    _buildah("rmi", "--prune")
     shutil.rmtree(LAYOUT, ignore_errors=True)
     for image in (BUSYBOX, current, *(f"{REPOSITORY}:{tag}" for tag in _EDITS)):
         _buildah("push", "--quiet", "--disable-compression", image, f"oci:{LAYOUT}:{image}")
