@@ -130,6 +130,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         return [
             Webhook("/default-rule-set", self._default),
             Webhook("/validate-rule-set", self._validate),
+            Webhook("/pin-eviction", guard.pin),
             Webhook("/guard-pod", guard.review, wait("the guard failed: see its log")),
         ]
 

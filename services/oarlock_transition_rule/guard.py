@@ -1,6 +1,8 @@
 """The admission guard in front of evictions and deletes."""
 
 import asyncio
+import uuid
+from collections.abc import Awaitable
 
 from oarlock import Key
 from oarlock.admission import Allow, Deny, Review, Verdict
@@ -8,7 +10,7 @@ from oarlock.errors import OarlockError, describe
 from oarlock.fields import dig
 from oarlock.keys import NAMESPACE, POD, Object
 from oarlock.kube import Kube
-from oarlock.objects import is_terminating
+from oarlock.objects import is_terminating, merge
 from oarlock.times import now
 from oarlock_transition_rule.census import has_finished, uid_of
 from oarlock_transition_rule.desk import Desk, lets_through
@@ -21,6 +23,7 @@ from oarlock_transition_rule.stays import Request
 
 _SECONDS = 8
 """Under the webhook's timeout, which would end a drain where a refusal only delays it."""
+_NO_POD = str(uuid.UUID(int=0))
 
 
 def wait(message: str) -> Deny:
@@ -37,17 +40,27 @@ class Guard:
         self._settings = settings
         self._extensions = extensions
 
+    async def pin(self, review: Review) -> Verdict:
+        """Tie an Eviction to the pod that has its name now.
+
+        Otherwise an eviction that is allowed for a StatefulSet's pod can strike its successor.
+        """
+        return await _in_time(self._pin(review))
+
     async def review(self, review: Review) -> Verdict:
         route = "delete" if review.operation == "DELETE" else "eviction"
-        try:
-            async with asyncio.timeout(_SECONDS):
-                verdict = await self._judge(review, route)
-        except TimeoutError:
-            verdict = wait(f"the transition rules could not be checked within {_SECONDS}s")
-        except OarlockError as error:
-            verdict = wait(f"the transition rules could not be checked: {describe(error)}")
+        verdict = await _in_time(self._judge(review, route))
         guard_verdicts.labels(route, "allowed" if isinstance(verdict, Allow) else "refused").inc()
         return verdict
+
+    async def _pin(self, review: Review) -> Verdict:
+        options = dig(review.object, "deleteOptions", default={})
+        if dig(options, "preconditions", "uid") is not None:
+            return Allow()
+        pod = await self._kube.get(_evicted(review))
+        pinned = merge(options, {"preconditions": {"uid": uid_of(pod) if pod else _NO_POD}})
+        patch = [{"op": "add", "path": "/deleteOptions", "value": pinned}]
+        return Allow(patch, reason="tie the eviction to one pod")
 
     async def _judge(self, review: Review, route: str) -> Verdict:
         if not {review.user, *review.groups}.isdisjoint(self._settings.exempt_users):
@@ -87,6 +100,16 @@ class Guard:
             and rule_set.selects(pod)
             and any(r.applies_to(pod, self._extensions) for r in rule_set.of_stage(PRE_CHECK))
         )
+
+
+async def _in_time(judging: Awaitable[Verdict]) -> Verdict:
+    try:
+        async with asyncio.timeout(_SECONDS):
+            return await judging
+    except TimeoutError:
+        return wait(f"the transition rules could not be checked within {_SECONDS}s")
+    except OarlockError as error:
+        return wait(f"the transition rules could not be checked: {describe(error)}")
 
 
 def _evicted(review: Review) -> Key:

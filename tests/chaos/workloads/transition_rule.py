@@ -63,7 +63,7 @@ class Workload:
 
     def check(self):
         up = self.history.advance()
-        assert up >= len(REPLICAS) - 1, f"only {up} pods were available and not granted"
+        assert up >= len(REPLICAS) - 1, f"only {up} pods were left:\n{self.history.trail}"
 
     def settle(self):
         for call in self.calls:

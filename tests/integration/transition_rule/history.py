@@ -1,6 +1,7 @@
 """Every state that a namespace's pods and one rule set pass through, in the order etcd stored."""
 
 import asyncio
+import collections
 import json
 import secrets
 
@@ -24,6 +25,9 @@ class History(Background):
         super().__init__()
         self.lowest = None
         """The fewest pods that have been available and not granted at any one time."""
+        self.trail = ""
+        """The changes that led to `lowest`."""
+        self._changes, self._names = collections.deque(maxlen=30), {}
         self._space, self._rule_set, self._labels = space, rule_set, labels
         self._serving, self._granted = set(), set()
         self._reached, self._unapplied, self._watches = {}, [], []
@@ -79,6 +83,7 @@ class History(Background):
         return self.lowest
 
     def _apply(self, resource, type_, obj):
+        self._names[uid_of(obj)] = f"{obj['metadata']['name']}/{uid_of(obj)[:4]}"
         if resource != "pods":
             entries = (read_ledger(obj) or Ledger()).entries
             self._granted = {entry.uid for entry in entries if entry.held}
@@ -89,4 +94,11 @@ class History(Background):
 
     def _measure(self):
         up = len(self._serving - self._granted)
-        self.lowest = up if self.lowest is None else min(self.lowest, up)
+        granted, serving = (
+            " ".join(sorted(self._names.get(uid, uid) for uid in uids))
+            for uids in (self._granted, self._serving)
+        )
+        if (state := f"granted: {granted}; available: {serving}") not in list(self._changes)[-1:]:
+            self._changes.append(state)
+        if self.lowest is None or up < self.lowest:
+            self.lowest, self.trail = up, "\n".join(self._changes)

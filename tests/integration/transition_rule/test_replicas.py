@@ -68,7 +68,7 @@ class Storm:
         with ThreadPoolExecutor(20) as pool:
             codes = {error.code for error in pool.map(evict, left) if error}
         if codes - {404, 409, 429, 500} or self.history.advance() < 19:
-            pytest.fail(f"the answers were {codes}, and {self.history.lowest} pods were left up")
+            pytest.fail(f"the answers were {codes}, after:\n{self.history.trail}")
         return len(self.victims) - len(left)
 
     def until_gone(self, count):

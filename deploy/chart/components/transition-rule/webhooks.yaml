@@ -17,24 +17,15 @@ mutating:
           oldObject == null || object.?spec != oldObject.?spec
           || object.metadata.?annotations[?'oarlock.dev/guard']
           != oldObject.metadata.?annotations[?'oarlock.dev/guard']
-validating:
-  - name: validate.transition-rule.oarlock.dev
-    path: /validate-rule-set
+
+  # Adds the pod's UID to an Eviction, so that the guard's verdict cannot apply to a namesake.
+  - name: pin.transition-rule.oarlock.dev
+    path: /pin-eviction
     admissionReviewVersions: [v1]
     sideEffects: None
-    failurePolicy: Fail
+    failurePolicy: Ignore
     timeoutSeconds: 10
-    rules: *rule-sets
-    matchConditions: *edited
-
-  # The guard. It has no objectSelector: that would see the Eviction's labels, not the pod's.
-  - name: eviction.transition-rule.oarlock.dev
-    path: /guard-pod
-    admissionReviewVersions: [v1]
-    sideEffects: NoneOnDryRun
-    failurePolicy: Fail
-    timeoutSeconds: 10
-    rules:
+    rules: &evictions
       - apiGroups: [""]
         apiVersions: [v1]
         resources: [pods/eviction]
@@ -60,6 +51,26 @@ validating:
           'system:serviceaccount:kube-system:node-controller',
           'system:serviceaccount:kube-system:taint-eviction-controller',
           'system:serviceaccount:kube-system:device-taint-eviction-controller'])
+validating:
+  - name: validate.transition-rule.oarlock.dev
+    path: /validate-rule-set
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    rules: *rule-sets
+    matchConditions: *edited
+
+  # The guard. It has no objectSelector: that would see the Eviction's labels, not the pod's.
+  - name: eviction.transition-rule.oarlock.dev
+    path: /guard-pod
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    failurePolicy: Fail
+    timeoutSeconds: 10
+    rules: *evictions
+    namespaceSelector: *opted-in
+    matchConditions: [*not-exempt]
   - name: delete.transition-rule.oarlock.dev
     path: /guard-pod
     admissionReviewVersions: [v1]
