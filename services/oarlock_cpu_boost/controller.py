@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from prometheus_client import REGISTRY
 
-from oarlock import Context, Controller, Done, Kind, Reads, Root, times
+from oarlock import Context, Controller, Done, Key, Kind, Reads, Root, times
 from oarlock.admission import Allow, Review, Verdict, Webhook
 from oarlock.keys import POD
 from oarlock.objects import labels
@@ -46,7 +46,9 @@ class CpuBoostController(Controller[CpuBoostSettings]):
             pod_fields.append(("status", "containerStatuses"))
         self.roots = (
             Root(BOOST, min_interval=timedelta(seconds=1)),
+            # Either mark makes a key: a pod can lose its label while no gateway is looking.
             Root(POD, selector=MARK, fields=pod_fields),
+            Root(POD, having=ANNOTATION_PATH, fields=pod_fields),
         )
         self._can_resize = await self._resize_is_offered()
         self._boosts = self.service.mirror(BOOST, parse_boost)
@@ -134,10 +136,13 @@ class CpuBoostController(Controller[CpuBoostSettings]):
         while True:
             await asyncio.sleep(_UPKEEP_SECONDS)
             known = {
-                boost.obj["metadata"]["uid"]
+                boost.obj["metadata"]["uid"]: Key(namespace, BOOST, name)
                 for namespace in self._boosts.namespaces()
-                for boost in self._boosts.in_namespace(namespace).values()
+                for name, boost in self._boosts.in_namespace(namespace).items()
             }
             for uid in self._tallies.keys() - known:
                 del self._tallies[uid]
-            self._can_resize = await self._resize_is_offered()
+            if (offered := await self._resize_is_offered()) != self._can_resize:
+                self._can_resize = offered
+                for key in known.values():
+                    self.service.enqueue(key, reason="pods/resize came or went")

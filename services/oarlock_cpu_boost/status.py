@@ -6,14 +6,15 @@ from collections.abc import Callable, Mapping
 from datetime import timedelta
 
 from oarlock import Context, Done, Object, Retry, Terminal, pause
-from oarlock.errors import InvalidInput, OarlockError, describe, one_line
+from oarlock.errors import OarlockError, describe, one_line
 from oarlock.fields import dig
 from oarlock.keys import POD
+from oarlock.kube import NotFound
 from oarlock.mirror import Mirror
 from oarlock.objects import annotations, condition, stamp_conditions
 from oarlock.selectors import is_label_value
 from oarlock_cpu_boost.boosts import Boost, parse_boost
-from oarlock_cpu_boost.marks import ANNOTATION_PATH, MARK, read_marks
+from oarlock_cpu_boost.marks import ANNOTATION_PATH, MARK
 from oarlock_cpu_boost.pods import PodReconciler
 from oarlock_cpu_boost.tally import Tally
 
@@ -23,19 +24,6 @@ _LOAD_SECONDS = 5.0
 _RECHECK = {"NotFound": timedelta(seconds=1), "ResizeUnavailable": timedelta(seconds=30)}
 _PODS_AT_ONCE = 16
 _PODS_SHOWN = 5
-
-
-def active_pods(pods: list[Object]) -> dict[str, int]:
-    """By UID, the containers that each pod counts for now.
-
-    A reverted pod is there with none, so that it is still known if it is boosted again.
-    """
-    counts = {}
-    for pod in pods:
-        with contextlib.suppress(InvalidInput):  # the pod's own key reports that
-            if marks := read_marks(pod):
-                counts[pod["metadata"]["uid"]] = marks.containers if marks.active else 0
-    return counts
 
 
 def active_condition(boost: Boost, *, can_resize: bool, loaded: bool) -> Object:
@@ -85,9 +73,10 @@ class BoostReconciler:
     async def _report(self, ctx: Context, obj: Object) -> Done:
         loaded = ctx.dry_run or await self._loaded(obj)
         wanted = active_condition(parse_boost(obj), can_resize=self._can_resize(), loaded=loaded)
-        active = active_pods(await _marked_pods(ctx, ANNOTATION_PATH))
+        marked = await _marked_pods(ctx, ANNOTATION_PATH)
 
         tally, stored = self._tallies[obj["metadata"]["uid"]], obj.get("status") or {}
+        active = tally.active(marked)
         pods, before = tally.with_noted(active), stored.get("totalContainerBoosts", 0)
         now_boosted = sum(active.values())
         total = tally.total(pods, stored.get("activeContainerBoosts", 0), before)
@@ -96,7 +85,12 @@ class BoostReconciler:
         status = {name: count for name, count in counts.items() if count}
         others = [c for c in stored.get("conditions") or () if c["type"] != "Active"]
         conditions = [*stamp_conditions(obj, [wanted], ctx.now), *others]
-        await ctx.set_status(obj, {**status, "conditions": conditions}, reason="update the status")
+        try:
+            await ctx.set_status(
+                obj, {**status, "conditions": conditions}, reason="update the status"
+            )
+        except NotFound:
+            return Done("the boost is gone")
         if not ctx.dry_run:
             tally.stored(pods, total, ctx.now)
 

@@ -1,5 +1,6 @@
 """cpu-boost without its gateway, not running at all, and beside upstream."""
 
+import queue
 import signal
 
 import pytest
@@ -8,6 +9,8 @@ import urllib3
 from oarlock.objects import condition
 from oarlock.testing import eventually
 from oarlock_cpu_boost.admission import MUTATE_PATH
+from oarlock_cpu_boost.marks import MARK
+from tests.faults.api_proxy import ApiProxy
 from tests.integration.cpu_boost.helpers import (
     BOOSTED,
     KIND,
@@ -24,27 +27,24 @@ from tests.unit.cpu_boost.builders import boost, container, cpu_of, marks_of, po
 def test_with_the_service_down_pods_are_created_and_due_ones_are_reverted_after(sandbox, space):
     space.add_boost(boost())
     space.add_boost(boost(name="doomed", selector={"matchLabels": {"app": "doomed"}}))
-    for each in (starting(), starting(name="waiting"), starting(name="half-done")):
+    for each in (starting(), starting(name="waiting")):
         space.create(each)
     space.create(starting(name="orphan", labels={"app": "doomed"}))
-    space.wait_counts(3, 3)
+    space.wait_counts(2, 2)
 
     with sandbox.stopped(NAME, how=signal.SIGKILL):
         unboosted = space.create(pod(name="meanwhile"))
         assert (cpu_of(unboosted), marks_of(unboosted)) == (ORIGINAL, None)
         space.api.delete(KIND, "doomed", space.name)
         space.make_ready()
-        space.make_ready("half-done")
-        resize = {"spec": {"containers": [container()]}}
-        space.patch_pod(resize, "half-done", type="strategic", subresource="resize")
 
     # Readiness means that boosts are loaded and the webhook serves.
     assert cpu_of(space.create(pod(name="first"), dry_run=True)) == BOOSTED
-    for name in ("web", "half-done", "orphan"):
+    for name in ("web", "orphan"):
         space.wait_reverted(name)
-    space.wait_counts(1, 3)
+    space.wait_counts(1, 2)
     space.create(starting(name="later"))
-    space.wait_counts(2, 4)
+    space.wait_counts(2, 3)
 
 
 def test_without_the_gateway_it_admits_and_direct_calls_revert(sandbox, space):
@@ -67,8 +67,26 @@ def test_without_the_gateway_it_admits_and_direct_calls_revert(sandbox, space):
         eventually(lambda: sandbox.reconcile(NAME, key) and not marks_of(space.pod("other")))
         space.wait_reverted("other")
         space.create(marked(UPSTREAM_MARKS, container(BOOSTED), name="inherited"))
-    space.wait_reverted("inherited")
-    space.wait_reverted("late")
+        assert cpu_of(space.create(starting(name="unlabelled"))) == BOOSTED
+        space.patch_pod({"metadata": {"labels": {MARK: None}}}, "unlabelled")
+    for name in ("inherited", "late", "unlabelled"):
+        space.wait_reverted(name)
+
+
+def test_a_kill_between_the_resize_and_the_removal_of_the_marks_loses_nothing(sandbox, space):
+    def kill_after_the_resize(write):
+        if write.endswith(f"/{space.name}/pods/web/resize"):
+            sandbox.kill(NAME)
+            left.put(space.pod())
+
+    left = queue.Queue()
+    with ApiProxy(sandbox) as proxy, proxy.in_front_of(NAME):
+        proxy.after_write = kill_after_the_resize
+        space.add_boost(boost())
+        assert cpu_of(space.create(pod())) == BOOSTED
+        half_done = left.get(timeout=60)
+        assert (cpu_of(half_done), marks_of(half_done)["state"]) == (ORIGINAL, "Active")
+        space.wait_reverted()
 
 
 def upstream_webhook(name, hook):

@@ -125,6 +125,7 @@ def test_a_boost_blocks_no_pod_keeps_its_class_and_is_undone_exactly(sandbox):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("remove_limits", [False, True])
 def test_the_same_over_many_seeds(sandbox, remove_limits):
     with sandbox.changed(NAME, {"remove-limits": remove_limits}):

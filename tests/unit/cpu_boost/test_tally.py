@@ -1,5 +1,9 @@
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
+from oarlock import times
+from oarlock_cpu_boost.cpu import Amounts
+from oarlock_cpu_boost.marks import MARK, Marks
 from oarlock_cpu_boost.tally import Tally
 
 
@@ -63,3 +67,16 @@ def test_a_pod_boosted_again_days_later_is_not_new():
     status.update(tally, a=0)
     tally.note("a", 1)
     assert status.update(tally, a=1) == 1
+
+
+def test_what_pods_count_for_follows_their_annotations():
+    def marked(uid, text):
+        return {"metadata": {"uid": uid, "annotations": {MARK: text} if text else {}}}
+
+    two = Marks(times.now(), {"a": Amounts(1, 2), "b": Amounts(1), "c": Amounts(None, 2)})
+    reverted = replace(two, active=False).encode()
+    pods = [marked("a", two.encode()), marked("b", two.encode()), marked("c", "{"), marked("d", "")]
+    tally = Tally()
+    for _ in range(2):
+        assert tally.active(pods) == {"a": 2, "b": 2}
+    assert tally.active([marked("a", reverted)]) == {"a": 0}
