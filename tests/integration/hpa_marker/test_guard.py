@@ -97,6 +97,7 @@ def test_nothing_is_guarded_in_other_namespaces(targets):
     assert set_replicas(targets, 1) == 1
 
 
+@pytest.mark.slow
 def test_it_fails_open(sandbox, guarded):
     with sandbox.stopped(NAME):
         assert set_replicas(guarded, 1) == 1

@@ -40,7 +40,8 @@ def test_the_sweep_at_start_repairs_what_happened_while_everything_was_down(sand
     eventually(lambda: sorted(targets.patched()) == ["inherited", "kept", "new", "web", "web"])
 
 
-def test_an_hpa_that_came_and_went_while_the_service_was_down_leaves_no_label(sandbox, targets):
+@pytest.mark.slow
+def test_hpas_that_went_while_only_the_service_was_down_leave_no_label(sandbox, targets):
     targets.autoscaled()
     with sandbox.stopped(NAME, how=signal.SIGKILL):
         targets.delete()
@@ -68,6 +69,7 @@ def test_direct_calls_work_with_no_gateway(sandbox, targets):
         assert label_of(targets.get()) is None
 
 
+@pytest.mark.slow
 def test_an_incomplete_or_stale_cache_does_no_harm(sandbox, targets, proxy):
     def wait_retry(words, name="web"):
         def retried():
