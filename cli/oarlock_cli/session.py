@@ -34,6 +34,7 @@ class Session:
         self._kube: Kube | None = None
         self._route: Route | None = given_route(options)
         self._leader: Server | None = None
+        self._directory: pb.OverviewResponse | None = None
         self._links: dict[Server, Link] = {}
         self._connecting, self._routing, self._opening = (asyncio.Lock() for _ in range(3))
 
@@ -86,9 +87,8 @@ class Session:
         if isinstance(route, Forwarded):
             servers = route.replicas(controller)
         else:
-            found = [
-                each for each in (await self.overview()).controllers if each.name == controller
-            ]
+            self._directory = self._directory or await self.overview()
+            found = [each for each in self._directory.controllers if each.name == controller]
             servers = [Server(r.address) for each in found for r in each.replicas if r.ready]
         if not servers:
             raise NoAnswer(f"no replica of {controller} is ready: see `oarlock status`")

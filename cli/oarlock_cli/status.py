@@ -2,16 +2,15 @@
 
 import shlex
 from collections.abc import Iterable, Iterator
-from datetime import UTC, timedelta
 
-from oarlock import times
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_cli.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part, Report, ago, as_json
+from oarlock_cli.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part, Report, as_json, count
 from oarlock_cli.session import Session
 
+Note = tuple[str, str, str]
+"""A subject, its style, and the cause."""
+
 _KEYS_SHOWN = 5
-_SILENCE = timedelta(minutes=2)
-"""A healthy watch is renewed every minute."""
 BROKEN_WATCHES = (pb.WATCH_STATE_FORBIDDEN, pb.WATCH_STATE_UNAVAILABLE)
 
 
@@ -30,11 +29,7 @@ def draw(overview: pb.OverviewResponse, namespace: str | None = None) -> Report:
         page.blank().line(("No controller is known to this gateway.", WARN))
     _watches(page, overview)
     notes = [note for each in overview.controllers for note in _notes(each, namespace)]
-    notes += [
-        (f"The watch of {watch.kind}", BAD, watch.problem)
-        for watch in overview.watches
-        if watch.state in BROKEN_WATCHES
-    ]
+    notes += [note for watch in overview.watches for note in _watch_notes(watch)]
     notes += [("The gateway", BAD, problem) for problem in overview.problems]
     page.blank()
     for subject, style, message in notes:
@@ -94,29 +89,29 @@ def _controller(status: pb.ControllerStatus) -> list[Part]:
 
 
 def _watches(page: Page, overview: pb.OverviewResponse) -> None:
-    absent = [w.kind for w in overview.watches if w.state == pb.WATCH_STATE_NOT_SERVED]
-    rows: list[list[Part]] = [
-        [watch.kind, _watch_state(watch), str(watch.objects)]
+    """In a few lines, so that the notes stay on the screen."""
+    synced = [
+        watch
         for watch in overview.watches
-        if watch.kind not in absent
+        if watch.synced and watch.state != pb.WATCH_STATE_NOT_SERVED
     ]
-    if rows:
-        page.blank().table(("WATCH", "STATE", "OBJECTS"), rows, left=2)
-    if absent:
+    page.blank().line(
+        f"Watching {count(len(synced), 'kind')}", ", with these objects:" * bool(synced)
+    )
+    if synced:
+        page.line(" ".join(f"{w.kind.partition('.')[0]}={w.objects}" for w in synced), indent=2)
+    if absent := [w.kind for w in overview.watches if w.state == pb.WATCH_STATE_NOT_SERVED]:
         page.line((f"Not served by this cluster: {', '.join(absent)}", DIM))
 
 
-def _watch_state(watch: pb.WatchStatus) -> Part:
-    if watch.state != pb.WATCH_STATE_WATCHING:
-        state = pb.WatchState.Name(watch.state).removeprefix("WATCH_STATE_").lower()
-        return state, BAD if watch.state in BROKEN_WATCHES else WARN
-    heard = watch.last_contact_time
-    if watch.HasField("last_contact_time") and times.now() - heard.ToDatetime(UTC) > _SILENCE:
-        return f"last heard {ago(heard)}", WARN
-    return "watching", GOOD
+def _watch_notes(watch: pb.WatchStatus) -> Iterator[Note]:
+    if watch.state in BROKEN_WATCHES:
+        yield f"The watch of {watch.kind} is broken", BAD, watch.problem
+    elif watch.state == pb.WATCH_STATE_LISTING:
+        yield f"The watch of {watch.kind} is not current", WARN, watch.problem or "it is listing"
 
 
-def _notes(status: pb.ControllerStatus, namespace: str | None) -> Iterator[tuple[str, str, str]]:
+def _notes(status: pb.ControllerStatus, namespace: str | None) -> Iterator[Note]:
     name = status.name
     if is_down(status):
         yield f"{name} is down, so its keys wait", BAD, status.problem

@@ -166,4 +166,6 @@ def test_failing_keys_are_listed_but_are_not_oarlocks_failure():
 def test_a_forbidden_watch_is_a_failure_and_an_absent_kind_is_not(state, failed):
     response = overview()
     response.watches.add(kind="Job.batch", state=state, problem="why")
-    assert status.draw(response).failed is failed
+    report = status.draw(response)
+    assert report.failed is failed
+    assert ("Job.batch is broken:\n  why" in report.page.text().plain) is failed

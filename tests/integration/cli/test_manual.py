@@ -1,0 +1,44 @@
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from tests.integration.cli.helpers import OARLOCK, ROOT, user_environment
+from tests.integration.cli.manual import follow, steps
+
+INSTALLED = user_environment(PATH=f"{Path(OARLOCK).parent}{os.pathsep}{os.environ['PATH']}")
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def test_the_readme_from_after_the_install(tmp_path):
+    """test_install.py follows it from the top."""
+    _install, *rest = steps(ROOT / "README.md")
+    assert "revision reconciles it" in follow(rest, tmp_path, INSTALLED)
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_the_tutorial_gives_the_output_that_it_shows(tmp_path):
+    assert "Stopped the sandbox" in follow(steps(ROOT / "docs/tutorial.md"), tmp_path, INSTALLED)
+
+
+def test_every_link_leads_somewhere_and_the_readme_has_every_page():
+    def links(page):
+        text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
+        found = re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text)
+        return [
+            ((page.parent / path).resolve() if path else page, anchor) for path, anchor in found
+        ]
+
+    def anchors(page):
+        titles = re.findall(r"^#+ (.*)", page.read_text().lower(), re.MULTILINE)
+        return [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles]
+
+    assert [
+        f"{page.name}: {target.name}#{anchor}"
+        for page in PAGES
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ] == []
+    assert set(PAGES[1:]) <= {target for target, _ in links(PAGES[0])}
