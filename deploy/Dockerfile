@@ -20,9 +20,9 @@ RUN python3 -m venv /opt/oarlock \
 
 FROM dependencies
 LABEL org.opencontainers.image.title="Oarlock" org.opencontainers.image.licenses="Apache-2.0"
-# The root file system is read-only, so pip's byte code is all that there will ever be.
-RUN --mount=type=bind,target=/source \
-    /opt/oarlock/bin/pip install --no-cache-dir --no-deps /source
+# Copied, not mounted: buildah would reuse this layer whatever a mount held.
+COPY . /tmp/source
+RUN /opt/oarlock/bin/pip install --no-cache-dir --no-deps /tmp/source && rm -r /tmp/source
 ENV PATH=/opt/oarlock/bin:$PATH PYTHONUNBUFFERED=1
 USER 65532:65532
 ENTRYPOINT ["oarlock"]
