@@ -76,9 +76,14 @@ class Reconciler:
     async def _await_build(self, build: Build | None) -> Done | None:
         if not build or self._record.built:  # a finished build may be pruned
             return None
-        found = await self._ctx.get(
-            build.kind, build.name, fields=["status.conditions"], optional=True
-        )
+        try:
+            found = await self._ctx.get(
+                build.kind, build.name, fields=["status.conditions"], optional=True
+            )
+        except OarlockError:
+            if not condition(self._revision, BUILD):  # else what was last known stands
+                await self._report_block(BUILD, unknown("Building", f"Oarlock cannot read {build}"))
+            raise
         outcome = build_condition(build, found)
         if outcome.status != "True":
             return await self._report_block(BUILD, outcome)

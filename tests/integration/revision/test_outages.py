@@ -101,6 +101,11 @@ def test_direct_calls_converge_a_revision_with_no_gateway(sandbox, space, proxy,
         space.add(containers=[container(image=f"{registry.host}/web:1")])
         eventually(lambda: "is Ready" in sandbox.reconcile(NAME, space.key()).summary)
         assert not sandbox.reconcile(NAME, space.key()).changed
+
+        space.add("gated", annotations=build_ref())
+        with proxy.answering("GET .*/jobs/build", 403):
+            assert sandbox.reconcile(NAME, space.key("gated")).outcome == OUTCOME_RETRY
+        space.wait_message("Oarlock cannot read the Job build", "gated")
         assert space.wait(**SERVING)["status"]["containerStatuses"][0]["imageDigest"].endswith(
             digest
         )

@@ -12,16 +12,16 @@ rules:
   # The children. `delete` also lets it set their owner where that is enforced.
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, list, create, patch, delete]
+    verbs: [get, create, patch, delete]
   - apiGroups: [""]
     resources: [services, configmaps]
-    verbs: [get, list, create, patch, delete]
+    verbs: [get, create, patch, delete]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [get, list, create, patch, delete]
+    verbs: [get, create, patch, delete]
   - apiGroups: [autoscaling.k8s.io]
     resources: [verticalpodautoscalers]
-    verbs: [get, list, create, patch, delete]
+    verbs: [get, create, patch, delete]
   # Readiness, and the reasons for its lack.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
@@ -32,10 +32,10 @@ rules:
   # The default build kinds.
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list]
+    verbs: [get]
   - apiGroups: [tekton.dev]
     resources: [taskruns, pipelineruns]
-    verbs: [get, list]
+    verbs: [get]
   # Registry logins, by name and in the Revision's own namespace.
   - apiGroups: [""]
     resources: [secrets, serviceaccounts]
