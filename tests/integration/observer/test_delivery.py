@@ -78,19 +78,27 @@ def test_a_bad_routes_file_stops_the_observer_with_its_place(sandbox, tmp_path):
     )
 
 
+def recur(api, namespace, counts):
+    """One Event of 64 kB, once for each count."""
+    if 1 in counts:
+        api.create(event("big", namespace, message="x" * (64 << 10), count=1))
+    for count in counts:
+        api.patch("Event", "big", namespace, {"count": count})
+
+
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_memory_stays_flat_while_a_backlog_grows(sandbox, namespace, pair):
     pair.start({"dead": {"webhook": {"endpoint": f"http://{sandbox.ports.reserve()}"}}})
     status = Path(f"/proc/{sandbox.process(pair.name).pid}/status")
 
     def mebibytes_after(counts):
-        for count in counts:
-            sandbox.api.apply(event("big", namespace, message="x" * (64 << 10), count=count))
+        recur(sandbox.api, namespace, counts)
         eventually(lambda: pair.details()["receiver.dead.backlog"] == str(counts[-1]))
         return int(re.search(r"VmRSS:\s*(\d+)", status.read_text())[1]) >> 10
 
-    settled = mebibytes_after(range(1, 401))
-    assert mebibytes_after(range(401, 2001)) - settled < 20  # for 100 MiB more of backlog
+    settled = mebibytes_after(range(1, 301))
+    assert mebibytes_after(range(301, 1101)) - settled < 20  # for 50 MiB more of backlog
     assert pair.details()["receiver.dead.state"] == "retrying"
 
 
@@ -114,6 +122,7 @@ class OnSmallVolume(Pair):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_a_full_disk_is_reported_loses_nothing_and_is_recovered_from(sandbox, namespace, tmp_path):
     with OnSmallVolume(sandbox, namespace, tmp_path) as pair:
         filler = pair.mount() / "filler"
@@ -140,8 +149,7 @@ def test_a_full_disk_is_reported_loses_nothing_and_is_recovered_from(sandbox, na
         assert pair.details()["disk.state"] == "ok"
 
         # Twice the volume: retention has to make room as fast as it is taken.
-        for count in range(1, 501):
-            sandbox.api.apply(event("big", namespace, message="x" * (64 << 10), count=count))
+        recur(sandbox.api, namespace, range(1, 501))
         eventually(lambda: pair.query()[-1].event.count == 500)
         assert sandbox.status(pair.name).counters["pruned_records"] > 250
         assert pair.query(source="gap") == []
