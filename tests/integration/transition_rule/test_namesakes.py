@@ -15,7 +15,7 @@ from tests.unit.transition_rule.builders import budget, rule_set
 
 @pytest.fixture
 def delay(sandbox, guarded):
-    """Somebody else's webhook. Inside `with delay():` it keeps the namespace's evictions waiting."""
+    """Somebody else's webhook. Inside `with delay():` it holds the namespace's evictions up."""
     plane, gate = sandbox.cluster.control_plane, open_gate()
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(plane.pki / "tls.crt", plane.pki / "tls.key")
