@@ -29,7 +29,7 @@ def large_pod(namespace: str, number: int) -> Object:
     app = f"app-{number // 10}"
     labels = {"app": app, "tier": "web", "team": "shop", "pod-template-hash": "7d9c6b5f48"}
     obj = pod(namespace, f"{app}-{number:06}", labels)
-    obj["metadata"]["annotations"] = {"example.com/config": f"{number:08}" * 100}
+    obj["metadata"]["annotations"] = {"example.com/config": f"{number:08}" * 155}
     obj["spec"]["containers"][0]["env"] = [
         {"name": f"SETTING_{index}", "value": f"{index:02}{number:08}" * 5} for index in range(10)
     ]
