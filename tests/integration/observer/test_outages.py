@@ -99,6 +99,7 @@ def test_what_happens_in_an_outage_is_recorded_or_declared(sandbox, namespace, t
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_changes_that_a_restarted_api_server_has_lost_are_declared(sandbox_factory, tmp_path):
     sandbox = sandbox_factory(services=["observer"], tracing=False)
     with Pair(sandbox, sandbox.create_namespace(), tmp_path) as pair:
