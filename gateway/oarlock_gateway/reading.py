@@ -54,8 +54,10 @@ class _Question:
 
     async def watch(self, cache: Cache, caller: Caller) -> SharedWatch:
         query, run = self._query, self._run()
-        if not await caller.may_read(query.kind, query.namespace):
-            raise Unanswered(pb.ANSWER_STATE_FORBIDDEN, f"{caller.name} may not list {query.kind}")
+        verb, may = ("get", caller.may_get) if query.name else ("list", caller.may_read)
+        if not await may(query.kind, query.namespace):
+            message = f"{caller.name} may not {verb} {query.kind}"
+            raise Unanswered(pb.ANSWER_STATE_FORBIDDEN, message)
         declared = run.needs.get(query.kind) if run else None
         named = [*query.fields, query.where[0]] if query.where else query.fields
         whole = any(path[0] not in _IDENTITY for path in named)

@@ -1,6 +1,7 @@
 """Who is calling, and what they may do. Kubernetes decides both."""
 
 import asyncio
+import contextlib
 import hashlib
 import time
 from collections.abc import Awaitable, Callable, Hashable
@@ -44,6 +45,10 @@ class Caller:
 
     async def may_read(self, kind: Kind, namespace: str) -> bool:
         """Whether the API server would let the caller list this kind. Empty means everywhere."""
+        return True
+
+    async def may_get(self, kind: Kind, namespace: str) -> bool:
+        """Whether it could read an object of this kind whose name it knows."""
         return True
 
     async def may_know(self, kind: Kind, namespace: str) -> bool:
@@ -93,27 +98,33 @@ class _Reviewed(Caller):
 
     async def may_read(self, kind: Kind, namespace: str) -> bool:
         try:
-            return await self._may_list(kind, namespace)
+            return await self._may_on("list", kind, namespace)
         except NotServed:  # there is nothing to see
             return True
 
+    async def may_get(self, kind: Kind, namespace: str) -> bool:
+        with contextlib.suppress(NotServed):
+            if await self._may_on("get", kind, namespace):
+                return True
+        return await self.may_read(kind, namespace)
+
     async def may_know(self, kind: Kind, namespace: str) -> bool:
         try:
-            return await self._may_list(kind, namespace)
+            return await self._may_on("list", kind, namespace)
         except NotServed:
             # RBAC's name for it is unknown: try the usual one, then access to the namespace's pods.
             usual = await self._may("list", kind.group, f"{kind.name.lower()}s", namespace)
-            return usual or await self._may_list(POD, namespace)
+            return usual or await self._may_on("list", POD, namespace)
 
     async def require_gateway(self, controller: str) -> None:
         if not self._audience_bound:
             raise PermissionDenied(f"a dispatch needs a token for the audience {AUDIENCE}")
         await super().require_gateway(controller)
 
-    async def _may_list(self, kind: Kind, namespace: str) -> bool:
+    async def _may_on(self, verb: str, kind: Kind, namespace: str) -> bool:
         resource = await self._reviewer.kube.discovery.resolve(kind)
         scope = namespace if resource.namespaced else ""
-        return await self._may("list", kind.group, resource.plural, scope)
+        return await self._may(verb, kind.group, resource.plural, scope)
 
     async def _may(
         self, verb: str, group: str, resource: str, namespace: str, name: str = ""

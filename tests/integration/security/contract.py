@@ -45,6 +45,9 @@ class Tenants:
             "stranger": self._user("stranger"),
             "reader": self._user("reader", (_READ_ALL, "")),
             "confined": self._user("confined", (_READ_ALL + _USE, self.own)),
+            "getter": self._user(
+                "getter", ([_READ_ALL[0] | {"verbs": ["get"]}], self.own), (_USE, "")
+            ),
             "nosy": self._user("nosy", (_READ_ALL, self.own), (_USE, "")),
         }
         for name in ("GatewayService/Overview", "ObserverService/Timeline"):
@@ -141,6 +144,17 @@ class AccessContract:
     def test_one_allowed_query_does_not_carry_another(self, tenants):
         queries = [{"kind": "Pod", "namespace": each} for each in (tenants.own, tenants.other)]
         assert tenants.ask("confined", "GatewayService/Read", queries=queries).code == DENIED
+
+    def test_get_allows_a_read_by_name_and_no_more(self, tenants):
+        def read(user, **query):
+            text = tenants.ask(user, "GatewayService/Read", queries=[{"kind": "Pod", **query}]).text
+            return "forbidden" if "ANSWER_STATE_FORBIDDEN" in text else rpcs.POD in text
+
+        for user in ("getter", "nosy"):
+            assert read(user, namespace=tenants.own, name=rpcs.POD) is True
+            assert read(user, namespace=tenants.other, name=rpcs.POD) == "forbidden"
+            assert read(user, name=rpcs.POD) == "forbidden"
+        assert read("getter", namespace=tenants.own) == "forbidden"
 
     def test_a_viewer_reads_no_secret(self, tenants):
         queries = [{"kind": "Secret", "namespace": SYSTEM}]

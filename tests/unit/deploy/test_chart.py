@@ -102,6 +102,17 @@ def test_the_sandbox_grants_what_the_chart_grants(everything):
         assert rights(everything, f"oarlock-{name}") == rights(sandbox, f"oarlock-{name}") != set()
 
 
+@pytest.mark.parametrize("name", SERVICES)
+def test_a_service_may_itself_read_what_the_gateway_watches_for_it(name):
+    """Off loopback the gateway demands this. On loopback, as in the sandbox, nothing does."""
+    objects = list(Component(name).access(SYSTEM))
+    own, watched = (
+        {right[:3] for right in rights(objects, f"oarlock-{account}") if right[4] in READING}
+        for account in (name, "gateway")
+    )
+    assert watched <= own
+
+
 def test_only_revision_may_read_users_secrets(everything):
     accounts = [account["metadata"]["name"] for account in of_kind(everything, "ServiceAccount")]
     readers = {
