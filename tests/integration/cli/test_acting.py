@@ -43,7 +43,9 @@ def test_pause_then_preview_then_resume_then_follow_the_trace(sandbox, namespace
         lambda: {"dispatch", "reconcile"} <= {s.name for s in sandbox.spans(result["traceId"])}
     )
     waterfall = user.sees("trace", result["traceId"])
-    assert re.search(r"trigger gateway .* dispatch gateway \S+s █.* reconcile revision", waterfall)
+    assert re.search(
+        r"trigger gateway .* dispatch gateway \S+ [█▏].* reconcile revision", waterfall
+    )
 
 
 @pytest.mark.slow

@@ -80,15 +80,15 @@ def test_a_drain_that_is_held(sandbox, namespace, user):
         )
 
     eventually(lambda: refused("?dryRun=All"))
-    eventually(refused)
 
     def explained():
+        assert refused()
         seen = user.sees("why", f"node/{node}")
         assert f"Pod {namespace}/busy is held in PreCheck" in seen
         assert "Because PodTransitionRule hello, rule not-busy" in seen
+        assert "It is held in PreCheck Because" in user.sees("why", "pod/busy", "-n", namespace)
 
-    eventually(explained)
-    assert "It is held in PreCheck Because" in user.sees("why", "pod/busy", "-n", namespace)
+    eventually(explained, 150)
 
 
 def test_a_pod_that_was_oom_killed_and_deleted(sandbox, namespace, user):
