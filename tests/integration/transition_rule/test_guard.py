@@ -159,7 +159,9 @@ def test_kubectl_drain_waits_for_the_approval_and_for_each_replacement(guarded, 
 def test_a_dry_run_takes_no_slot_and_calls_no_approval_server(sandbox, guarded, server):
     on_node_3("Deployment", "d", 2, guarded)
     guarded.add_rules(rule_set(budget(1), webhook(server.serve(APPROVE)), guard=BOTH))
-    names, stored = guarded.available(), guarded.rule_set()
+    names = guarded.available()
+    eventually(lambda: guarded.rule_set()["status"]["targets"] == names)
+    stored = guarded.rule_set()
 
     drain = sandbox.kubectl(*guarded.drain_arguments("node-3", "--dry-run=server"))
     assert drain.stderr.count("which a dry run does not ask") >= 1

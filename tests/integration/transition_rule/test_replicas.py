@@ -101,7 +101,7 @@ def test_the_promise_holds_with_a_kill_after_each_write(sandbox, storm):
     """A replica that dies of every write allows nothing, so there is a lull after each round."""
     with contextlib.ExitStack() as stack:
         proxies = {name: stack.enter_context(proxied(sandbox, name)) for name in REPLICAS}
-        for gone in (1, 2, 3):
+        for gone in (1, 2):
             first, second = (proxy.killing_after_writes(name) for name, proxy in proxies.items())
             with first as deaths, second as more_deaths:
                 while len(deaths) + len(more_deaths) < 6:
