@@ -117,6 +117,6 @@ def come_and_go(widgets, names):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda name: widgets.put(name, source=name, idle=True, again=3600), names))
     eventually(lambda: state() == (len(names),) * 4, 300)
-    path = f"/apis/test.oarlock.dev/v1/namespaces/{widgets.namespace}/widgets"
-    widgets.api.request("DELETE", path)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda name: widgets.api.delete("Widget", name, widgets.namespace), names))
     eventually(lambda: state() == (0, 0, 0, 0), 300)
