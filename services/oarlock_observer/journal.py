@@ -96,11 +96,14 @@ class Journal:
     async def keep_tidy(self) -> None:
         """Prunes at once, and then whenever it is due."""
         while True:
+            pressed = self._over_size.is_set()
             self._over_size.clear()
             try:
                 while await self._prune():
                     pass
                 await self._measure()
+                if not pressed:
+                    await self.database.release_memory()
             except OarlockError as error:
                 log.warning("cannot prune", error=describe(error))
             await wait_for(self._over_size, _TIDY_SECONDS)

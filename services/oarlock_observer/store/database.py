@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import fcntl
 import os
 import queue
@@ -48,7 +49,8 @@ class Database:
                 self._idle: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
                 for _ in range(_READERS):
                     reader = opened.enter_context(contextlib.closing(self._connect()))
-                    reader.execute("PRAGMA query_only = ON")
+                    # Every commit empties a reader's cache, so a large one would not help.
+                    reader.executescript("PRAGMA query_only = ON; PRAGMA cache_size = -512")
                     self._idle.put(reader)
             except BlockingIOError:
                 raise StorageError(f"another observer is using {path}") from None
@@ -73,6 +75,12 @@ class Database:
             return await asyncio.wrap_future(self._reading.submit(self._snapshot, work, abandoned))
         finally:
             abandoned.set()
+
+    async def release_memory(self) -> None:
+        """Give back what a burst has left in the writer's cache, and in glibc's free lists."""
+        await self.write(lambda db: db.execute("PRAGMA shrink_memory").fetchall())
+        if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+            trim(0)
 
     def disk_bytes(self) -> int:
         files = (self.path, Path(f"{self.path}-wal"))
