@@ -21,6 +21,8 @@ from oarlock.v1.gateway_pb2_grpc import GatewayServiceStub
 
 _RESOLVE_SECONDS = 2.0
 _READ_SECONDS = 30.0
+_GATHER_SECONDS = 0.01
+"""The longest that reads wait for the call before theirs, which a loading watch can hold up."""
 _FEED_SILENCE_SECONDS = 25.0
 """A quiet feed sends a bookmark every 10 s."""
 
@@ -70,14 +72,15 @@ class Gateways:
         self._questions: defaultdict[str, list[_Question]] = defaultdict(list)
         self._dispatcher: tuple[str, Peer] | None = None
         """The issuer of the latest run ids, and where it was found."""
+        self._asking: asyncio.Task[None] | None = None
         self._feed_turn = 0
 
     async def read(self, query: Query, run_id: str) -> list[Object]:
-        """A tracked read. All that are asked in one turn of the event loop share a call."""
+        """A tracked read. Those asked together, or while a call is under way, share the next."""
         question = _Question(query.to_proto(run_id), asyncio.get_running_loop().create_future())
         issuer = run_id.partition(".")[0]
         if issuer not in self._questions:
-            self._tasks.spawn(self._ask(issuer), "read")
+            self._asking = self._tasks.spawn(self._ask(issuer, self._asking), "read")
         self._questions[issuer].append(question)
         return await question.answer
 
@@ -125,7 +128,10 @@ class Gateways:
     async def close(self) -> None:
         await asyncio.gather(*(peer.close() for peer in self._peers.values()))
 
-    async def _ask(self, issuer: str) -> None:
+    async def _ask(self, issuer: str, previous: asyncio.Task[None] | None) -> None:
+        # A call costs far more than a query in it, and reconciles seldom ask in the same turn.
+        if previous and not previous.done():
+            await asyncio.wait([previous], timeout=_GATHER_SECONDS)
         questions = self._questions.pop(issuer)
         problems = [self._nowhere()]
         try:
