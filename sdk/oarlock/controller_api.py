@@ -103,7 +103,7 @@ class ControllerApi:
         uses = {root.kind: Reads(root.kind) for root in controller.roots}
         uses |= {use.kind: use for use in controller.reads}
         in_force = self._shared_settings + self._service.observing_reason
-        return pb.DescribeResponse(
+        response = pb.DescribeResponse(
             protocol_version=PROTOCOL_VERSION,
             name=controller.name,
             version=controller.version,
@@ -117,11 +117,13 @@ class ControllerApi:
             ],
             field_managers=controller.field_managers,
             concurrency=settings.concurrency,
-            resync_period=settings.resync_period or None,
             retry_limit=controller.retry_limit,
-            timeout=settings.reconcile_timeout,
             settings_digest=hashlib.sha256(in_force.encode()).hexdigest()[:16],
         )
+        response.timeout.FromTimedelta(settings.reconcile_timeout)
+        if settings.resync_period:
+            response.resync_period.FromTimedelta(settings.resync_period)
+        return response
 
     def _parse(self, text: str) -> Key:
         key = Key.parse(text, self._controller.main_kind)
@@ -213,4 +215,5 @@ class ControllerApi:
         else:
             log.warning("reconcile failed", key=str(key), error=message)
         if not preview:
-            self._last_error = pb.Failure(key=str(key), message=message, time=times.now())
+            self._last_error = pb.Failure(key=str(key), message=message)
+            self._last_error.time.GetCurrentTime()

@@ -58,8 +58,9 @@ class Root:
             kind=str(self.kind),
             label_selector=self.selector,
             fields=paths_to_proto(paths(self.fields)),
-            min_interval=self.min_interval or None,
         )
+        if self.min_interval:
+            message.min_interval.FromTimedelta(self.min_interval)
         if self.having:
             message.having.segments.extend(path(self.having))
         if key := self.key:

@@ -58,7 +58,8 @@ class Service:
 
     def enqueue(self, key: Key, *, reason: str, after: timedelta = timedelta()) -> None:
         """Hint to the gateway that a key should run. It may be lost: also use `requeue_after`."""
-        request = EnqueueRequest(controller=self.name, key=str(key), reason=reason, after=after)
+        request = EnqueueRequest(controller=self.name, key=str(key), reason=reason)
+        request.after.FromTimedelta(after)
         self.tasks.spawn(self.gateways.enqueue(request), "enqueue")
 
     async def context(
