@@ -10,7 +10,10 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 REQUIREMENTS := --constraint constraints.txt --editable '.[dev]'
 BENCH_REQUIREMENTS := --constraint constraints.txt --editable '.[bench]'
-PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile
+PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder
+
+# The tests start hundreds of processes, and each would compile the project anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
 .PHONY: help setup run test test-slow test-sinks test-node test-alerts breaking bench chaos lint format proto docs constraints

@@ -96,8 +96,9 @@ class ControlPlane:
             "initial-advertise-peer-urls": peer,
             "initial-cluster": f"default={peer}",
             "unsafe-no-fsync": True,
-            # Without it, a watch with no resourceVersion on a quiet kind ends with a 504.
-            "experimental-watch-progress-notify-interval": "250ms",
+            # Without it, a watch with no resourceVersion on a quiet kind ends with a 504 after 3 s.
+            # Each tick wakes every kind's cache, which is most of what an idle sandbox does.
+            "experimental-watch-progress-notify-interval": "1s",
             "logger": "zap",
             "log-level": "error",
         }

@@ -26,6 +26,8 @@ POD_IP = "192.0.2.1"
 (PEOPLE,) = load_documents(COMPONENTS / "gateway" / "people.yaml")
 READ = {"apiGroups": ["apps", "autoscaling"], "resources": ["*"], "verbs": ["get", "list"]}
 
+pytestmark = pytest.mark.slow
+
 
 def client_certificate(directory):
     """Signed by itself, so that it is its own CA."""
@@ -177,7 +179,6 @@ def test_the_operators_role_is_enough_for_the_first_pause(cluster):
     assert cluster.api.get("ConfigMap", "oarlock-pause", SYSTEM)["data"] == {"revision": ""}
 
 
-@pytest.mark.slow
 def test_a_user_who_may_not_forward_is_told_what_to_ask_for(cluster):
     rules = PEOPLE["viewer"]["namespaceRules"]
     cluster.allow("near", [rule for rule in rules if rule["resources"] != ["pods/portforward"]])
@@ -185,7 +186,6 @@ def test_a_user_who_may_not_forward_is_told_what_to_ask_for(cluster):
     assert f"on pods/portforward in the namespace {SYSTEM}" in told
 
 
-@pytest.mark.slow
 def test_a_certificate_from_another_authority_is_not_trusted(cluster):
     cluster.trust(new_authority(times.now(), DAY).certificate_pem)
     try:
@@ -194,13 +194,11 @@ def test_a_certificate_from_another_authority_is_not_trusted(cluster):
         cluster.trust(cluster.authority.certificate_pem)
 
 
-@pytest.mark.slow
 def test_a_dead_gateway_is_passed_over(cluster):
     with cluster.sandbox.stopped("standby"):
         assert cluster.user("oarlock-viewer").json("status")["leading"]
 
 
-@pytest.mark.slow
 def test_doctor_finds_what_this_install_lacks_and_a_rival(cluster):
     rival = {
         "apiVersion": "admissionregistration.k8s.io/v1",

@@ -85,6 +85,7 @@ def test_a_drain_can_evict_the_only_replica(sandbox):
     eventually(evicted)
 
 
+@pytest.mark.slow
 def test_no_upgrade_rollback_or_apply_empties_what_the_issuer_filled(sandbox):
     with sandbox.stopped("issuer"):
         before = eventually(lambda: agreed_authorities(sandbox))

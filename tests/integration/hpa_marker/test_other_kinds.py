@@ -23,6 +23,8 @@ from tests.unit.hpa_marker.builders import (
 GROUP = "example.test"
 UNWANTED = "not labelled"
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def sandbox(module_sandbox_factory):
@@ -140,7 +142,6 @@ def test_under_karmada_only_propagated_hpas_count(sandbox, targets):
     targets.wait_label("true", "other")
 
 
-@pytest.mark.slow
 def test_the_mode_and_the_label_key_are_settings(sandbox, targets):
     key = "example.test/autoscaled"
     with sandbox.changed(NAME, {"mode": "propagated", "label": key}):

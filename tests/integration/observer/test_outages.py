@@ -173,6 +173,7 @@ def run_as_documented(heading, pair, here):
     return subprocess.check_output(["sh", "-ec", script], cwd=here, env=env, text=True)
 
 
+@pytest.mark.slow
 def test_a_running_observer_is_backed_up_and_restored(sandbox, namespace, pair, tmp_path):
     pair.start()
     sandbox.api.create(event("before", namespace, reason="Before"))

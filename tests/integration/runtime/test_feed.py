@@ -4,6 +4,7 @@ import json
 from contextlib import contextmanager
 
 import grpc
+import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1 import gateway_pb2 as pb
@@ -78,6 +79,7 @@ def test_a_new_gateway_catches_up_from_the_api_server_then_lets_that_watch_go(st
         eventually(lambda: len(stage.audit.open_watches(**account)) == 1)
 
 
+@pytest.mark.slow
 def test_a_reader_that_the_buffer_has_left_behind_misses_nothing(stage, widgets):
     with stage.changed("gateway", {"feed-buffer-bytes": 1}):
         cursor = begin(widgets)
@@ -104,6 +106,7 @@ def test_changes_that_the_api_server_no_longer_has_become_a_marked_list(stage, w
             assert feed.take(1) == ["MODIFIED seen again"]
 
 
+@pytest.mark.slow
 def test_a_cursor_ahead_of_this_gateway_repeats_nothing(stage, widgets):
     with ApiProxy(stage) as proxy, proxy.in_front_of("gateway"):
         prefix = begin(widgets).rstrip("0123456789").removesuffix(":")

@@ -106,6 +106,7 @@ def test_a_garbled_event_costs_a_list_and_not_the_watch(stage, proxy, widgets):
     widgets.converge()
 
 
+@pytest.mark.slow
 def test_a_revoked_token_is_read_again(stage, widgets):
     namespace, account = stage.system_namespace, "oarlock-puppet"
     secret = widgets.api.create(
@@ -127,6 +128,7 @@ def test_a_revoked_token_is_read_again(stage, widgets):
         assert stage.status("puppet").counters["reconciles_retry"] == 0
 
 
+@pytest.mark.slow
 def test_an_exec_plugin_may_run_while_calls_are_in_flight(stage, widgets, tmp_path):
     token = stage.token("oarlock-puppet", stage.system_namespace)
     version = "client.authentication.k8s.io/v1"

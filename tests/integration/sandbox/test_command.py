@@ -121,6 +121,7 @@ def test_a_bad_setting_is_relayed_and_everything_stops(sandbox, directory, detac
     assert not any(entry["pid"] for entry in state(directory)["processes"].values())
 
 
+@pytest.mark.slow
 def test_an_unreachable_api_server_is_named(sandbox, directory):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
@@ -146,6 +147,7 @@ def test_bad_input_is_one_line(directory, arguments, cause):
     assert_one_line(oarlock("up", "--dir", directory, *arguments), 2, cause)
 
 
+@pytest.mark.slow
 def test_serve_passes_every_flag_on():
     assert "--lease-duration" in oarlock("serve", "gateway", "--help").stdout
     assert_one_line(oarlock("serve", "nobody"), 2, "unknown controller 'nobody'")

@@ -11,6 +11,8 @@ from oarlock.settings import split_address
 from oarlock.testing import ApiError, eventually
 from tests.integration.sandbox.helpers import STAMP, STAMP_MANIFESTS, config_map, state
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def sandbox(module_sandbox_factory):
@@ -108,7 +110,6 @@ def test_a_replica_can_be_added(sandbox):
     assert name not in state(sandbox.dir)["processes"]
 
 
-@pytest.mark.slow
 def test_a_bare_control_plane_takes_crds_a_controller_and_gateways(sandbox_factory, tmp_path):
     schema = {"openAPIV3Schema": {"type": "object"}}
     crd = {

@@ -56,6 +56,7 @@ def test_a_server_without_a_certificate_refuses_to_leave_loopback(secured):
     assert "needs TLS" in result.stderr
 
 
+@pytest.mark.slow
 def test_the_ca_and_the_tokens_are_replaced_under_load(secured, tenants):
     sandbox, old, new = secured.sandbox, secured.authority, new_authority(times.now(), DAY)
     load = Load(sandbox.api, tenants.own, secured.dial("gateway"), tenants.tokens["operator"])
