@@ -86,7 +86,7 @@ class Controller(ABC, Generic[S]):
     async def rival(self) -> str:
         """Why another controller seems to do this job. While there is a reason, it only observes.
 
-        Asked before the first reconcile, and every few seconds after.
+        Asked before the first reconcile, and every ten seconds after.
         """
         return ""
 

@@ -23,7 +23,7 @@ from oarlock.v1 import controller_pb2
 
 ENTRY_POINTS = "oarlock.controllers"
 
-_RIVAL_SECONDS = 5.0
+_RIVAL_SECONDS = 10.0
 _EVENT_FLUSH_SECONDS = 2.0
 
 

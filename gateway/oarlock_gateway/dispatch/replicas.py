@@ -16,7 +16,7 @@ from oarlock.v1.controller_pb2 import DescribeRequest
 from oarlock.v1.controller_pb2_grpc import ControllerServiceStub
 from oarlock_gateway.dispatch.description import Description
 
-_PROBE_SECONDS = 4.0
+_PROBE_SECONDS = 5.0
 _PROBE_TIMEOUT_SECONDS = 5.0
 _LEAVING_SECONDS = 60.0
 """How long a replica that has left may go on with the calls it has in hand."""
