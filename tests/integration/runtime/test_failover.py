@@ -84,7 +84,7 @@ def test_a_gateway_that_loses_the_lease_cancels_its_calls(stage, widgets, roles,
             eventually(lambda: not stage.overview(standby).leading)
             eventually(lambda: entries(journal, widgets.namespace)[1][0] == "end")
             consistently(lambda: len(entries(journal, widgets.namespace)) == 2, 0.5)
-        widgets.converge()
+        widgets.converge("afterwards")
 
 
 def test_replicas_share_keys_and_one_may_die_under_load(stage, widgets, roles, journal):
