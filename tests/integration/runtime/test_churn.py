@@ -21,5 +21,6 @@ def test_twenty_thousand_keys_leave_the_gateways_memory_flat(sandbox_factory):
         history = metrics.value("oarlock_history_bytes")
         print(f"batch {batch}: {resident[-1] / MIB:.1f} MiB, {history / MIB:.1f} in history")
         assert history <= limits.HISTORY_BYTES
-    # The history is full by half-way. From there, 100 bytes a key would show.
-    assert 0 < resident[-1] <= resident[10] + MIB
+    # The history is full by half-way. The allocator alone moves the size by up to 2 MiB, so from
+    # there a leak of 350 bytes a key would show.
+    assert 0 < resident[-1] <= resident[10] + 3 * MIB
