@@ -1,5 +1,6 @@
 """What `oarlock up` says once everything is ready."""
 
+import json
 import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -47,10 +48,12 @@ def _what_is_off(stack: "Stack") -> str:
 def _commands(stack: "Stack") -> list[str]:
     commands = [f". {shlex.quote(str(stack.dir / 'env'))}"]
     if stack.options.examples and "revision" in stack.processes:
+        hello = json.dumps({"controller": "revision", "key": f"{EXAMPLES_NAMESPACE}/hello"})
         commands += [
             f"kubectl get revisions,deployments,pods -n {EXAMPLES_NAMESPACE}",
             f"oarlock why revision/hello -n {EXAMPLES_NAMESPACE}",
             f"oarlock reconcile revision {EXAMPLES_NAMESPACE}/hello --dry-run",
+            f"grpcurl -plaintext -d '{hello}' $OARLOCK_GATEWAY oarlock.v1.GatewayService/Inspect",
         ]
     elif not stack.options.kubeconfig:
         commands.append("kubectl get nodes")

@@ -266,6 +266,9 @@ def test_an_answer_larger_than_a_message_is_streamed_with_integers_intact(stage,
         widgets.put_source(f"big-{index}", "x" * 900_000, labels={"big": "yes"})
     widgets.put("w", count="ConfigMap", selector="big", number=2**53 + 1)
     widgets.reaches("w", "7")
+    request = pb.ReadRequest(queries=[pb.Query(kind="ConfigMap", namespace=widgets.namespace)])
+    sizes = [response.ByteSize() for response in stage.gateway().Read(request)]
+    assert max(sizes) < limits.MESSAGE_BYTES < sum(sizes)
     fields = [controller_pb.FieldPath(segments=["spec", "number"])]
     [answer] = read(stage, pb.Query(kind=WIDGET, namespace=widgets.namespace, fields=fields))
     assert json.loads(answer.objects[0])["spec"] == {"number": 2**53 + 1}
