@@ -1,6 +1,6 @@
 pytest_plugins = ["oarlock.testing.plugin"]
 
-LONGEST_FIRST = ("integration/suite", "integration/runtime", "integration", "")
+LONGEST_FIRST = ("integration/end_to_end", "integration/gateway", "integration", "")
 
 
 def pytest_collection_modifyitems(items):

@@ -16,10 +16,10 @@ from google.protobuf import descriptor_pb2 as pb
 from grpc_tools import protoc
 from pydantic.fields import FieldInfo
 
-from oarlock.configuration import env_names
-from oarlock.issuer.settings import IssuerSettings
+from oarlock.host.settings_loader import env_names
 from oarlock.settings import ServiceSettings, Settings, flag_name, show
 from oarlock_gateway.settings import GatewaySettings
+from oarlock_issuer.settings import IssuerSettings
 
 ROOT = Path(__file__).resolve().parent.parent
 PROTOS = ROOT / "proto"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from oarlock.installation import WEBHOOK_KINDS
+from oarlock.host.installation import WEBHOOK_KINDS
 from oarlock.keys import POD, Key, Kind, Object
 from oarlock.kube import Kube
 from oarlock.sandbox.manifests import Component

@@ -20,9 +20,9 @@ def cleanup(
     """Undo what a removed service left behind: webhooks, finalizers, boosts and labels."""
     import asyncio
 
-    from oarlock.configuration import load_settings
-    from oarlock.logs import configure_logs
-    from oarlock.serving import find_controller
+    from oarlock.host.logs import configure_logs
+    from oarlock.host.settings_loader import load_settings
+    from oarlock.runtime.serving import find_controller
     from oarlock_cli.undoing import undo
 
     controller = find_controller(service)

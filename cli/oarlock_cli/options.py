@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from oarlock.errors import InvalidInput
-from oarlock.installation import USUAL_NAMESPACE
+from oarlock.host.installation import USUAL_NAMESPACE
 from oarlock.keys import is_namespace
 from oarlock.times import parse_duration
 

@@ -5,10 +5,9 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oarlock.configuration import suggestion
-from oarlock.errors import InvalidInput, OarlockError
+from oarlock.errors import InvalidInput, OarlockError, suggestion
 from oarlock.fields import dig
-from oarlock.installation import USUAL_NAMESPACE
+from oarlock.host.installation import USUAL_NAMESPACE
 from oarlock.keys import CONFIG_MAP, NAMESPACE, Key, Kind, Object
 from oarlock.kube import NotFound
 from oarlock.objects import controller_of

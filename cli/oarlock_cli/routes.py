@@ -11,7 +11,7 @@ import grpc
 
 from oarlock.errors import InvalidInput, OarlockError
 from oarlock.fields import dig
-from oarlock.installation import CA_NAME
+from oarlock.host.installation import CA_NAME
 from oarlock.keys import CONFIG_MAP, ENDPOINT_SLICE, Key, Kind, Object
 from oarlock.kube import Forbidden, Kube, NotFound
 from oarlock.objects import annotations, labels

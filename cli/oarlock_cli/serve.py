@@ -15,7 +15,7 @@ def serve(
     ] = None,
 ) -> None:
     """Run the gateway or one controller in this process."""
-    others = {"gateway": ["oarlock_gateway"], "issuer": ["oarlock.issuer"]}
+    others = {"gateway": ["oarlock_gateway"], "issuer": ["oarlock_issuer"]}
     module = others.get(name, ["oarlock", name])
     # Only a module:Class may come from the current directory.
     python = [sys.executable] if ":" in name else [sys.executable, "-P"]

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from oarlock.configuration import suggestion
-from oarlock.errors import InvalidInput
+from oarlock.errors import InvalidInput, suggestion
 from oarlock.keys import Key, is_name
 from oarlock.kube import Resource
 from oarlock_cli.failures import Unknown

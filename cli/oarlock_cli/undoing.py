@@ -8,7 +8,7 @@ from oarlock.context import Context
 from oarlock.controller import Controller
 from oarlock.errors import NotServed, OarlockError, describe, one_line
 from oarlock.fields import dig, path
-from oarlock.installation import WEBHOOK_KINDS, cluster_name
+from oarlock.host.installation import WEBHOOK_KINDS, cluster_name
 from oarlock.keys import DEPLOYMENT, Key
 from oarlock.kube import Kube, NotFound
 from oarlock.objects import is_terminating
@@ -40,7 +40,9 @@ async def undo(
             controller = controller_type(service)
             await controller.start()
             stack.push_async_callback(controller.stop)
-            if not settings.ignore_upstream and (rival := await controller.rival()):
+            if not settings.ignore_upstream and (
+                rival := await controller.conflicting_controller()
+            ):
                 print(one_line(f"Objects are left alone, unless --ignore-upstream: {rival}"))
             else:
                 await undoing.restore_objects(controller)
@@ -69,7 +71,7 @@ class _Undoing:
         for kind in WEBHOOK_KINDS.values():
             key = Key("", kind, cluster_name(self._name, self._namespace))
             if found := await self._service.kube.get(key):
-                ctx = self._context(key)
+                ctx = await self._context(key)
                 with contextlib.suppress(NotFound):
                     await ctx.delete(found, reason="nothing answers it any more")
                 self._report(ctx)
@@ -104,7 +106,7 @@ class _Undoing:
 
     async def _restore(self, controller: Controller[Any], key: Key) -> str:
         """Returns the problem, if any."""
-        ctx = self._context(key)
+        ctx = await self._context(key)
         try:
             async with self._turns:
                 await controller.cleanup(ctx)
@@ -114,9 +116,11 @@ class _Undoing:
             self._report(ctx)
         return ""
 
-    def _context(self, key: Key) -> Context:
+    async def _context(self, key: Key) -> Context:
         """Blind to pauses: a paused object must not keep a finalizer that nothing will remove."""
-        return Context(self._service, key, caller="oarlock cleanup", dry_run=self._dry_run)
+        return await self._service.context(
+            key, caller="oarlock cleanup", dry_run=self._dry_run, ignore_pause=True
+        )
 
     def _report(self, ctx: Context) -> None:
         self.changes += len(ctx.actions)

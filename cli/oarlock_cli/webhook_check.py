@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from oarlock.errors import OarlockError
 from oarlock.fields import dig
-from oarlock.installation import cluster_name
+from oarlock.host.installation import cluster_name
 from oarlock.keys import Key, Kind, Object
 from oarlock.sandbox.manifests import Component
 from oarlock_cli.checks import Finding, Install

@@ -2,7 +2,7 @@
 
 import sys
 
-from oarlock.process import run_process
+from oarlock.runtime.process import run_process
 from oarlock_gateway.serving import run_gateway
 from oarlock_gateway.settings import GatewaySettings
 

@@ -6,10 +6,10 @@ import grpc
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 
 from oarlock.errors import InvalidInput, one_line
+from oarlock.host.tracing import parent_from
 from oarlock.keys import Key, Kind
 from oarlock.rpc.access import Caller, current_caller
-from oarlock.rpc.handlers import Call, Refusal
-from oarlock.telemetry import parent_from
+from oarlock.rpc.handlers import Call, RpcError
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway import reading, reports
 from oarlock_gateway.cache.cache import Unanswered
@@ -93,13 +93,13 @@ class GatewayApi:
         except Unanswered as error:
             forbidden = error.state == pb.ANSWER_STATE_FORBIDDEN
             code = grpc.StatusCode.PERMISSION_DENIED if forbidden else grpc.StatusCode.UNAVAILABLE
-            raise Refusal(code, str(error)) from None
+            raise RpcError(code, str(error)) from None
 
     async def _find(self, controller: str, text: str) -> tuple[Lane, Key]:
         lanes = self._gateway.lanes
         if controller not in lanes:
             known = ", ".join(sorted(lanes)) or "none"
-            raise Refusal(
+            raise RpcError(
                 grpc.StatusCode.NOT_FOUND,
                 f"unknown controller {controller[:80]!r}; this gateway knows: {known}",
             )
@@ -110,9 +110,9 @@ class GatewayApi:
             if lane.description or text.count("/") != 1:
                 raise
             message = f"the controller {controller} is down: {lane.replicas.problem}"
-            raise Refusal(grpc.StatusCode.UNAVAILABLE, message) from None
+            raise RpcError(grpc.StatusCode.UNAVAILABLE, message) from None
         if not self._gateway.settings.covers(key.namespace):
-            raise Refusal(
+            raise RpcError(
                 grpc.StatusCode.FAILED_PRECONDITION,
                 f"the namespace {key.namespace} is outside the gateway's setting `namespaces`",
             )
@@ -127,9 +127,9 @@ class GatewayApi:
             return
         elector = self._gateway.elector
         if elector.leader in ("", elector.identity):
-            raise Refusal(grpc.StatusCode.UNAVAILABLE, "no gateway leads yet")
+            raise RpcError(grpc.StatusCode.UNAVAILABLE, "no gateway leads yet")
         address = elector.leader_address
-        raise Refusal(
+        raise RpcError(
             grpc.StatusCode.FAILED_PRECONDITION,
             f"this gateway is a standby; the leader is {elector.leader} at {address}",
             {"oarlock-leader": ascii(address)[1:-1]},  # a header takes only printable ASCII

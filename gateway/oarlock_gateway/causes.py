@@ -7,8 +7,8 @@ from enum import IntEnum
 from opentelemetry import trace
 from opentelemetry.context import Context
 
+from oarlock.host.tracing import tracer
 from oarlock.keys import Key
-from oarlock.telemetry import tracer
 
 
 class Source(IntEnum):

@@ -8,11 +8,11 @@ from collections.abc import Callable
 
 from oarlock import times
 from oarlock.errors import OarlockError, describe
+from oarlock.host.liveness import Health
+from oarlock.host.logs import log
 from oarlock.keys import Key, Kind, Object
 from oarlock.kube import Conflict, Kube, NotFound
 from oarlock.kube.errors import is_refusal
-from oarlock.liveness import Health
-from oarlock.logs import log
 from oarlock.objects import annotations, merge
 from oarlock_gateway.settings import GatewaySettings
 

@@ -9,14 +9,14 @@ from opentelemetry.context import Context
 from opentelemetry.trace import SpanKind
 
 from oarlock.errors import InvalidInput, describe
+from oarlock.host.tasks import wait_for
+from oarlock.host.tracing import trace_headers, tracer
 from oarlock.keys import EVENT
 from oarlock.kube import ApiError, Expired, NotFound, Resource
 from oarlock.kube.reflector import State
 from oarlock.kube.watch import WatchEvent
 from oarlock.kube.watch import watch as watch_once
 from oarlock.objects import version_number
-from oarlock.tasks import wait_for
-from oarlock.telemetry import trace_headers, tracer
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway.batching import batches
 from oarlock_gateway.cache.cache import SETTLE_SECONDS, require_synced

@@ -2,11 +2,11 @@
 
 import asyncio
 
+from oarlock.host.tasks import Tasks
 from oarlock.keys import ENDPOINT_SLICE
 from oarlock.kube import Kube
 from oarlock.kube.reflector import Reflector, View
 from oarlock.rpc.channels import Dialer
-from oarlock.tasks import Tasks
 from oarlock_gateway import endpoints
 from oarlock_gateway.cache.cache import SETTLE_SECONDS, Cache
 from oarlock_gateway.causes import Cause, Source

@@ -6,9 +6,9 @@ from datetime import timedelta
 from typing import Any
 
 from oarlock import times
+from oarlock.host.tracing import VERSION
 from oarlock.keys import Key
 from oarlock.kube.reflector import Reflector, State
-from oarlock.telemetry import VERSION
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway.cache.entries import Side
 from oarlock_gateway.dispatch.lane import Lane

@@ -4,8 +4,8 @@ import asyncio
 
 from prometheus_client import REGISTRY
 
+from oarlock.host.logs import log
 from oarlock.kube import Kube
-from oarlock.logs import log
 from oarlock.rpc.handlers import Api
 from oarlock.rpc.server import Server
 from oarlock.v1 import gateway_pb2

@@ -4,10 +4,15 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
+from oarlock.compat.aliases import MODULES as _OLD_MODULES
+from oarlock.compat.imports import serve_old_modules
+
 # gRPC reads these when it is imported. Its fork handlers hang when a kubeconfig's exec plugin
 # starts during a call, and its own log lines are not JSON.
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+
+serve_old_modules()
 
 if TYPE_CHECKING:
     from oarlock.context import Context
@@ -15,8 +20,8 @@ if TYPE_CHECKING:
     from oarlock.errors import Retry, Terminal
     from oarlock.keys import Key, Kind, Object
     from oarlock.roots import KeyFields, Reads, Root
+    from oarlock.runtime.serving import serve
     from oarlock.selectors import Selector
-    from oarlock.serving import serve
     from oarlock.settings import ServiceSettings
 
 __all__ = [
@@ -43,7 +48,7 @@ _HOMES = {
     "keys": ("Key", "Kind", "Object"),
     "roots": ("KeyFields", "Reads", "Root"),
     "selectors": ("Selector",),
-    "serving": ("serve",),
+    "runtime.serving": ("serve",),
     "settings": ("ServiceSettings",),
 }
 
@@ -54,4 +59,6 @@ if not TYPE_CHECKING:
         for module, names in _HOMES.items():
             if name in names:
                 return getattr(importlib.import_module(f"oarlock.{module}"), name)
+        if f"oarlock.{name}" in _OLD_MODULES:
+            return importlib.import_module(f"oarlock.{name}")
         raise AttributeError(f"module 'oarlock' has no attribute {name!r}")

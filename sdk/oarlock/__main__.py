@@ -3,8 +3,8 @@
 import sys
 
 from oarlock.errors import InvalidInput
-from oarlock.process import fail
-from oarlock.serving import find_controller, serve
+from oarlock.runtime.process import fail
+from oarlock.runtime.serving import find_controller, serve
 
 if len(sys.argv) < 2 or sys.argv[1].startswith("-"):
     fail(InvalidInput("name a controller: python -m oarlock NAME [--SETTING VALUE ...]"))

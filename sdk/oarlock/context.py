@@ -1,60 +1,117 @@
 """How a reconcile reads and writes."""
 
 import builtins
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import timedelta
-from typing import TYPE_CHECKING, Literal
+from types import EllipsisType
+from typing import Literal, Protocol
 
 import msgspec
+from typing_extensions import deprecated
 
 from oarlock import times
+from oarlock.compat.members import also_takes_a_service
 from oarlock.errors import NotServed
-from oarlock.fields import Field, path, paths, project
+from oarlock.fields import Field, path, paths
 from oarlock.keys import SECRET, Key, Kind, Object, is_name
+from oarlock.kube.errors import Forbidden
 from oarlock.objects import merge, merge_patch
+from oarlock.pause import object_pause_reason
 from oarlock.queries import Query
 from oarlock.selectors import EVERYTHING, Selector
-from oarlock.v1.controller_pb2 import Action, Dispatch
-from oarlock.writes import Origin
+from oarlock.v1.controller_pb2 import Action
 
-if TYPE_CHECKING:
-    from oarlock.service import Service
+
+class Reader(Protocol):
+    """Where a context gets objects."""
+
+    cached: bool
+    """Its answers may be behind the cluster, and a change to one runs the key again."""
+
+    async def read(self, query: Query, *, live: bool = False) -> list[Object]:
+        """The matches, sorted by key. `live` goes past any cache. Raises NotServed."""
+
+    async def serves(self, kind: Kind) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Write:
+    """One request to change an object."""
+
+    verb: Literal["create", "patch", "apply", "delete"]
+    key: Key
+    uid: str
+    """That of the object which was read; empty if none was."""
+    body: Object
+    """The object or the patch; empty for a delete."""
+    reason: str
+    patch_type: Literal["merge", "strategic"] = "merge"
+    subresource: str = ""
+    propagation: str = "Background"
+
+
+class Writer(Protocol):
+    """Where a context's effects go. A dry run never reaches it."""
+
+    has_queue: bool
+    """Something will run keys later, as `requeue_after` and `enqueue` ask."""
+
+    async def write(self, write: Write) -> Object:
+        """Returns the object as it is stored, or the Status of a delete."""
+
+    def event(self, obj: Object, type_: str, reason: str, message: str) -> None: ...
+
+    def enqueue(self, key: Key, *, reason: str, after: timedelta) -> None: ...
 
 
 class Context:
-    """One reconcile's access to the cluster.
+    """One reconcile's access to the cluster. A running service gets one from `Service.context`.
 
     Dispatched by a gateway, reads come from its cache, and a change to what was read queues the
     key again, found or not. Called directly, they come from the API server. Reads that are awaited
     together, as with `asyncio.gather`, travel as one call.
 
     Writes are recorded as actions. In a dry run they are recorded and not sent, and return a guess
-    at the result.
+    at the result. Whenever the key's own object is seen to be paused the run becomes dry, and no
+    write is sent before that object has been looked at.
     """
 
+    @also_takes_a_service
     def __init__(
         self,
-        service: "Service",
         key: Key,
+        reader: Reader,
+        writer: Writer,
         *,
-        caller: str,
+        clock: times.Clock = times.now,
         dry_run: bool = False,
-        dispatch: Dispatch | None = None,
+        dry_run_reason: str = "",
+        known_object: Object | EllipsisType | None = ...,
+        pause_checked: bool = False,
+        ignore_pause: bool = False,
     ) -> None:
+        """dry_run: the caller asks for a preview.
+        known_object: the key's object, or None if it is gone. Left out, it is read when needed.
+        pause_checked: the caller has looked for a pause on that object, and will `pause` if so.
+        ignore_pause: write even if that object is paused.
+        """
         self.key = key
-        self.now = times.now()
+        self.clock = clock
+        """Tells the time, where `now` is too early."""
+        self.now = clock()
+        """When the reconcile began."""
         self.paused = ""
         """Why the key is paused."""
-        self.dry_run_reason = service.observing_reason
+        self.dry_run_reason = dry_run_reason
         """Why nothing is written, though the caller did not ask for a dry run."""
         self.actions: builtins.list[Action] = []
-        self._service = service
+        self._reader = reader
+        self._writer = writer
         self._asked_dry = dry_run
-        self._origin = Origin(str(key), caller)
-        self._run_id = dispatch.run_id if dispatch else ""
-        self._own: builtins.list[Object | None] = []
-        if dispatch and dispatch.object:
-            self._own.append(msgspec.json.decode(dispatch.object))
+        self._object = known_object
+        self._pause_checked = pause_checked or ignore_pause
+        self._ignore_pause = ignore_pause
 
     @property
     def dry_run(self) -> bool:
@@ -62,20 +119,59 @@ class Context:
         return self._asked_dry or bool(self.dry_run_reason)
 
     @property
-    def dispatched(self) -> bool:
-        """A gateway made this call, so `requeue_after` and `enqueue` will be acted on."""
-        return bool(self._run_id)
+    def cached(self) -> bool:
+        """Reads are cheap, but may be behind the API server. `confirm` asks that itself."""
+        return self._reader.cached
 
-    def pause(self, reason: str) -> None:
-        """Write nothing from here on, if there is a reason."""
-        self.paused = self.paused or reason
-        self.dry_run_reason = self.dry_run_reason or reason
+    @property
+    def can_requeue(self) -> bool:
+        """The key can run again later, so work may be left for then. A preview has no later."""
+        preview = self._asked_dry and not self.dry_run_reason
+        return self._writer.has_queue and not preview
+
+    @property
+    @deprecated("ask what it stands for: ctx.confirm, ctx.wake_on, ctx.cached or ctx.can_requeue")
+    def dispatched(self) -> bool:
+        return self._writer.has_queue
 
     def summary(self) -> str:
         if not self.actions:
             return "nothing to do"
         reasons = "; ".join(dict.fromkeys(action.reason for action in self.actions))
         return f"would write: {reasons}" if self.dry_run else reasons
+
+    # Pausing
+
+    def pause(self, reason: str) -> None:
+        """Write nothing from here on, if there is a reason."""
+        self.paused = self.paused or reason
+        self.dry_run_reason = self.dry_run_reason or reason
+
+    async def check_pause(self) -> None:
+        """Look for a pause on the key's object now, so that `dry_run` is right from the start.
+
+        A key that comes from a reference can name any kind. So the look is live, which starts no
+        watch, and if it is forbidden only a write fails.
+        """
+        if self._pause_checked:
+            return
+        if self._object is not ...:
+            self._note_pause(self._object)
+            return
+        try:
+            found = await self.get(self.key.kind, self.key.name, optional=True, live=True)
+        except Forbidden:
+            return
+        self._note_pause(found)
+        if not self.cached:
+            self._object = found
+        elif self.paused:
+            await self.object()  # so that the end of the pause wakes the key
+
+    def _note_pause(self, own_object: Object | None) -> None:
+        self._pause_checked = True
+        if not self._ignore_pause:
+            self.pause(object_pause_reason(own_object))
 
     # Reading
 
@@ -84,9 +180,9 @@ class Context:
 
         Where it is a root, the root's fields say which changes queue the key.
         """
-        if not self._own:
-            self._own.append(await self.get(self.key.kind, self.key.name, optional=True))
-        return self._own[0]
+        if self._object is ...:
+            self._object = await self.get(self.key.kind, self.key.name, optional=True)
+        return self._object
 
     async def get(
         self,
@@ -102,8 +198,10 @@ class Context:
         if not is_name(name):
             return None
         query = Query(kind, self._namespace(namespace), name, fields=paths(fields))
-        found = await self._read(query, optional, live)
-        return found[0] if found else None
+        found = next(iter(await self._read(query, optional, live)), None)
+        if not query.fields and (query.namespace, kind, name) == self.key:
+            self._note_pause(found)
+        return found
 
     async def list(
         self,
@@ -133,47 +231,42 @@ class Context:
         )
         return await self._read(query, optional, live)
 
+    async def confirm(self, obj: Object) -> Object | None:
+        """The whole object as the API server has it, or None if it is gone.
+
+        Use it before a step that a stale read would make harmful. Where reads are not cached,
+        `obj` came from the API server, and is returned with no request.
+        """
+        if not self.cached:
+            return obj
+        key = Key.of(obj)
+        return await self.get(key.kind, key.name, namespace=key.namespace, live=True)
+
+    async def wake_on(self, kind: Kind, name: str, *, namespace: str | None = None) -> None:
+        """Run the key again when this object changes. A live read alone does not."""
+        if self.cached:
+            await self.get(kind, name, namespace=namespace, fields=["metadata.resourceVersion"])
+
     async def serves(self, kind: Kind) -> bool:
         """Whether the kind is served. A tracked read, so the gateway must be allowed to list it."""
-        if not self.dispatched:
-            return await self._service.kube.discovery.serves(kind)
-        try:
-            await self.get(kind, self.key.name, fields=["kind"])
-        except NotServed:
-            return False
-        return True
+        return await self._reader.serves(kind)
 
     def _namespace(self, given: str | None) -> str:
         return self.key.namespace if given is None else given
 
     async def _read(self, query: Query, optional: bool, live: bool) -> builtins.list[Object]:
         try:
-            if self.dispatched and not live and query.kind != SECRET:
-                return await self._service.gateways.read(query, self._run_id)
-            return await self._read_live(query)
+            return await self._reader.read(query, live=live)
         except NotServed:
             if optional:
                 return []
             raise
 
-    async def _read_live(self, query: Query) -> builtins.list[Object]:
-        kube = self._service.kube
-        if query.name:
-            one = await kube.get(Key(query.namespace, query.kind, query.name))
-            found = [one] if one else []
-        else:
-            labels = str(query.selector)
-            listed = await kube.list_leniently(query.kind, query.namespace, labels=labels)
-            found = [item.whole() for item in listed if query.matches(item.object)]
-        found = sorted(filter(query.matches, found), key=Key.of)
-        return [project(obj, query.fields) for obj in found] if query.fields else found
-
     # Writing
 
     async def create(self, obj: Object, *, reason: str) -> Object:
         """Raises Conflict if the name is taken."""
-        kube = self._service.kube
-        return await self._write("create", obj, obj, reason, lambda: kube.create(obj))
+        return await self._write(Write("create", Key.of(obj), _uid(obj), obj, reason), obj)
 
     async def patch(
         self,
@@ -193,11 +286,8 @@ class Context:
         # An object that a dry run only pretended to create has neither.
         guard = {name: obj["metadata"][name] for name in guards if name in obj["metadata"]}
         body = {**patch, "metadata": {**patch.get("metadata", {}), **guard}}
-
-        def send() -> Awaitable[Object]:
-            return self._service.kube.patch(Key.of(obj), body, type=type, subresource=subresource)
-
-        written = await self._write("patch", obj, body, reason, send, subresource)
+        write = Write("patch", Key.of(obj), _uid(obj), body, reason, type, subresource)
+        written = await self._write(write, obj)
         return merge(obj, patch) if self.dry_run and type == "merge" else written
 
     async def apply(self, obj: Object, *, reason: str) -> Object:
@@ -205,10 +295,7 @@ class Context:
 
         Put `metadata.uid` in `obj` to raise Conflict rather than create it or hit a namesake.
         """
-        kube = self._service.kube
-        return await self._write(
-            "apply", obj, obj, reason, lambda: kube.patch(Key.of(obj), obj, type="apply")
-        )
+        return await self._write(Write("apply", Key.of(obj), _uid(obj), obj, reason), obj)
 
     async def set_status(self, obj: Object, status: Object, *, reason: str) -> Object:
         """Make this the whole status, unless it already is. Conditional, as `if_unchanged`."""
@@ -221,45 +308,42 @@ class Context:
 
     async def delete(self, obj: Object, *, reason: str, propagation: str = "Background") -> None:
         """Delete the object that was read. Raises NotFound or Conflict if it is gone already."""
-        key, uid = Key.of(obj), obj["metadata"].get("uid", "")
-
-        def send() -> Awaitable[Object]:
-            return self._service.kube.delete(key, uid=uid, propagation=propagation)
-
-        await self._write("delete", obj, None, reason, send)
+        write = Write("delete", Key.of(obj), _uid(obj), {}, reason, propagation=propagation)
+        await self._write(write, obj)
 
     def event(self, obj: Object, reason: str, message: str, *, warning: bool = False) -> None:
         """Record an Event about an object, in the background."""
         if not self.dry_run:
-            type_ = "Warning" if warning else "Normal"
-            self._service.events.record(self._origin, obj, type_, reason, message)
+            self._writer.event(obj, "Warning" if warning else "Normal", reason, message)
 
     def enqueue(self, key: Key, *, reason: str, after: timedelta = timedelta()) -> None:
         """Hint that another of this controller's keys should run."""
         if not self.dry_run:
-            self._service.enqueue(key, reason=reason, after=after)
+            self._writer.enqueue(key, reason=reason, after=after)
 
-    async def _write(
-        self,
-        verb: str,
-        obj: Object,
-        body: Object | None,
-        reason: str,
-        send: Callable[[], Awaitable[Object]],
-        subresource: str = "",
-    ) -> Object:
-        key = Key.of(obj)
+    async def _write(self, write: Write, guess: Object) -> Object:
+        """Returns the object as it is stored or, in a dry run, `guess`."""
+        if not (self._pause_checked or self.dry_run):
+            self._note_pause(await self.object())
+        shown = write.body and write.key.kind != SECRET
         action = Action(
-            verb=verb,
-            object=str(key),
-            subresource=subresource,
-            patch=msgspec.json.encode(body).decode() if body and key.kind != SECRET else "",
-            reason=reason,
-            uid=obj["metadata"].get("uid", ""),
+            verb=write.verb,
+            object=str(write.key),
+            subresource=write.subresource,
+            patch=msgspec.json.encode(write.body).decode() if shown else "",
+            reason=write.reason,
+            uid=write.uid,
         )
-        if not self.dry_run:
-            obj = await self._service.writer.write(self._origin, action, send)
-            action.resource_version = obj.get("metadata", {}).get("resourceVersion", "")
-            action.uid = action.uid or obj.get("metadata", {}).get("uid", "")
+        if self.dry_run:
+            self.actions.append(action)
+            return guess
+        written = await self._writer.write(write)
+        action.resource_version = written.get("metadata", {}).get("resourceVersion", "")
+        action.uid = action.uid or _uid(written)
         self.actions.append(action)
-        return obj
+        return written
+
+
+def _uid(obj: Object) -> str:
+    uid: str = obj.get("metadata", {}).get("uid", "")
+    return uid

@@ -4,16 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar, cast
+
+from typing_extensions import deprecated
 
 from oarlock.admission import Webhook
+from oarlock.compat.members import call_renamed_hook, forward_renamed_hook
 from oarlock.context import Context
+from oarlock.host.tracing import VERSION
 from oarlock.keys import Kind
 from oarlock.roots import Reads, Root
 from oarlock.rpc.handlers import Api
 from oarlock.service import Service
 from oarlock.settings import ServiceSettings
-from oarlock.telemetry import VERSION
 
 S = TypeVar("S", bound=ServiceSettings)
 
@@ -63,14 +66,6 @@ class Controller(ABC, Generic[S]):
         done = await self.reconcile(ctx)
         return (done and done.summary) or ctx.summary()
 
-    def may_read(self, kind: Kind) -> bool:
-        """Whether a key's object of this kind is read before `reconcile`, to see if it is paused.
-
-        Keys that come from references can name any kind, Secret included. A reconcile that reads
-        such an object after all must pass its pause to `ctx.pause`.
-        """
-        return True
-
     async def start(self) -> None:
         """Runs once, before anything is served. An OarlockError stops the process with one line."""
 
@@ -83,7 +78,7 @@ class Controller(ABC, Generic[S]):
         `oarlock cleanup` calls it for every key of the roots, after `start`, and more than once.
         """
 
-    async def rival(self) -> str:
+    async def conflicting_controller(self) -> str:
         """Why another controller seems to do this job. While there is a reason, it only observes.
 
         Asked before the first reconcile, and every ten seconds after.
@@ -104,3 +99,18 @@ class Controller(ABC, Generic[S]):
     def apis(self) -> Sequence[Api]:
         """Further gRPC services to serve."""
         return ()
+
+    # For controllers that were written against an earlier release
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        forward_renamed_hook(cls, "rival", "conflicting_controller")
+
+    @deprecated("rival() is now conflicting_controller()")
+    async def rival(self) -> str:
+        reason: str = await call_renamed_hook(self, "conflicting_controller")
+        return reason
+
+    def may_read(self, kind: Kind) -> bool:
+        """Deprecated. False leaves it to `reconcile` to pass its object's pause to `ctx.pause`."""
+        return True

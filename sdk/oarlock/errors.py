@@ -1,5 +1,8 @@
 """Errors that Oarlock reports to people as one line, with no traceback."""
 
+import difflib
+from collections.abc import Iterable
+
 
 class OarlockError(Exception):
     """A failure whose message names its cause."""
@@ -36,3 +39,9 @@ def describe(error: BaseException) -> str:
     if isinstance(error, OarlockError):
         return one_line(error)
     return one_line(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """`; did you mean X?` for a misspelt word, or nothing."""
+    close = difflib.get_close_matches(word.lower(), list(known), n=1)
+    return f"; did you mean {close[0]}?" if close else ""

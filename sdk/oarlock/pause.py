@@ -1,13 +1,9 @@
 """Pausing a key by its object, its namespace or its controller."""
 
-import asyncio
-from collections.abc import Callable
-
+from oarlock.compat.imports import serve_old_names
 from oarlock.errors import one_line
 from oarlock.fields import Path, dig
-from oarlock.keys import CONFIG_MAP, NAMESPACE, Key, Object
-from oarlock.kube import Kube
-from oarlock.kube.reflector import Reflector, View
+from oarlock.keys import Object
 from oarlock.objects import annotations
 
 ANNOTATION = "oarlock.dev/paused"
@@ -34,37 +30,9 @@ def pause_reason(
     return ""
 
 
-async def read_scopes(
-    kube: Kube, system_namespace: str, namespace: str
-) -> tuple[Object | None, Object | None]:
-    """The pause ConfigMap and the Namespace, live."""
-    return await asyncio.gather(
-        kube.get(Key(system_namespace, CONFIG_MAP, CONFIG_MAP_NAME)),
-        kube.get(Key("", NAMESPACE, namespace)) if namespace else asyncio.sleep(0),
-    )
+def object_pause_reason(obj: Object | None) -> str:
+    """Why this one object is paused; empty if it is not."""
+    return pause_reason("", None, None, obj)
 
 
-class Switches:
-    """The pause ConfigMap in memory. Its watch is narrowed to that one name."""
-
-    def __init__(
-        self,
-        kube: Kube,
-        system_namespace: str,
-        changed: Callable[[], None] = lambda: None,
-        *,
-        essential: bool = False,
-    ) -> None:
-        self._view = View(changed)
-        self.reflector = Reflector(
-            kube,
-            CONFIG_MAP,
-            self._view,
-            namespace=system_namespace,
-            params={"fieldSelector": f"metadata.name={CONFIG_MAP_NAME}"},
-            essential=essential,
-        )
-
-    @property
-    def config_map(self) -> Object | None:
-        return self._view.objects.get(CONFIG_MAP_NAME)
+serve_old_names(__name__)

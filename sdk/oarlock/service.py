@@ -1,51 +1,69 @@
 """What the SDK lends a running controller."""
 
 import collections
+import warnings
 from collections.abc import Callable
 from datetime import timedelta
 from typing import Any, TypeVar
 
-from oarlock import pause
+import msgspec
+
+from oarlock import pause, times
+from oarlock.cluster.events import EventRecorder
+from oarlock.cluster.gateway_client import GatewayClient
+from oarlock.cluster.mirror import Mirror
+from oarlock.cluster.pauses import PauseConfigMap, read_scopes
+from oarlock.cluster.readers import CachedReader, LiveReader
+from oarlock.cluster.write_sender import Origin, WriteSender
+from oarlock.cluster.writer import LiveWriter
+from oarlock.compat.members import renamed_attribute
 from oarlock.context import Context
-from oarlock.events import Recorder
-from oarlock.gateways import Gateways
+from oarlock.host.tasks import Tasks
 from oarlock.keys import NAMESPACE, Key, Kind, Object
 from oarlock.kube import Kube
-from oarlock.mirror import Mirror
 from oarlock.rpc.access import current_caller
 from oarlock.rpc.channels import Dialer
 from oarlock.settings import ServiceSettings
-from oarlock.tasks import Tasks
 from oarlock.v1.controller_pb2 import Dispatch
-from oarlock.v1.gateway_pb2 import EnqueueRequest
-from oarlock.writes import Writer
 
 T = TypeVar("T")
 
 
 class Service:
-    def __init__(self, name: str, reporter: str, settings: ServiceSettings, kube: Kube) -> None:
+    """One controller's connections and background work. A controller has it as `service`."""
+
+    def __init__(
+        self,
+        name: str,
+        reporter: str,
+        settings: ServiceSettings,
+        kube: Kube,
+        clock: times.Clock = times.now,
+    ) -> None:
         self.name = name
         self.settings = settings
         self.kube = kube
         """For discovery and live reads. Write through a Context, never through this."""
+        self.clock = clock
+        """Tells the time outside a reconcile. Inside one, use `ctx.now`."""
         self.tasks = Tasks()
         """For background work, which ends when the service does."""
         self.counters: collections.Counter[str] = collections.Counter()
         """Shown in Status. A controller may add its own."""
-        self.gateways = Gateways(settings.gateway, Dialer(settings), self.tasks)
-        self.writer = Writer(name, settings.max_writes_per_second)
-        self.events = Recorder(kube, self.writer, reporter)
-        self.rival = ""
+        self.gateways = GatewayClient(settings.gateway, Dialer(settings), self.tasks)
+        self.write_sender = WriteSender(name, settings.max_writes_per_second)
+        self.events = EventRecorder(kube, self.write_sender, reporter, clock)
+        self.conflict = ""
+        """The latest answer of `Controller.conflicting_controller`."""
         self.namespaces: Mirror[Object] | None = None
         """Every Namespace's metadata, in a service that serves webhooks."""
-        self._switches = pause.Switches(kube, settings.system_namespace, essential=True)
+        self._pauses = PauseConfigMap(kube, settings.system_namespace, essential=True)
         self._mirrors: list[Mirror[Any]] = []
 
     @property
     def observing_reason(self) -> str:
         """Why the service writes nothing; empty if it does write."""
-        return "observe-only is set" if self.settings.observe_only else self.rival
+        return "observe-only is set" if self.settings.observe_only else self.conflict
 
     def mirror(
         self, kind: Kind, parse: Callable[[Object], T], *, metadata_only: bool = False
@@ -58,9 +76,7 @@ class Service:
 
     def enqueue(self, key: Key, *, reason: str, after: timedelta = timedelta()) -> None:
         """Hint to the gateway that a key should run. It may be lost: also use `requeue_after`."""
-        request = EnqueueRequest(controller=self.name, key=str(key), reason=reason)
-        request.after.FromTimedelta(after)
-        self.tasks.spawn(self.gateways.enqueue(request), "enqueue")
+        self.gateways.enqueue_soon(self.name, key, reason=reason, after=after)
 
     async def context(
         self,
@@ -69,39 +85,74 @@ class Service:
         caller: str = "",
         dry_run: bool = False,
         dispatch: Dispatch | None = None,
+        ignore_pause: bool = False,
         read_object: bool = True,
     ) -> Context:
         """A context for a key, dry if the service observes or the key is paused.
 
         Use it to write from a webhook, another RPC or background work. It then reads live.
+        `ignore_pause` is for undoing what must not outlive the service.
         """
-        caller = caller or current_caller().name
-        ctx = Context(self, key, caller=caller, dry_run=dry_run, dispatch=dispatch)
+        arguments = self.context_arguments(key, caller=caller, dry_run=dry_run, dispatch=dispatch)
+        if ignore_pause:
+            return Context(**arguments, ignore_pause=True)
+        if not read_object:
+            message = "read_object and may_read are not needed: checking a pause starts no watch"
+            warnings.warn(message, DeprecationWarning, stacklevel=2)
+        checked = bool(dispatch and dispatch.pause_checked)
+        ctx = Context(**arguments, pause_checked=checked or not read_object)
         if dispatch:
             ctx.pause(dispatch.paused)
-        if not (ctx.dry_run_reason or (dispatch and dispatch.pause_checked)):
-            scopes = await pause.read_scopes(
-                self.kube, self.settings.system_namespace, key.namespace
-            )
-            obj = await ctx.object() if read_object else None
-            ctx.pause(pause.pause_reason(self.name, *scopes, obj))
+        if not (checked or ctx.dry_run_reason):
+            scopes = await read_scopes(self.kube, self.settings.system_namespace, key.namespace)
+            ctx.pause(pause.pause_reason(self.name, *scopes))
+            await ctx.check_pause()
         return ctx
+
+    def context_arguments(
+        self, key: Key, *, caller: str, dry_run: bool = False, dispatch: Dispatch | None = None
+    ) -> dict[str, Any]:
+        """What this service makes a Context from, before any pause is looked for."""
+        run_id = dispatch.run_id if dispatch else ""
+        live = LiveReader(self.kube)
+        writer = LiveWriter(
+            self.name,
+            Origin(str(key), caller or current_caller().name),
+            kube=self.kube,
+            sender=self.write_sender,
+            events=self.events,
+            gateways=self.gateways,
+            has_queue=bool(run_id),
+        )
+        sent_object = dispatch.object if dispatch else ""
+        return {
+            "key": key,
+            "reader": CachedReader(self.gateways, live, key, run_id) if run_id else live,
+            "writer": writer,
+            "clock": self.clock,
+            "dry_run": dry_run,
+            "dry_run_reason": self.observing_reason,
+            "known_object": msgspec.json.decode(sent_object) if sent_object else ...,
+        }
 
     def follow_pauses(self) -> None:
         """Keep what `pause_reason` needs in memory."""
         self.namespaces = self.mirror(NAMESPACE, lambda obj: obj, metadata_only=True)
-        self.tasks.keep_running(self._switches.reflector.run, "pause switches")
+        self.tasks.keep_running(self._pauses.reflector.run, "pause ConfigMap")
 
     def pause_reason(self, namespace: str, *objects: Object | None) -> str:
         """From memory, for webhooks: why the controller, a namespace or an object is paused."""
         scope = self.namespaces.get("", namespace) if self.namespaces else None
-        return pause.pause_reason(self.name, self._switches.config_map, scope, *objects)
+        return pause.pause_reason(self.name, self._pauses.config_map, scope, *objects)
 
     def not_ready(self) -> str:
         for mirror in self._mirrors:
             if not mirror.loaded:
                 return f"{mirror.kind} is not loaded: {mirror.problem}"
-        if self.namespaces and not self._switches.reflector.synced:
-            problem = self._switches.reflector.problem or "it is loading"
+        if self.namespaces and not self._pauses.reflector.synced:
+            problem = self._pauses.reflector.problem or "it is loading"
             return f"the ConfigMap {pause.CONFIG_MAP_NAME} is not loaded: {problem}"
         return ""
+
+    rival = renamed_attribute("rival", "conflict")
+    writer = renamed_attribute("writer", "write_sender")

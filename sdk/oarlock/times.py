@@ -1,9 +1,13 @@
 """Durations and timestamps as Kubernetes and Go write them."""
 
 import re
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 from oarlock.errors import InvalidInput
+
+Clock = Callable[[], datetime]
+"""Tells the time in UTC. Measure how long something takes with the event loop's `time`."""
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)(ns|us|µs|ms|s|m|h|d)")
@@ -56,4 +60,5 @@ def format_time(moment: datetime, *, micro: bool = False) -> str:
 
 
 def now() -> datetime:
+    """The real clock. A controller asks `ctx.clock` or `service.clock`, which a test can set."""
     return datetime.now(UTC)

@@ -83,7 +83,7 @@ class CpuBoostController(Controller[CpuBoostSettings]):
         if ctx.key.kind == POD:
             await self._pods.cleanup(ctx)
 
-    async def rival(self) -> str:
+    async def conflicting_controller(self) -> str:
         for configuration, _ in await self.service.kube.list_leniently(_WEBHOOK_CONFIGURATION):
             name = configuration["metadata"]["name"]
             hooks = [hook["name"] for hook in configuration.get("webhooks") or ()]

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from oarlock.cluster.mirror import Mirror
 from oarlock.fields import dig
-from oarlock.mirror import Mirror
 from oarlock_cpu_boost.boosts import Boost
 
 

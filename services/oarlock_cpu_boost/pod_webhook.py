@@ -2,8 +2,8 @@
 
 from oarlock import Object, times
 from oarlock.admission import Allow, Review
+from oarlock.cluster.mirror import Mirror
 from oarlock.errors import OarlockError, describe
-from oarlock.mirror import Mirror
 from oarlock.objects import labels
 from oarlock.service import Service
 from oarlock_cpu_boost.admission import boost_pod, unboosted

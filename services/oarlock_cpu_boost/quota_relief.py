@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from oarlock import Key, Object, times
 from oarlock.errors import InvalidInput, OarlockError, describe
 from oarlock.fields import dig
+from oarlock.host.logs import log
 from oarlock.keys import POD
-from oarlock.logs import log
 from oarlock.service import Service
 from oarlock_cpu_boost.constraints import RESOURCE_QUOTA, Quota, parse_quota
 from oarlock_cpu_boost.cpu import Amounts, Footprint, containers_cpu

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping
 from datetime import timedelta
 
 from oarlock import Context, Done, Object, Retry, Terminal, pause
+from oarlock.cluster.mirror import Mirror
 from oarlock.errors import OarlockError, describe, one_line
 from oarlock.fields import dig
 from oarlock.keys import POD
 from oarlock.kube import NotFound
-from oarlock.mirror import Mirror
 from oarlock.objects import annotations, condition, stamp_conditions
 from oarlock.selectors import is_label_value
 from oarlock_cpu_boost.boosts import Boost, parse_boost
@@ -66,7 +66,7 @@ class BoostReconciler:
         # Pods are keys of their own, but a direct call or a preview has no queue to run them.
         notes: list[str] = []
         failure = ""
-        if ctx.dry_run or not ctx.dispatched:
+        if ctx.dry_run or not ctx.can_requeue:
             notes, failure = await self._end_due_boosts(ctx, obj)
         done = await self._report(ctx, obj) if obj else Done("the boost is gone")
         if failure:

@@ -22,11 +22,11 @@ from oarlock import (
 )
 from oarlock.admission import Allow, Review, Webhook
 from oarlock.errors import NotServed, OarlockError, describe
+from oarlock.host.logs import log
 from oarlock.keys import HPA
 from oarlock.kube import Forbidden, Invalid, NotFound
-from oarlock.logs import log
+from oarlock.pacing.write_limit import WriteLimit
 from oarlock.service import Service
-from oarlock.write_limit import WriteLimit
 from oarlock_hpa_marker import autoscalers, guard, label, status
 from oarlock_hpa_marker.autoscalers import Autoscalers, naming
 from oarlock_hpa_marker.fresh import FreshLists
@@ -64,10 +64,6 @@ class HpaMarkerController(Controller[MarkerSettings]):
         await self._resurvey()
         self.service.tasks.keep_running(self._keep_surveying, "discovery")
 
-    def may_read(self, kind: Kind) -> bool:
-        # Anyone who can write an HPA chooses the kind, and must not start a watch on it.
-        return kind in self._targets or kind in autoscalers.KINDS
-
     async def reconcile(self, ctx: Context) -> Done:
         if ctx.key.kind in autoscalers.KINDS:  # it would stand for its target, if it had one
             if await ctx.object():
@@ -86,12 +82,12 @@ class HpaMarkerController(Controller[MarkerSettings]):
                 raise Terminal(_report(ctx, wanting[0], status.grant_needed(resource)))
         if key == ctx.key:
             target = await ctx.object()
-        else:
+        else:  # the key spells the kind in lower case, so it names no object of its own
             fields = [("metadata", "labels"), ("metadata", "managedFields"), pause.ANNOTATION_PATH]
             target = await ctx.get(key.kind, key.name, fields=fields)
+            ctx.pause(pause.object_pause_reason(target))
         if not target:
             return Done("the target does not exist")
-        ctx.pause(pause.pause_reason(self.name, None, None, target))
         if not wanting:
             return await self._release(ctx, key, target)
         if label.is_marked(target, self._label):
@@ -160,11 +156,11 @@ class HpaMarkerController(Controller[MarkerSettings]):
         return Done()
 
     async def _release(self, ctx: Context, key: Key, target: Object) -> Done:
-        if ctx.dispatched and label.release(target, self._label) is not Release.LEAVE:
+        if ctx.cached and label.release(target, self._label) is not Release.LEAVE:
             # Losing the label can reset a replica count, so a cache's word is not enough: it may
             # be behind, and it does not hold every owner of the label.
             current, live = await asyncio.gather(
-                ctx.get(key.kind, key.name, live=True),
+                ctx.confirm(target),
                 self._live_autoscalers.of(key.namespace),
             )
             if wanting := self._qualifying(live, key):

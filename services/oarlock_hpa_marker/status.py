@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Iterable
 
 from oarlock import Kind
+from oarlock.cluster.gateway_client import GatewayClient, GatewayUnavailable
 from oarlock.errors import OarlockError, describe
-from oarlock.gateways import GatewayAway, Gateways
 from oarlock.queries import Query
 from oarlock_hpa_marker.survey import Survey
 
@@ -19,7 +19,7 @@ def grant_needed(resource: str) -> str:
     )
 
 
-async def describe_kinds(survey: Survey, gateways: Gateways, namespace: str) -> dict[str, str]:
+async def describe_kinds(survey: Survey, gateways: GatewayClient, namespace: str) -> dict[str, str]:
     """The kinds in use, and an entry `unreadable KIND` for each that is not."""
     problems = {kind: grant_needed(resource) for kind, resource in survey.forbidden.items()}
     kinds = sorted((survey.scalable | survey.autoscalers) - problems.keys())
@@ -32,12 +32,12 @@ async def describe_kinds(survey: Survey, gateways: Gateways, namespace: str) -> 
     }
 
 
-async def _gateway_problem(gateways: Gateways, kind: Kind, namespace: str) -> str:
+async def _gateway_problem(gateways: GatewayClient, kind: Kind, namespace: str) -> str:
     """Only the gateway knows what it may watch, so ask it for an object: any name will do."""
     try:
         async with asyncio.timeout(_GATEWAY_SECONDS):
             await gateways.read(Query(kind, namespace or "default", "any", fields=(("kind",),)), "")
-    except (GatewayAway, TimeoutError):  # this says nothing about the kind
+    except (GatewayUnavailable, TimeoutError):  # this says nothing about the kind
         pass
     except OarlockError as error:
         return f"through the gateway: {describe(error)}"

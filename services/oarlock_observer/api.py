@@ -12,10 +12,10 @@ from google.protobuf.message import DecodeError
 
 from oarlock import times
 from oarlock.errors import InvalidInput
+from oarlock.host.logs import log
 from oarlock.keys import EVENT, POD
-from oarlock.logs import log
 from oarlock.rpc.access import PermissionDenied, current_caller
-from oarlock.rpc.handlers import Call, Refusal
+from oarlock.rpc.handlers import Call, RpcError
 from oarlock.v1 import observer_pb2 as pb
 from oarlock.v1.gateway_pb2 import CHANGE_TYPE_DELETED, CHANGE_TYPE_MODIFIED, Change
 from oarlock_observer import wire
@@ -60,7 +60,7 @@ class ObserverApi:
         seq = await self._read(history.head)
         if request.after_seq > seq:
             message = f"after_seq is {request.after_seq}, but the history ends at {seq}"
-            raise Refusal(grpc.StatusCode.OUT_OF_RANGE, message)
+            raise RpcError(grpc.StatusCode.OUT_OF_RANGE, message)
         seq, first = request.after_seq if request.HasField("after_seq") else seq, True
         while True:
             grown = self._journal.grown
@@ -117,7 +117,7 @@ class ObserverApi:
         if request.receiver and request.receiver not in workers:
             known = ", ".join(workers) or "none"
             message = f"unknown receiver {request.receiver[:80]!r}: the configured ones are {known}"
-            raise Refusal(grpc.StatusCode.NOT_FOUND, message)
+            raise RpcError(grpc.StatusCode.NOT_FOUND, message)
         if not _ID.fullmatch(request.id):
             raise InvalidInput("id must be a record's id, 32 hex digits")
         id_ = bytes.fromhex(request.id)

@@ -10,9 +10,9 @@ from contextlib import suppress
 import msgspec
 
 from oarlock import Context, Controller, Done, Key, Kind, Object, Reads, Retry, Terminal
+from oarlock.host.logs import log
 from oarlock.keys import EVENT, NAMESPACE, POD
 from oarlock.kube import Forbidden
-from oarlock.logs import log
 from oarlock.rpc.handlers import Api
 from oarlock.v1 import gateway_pb2, observer_pb2
 from oarlock_observer import status
@@ -71,9 +71,6 @@ class ObserverController(Controller[ObserverSettings]):
     def apis(self) -> Sequence[Api]:
         descriptor = observer_pb2.DESCRIPTOR.services_by_name["ObserverService"]
         return [Api(descriptor, ObserverApi(self._journal))]
-
-    def may_read(self, kind: Kind) -> bool:
-        return kind in (POD, EVENT)
 
     def not_ready(self) -> str:
         """Only until the history begins. From then on it can be asked, whatever else is wrong."""

@@ -7,10 +7,10 @@ from datetime import datetime
 from typing import TypeVar
 
 from oarlock import times
-from oarlock.backoff import Backoff
 from oarlock.errors import OarlockError, describe
-from oarlock.logs import log
-from oarlock.tasks import wait_for
+from oarlock.host.logs import log
+from oarlock.host.tasks import wait_for
+from oarlock.pacing.backoff import Backoff
 from oarlock_observer import metrics
 from oarlock_observer.records import Record
 from oarlock_observer.routing.receivers import Receiver

@@ -10,12 +10,12 @@ from typing import Any
 from opentelemetry.trace import SpanKind, StatusCode
 
 from oarlock import times
-from oarlock.backoff import Backoff
+from oarlock.cluster.gateway_client import GatewayClient
 from oarlock.errors import OarlockError, describe
-from oarlock.gateways import Gateways
-from oarlock.liveness import Health
+from oarlock.host.liveness import Health
+from oarlock.host.tracing import parent_from, tracer
 from oarlock.objects import is_newer
-from oarlock.telemetry import parent_from, tracer
+from oarlock.pacing.backoff import Backoff
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer import metrics
 from oarlock_observer.changes import Entry, decode
@@ -70,7 +70,7 @@ class Follower:
         self,
         recorder: type[Recorder[Any]],
         journal: Journal,
-        gateways: Gateways,
+        gateways: GatewayClient,
         covers: Callable[[str], bool],
         lookup: Lookup | None = None,
     ) -> None:

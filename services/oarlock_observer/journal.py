@@ -8,9 +8,9 @@ from typing import Any
 
 from oarlock import times
 from oarlock.errors import OarlockError, describe
-from oarlock.logs import log
+from oarlock.host.logs import log
+from oarlock.host.tasks import wait_for
 from oarlock.quantities import parse_quantity
-from oarlock.tasks import wait_for
 from oarlock_observer import metrics
 from oarlock_observer.delivery import Worker
 from oarlock_observer.recorder import Batch, Policy, Recorder, Stored

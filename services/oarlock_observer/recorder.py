@@ -9,8 +9,8 @@ from functools import cached_property
 from typing import ClassVar, Generic
 
 from oarlock.errors import describe
+from oarlock.host.logs import log
 from oarlock.keys import EVENT, POD, Kind, Object
-from oarlock.logs import log
 from oarlock.objects import version_number
 from oarlock.times import format_time
 from oarlock.v1 import gateway_pb2 as pb

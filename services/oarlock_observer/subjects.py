@@ -7,9 +7,9 @@ from contextlib import suppress
 
 import msgspec
 
+from oarlock.cluster.gateway_client import GatewayClient, GatewayUnavailable, NotSynced
 from oarlock.errors import OarlockError
 from oarlock.fields import dig, paths
-from oarlock.gateways import GatewayAway, Gateways, NotSynced
 from oarlock.keys import POD, Kind, Object, is_name
 from oarlock.objects import annotations, controller_of, labels
 from oarlock.queries import Query
@@ -81,7 +81,7 @@ class Subjects:
     def __init__(
         self,
         database: Database,
-        gateways: Gateways,
+        gateways: GatewayClient,
         pods_caught_up: Callable[[], Awaitable[object]],
         *,
         other_kinds: Collection[Kind],
@@ -126,7 +126,7 @@ class Subjects:
             patience = _RETRY_SECONDS if kind in self._unanswered else _PATIENCE_SECONDS
             async with asyncio.timeout(patience):
                 objects = await self._once_loaded(query)
-        except GatewayAway:  # the feed resumes before this Event
+        except GatewayUnavailable:  # the feed resumes before this Event
             raise
         except TimeoutError:
             self._unanswered.add(kind)

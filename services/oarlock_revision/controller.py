@@ -47,8 +47,8 @@ class RevisionController(Controller[RevisionSettings]):
         return await Reconciler(ctx, revision, self.settings, self._digests, self._upkeep).run()
 
     async def explain(self, ctx: Context) -> str:
-        if self.service.rival:
-            return f"{ctx.key.name} is left alone: {self.service.rival}"
+        if self.service.conflict:
+            return f"{ctx.key.name} is left alone: {self.service.conflict}"
         revision = await ctx.object()
         reason = dig(condition(revision, READY), "reason")
         # A dry run would ask the registry, and wait for it.
@@ -61,7 +61,7 @@ class RevisionController(Controller[RevisionSettings]):
             return status.sentence(revision)
         return summary
 
-    async def rival(self) -> str:
+    async def conflicting_controller(self) -> str:
         if await self.service.kube.discovery.serves(KNATIVE_AUTOSCALER):
             return (
                 f"Knative Serving is installed, since {KNATIVE_AUTOSCALER} is served "

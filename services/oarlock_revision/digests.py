@@ -12,11 +12,11 @@ from prometheus_client import Counter
 from yarl import URL
 
 from oarlock import Context, Key, Object
-from oarlock.backoff import Backoff
 from oarlock.errors import OarlockError, describe
-from oarlock.outbound import AddressClass, Policy, Refused
+from oarlock.host.tracing import tracer
+from oarlock.outbound import AddressClass, EgressDenied, Policy
+from oarlock.pacing.backoff import Backoff
 from oarlock.service import Service
-from oarlock.telemetry import tracer
 from oarlock.times import format_duration
 from oarlock_revision.images import Image, canonical_registry, has_digest, split_registry
 from oarlock_revision.pods import Workload
@@ -86,7 +86,7 @@ class Digests:
         if not any(map(self._needs_lookup, images)):
             return Answer({image: image if has_digest(image) else "" for image in images})
         # No one would come back for the result of a direct call or a preview, so those wait.
-        if not ctx.dispatched or (ctx.dry_run and not ctx.dry_run_reason):
+        if not ctx.can_requeue:
             return await self._try(ctx.key.namespace, images, workload.pod)
         lookup = self._lookups.pop(ctx.key, None)
         if not lookup or lookup.subject != (uid, images):
@@ -116,7 +116,7 @@ class Digests:
         try:
             url = URL(f"https://{registry}")
             self._policy.check_host(url.raw_host or "", url.port or 0)
-        except (Refused, ValueError):
+        except (EgressDenied, ValueError):
             return False
         return bool(self._policy.allowed_hosts)
 

@@ -89,9 +89,8 @@ async def observe(
             return
         name, live = child.name_for(ctx.key.name), child == Child.LOG_CONFIG
         reports = ("status.conditions",) if child in (Child.DEPLOYMENT, Child.HPA) else ()
-        if live and ctx.dispatched and child in enabled:
-            # The gateway keeps no ConfigMap's data. This read only asks to be woken.
-            await ctx.get(child.kind, name, fields=["metadata.resourceVersion"])
+        if live and child in enabled:  # the gateway keeps no ConfigMap's data
+            await ctx.wake_on(child.kind, name)
         try:
             found[child] = await ctx.get(
                 child.kind, name, fields=(*_CHILD_FIELDS, *reports), live=live

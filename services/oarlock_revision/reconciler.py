@@ -16,7 +16,7 @@ from oarlock_revision.conditions import BUILD, CONTAINER, RESOURCES, Condition, 
 from oarlock_revision.digests import RECHECK, Digests
 from oarlock_revision.health import Health
 from oarlock_revision.intent import Intent, State, is_retired, read_intent
-from oarlock_revision.names import LIMIT_RANGE, OPTIONAL_CHILDREN, REVISION, SPEC_HASH, Child
+from oarlock_revision.names import LIMIT_RANGE, OPTIONAL_CHILDREN, SPEC_HASH, Child
 from oarlock_revision.observed import Observed, observe, with_pods
 from oarlock_revision.other_autoscalers import scaling_in_force
 from oarlock_revision.record import Record
@@ -175,8 +175,8 @@ class Reconciler:
     async def _plan(self, wanted: Mapping[Child, Object]) -> list[Step]:
         steps = self._upkeep.plan(self._seen, wanted, self._record.overruled)
         # A write to a child cannot be conditional on the Revision, whose cached copy may be old.
-        if self._ctx.dispatched and any(step.takes_down for step in steps):
-            live = await self._ctx.get(REVISION, self._ctx.key.name, live=True)
+        if any(step.takes_down for step in steps):
+            live = await self._ctx.confirm(self._revision)
             version = self._revision["metadata"]["resourceVersion"]
             if dig(live, "metadata", "resourceVersion") != version:
                 raise Retry(f"{self._ctx.key.name} has changed since the gateway last saw it")

@@ -10,13 +10,13 @@ from opentelemetry import context as otel
 from opentelemetry.trace import SpanKind
 
 from oarlock import Context, Key
-from oarlock.backoff import Backoff
 from oarlock.errors import OarlockError, describe
+from oarlock.host.logs import log
+from oarlock.host.tracing import tracer
 from oarlock.keys import Object
-from oarlock.logs import log
 from oarlock.objects import is_terminating
+from oarlock.pacing.backoff import Backoff
 from oarlock.service import Service
-from oarlock.telemetry import tracer
 from oarlock_transition_rule.approvals import record_result
 from oarlock_transition_rule.client import ApprovalClient
 from oarlock_transition_rule.evaluation import Plan

@@ -15,8 +15,8 @@ from yarl import URL
 
 from oarlock.errors import OarlockError, describe, one_line
 from oarlock.fields import dig
+from oarlock.host.tracing import trace_headers
 from oarlock.outbound import Outbound, Policy, read_capped
-from oarlock.telemetry import trace_headers
 from oarlock.times import format_duration
 from oarlock_transition_rule import protocol
 from oarlock_transition_rule.metrics import approval_calls

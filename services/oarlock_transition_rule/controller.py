@@ -82,7 +82,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
     async def reconcile(self, ctx: Context) -> Done:
         result = await self._passes.run(ctx)
         seconds = self.settings.reconcile_timeout.total_seconds() / 2
-        publisher = Publisher(ctx, min(seconds, _SLICE_SECONDS) if ctx.dispatched else seconds)
+        publisher = Publisher(ctx, min(seconds, _SLICE_SECONDS) if ctx.can_requeue else seconds)
         if result:
             await publisher.publish(result, self._extensions)
         elif not (obj := await reread(ctx)) or is_terminating(obj):
@@ -115,7 +115,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         if publisher.left:
             raise Retry(publisher.refusal or "some pods were replaced meanwhile")
 
-    async def rival(self) -> str:
+    async def conflicting_controller(self) -> str:
         if await self.service.kube.get(_KUPERATOR):
             return f"Kuperator is installed: its {_KUPERATOR.kind.name} {_KUPERATOR.name} exists"
         return ""

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from oarlock import Key, Retry, Terminal
 from oarlock.errors import NotServed, OarlockError, describe
+from oarlock.host.logs import log
 from oarlock.keys import Object
-from oarlock.logs import log
 from oarlock.objects import is_terminating
 from oarlock.service import Service
 from oarlock.v1 import transition_pb2 as pb

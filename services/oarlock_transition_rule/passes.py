@@ -43,7 +43,7 @@ class Passes:
     async def run(self, ctx: Context, changes: Sequence[Change] = ()) -> Pass | None:
         """None if the rule set is gone or going. The cache only decides whether to read live."""
         obj = await ctx.object()
-        if ctx.dispatched:
+        if ctx.cached:
             cached = await self.evaluate(ctx, obj, changes)
             if not cached or ctx.dry_run or not _grants_or_releases(cached):
                 return cached and await self._store(ctx, cached)

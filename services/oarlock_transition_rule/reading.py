@@ -93,7 +93,7 @@ class Reader:
 
     @property
     def _cached(self) -> bool:
-        return self.ctx.dispatched and not self.live
+        return self.ctx.cached and not self.live
 
     async def _pods(self, selector: Selector) -> list[Object]:
         whole = self.environment.extensions.need_whole_pods or any(

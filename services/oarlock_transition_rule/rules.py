@@ -11,8 +11,8 @@ import msgspec
 
 from oarlock.errors import InvalidInput, one_line
 from oarlock.fields import dig
+from oarlock.host.logs import log
 from oarlock.keys import Object
-from oarlock.logs import log
 from oarlock.objects import annotations, is_terminating, labels
 from oarlock.selectors import EVERYTHING, Selector
 from oarlock_transition_rule.extensions import ExtensionFailed, Extensions

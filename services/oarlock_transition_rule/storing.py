@@ -7,10 +7,9 @@ from typing import TypeVar
 import msgspec
 
 from oarlock import Context, Retry
-from oarlock.backoff import Backoff
 from oarlock.keys import Object
 from oarlock.kube import Conflict, NotFound
-from oarlock.pause import pause_reason
+from oarlock.pacing.backoff import Backoff
 from oarlock_transition_rule.ledger import Ledger, read_ledger
 from oarlock_transition_rule.metrics import conflicts
 from oarlock_transition_rule.names import FINALIZER, LEDGER_ANNOTATION, RULE_SET
@@ -22,9 +21,7 @@ _TRIES = 8
 
 async def reread(ctx: Context) -> Object | None:
     """The rule set, live. If it has been paused meanwhile, so is the context."""
-    obj = await ctx.get(RULE_SET, ctx.key.name, optional=True, live=True)
-    ctx.pause(pause_reason("", None, None, obj))
-    return obj
+    return await ctx.get(RULE_SET, ctx.key.name, optional=True, live=True)
 
 
 async def until_no_conflict(

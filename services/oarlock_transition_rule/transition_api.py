@@ -7,12 +7,12 @@ from datetime import timedelta
 
 import grpc
 
-from oarlock import Context, Key, Terminal
+from oarlock import Key, Terminal
 from oarlock.errors import InvalidInput, describe
 from oarlock.keys import POD, Object, is_name, is_namespace
 from oarlock.objects import is_terminating
 from oarlock.rpc.access import current_caller
-from oarlock.rpc.handlers import Call, Refusal
+from oarlock.rpc.handlers import Call, RpcError
 from oarlock.service import Service
 from oarlock.times import now
 from oarlock.v1 import transition_pb2 as pb
@@ -113,7 +113,7 @@ class TransitionApi:
         )
         name = f"{request.namespace}/{request.pod}"
         if not pod:
-            raise Refusal(grpc.StatusCode.NOT_FOUND, f"there is no pod {name}")
+            raise RpcError(grpc.StatusCode.NOT_FOUND, f"there is no pod {name}")
         if request.uid not in ("", uid_of(pod)):
             raise _precondition(f"the pod {name} has the UID {uid_of(pod)}, not {request.uid[:40]}")
         return pod, [rule_set for rule_set in rule_sets if rule_set.selects(pod)]
@@ -123,7 +123,7 @@ class TransitionApi:
 
     async def _evaluate(self, rule_set: RuleSet) -> Pass | Standing | None:
         """Reads the rule set anew, since later callers share the result."""
-        ctx = Context(self._service, Key.of(rule_set.obj), caller="", dry_run=True)
+        ctx = await self._service.context(Key.of(rule_set.obj), dry_run=True, ignore_pause=True)
         try:
             async with self._passes.read_only_turns:
                 return await self._passes.evaluate(ctx, await ctx.object(), live=True, grant=False)
@@ -154,5 +154,5 @@ def _ttl_seconds(request: pb.RequestTransitionRequest) -> float:
     return seconds
 
 
-def _precondition(message: str) -> Refusal:
-    return Refusal(grpc.StatusCode.FAILED_PRECONDITION, message)
+def _precondition(message: str) -> RpcError:
+    return RpcError(grpc.StatusCode.FAILED_PRECONDITION, message)

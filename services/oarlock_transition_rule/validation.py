@@ -4,8 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from oarlock.admission import pointer
-from oarlock.configuration import suggestion
-from oarlock.errors import InvalidInput
+from oarlock.errors import InvalidInput, suggestion
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.selectors import Selector, is_label_key

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import uvloop
 
 from oarlock.errors import describe
-from oarlock.logs import configure_logs
+from oarlock.host.logs import configure_logs
 from tests.bench import report, results
 from tests.bench.cases import cache, growth, marks, observer, rest, webhook
 from tests.bench.run import Plan, Run

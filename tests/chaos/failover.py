@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 from oarlock.testing import Sandbox, eventually
-from tests.integration.runtime.helpers import PUPPET, Widgets
+from tests.support.puppet.widgets import PUPPET, Widgets
 
 ROUNDS = 5
 

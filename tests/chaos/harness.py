@@ -12,7 +12,7 @@ from dataclasses import dataclass
 
 from oarlock.testing import consistently
 from tests.chaos.rig import Rig
-from tests.faults.routine import Routine
+from tests.support.faults.routine import Routine
 
 _STEPS_PER_PHASE = 2
 _ON_WATCHES = ("stale_view", "missed_states")

@@ -8,8 +8,8 @@ from contextlib import ExitStack, contextmanager
 import grpc
 
 from oarlock.v1 import gateway_pb2 as pb
-from tests.faults.api_proxy import ApiProxy
-from tests.faults.tcp_proxy import TcpProxy
+from tests.support.faults.api_proxy import ApiProxy
+from tests.support.faults.tcp_proxy import TcpProxy
 
 _WRITE_PATIENCE_SECONDS = 2
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.node.rig.node import DIRECTORY_VARIABLE
 from tests.node.site import Site, values
-from tests.unit.deploy.chart import SYSTEM
+from tests.support.deploy.chart import SYSTEM
 
 
 @pytest.fixture(scope="session")

@@ -11,13 +11,13 @@ import grpc
 import yaml
 from google.protobuf import json_format
 
-from oarlock.installation import CA_NAME
+from oarlock.host.installation import CA_NAME
 from oarlock.sandbox.api import Api
 from oarlock.sandbox.cluster import Cluster
 from oarlock.sandbox.pki import static_token
 from oarlock.testing import eventually
 from tests.node.rig import images
-from tests.unit.deploy.chart import SYSTEM, helm
+from tests.support.deploy.chart import SYSTEM, helm
 
 PATIENCE = 600
 """Seconds. A dozen Python processes start at once, perhaps on two busy cores."""

@@ -5,8 +5,8 @@ import functools
 
 import pytest
 
-from tests.integration.security.contract import AccessContract, Tenants
 from tests.node.site import WORKLOAD
+from tests.support.security.contract import AccessContract, Tenants
 
 
 @pytest.fixture(scope="module")

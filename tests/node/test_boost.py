@@ -5,9 +5,9 @@ from functools import partial
 
 from oarlock.objects import condition
 from oarlock.testing import eventually
-from tests.integration.suite import story
 from tests.node.rig.images import BUSYBOX
 from tests.node.site import PATIENCE, SERVER, run
+from tests.support import story
 
 QUOTA = "/sys/fs/cgroup/cpu/cpu.cfs_quota_us"
 RUNS = 3

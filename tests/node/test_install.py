@@ -8,9 +8,9 @@ import yaml
 from oarlock.sandbox.options import SERVICES
 from oarlock.testing import eventually
 from oarlock.v1.observer_pb2 import QueryResponse
-from tests.integration.suite import story
 from tests.node.site import WORKLOAD, run
-from tests.unit.deploy.chart import SYSTEM
+from tests.support import story
+from tests.support.deploy.chart import SYSTEM
 
 
 def test_the_story(suite, namespace):

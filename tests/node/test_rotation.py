@@ -8,9 +8,9 @@ from pathlib import Path
 from oarlock.sandbox.readiness import http
 from oarlock.testing import eventually
 from oarlock.testing.telemetry import Metrics
-from tests.integration.security.load import Load, served_certificate
-from tests.integration.suite import story
 from tests.node.site import PATIENCE, values
+from tests.support import story
+from tests.support.security.load import Load, served_certificate
 
 SHORT = {
     "authority-lifetime": "6m",

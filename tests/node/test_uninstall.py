@@ -2,13 +2,13 @@
 
 import pytest
 
-from oarlock.installation import WEBHOOK_KINDS
+from oarlock.host.installation import WEBHOOK_KINDS
 from oarlock.objects import condition
 from oarlock.sandbox.api import ApiError
 from oarlock.testing import eventually
-from tests.integration.deploy.leftovers import Leftovers
 from tests.node.site import PATIENCE, WORKLOAD
-from tests.unit.deploy.chart import RBAC_KINDS, SYSTEM
+from tests.support.deploy.chart import RBAC_KINDS, SYSTEM
+from tests.support.deploy.leftovers import Leftovers
 
 
 def test_nothing_is_left_stuck_and_no_data_is_lost(suite, namespace):

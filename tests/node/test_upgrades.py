@@ -1,12 +1,12 @@
 """A service comes, changes and goes beside a gateway and another service that never restart."""
 
-from oarlock.telemetry import VERSION
+from oarlock.host.tracing import VERSION
 from oarlock.testing import eventually
 from oarlock.v1.gateway_pb2 import OverviewResponse
-from tests.integration.suite import story
 from tests.node.rig import images
 from tests.node.site import PATIENCE, WORKLOAD, run, values
-from tests.unit.deploy.chart import SYSTEM, template
+from tests.support import story
+from tests.support.deploy.chart import SYSTEM, template
 
 
 def manifests(tag):

@@ -8,9 +8,9 @@ import urllib3
 
 from oarlock.testing import eventually
 from oarlock.v1 import observer_pb2 as pb
-from tests.integration.observer.helpers import Pair, event, live_and_die, pod
-from tests.unit.observer.builders import AWKWARD
-from tests.unit.observer.endpoint import Endpoint
+from tests.support.observer.builders import AWKWARD
+from tests.support.observer.endpoint import Endpoint
+from tests.support.observer.observers import Pair, event, live_and_die, pod
 
 pytestmark = pytest.mark.timeout(1200)
 

@@ -5,10 +5,10 @@ import time
 from collections.abc import Iterator
 
 from oarlock.errors import OarlockError
+from oarlock.host.tasks import Tasks
 from oarlock.keys import SECRET, Kind
 from oarlock.kube import Kube
 from oarlock.kube.reflector import State
-from oarlock.tasks import Tasks
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway.cache.watch import Needs, SharedWatch
 from oarlock_gateway.settings import GatewaySettings

@@ -8,12 +8,12 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
+from oarlock.host.tasks import Tasks, wait_for
 from oarlock.keys import Key, Kind
 from oarlock.kube import Kube, Resource
 from oarlock.kube.reflector import Reflector, State
 from oarlock.kube.watch import EventType
 from oarlock.objects import version_number
-from oarlock.tasks import Tasks, wait_for
 from oarlock_gateway.cache.dependencies import Dependencies
 from oarlock_gateway.cache.entries import Change, Entry, compact
 from oarlock_gateway.cache.journal import Journal

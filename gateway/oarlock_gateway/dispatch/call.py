@@ -7,10 +7,10 @@ from opentelemetry.trace import SpanKind, StatusCode
 
 from oarlock import limits
 from oarlock.errors import OarlockError, one_line
+from oarlock.host.tracing import trace_id, tracer
 from oarlock.keys import Key
 from oarlock.queries import Query
 from oarlock.rpc.channels import rpc_message
-from oarlock.telemetry import trace_id, tracer
 from oarlock.v1 import controller_pb2 as pb
 from oarlock.v1.controller_pb2_grpc import ControllerServiceStub
 from oarlock_gateway import metrics

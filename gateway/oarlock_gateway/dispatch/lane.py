@@ -10,14 +10,14 @@ import grpc
 from opentelemetry import context as otel
 
 from oarlock import limits
-from oarlock.backoff import doubled
 from oarlock.errors import describe
+from oarlock.host.logs import log
+from oarlock.host.tasks import Tasks
+from oarlock.host.tracing import tracer
 from oarlock.keys import Key
-from oarlock.logs import log
+from oarlock.pacing.backoff import doubled
 from oarlock.queries import Query
-from oarlock.rpc.handlers import Refusal
-from oarlock.tasks import Tasks
-from oarlock.telemetry import tracer
+from oarlock.rpc.handlers import RpcError
 from oarlock.v1 import controller_pb2 as pb
 from oarlock.v1.gateway_pb2 import Run
 from oarlock_gateway.causes import Cause, Source
@@ -113,7 +113,7 @@ class Lane:
             key not in self.queue
             and self.queue.depth() + self.queue.scheduled >= limits.QUEUE_DEPTH
         ):
-            raise Refusal(
+            raise RpcError(
                 grpc.StatusCode.RESOURCE_EXHAUSTED,
                 f"the queue of {self.name} is at its limit of {limits.QUEUE_DEPTH} keys",
             )
@@ -145,7 +145,7 @@ class Lane:
     def _owner_of(self, key: Key) -> tuple[Replica, Description]:
         replica = self.replicas.owner(key)
         if not (replica and replica.description):
-            raise Refusal(grpc.StatusCode.UNAVAILABLE, self._down())
+            raise RpcError(grpc.StatusCode.UNAVAILABLE, self._down())
         return replica, replica.description
 
     def _down(self) -> str:
@@ -330,4 +330,4 @@ class Lane:
 def _refuse(waiters: Iterable[_Waiter], message: str) -> None:
     for waiter in waiters:
         if not waiter.done():
-            waiter.set_exception(Refusal(grpc.StatusCode.UNAVAILABLE, message))
+            waiter.set_exception(RpcError(grpc.StatusCode.UNAVAILABLE, message))

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from oarlock import pause
+from oarlock.cluster.pauses import PauseConfigMap
 from oarlock.fields import dig
 from oarlock.keys import NAMESPACE, Key, Object
 from oarlock.kube import Kube
@@ -16,7 +17,7 @@ Changed = Callable[[str, str], None]
 
 class Pauses:
     def __init__(self, kube: Kube, system_namespace: str, cache: Cache, changed: Changed) -> None:
-        self.switches = pause.Switches(kube, system_namespace, self._on_switches)
+        self.switches = PauseConfigMap(kube, system_namespace, self._on_switches)
         self._changed = changed
         self._paused_controllers: Object = {}
         self._namespaces = cache.watch(NAMESPACE, Needs())

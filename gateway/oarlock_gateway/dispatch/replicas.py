@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator, Mapping
 
 import grpc
 
-from oarlock.backoff import Backoff
 from oarlock.errors import InvalidInput, describe
+from oarlock.host.logs import log
+from oarlock.host.tasks import Tasks, wait_for
 from oarlock.keys import Key
-from oarlock.logs import log
+from oarlock.pacing.backoff import Backoff
 from oarlock.rpc.channels import Dialer, Peer, rpc_message
-from oarlock.tasks import Tasks, wait_for
 from oarlock.v1.controller_pb2 import DescribeRequest
 from oarlock.v1.controller_pb2_grpc import ControllerServiceStub
 from oarlock_gateway.dispatch.description import Description

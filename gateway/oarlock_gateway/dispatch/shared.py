@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from oarlock.host.tasks import Tasks
 from oarlock.rpc.channels import Dialer
-from oarlock.tasks import Tasks
 from oarlock_gateway.cache.cache import Cache
 from oarlock_gateway.dispatch.pauses import Pauses
 from oarlock_gateway.dispatch.runs import Runs

@@ -11,17 +11,17 @@ from typing import Generic, Protocol, TypeVar
 import msgspec
 
 from oarlock import times
-from oarlock.backoff import Backoff
 from oarlock.errors import NotServed, describe
+from oarlock.host.liveness import STEADY_SECONDS, Health
+from oarlock.host.logs import log
 from oarlock.keys import EVENT, Key, Kind, Object
 from oarlock.kube import decoding
 from oarlock.kube.client import Kube, Page, typed
 from oarlock.kube.discovery import Resource
 from oarlock.kube.errors import ApiError, Expired, Forbidden, NotFound, Unreachable, is_refusal
 from oarlock.kube.watch import EventType, WatchEvent, metadata_version, watch
-from oarlock.liveness import STEADY_SECONDS, Health
-from oarlock.logs import log
 from oarlock.objects import is_newer
+from oarlock.pacing.backoff import Backoff
 
 T = TypeVar("T")
 

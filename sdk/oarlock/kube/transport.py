@@ -12,11 +12,11 @@ from prometheus_client import Counter, Histogram
 
 from oarlock import times
 from oarlock.errors import InvalidInput, describe
+from oarlock.host.logs import log
+from oarlock.host.tracing import VERSION, trace_headers
 from oarlock.kube import proxy
 from oarlock.kube.credentials import Credentials, load_credentials
 from oarlock.kube.errors import ApiError, Unreachable, from_response
-from oarlock.logs import log
-from oarlock.telemetry import VERSION, trace_headers
 
 REQUEST_SECONDS = 30.0
 _CONNECT_SECONDS = 10.0

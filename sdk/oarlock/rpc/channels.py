@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import grpc
 
 from oarlock.errors import one_line
-from oarlock.files import ChangingFiles
+from oarlock.host.changing_files import ChangingFiles
+from oarlock.host.tracing import trace_headers
 from oarlock.rpc import options
 from oarlock.settings import Settings, split_address
-from oarlock.telemetry import trace_headers
 
 Stub = TypeVar("Stub")
 

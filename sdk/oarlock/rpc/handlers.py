@@ -10,8 +10,9 @@ import grpc
 from google.protobuf import descriptor_pb2, message_factory
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 
+from oarlock.compat.imports import serve_old_names
 from oarlock.errors import InvalidInput, OarlockError, describe
-from oarlock.logs import log
+from oarlock.host.logs import log
 from oarlock.rpc.access import CALLER, PermissionDenied, Reviewer, Unauthenticated
 
 Call: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
@@ -25,7 +26,7 @@ class Api:
     `trigger`, in the namespace that its `key`, `object` or `namespace` field names, else in all.
     A method that returns facts about objects must also ask `current_caller().require_read`.
 
-    A method raises InvalidInput for INVALID_ARGUMENT, or Refusal for a code of its choice. Any
+    A method raises InvalidInput for INVALID_ARGUMENT, or RpcError for a code of its choice. Any
     other OarlockError is UNAVAILABLE.
     """
 
@@ -33,7 +34,9 @@ class Api:
     implementation: object
 
 
-class Refusal(OarlockError):
+class RpcError(OarlockError):
+    """Ends a call with a status code of the method's choice."""
+
     def __init__(
         self, code: grpc.StatusCode, message: str, trailers: Mapping[str, str] | None = None
     ) -> None:
@@ -44,7 +47,7 @@ class Refusal(OarlockError):
 
 def status_code(error: Exception) -> grpc.StatusCode:
     match error:
-        case Refusal():
+        case RpcError():
             return error.code
         case InvalidInput():
             return grpc.StatusCode.INVALID_ARGUMENT
@@ -60,7 +63,7 @@ def status_code(error: Exception) -> grpc.StatusCode:
 async def abort(call: Call, error: Exception) -> NoReturn:
     if not isinstance(error, OarlockError):
         log.error("call crashed", exc_info=error)
-    trailers = error.trailers if isinstance(error, Refusal) else ()
+    trailers = error.trailers if isinstance(error, RpcError) else ()
     await call.abort(status_code(error), describe(error), trailers)
 
 
@@ -138,8 +141,8 @@ def authorization(metadata: Any) -> str | None:
     return next((value for name, value in metadata or () if name == "authorization"), None)
 
 
-def _stopping() -> Refusal:
-    return Refusal(grpc.StatusCode.UNAVAILABLE, "the server is shutting down")
+def _stopping() -> RpcError:
+    return RpcError(grpc.StatusCode.UNAVAILABLE, "the server is shutting down")
 
 
 def _namespaces(request: Any) -> set[str]:
@@ -148,3 +151,6 @@ def _namespaces(request: Any) -> set[str]:
         return {query.namespace for query in queries}
     key = getattr(request, "key", "") or getattr(request, "object", "")
     return {key.partition("/")[0] if key else getattr(request, "namespace", "")}
+
+
+serve_old_names(__name__)

@@ -11,14 +11,14 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from oarlock.errors import InvalidInput, OarlockError
-from oarlock.files import ChangingFiles
-from oarlock.http import bind, listening, probes
+from oarlock.host.changing_files import ChangingFiles
+from oarlock.host.http import bind, listening, probes
+from oarlock.host.tasks import Tasks
 from oarlock.kube import Kube
 from oarlock.rpc import options
 from oarlock.rpc.access import Reviewer
 from oarlock.rpc.handlers import Api, Call, Handlers, abort, authorization
 from oarlock.settings import Settings, is_loopback
-from oarlock.tasks import Tasks
 
 _SERVING = health_pb2.HealthCheckResponse.SERVING
 _NOT_SERVING = health_pb2.HealthCheckResponse.NOT_SERVING

@@ -11,8 +11,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from oarlock.backoff import doubled
 from oarlock.errors import InvalidInput, OarlockError, one_line
+from oarlock.pacing.backoff import doubled
 from oarlock.sandbox.errors import SandboxError
 
 _STOP_SECONDS = 15.0

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_camel
 
-from oarlock.configuration import suggestion
+from oarlock.errors import suggestion
 
 Place = tuple[str | int, ...]
 """Keys and indexes that lead to a value in the file."""

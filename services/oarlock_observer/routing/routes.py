@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from oarlock.configuration import suggestion
+from oarlock.errors import suggestion
 from oarlock_observer.records import Record
 from oarlock_observer.routing.block import Block, Misplaced, Place
 from oarlock_observer.routing.receivers import Receiver

@@ -13,7 +13,7 @@ from yarl import URL
 
 from oarlock import times
 from oarlock.errors import describe, one_line
-from oarlock.outbound import Outbound, Policy, Refused, ReplyTooLarge, read_capped
+from oarlock.outbound import EgressDenied, Outbound, Policy, ReplyTooLarge, read_capped
 from oarlock_observer.routing.receivers import HttpBlock
 from oarlock_observer.sinks.sink import Sink, Unavailable
 
@@ -97,7 +97,7 @@ class HttpSink(Sink):
             problem = describe(error.os_error)
         except (aiohttp.ClientError, OSError) as error:
             problem = type(error).__name__
-        except Refused as error:
+        except EgressDenied as error:
             raise Unavailable(f"{host}: {error}", paused=True) from None
         if tls:  # the certificates may have been renewed
             with contextlib.suppress(OSError):

@@ -12,8 +12,8 @@ from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as pb
 from opentelemetry.proto.logs.v1 import logs_pb2
 
 from oarlock.errors import one_line
+from oarlock.host.tracing import VERSION
 from oarlock.outbound import url_as_written
-from oarlock.telemetry import VERSION
 from oarlock.times import format_time
 from oarlock_observer.records import Cluster, Record, micros
 from oarlock_observer.routing.receivers import OtlpBlock

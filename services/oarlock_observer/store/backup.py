@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from oarlock.errors import OarlockError
-from oarlock.logs import log
+from oarlock.host.logs import log
 from oarlock_observer.store import schema
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oarlock.errors import OarlockError
-from oarlock.logs import log
+from oarlock.host.logs import log
 
 APPLICATION_ID = int.from_bytes(b"Oarl")
 

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 
 from oarlock.errors import describe
-from oarlock.logs import log
+from oarlock.host.logs import log
 from oarlock_observer.events import EventSummary
 from oarlock_observer.pods import PodSummary
 from oarlock_observer.records import LONG_AGO, Compact, from_stored, micros

@@ -10,9 +10,7 @@ from typing import NamedTuple
 from oarlock.objects import condition
 from oarlock.testing import ApiError, eventually
 from oarlock_cpu_boost.marks import MARK
-from tests.faults.admission_neighbours import limit_policy, resizing_webhook, sets
-from tests.integration.cpu_boost.helpers import KIND, Space, deployment, resources, starting
-from tests.unit.cpu_boost.builders import (
+from tests.support.cpu_boost.builders import (
     READY,
     boost,
     container,
@@ -24,6 +22,8 @@ from tests.unit.cpu_boost.builders import (
     quota,
     seconds,
 )
+from tests.support.cpu_boost.space import KIND, Space, deployment, resources, starting
+from tests.support.faults.admission_neighbours import limit_policy, resizing_webhook, sets
 
 MOST_PODS = 10
 BOOSTS = ("a", "b", "c")

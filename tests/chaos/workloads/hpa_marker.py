@@ -8,8 +8,8 @@ import itertools
 from oarlock.keys import HPA
 from oarlock.testing import eventually
 from oarlock_hpa_marker.label import UPSTREAM_MANAGER
-from tests.integration.hpa_marker.helpers import Targets
-from tests.unit.hpa_marker.builders import LABEL, hpa, label_of, reference, workload
+from tests.support.hpa_marker.builders import LABEL, hpa, label_of, reference, workload
+from tests.support.hpa_marker.targets import Targets
 
 KINDS = ("Deployment", "StatefulSet")
 TARGETS = [(name, kind) for name in ("a", "b", "c") for kind in KINDS]

@@ -9,7 +9,7 @@ import grpc
 
 from oarlock.testing import eventually
 from oarlock.v1 import observer_pb2 as pb
-from tests.integration.observer.helpers import (
+from tests.support.observer.observers import (
     Observer,
     Pair,
     event,

@@ -8,11 +8,9 @@ import contextlib
 
 from oarlock.objects import annotations, controller_of
 from oarlock.testing import ApiError, eventually
-from tests.integration.hpa_marker.helpers import Targets
-from tests.integration.revision.helpers import CHILDREN, HPA, NAME, SERVING, Space, end_state_of
-from tests.integration.revision.registry import Registry
-from tests.unit.hpa_marker.builders import label_of
-from tests.unit.revision.builders import (
+from tests.support.hpa_marker.builders import label_of
+from tests.support.hpa_marker.targets import Targets
+from tests.support.revision.builders import (
     DEADLINE,
     STATE,
     brief,
@@ -24,6 +22,8 @@ from tests.unit.revision.builders import (
     revision,
     scale,
 )
+from tests.support.revision.registry import Registry
+from tests.support.revision.space import CHILDREN, HPA, NAME, SERVING, Space, end_state_of
 
 CHANGING = ("fixed", "autoscaled", "built")
 TAG = "chaos:latest"

@@ -20,11 +20,9 @@ from oarlock.times import format_time, now
 from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.census import is_leaving, uid_of
 from oarlock_transition_rule.ledger import ATTEMPT
-from tests.integration.transition_rule import flocks
-from tests.integration.transition_rule.helpers import READY_AFTER, UNSTAGED, Space, refusal
-from tests.integration.transition_rule.history import History
-from tests.unit.transition_rule.approval_server import FINISHED, ApprovalServer, start_task
-from tests.unit.transition_rule.builders import (
+from tests.support.transition_rule import flocks
+from tests.support.transition_rule.approval_server import FINISHED, ApprovalServer, start_task
+from tests.support.transition_rule.builders import (
     PRE,
     budget,
     label_check,
@@ -33,6 +31,8 @@ from tests.unit.transition_rule.builders import (
     webhook,
     workload,
 )
+from tests.support.transition_rule.history import History
+from tests.support.transition_rule.space import READY_AFTER, UNSTAGED, Space, refusal
 
 SIZE = 2
 MANIFESTS = (

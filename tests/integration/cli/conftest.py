@@ -1,6 +1,6 @@
 import pytest
 
-from tests.integration.cli.helpers import User
+from tests.support.cli.user import User
 
 
 @pytest.fixture

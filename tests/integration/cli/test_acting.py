@@ -10,8 +10,8 @@ import pytest
 from oarlock.limits import RUNS_PER_KEY
 from oarlock.pause import ANNOTATION, CONFIG_MAP_NAME
 from oarlock.testing import eventually
-from tests.integration.cli.helpers import OARLOCK, User, wait_for_run
-from tests.unit.revision.builders import IMAGE, revision
+from tests.support.cli.user import OARLOCK, User, wait_for_run
+from tests.support.revision.builders import IMAGE, revision
 
 
 def test_pause_then_preview_then_resume_then_follow_the_trace(sandbox, namespace, user):

@@ -5,12 +5,12 @@ import socket
 
 import pytest
 
-from oarlock.installation import WEBHOOK_KINDS
+from oarlock.host.installation import WEBHOOK_KINDS
 from oarlock.sandbox.manifests import Component
 from oarlock.testing import eventually
-from tests.integration.cli.helpers import User
-from tests.integration.hpa_marker.helpers import Targets
-from tests.unit.hpa_marker.builders import LABEL, workload
+from tests.support.cli.user import User
+from tests.support.hpa_marker.builders import LABEL, workload
+from tests.support.hpa_marker.targets import Targets
 
 ADMITTING = ("cpu-boost", "hpa-marker", "transition-rule")
 REACHED = f"the API server reaches {', '.join(ADMITTING)}"

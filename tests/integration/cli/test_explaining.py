@@ -8,8 +8,8 @@ from oarlock.sandbox.manifests import EXAMPLES, load_documents
 from oarlock.testing import eventually
 from oarlock.v1.observer_pb2 import TimelineRequest
 from oarlock.v1.observer_pb2_grpc import ObserverServiceStub
-from tests.integration.cli.helpers import pod, wait_for_run
-from tests.unit.revision.builders import on_node, revision
+from tests.support.cli.user import pod, wait_for_run
+from tests.support.revision.builders import on_node, revision
 
 HELLO = {"app": "hello"}
 

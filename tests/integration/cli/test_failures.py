@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from tests.integration.cli.helpers import User
+from tests.support.cli.user import User
 
 
 @pytest.fixture

@@ -12,12 +12,12 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from oarlock import times
-from oarlock.issuer.certificates import issue, new_authority
 from oarlock.sandbox.control_plane import PYTHON_MODULE
 from oarlock.sandbox.manifests import COMPONENTS, EXAMPLES, grant, load_documents
 from oarlock.sandbox.ports import HOST, port_of
 from oarlock.testing import eventually
-from tests.integration.cli.helpers import User, pod
+from oarlock_issuer.certificates import issue, new_authority
+from tests.support.cli.user import User, pod
 
 SYSTEM = "oarlock-system"
 DAY = timedelta(days=1)

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.integration.cli.helpers import OARLOCK, ROOT, user_environment
 from tests.integration.cli.manual import follow, steps
+from tests.support.cli.user import OARLOCK, ROOT, user_environment
 
 INSTALLED = user_environment(PATH=f"{Path(OARLOCK).parent}{os.pathsep}{os.environ['PATH']}")
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

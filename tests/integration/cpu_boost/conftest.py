@@ -1,6 +1,6 @@
 import pytest
 
-from tests.integration.cpu_boost.helpers import Space
+from tests.support.cpu_boost.space import Space
 
 
 @pytest.fixture

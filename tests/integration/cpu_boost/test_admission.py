@@ -4,7 +4,17 @@ import pytest
 
 from oarlock.testing import ApiError, eventually
 from oarlock_cpu_boost.marks import MARK
-from tests.integration.cpu_boost.helpers import (
+from tests.support.cpu_boost.admissions import KEEPING_LIMITS, REMOVING_LIMITS
+from tests.support.cpu_boost.builders import (
+    boost,
+    container,
+    cpu_of,
+    marks_of,
+    owner_of,
+    percent,
+    pod,
+)
+from tests.support.cpu_boost.space import (
     BOOSTED,
     GATED,
     KIND,
@@ -14,16 +24,6 @@ from tests.integration.cpu_boost.helpers import (
     spaces,
     starting,
     together,
-)
-from tests.unit.cpu_boost.admissions import KEEPING_LIMITS, REMOVING_LIMITS
-from tests.unit.cpu_boost.builders import (
-    boost,
-    container,
-    cpu_of,
-    marks_of,
-    owner_of,
-    percent,
-    pod,
 )
 
 

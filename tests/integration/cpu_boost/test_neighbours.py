@@ -7,8 +7,8 @@ import pytest
 from oarlock.objects import condition
 from oarlock.testing import ApiError, consistently, eventually
 from oarlock_cpu_boost.marks import MARK
-from tests.faults.admission_neighbours import limit_policy, resizing_webhook, sets
-from tests.integration.cpu_boost.helpers import (
+from tests.support.cpu_boost.builders import boost, container, cpu_of, marks_of, percent, pod, quota
+from tests.support.cpu_boost.space import (
     BOOSTED,
     KIND,
     NAME,
@@ -21,7 +21,7 @@ from tests.integration.cpu_boost.helpers import (
     starting,
     together,
 )
-from tests.unit.cpu_boost.builders import boost, container, cpu_of, marks_of, percent, pod, quota
+from tests.support.faults.admission_neighbours import limit_policy, resizing_webhook, sets
 
 UNSELECTED = {"app": "plain"}
 EQUAL = "64Mi/64Mi"

@@ -10,8 +10,8 @@ from oarlock.objects import condition
 from oarlock.testing import eventually
 from oarlock_cpu_boost.admission import MUTATE_PATH
 from oarlock_cpu_boost.marks import MARK
-from tests.faults.api_proxy import ApiProxy
-from tests.integration.cpu_boost.helpers import (
+from tests.support.cpu_boost.builders import boost, container, cpu_of, marks_of, pod, seconds
+from tests.support.cpu_boost.space import (
     BOOSTED,
     KIND,
     NAME,
@@ -21,7 +21,7 @@ from tests.integration.cpu_boost.helpers import (
     marked,
     starting,
 )
-from tests.unit.cpu_boost.builders import boost, container, cpu_of, marks_of, pod, seconds
+from tests.support.faults.api_proxy import ApiProxy
 
 
 def test_with_the_service_down_pods_are_created_and_due_ones_are_reverted_after(sandbox, space):

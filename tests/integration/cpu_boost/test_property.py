@@ -7,8 +7,7 @@ import pytest
 
 from oarlock.testing import ApiError, eventually
 from oarlock_cpu_boost.marks import MARK
-from tests.integration.cpu_boost.helpers import GATED, KIND, NAME, resources, spaces, together
-from tests.unit.cpu_boost.builders import (
+from tests.support.cpu_boost.builders import (
     boost,
     container,
     fixed,
@@ -18,6 +17,7 @@ from tests.unit.cpu_boost.builders import (
     pod,
     quota,
 )
+from tests.support.cpu_boost.space import GATED, KIND, NAME, resources, spaces, together
 
 CPUS = ["0", "1m", "100m", "250m", "333m", "500m", "1", "1100m", "2", "4"]
 PODS_PER_WORLD = 12

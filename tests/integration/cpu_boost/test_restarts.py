@@ -3,9 +3,9 @@
 import pytest
 
 from oarlock.testing import eventually
-from tests.faults.api_proxy import ApiProxy
-from tests.integration.cpu_boost.helpers import BOOSTED, KIND, NAME, ORIGINAL, marked, starting
-from tests.unit.cpu_boost.builders import boost, container, cpu_of, marks_of, quota
+from tests.support.cpu_boost.builders import boost, container, cpu_of, marks_of, quota
+from tests.support.cpu_boost.space import BOOSTED, KIND, NAME, ORIGINAL, marked, starting
+from tests.support.faults.api_proxy import ApiProxy
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -10,17 +10,7 @@ from oarlock import times
 from oarlock.testing import consistently, eventually
 from oarlock.v1.controller_pb2 import OUTCOME_TERMINAL
 from oarlock_cpu_boost.marks import MARK
-from tests.integration.cpu_boost.helpers import (
-    BOOSTED,
-    GATED,
-    KIND,
-    NAME,
-    UPSTREAM_MARKS,
-    marked,
-    on_node,
-    starting,
-)
-from tests.unit.cpu_boost.builders import (
+from tests.support.cpu_boost.builders import (
     READY,
     boost,
     container,
@@ -29,6 +19,16 @@ from tests.unit.cpu_boost.builders import (
     marks_of,
     pod,
     seconds,
+)
+from tests.support.cpu_boost.space import (
+    BOOSTED,
+    GATED,
+    KIND,
+    NAME,
+    UPSTREAM_MARKS,
+    marked,
+    on_node,
+    starting,
 )
 
 

@@ -1,20 +1,16 @@
 """Upstream's own samples, from $OARLOCK_UPSTREAM/cpu-boost, under either CRD."""
 
-import os
 from pathlib import Path
 
 import pytest
 import yaml
 
 from oarlock.testing import eventually
-from tests.integration.cpu_boost.helpers import KIND, NAME, ORIGINAL, Space
-from tests.unit.cpu_boost.builders import cpu_of, marks_of
+from tests.support.cpu_boost.builders import cpu_of, marks_of
+from tests.support.cpu_boost.space import KIND, NAME, ORIGINAL, Space
+from tests.support.upstream import UPSTREAM, UPSTREAM_MARKS
 
-UPSTREAM = os.getenv("OARLOCK_UPSTREAM")
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not UPSTREAM, reason="OARLOCK_UPSTREAM names no directory of samples"),
-]
+pytestmark = UPSTREAM_MARKS
 
 
 @pytest.mark.parametrize("upstream_crd", [False, True], ids=["Oarlock's CRD", "upstream's CRD"])

@@ -1,27 +1,18 @@
 """`oarlock cleanup`, under the account that the chart gives its hook."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
-from oarlock.installation import WEBHOOK_KINDS
+from oarlock.host.installation import WEBHOOK_KINDS
 from oarlock.objects import annotations
 from oarlock.sandbox.api import ApiError
 from oarlock.testing import eventually
-from tests.integration.deploy.leftovers import EVERYTHING, Leftovers
-from tests.integration.suite import story
-from tests.unit.deploy import chart
-from tests.unit.deploy.chart import SYSTEM
+from tests.support import story
+from tests.support.deploy import chart
+from tests.support.deploy.chart import SYSTEM
+from tests.support.deploy.cleanup import cleanup
+from tests.support.deploy.leftovers import EVERYTHING, Leftovers
 
 SERVICES = ["cpu-boost", "hpa-marker", "transition-rule"]
-
-
-def cleanup(kubeconfig, *arguments):
-    command = [Path(sys.executable).with_name("oarlock"), "cleanup", *arguments]
-    flags = ["--kubeconfig", kubeconfig]
-    return subprocess.run([*command, *flags], capture_output=True, text=True, timeout=120)
 
 
 def test_a_dry_run_lists_what_it_would_undo_and_changes_nothing(sandbox, namespace):

@@ -2,11 +2,11 @@
 
 import pytest
 
-from oarlock.installation import WEBHOOK_KINDS, cluster_name
+from oarlock.host.installation import WEBHOOK_KINDS, cluster_name
 from oarlock.testing import eventually
-from tests.integration.hpa_marker.helpers import crd
-from tests.unit.deploy import chart
-from tests.unit.hpa_marker.builders import LABEL, hpa, reference, workload
+from tests.support.deploy import chart
+from tests.support.hpa_marker.builders import LABEL, hpa, reference, workload
+from tests.support.hpa_marker.targets import crd
 
 MUTATING = WEBHOOK_KINDS["mutating"]
 ADMITTING = ("cpu-boost", "hpa-marker", "transition-rule")

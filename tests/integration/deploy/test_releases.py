@@ -5,11 +5,11 @@ import base64
 import pytest
 from cryptography import x509
 
-from oarlock.installation import CA_NAME, WEBHOOK_KINDS, cluster_name
+from oarlock.host.installation import CA_NAME, WEBHOOK_KINDS, cluster_name
 from oarlock.sandbox.control_plane import PYTHON_MODULE
 from oarlock.sandbox.manifests import Component
 from oarlock.testing import consistently, eventually
-from tests.unit.deploy import chart
+from tests.support.deploy import chart
 
 HOME = "elsewhere"
 SERVICE = {"components": ["cpu-boost"], "cpu-boost": {"crd": False, "cleanup": False}}
@@ -30,7 +30,7 @@ def sandbox(module_sandbox_factory):
         "probe-address": sandbox.ports.reserve(),
         "check-period": "200ms",
     }
-    sandbox.run("issuer", [*PYTHON_MODULE, "oarlock.issuer"], settings)
+    sandbox.run("issuer", [*PYTHON_MODULE, "oarlock_issuer"], settings)
     helm(sandbox, "install", "boost", values=SERVICE)
     eventually(lambda: agreed_authorities(sandbox))
     return sandbox

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.integration.hpa_marker.helpers import Targets
+from tests.support.hpa_marker.targets import Targets
 
 
 @pytest.fixture

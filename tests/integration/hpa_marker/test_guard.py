@@ -8,8 +8,8 @@ import pytest
 from oarlock.sandbox import tools
 from oarlock.sandbox.processes import environment
 from oarlock.testing import eventually
-from tests.integration.hpa_marker.helpers import NAME
-from tests.unit.hpa_marker.builders import LABEL, hpa, label_of, reference, workload
+from tests.support.hpa_marker.builders import LABEL, hpa, label_of, reference, workload
+from tests.support.hpa_marker.targets import NAME
 
 WARNING = "spec.replicas stays at 3, not 1"
 

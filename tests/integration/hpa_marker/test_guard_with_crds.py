@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.integration.hpa_marker.helpers import NAME, crd
-from tests.integration.revision.helpers import SERVING, Space
-from tests.unit.hpa_marker.builders import LABEL, hpa, reference, scaled_object, workload
-from tests.unit.revision.builders import STATE, scale
+from tests.support.hpa_marker.builders import LABEL, hpa, reference, scaled_object, workload
+from tests.support.hpa_marker.targets import NAME, crd
+from tests.support.revision.builders import STATE, scale
+from tests.support.revision.space import SERVING, Space
 
 GROUP = "example.test"
 

@@ -7,8 +7,8 @@ from oarlock.objects import condition, merge
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_TERMINAL
 from oarlock_hpa_marker.label import MANAGER, UPSTREAM_MANAGER, owners
-from tests.integration.hpa_marker.helpers import ACCOUNT, DEPLOYMENT, NAME
-from tests.unit.hpa_marker.builders import LABEL, hpa, label_of, reference, workload
+from tests.support.hpa_marker.builders import LABEL, hpa, label_of, reference, workload
+from tests.support.hpa_marker.targets import ACCOUNT, DEPLOYMENT, NAME
 
 BY_HAND = "labelled by someone else"
 

@@ -8,8 +8,7 @@ from oarlock.keys import HPA
 from oarlock.sandbox.manifests import grant
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_TERMINAL
-from tests.integration.hpa_marker.helpers import ACCOUNT, NAME, crd
-from tests.unit.hpa_marker.builders import (
+from tests.support.hpa_marker.builders import (
     CLAIM,
     CLUSTER_CLAIM,
     LABEL,
@@ -19,6 +18,7 @@ from tests.unit.hpa_marker.builders import (
     scaled_object,
     workload,
 )
+from tests.support.hpa_marker.targets import ACCOUNT, NAME, crd
 
 GROUP = "example.test"
 UNWANTED = "not labelled"

@@ -6,9 +6,9 @@ import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_RETRY
-from tests.faults.api_proxy import ApiProxy
-from tests.integration.hpa_marker.helpers import DEPLOYMENT, NAME
-from tests.unit.hpa_marker.builders import LABEL, hpa, label_of, reference, workload
+from tests.support.faults.api_proxy import ApiProxy
+from tests.support.hpa_marker.builders import LABEL, hpa, label_of, reference, workload
+from tests.support.hpa_marker.targets import DEPLOYMENT, NAME
 
 HPAS = "horizontalpodautoscalers"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.integration.observer.helpers import Observer, Pair
+from tests.support.observer.observers import Observer, Pair
 from tests.unit.observer.conftest import endpoint
 
 __all__ = ["endpoint"]

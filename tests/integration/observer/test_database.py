@@ -7,8 +7,8 @@ import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1 import observer_pb2 as pb
-from tests.integration.observer.helpers import event, pod, read_lines
-from tests.unit.observer.builders import reasons
+from tests.support.observer.builders import reasons
+from tests.support.observer.observers import event, pod, read_lines
 from tests.unit.observer.test_formats import FORMATS
 
 

@@ -10,10 +10,10 @@ import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1 import observer_pb2 as pb
-from tests.integration.observer.helpers import Pair, event, pod, read_lines
-from tests.unit.observer.builders import AWKWARD
-from tests.unit.observer.endpoint import NEVER, Endpoint
-from tests.unit.observer.search_server import (
+from tests.support.observer.builders import AWKWARD
+from tests.support.observer.endpoint import NEVER, Endpoint
+from tests.support.observer.observers import Pair, event, pod, read_lines
+from tests.support.observer.search_server import (
     CLOSED,
     EXPORTERS,
     READ_ONLY,

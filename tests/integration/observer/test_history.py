@@ -8,8 +8,8 @@ import pytest
 from oarlock.testing import eventually
 from oarlock.v1 import controller_pb2
 from oarlock.v1 import observer_pb2 as pb
-from tests.integration.observer.helpers import LIFE, event, live_and_die, on_node, pod
-from tests.unit.observer.builders import AWKWARD, reasons
+from tests.support.observer.builders import AWKWARD, reasons
+from tests.support.observer.observers import LIFE, event, live_and_die, on_node, pod
 
 
 def test_a_deleted_pods_timeline_merges_its_transitions_and_events(sandbox, namespace, observer):

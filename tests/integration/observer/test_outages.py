@@ -13,10 +13,10 @@ import pytest
 from oarlock.testing import consistently, eventually
 from oarlock.v1 import controller_pb2
 from tests.chaos.workloads.observer import Activity
-from tests.faults.api_proxy import ApiProxy
 from tests.integration.observer.crashing import BOUNDARIES
-from tests.integration.observer.helpers import LIFE, Pair, event, live_and_die, pod
-from tests.unit.observer.builders import reasons
+from tests.support.faults.api_proxy import ApiProxy
+from tests.support.observer.builders import reasons
+from tests.support.observer.observers import LIFE, Pair, event, live_and_die, pod
 
 CRASHING = "tests.integration.observer.crashing:CrashingObserver"
 

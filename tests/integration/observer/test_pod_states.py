@@ -1,8 +1,16 @@
 """States that a real kubelet reports, written to real pods."""
 
 from oarlock.testing import eventually
-from tests.integration.observer.helpers import event, on_node, pod
-from tests.unit.observer.builders import cond, container, ended, moment, reasons, running, waiting
+from tests.support.observer.builders import (
+    cond,
+    container,
+    ended,
+    moment,
+    reasons,
+    running,
+    waiting,
+)
+from tests.support.observer.observers import event, on_node, pod
 
 SIDECAR = {"name": "proxy", "image": "proxy:1", "restartPolicy": "Always"}
 DONE = container(ended(code=0, reason="Completed"))

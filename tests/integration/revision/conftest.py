@@ -1,7 +1,7 @@
 import pytest
 
-from tests.integration.revision.helpers import Space
-from tests.integration.revision.registry import Registry
+from tests.support.revision.registry import Registry
+from tests.support.revision.space import Space
 
 
 @pytest.fixture

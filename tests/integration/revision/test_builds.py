@@ -3,8 +3,8 @@
 import pytest
 
 from oarlock.testing import eventually
-from tests.integration.revision.helpers import SERVING, message, serving
-from tests.unit.revision.builders import build_ref, job
+from tests.support.revision.builders import build_ref, job
+from tests.support.revision.space import SERVING, message, serving
 
 
 def wait_for_build(space, state):

@@ -6,9 +6,9 @@ import pytest
 from aiohttp import web
 
 from oarlock.testing import eventually
-from tests.integration.revision.helpers import ACCOUNT, NAME, SERVING, Space, bare_pod, message
-from tests.integration.revision.registry import PASSWORD, basic, pull_secret
-from tests.unit.revision.builders import DIGEST, STATE, build_ref, container, job, pod_of
+from tests.support.revision.builders import DIGEST, STATE, build_ref, container, job, pod_of
+from tests.support.revision.registry import PASSWORD, basic, pull_secret
+from tests.support.revision.space import ACCOUNT, NAME, SERVING, Space, bare_pod, message
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -4,15 +4,8 @@ import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_RETRY
-from tests.integration.revision.helpers import CHILDREN, HPA, NAME, SERVING, message
-from tests.unit.revision.builders import (
-    HPA_CLASS,
-    IMAGE,
-    STATE,
-    container,
-    pod_of,
-    scale,
-)
+from tests.support.revision.builders import HPA_CLASS, IMAGE, STATE, container, pod_of, scale
+from tests.support.revision.space import CHILDREN, HPA, NAME, SERVING, message
 
 AUTOSCALED = scale(class_=HPA_CLASS, max_scale=5, window="60s")
 

@@ -5,13 +5,8 @@ import pytest
 from oarlock.objects import condition
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_RETRY
-from tests.integration.revision.helpers import (
-    SERVING,
-    bare_pod,
-    installed,
-    message,
-)
-from tests.unit.revision.builders import DEADLINE, brief, container, on_node, scale
+from tests.support.revision.builders import DEADLINE, brief, container, on_node, scale
+from tests.support.revision.space import SERVING, bare_pod, installed, message
 
 
 def test_a_failing_pull_shows_at_once_and_fails_at_the_deadline(space):

@@ -3,8 +3,8 @@
 import pytest
 
 from oarlock.testing import eventually
-from tests.integration.revision.helpers import NAME, SERVING, serving
-from tests.unit.revision.builders import STATE
+from tests.support.revision.builders import STATE
+from tests.support.revision.space import NAME, SERVING, serving
 
 
 def test_nothing_is_written_while_knative_is_installed(sandbox, space):

@@ -8,8 +8,7 @@ import pytest
 from oarlock.objects import controller_of
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_DONE, OUTCOME_TERMINAL
-from tests.integration.revision.helpers import ACCOUNT, CHILDREN, HPA, NAME, SERVING, message
-from tests.unit.revision.builders import (
+from tests.support.revision.builders import (
     HPA_CLASS,
     IMAGE,
     ROUTING_STATE,
@@ -21,6 +20,7 @@ from tests.unit.revision.builders import (
     revision,
     scale,
 )
+from tests.support.revision.space import ACCOUNT, CHILDREN, HPA, NAME, SERVING, message
 
 EXAMPLE = Path(__file__).parents[3] / "deploy/examples/revision.yaml"
 

@@ -3,11 +3,11 @@
 import pytest
 
 from oarlock.testing import eventually
-from tests.integration.hpa_marker.helpers import Targets
-from tests.integration.revision.helpers import NAME, SERVING, message
 from tests.integration.revision.webhook import mutating_deployments
-from tests.unit.hpa_marker.builders import hpa, reference, workload
-from tests.unit.revision.builders import DEADLINE, IMAGE, STATE, on_node, pod_of, scale
+from tests.support.hpa_marker.builders import hpa, reference, workload
+from tests.support.hpa_marker.targets import Targets
+from tests.support.revision.builders import DEADLINE, IMAGE, STATE, on_node, pod_of, scale
+from tests.support.revision.space import NAME, SERVING, message
 
 DEPLOYMENT = "web-deployment"
 MIRRORED = "mirror.example/web:1"

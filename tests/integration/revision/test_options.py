@@ -3,8 +3,8 @@
 import pytest
 
 from oarlock.testing import eventually
-from tests.integration.revision.helpers import NAME, RESTRICTED, SERVING, bare_pod, serving
-from tests.unit.revision.builders import STATE, container, pod_of
+from tests.support.revision.builders import STATE, container, pod_of
+from tests.support.revision.space import NAME, RESTRICTED, SERVING, bare_pod, serving
 
 VPA = "VerticalPodAutoscaler"
 OUTPUT = "<match **>\n  @type stdout\n</match>"

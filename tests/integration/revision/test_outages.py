@@ -4,9 +4,9 @@ import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_RETRY
-from tests.faults.api_proxy import ApiProxy
-from tests.integration.revision.helpers import HPA, NAME, SERVING, Space, end_state_of
-from tests.unit.revision.builders import STATE, brief, build_ref, container, job, pod_of, scale
+from tests.support.faults.api_proxy import ApiProxy
+from tests.support.revision.builders import STATE, brief, build_ref, container, job, pod_of, scale
+from tests.support.revision.space import HPA, NAME, SERVING, Space, end_state_of
 
 
 @pytest.fixture(scope="module")

@@ -4,8 +4,8 @@ import pytest
 
 from oarlock.testing import ApiError, eventually
 from oarlock_revision.refusals import InvalidSpec
-from tests.integration.revision.helpers import RESTRICTED, bare_pod, message
-from tests.unit.revision.builders import container, intent_of, revision
+from tests.support.revision.builders import container, intent_of, revision
+from tests.support.revision.space import RESTRICTED, bare_pod, message
 
 PRIVILEGED = container(securityContext={"privileged": True})
 

@@ -8,7 +8,7 @@ from oarlock.outbound import AddressClass, Policy
 from oarlock_revision.images import Image
 from oarlock_revision.pull_secrets import keyring_of
 from oarlock_revision.registry import Registries, trust
-from tests.integration.revision.registry import PASSWORD, basic, pull_secret
+from tests.support.revision.registry import PASSWORD, basic, pull_secret
 
 
 @pytest.fixture(scope="module")

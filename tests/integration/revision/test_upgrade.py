@@ -7,10 +7,10 @@ import yaml
 
 from oarlock.sandbox.api import ApiError
 from oarlock.testing import eventually
-from tests.faults.admission_neighbours import validating_policy
-from tests.integration.hpa_marker.helpers import Targets
-from tests.integration.revision.helpers import NAME, SERVING
-from tests.unit.revision.builders import STATE, UID, scale
+from tests.support.faults.admission_neighbours import validating_policy
+from tests.support.hpa_marker.targets import Targets
+from tests.support.revision.builders import STATE, UID, scale
+from tests.support.revision.space import NAME, SERVING
 
 WRITTEN = (Path(__file__).parent / "first_release.yaml").read_text()
 PAUSED = "oarlock.dev/paused"

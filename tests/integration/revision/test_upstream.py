@@ -1,21 +1,17 @@
 """Upstream's own samples and CRD, from $OARLOCK_UPSTREAM/revision."""
 
-import os
 from pathlib import Path
 
 import pytest
 import yaml
 
 from oarlock.testing import ApiError
-from tests.integration.revision.helpers import NAME, SERVING, Space
-from tests.unit.revision.builders import STATE, build_ref, job, pod_of, revision, scale
+from tests.support.revision.builders import STATE, build_ref, job, pod_of, revision, scale
+from tests.support.revision.space import NAME, SERVING, Space
+from tests.support.upstream import UPSTREAM, UPSTREAM_MARKS
 
-UPSTREAM = os.getenv("OARLOCK_UPSTREAM")
 OUR_CRD = Path(__file__).parents[3] / "deploy/chart/components/revision/crd.yaml"
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not UPSTREAM, reason="OARLOCK_UPSTREAM names no directory of samples"),
-]
+pytestmark = UPSTREAM_MARKS
 
 
 def templates(pattern, field):

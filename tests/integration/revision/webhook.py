@@ -8,8 +8,8 @@ import ssl
 from aiohttp import web
 
 from oarlock.sandbox.pki import create_pki
-from tests.faults.background import Background
-from tests.integration.revision.helpers import installed
+from tests.support.background import Background
+from tests.support.revision.space import installed
 
 
 @contextlib.contextmanager

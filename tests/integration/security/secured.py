@@ -8,11 +8,11 @@ from pathlib import Path
 import grpc
 
 from oarlock import times
-from oarlock.issuer.certificates import issue, new_authority
 from oarlock.sandbox.control_plane import PYTHON_MODULE
 from oarlock.sandbox.ports import HOST, port_of
-from tests.integration.security.rpcs import SERVERS
-from tests.unit.deploy.chart import RBAC_KINDS, SYSTEM, of_kind, render
+from oarlock_issuer.certificates import issue, new_authority
+from tests.support.deploy.chart import RBAC_KINDS, SYSTEM, of_kind, render
+from tests.support.security.rpcs import SERVERS
 
 DAY = timedelta(days=1)
 

@@ -6,16 +6,16 @@ import grpc
 import pytest
 
 from oarlock import times
-from oarlock.issuer.certificates import new_authority
 from oarlock.rpc.options import METADATA_BYTES
 from oarlock.sandbox import tools
 from oarlock.sandbox.control_plane import PYTHON_MODULE
 from oarlock.testing import consistently, eventually
-from tests.integration.security import rpcs
-from tests.integration.security.contract import AccessContract, Tenants
-from tests.integration.security.load import Load, served_certificate
+from oarlock_issuer.certificates import new_authority
 from tests.integration.security.secured import DAY, Secured
-from tests.unit.deploy.chart import SYSTEM
+from tests.support.deploy.chart import SYSTEM
+from tests.support.security import rpcs
+from tests.support.security.contract import AccessContract, Tenants
+from tests.support.security.load import Load, served_certificate
 
 
 @pytest.fixture(scope="module")

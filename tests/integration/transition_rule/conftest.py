@@ -1,7 +1,7 @@
 import pytest
 
-from tests.integration.transition_rule.helpers import Space
-from tests.unit.transition_rule.approval_server import ApprovalServer
+from tests.support.transition_rule.approval_server import ApprovalServer
+from tests.support.transition_rule.space import Space
 
 
 @pytest.fixture

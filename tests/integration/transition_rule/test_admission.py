@@ -1,7 +1,7 @@
 """Defaulting and validation of rule sets."""
 
-from tests.integration.transition_rule.helpers import KIND, refusal
-from tests.unit.transition_rule.builders import INVALID_SELECTOR, budget, rule_set, webhook
+from tests.support.transition_rule.builders import INVALID_SELECTOR, budget, rule_set, webhook
+from tests.support.transition_rule.space import KIND, refusal
 
 
 def test_defaults_are_stored_and_no_url_is_dialled(space, server):

@@ -8,9 +8,9 @@ import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1 import transition_pb2 as pb
-from tests.integration.transition_rule.helpers import KIND, NAME, refusal
-from tests.unit.transition_rule.approval_server import FINISHED, start_task
-from tests.unit.transition_rule.builders import PRE, budget, label_check, rule_set, webhook
+from tests.support.transition_rule.approval_server import FINISHED, start_task
+from tests.support.transition_rule.builders import PRE, budget, label_check, rule_set, webhook
+from tests.support.transition_rule.space import KIND, NAME, refusal
 
 
 def test_a_request_takes_the_slot_that_evictions_need_until_it_is_released(guarded):

@@ -5,7 +5,7 @@ import itertools
 from aiohttp import web
 
 from oarlock.testing import eventually
-from tests.unit.transition_rule.approval_server import (
+from tests.support.transition_rule.approval_server import (
     APPROVE,
     FINISHED,
     closed_port,
@@ -13,7 +13,7 @@ from tests.unit.transition_rule.approval_server import (
     refuse,
     start_task,
 )
-from tests.unit.transition_rule.builders import PRE, from_field, rule_set, webhook
+from tests.support.transition_rule.builders import PRE, from_field, rule_set, webhook
 
 
 def tasks(space):

@@ -5,9 +5,9 @@ import time
 import pytest
 
 from oarlock.testing import eventually
-from tests.integration.transition_rule import flocks
-from tests.integration.transition_rule.helpers import NODE_PRESSURE, READY_AFTER, refusal
-from tests.unit.transition_rule.builders import SELECTED, budget, daemon_set, job, rule_set
+from tests.support.transition_rule import flocks
+from tests.support.transition_rule.builders import SELECTED, budget, daemon_set, job, rule_set
+from tests.support.transition_rule.space import NODE_PRESSURE, READY_AFTER, refusal
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,8 @@ import pytest
 
 from oarlock.objects import is_terminating
 from oarlock.testing import eventually
-from tests.integration.transition_rule.helpers import KIND, READY_AFTER, refusal
-from tests.unit.transition_rule.approval_server import APPROVE, refuse
-from tests.unit.transition_rule.builders import (
+from tests.support.transition_rule.approval_server import APPROVE, refuse
+from tests.support.transition_rule.builders import (
     budget,
     label_check,
     pod,
@@ -15,6 +14,7 @@ from tests.unit.transition_rule.builders import (
     webhook,
     workload,
 )
+from tests.support.transition_rule.space import KIND, READY_AFTER, refusal
 
 BOTH = "eviction,delete"
 

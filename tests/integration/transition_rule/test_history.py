@@ -3,9 +3,9 @@
 import pytest
 
 from oarlock.testing import eventually
-from tests.integration.transition_rule.helpers import NAME, Space
-from tests.integration.transition_rule.history import History
-from tests.unit.transition_rule.builders import budget, rule_set
+from tests.support.transition_rule.builders import budget, rule_set
+from tests.support.transition_rule.history import History
+from tests.support.transition_rule.space import NAME, Space
 
 
 @pytest.mark.slow

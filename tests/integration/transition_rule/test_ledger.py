@@ -8,8 +8,8 @@ import pytest
 from oarlock.objects import annotations
 from oarlock.testing import eventually
 from oarlock_transition_rule.names import LEDGER_ANNOTATION, detail_annotation
-from tests.integration.transition_rule.helpers import KIND, NAME, refusal
-from tests.unit.transition_rule.builders import PRE, budget, rule_set
+from tests.support.transition_rule.builders import PRE, budget, rule_set
+from tests.support.transition_rule.space import KIND, NAME, refusal
 
 PAUSED = "oarlock.dev/paused"
 

@@ -7,10 +7,10 @@ import pytest
 
 from oarlock.objects import is_terminating
 from oarlock.testing import eventually
-from tests.faults.background import open_gate
-from tests.integration.transition_rule.helpers import refusal
-from tests.unit.transition_rule.approval_server import ApprovalServer
-from tests.unit.transition_rule.builders import budget, rule_set
+from tests.support.background import open_gate
+from tests.support.transition_rule.approval_server import ApprovalServer
+from tests.support.transition_rule.builders import budget, rule_set
+from tests.support.transition_rule.space import refusal
 
 
 @pytest.fixture

@@ -10,9 +10,8 @@ from oarlock.testing import eventually
 from oarlock.v1 import controller_pb2
 from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.names import detail_annotation
-from tests.integration.transition_rule.helpers import KIND, NAME, refusal
-from tests.unit.transition_rule.approval_server import APPROVE, closed_port, never
-from tests.unit.transition_rule.builders import (
+from tests.support.transition_rule.approval_server import APPROVE, closed_port, never
+from tests.support.transition_rule.builders import (
     INVALID_SELECTOR,
     PRE,
     budget,
@@ -21,6 +20,7 @@ from tests.unit.transition_rule.builders import (
     rule_set,
     webhook,
 )
+from tests.support.transition_rule.space import KIND, NAME, refusal
 
 pytestmark = pytest.mark.slow
 

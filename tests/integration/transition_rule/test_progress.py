@@ -2,8 +2,8 @@
 
 from oarlock.objects import condition
 from oarlock.testing import eventually
-from tests.integration.transition_rule.helpers import NODE_PRESSURE, refusal
-from tests.unit.transition_rule.builders import budget, job, label_check, rule_set, workload
+from tests.support.transition_rule.builders import budget, job, label_check, rule_set, workload
+from tests.support.transition_rule.space import NODE_PRESSURE, refusal
 
 SAFE = {"safe": "yes"}
 

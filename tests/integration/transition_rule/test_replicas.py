@@ -12,11 +12,11 @@ from oarlock.testing import eventually
 from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.census import uid_of
 from oarlock_transition_rule.names import GUARD_LABEL
-from tests.faults.api_proxy import ApiProxy
-from tests.integration.transition_rule.helpers import NAME, Space, refusal
-from tests.integration.transition_rule.history import History
-from tests.unit.transition_rule.approval_server import FINISHED, start_task
-from tests.unit.transition_rule.builders import PRE, budget, label_check, rule_set, webhook
+from tests.support.faults.api_proxy import ApiProxy
+from tests.support.transition_rule.approval_server import FINISHED, start_task
+from tests.support.transition_rule.builders import PRE, budget, label_check, rule_set, webhook
+from tests.support.transition_rule.history import History
+from tests.support.transition_rule.space import NAME, Space, refusal
 
 REPLICAS = (NAME, f"{NAME}-2")
 GUARD_VERDICTS = "oarlock_transition_guard_verdicts_total"

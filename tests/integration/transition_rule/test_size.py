@@ -10,8 +10,8 @@ import pytest
 from oarlock.testing import eventually
 from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.ledger import size
-from tests.integration.transition_rule.helpers import NAME, Space
-from tests.unit.transition_rule.builders import PRE, budget, label_check, pod, rule_set
+from tests.support.transition_rule.builders import PRE, budget, label_check, pod, rule_set
+from tests.support.transition_rule.space import NAME, Space
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]
 

@@ -1,21 +1,17 @@
 """Upstream's own samples, from $OARLOCK_UPSTREAM/transition-rule, under either CRD."""
 
-import os
 import re
 from pathlib import Path
 
 import pytest
 import yaml
 
-from tests.integration.transition_rule.helpers import NAME
-from tests.unit.transition_rule.approval_server import FINISHED, start_task
-from tests.unit.transition_rule.builders import POST, PRE, rule_set
+from tests.support.transition_rule.approval_server import FINISHED, start_task
+from tests.support.transition_rule.builders import POST, PRE, rule_set
+from tests.support.transition_rule.space import NAME
+from tests.support.upstream import UPSTREAM, UPSTREAM_MARKS
 
-UPSTREAM = os.getenv("OARLOCK_UPSTREAM")
-pytestmark = [
-    pytest.mark.slow,
-    pytest.mark.skipif(not UPSTREAM, reason="OARLOCK_UPSTREAM names no directory of samples"),
-]
+pytestmark = UPSTREAM_MARKS
 READY = {"app.custom/ready": "true"}
 
 

@@ -6,8 +6,15 @@ from oarlock.objects import annotations
 from oarlock.testing import eventually
 from oarlock.v1 import controller_pb2
 from oarlock_transition_rule.names import FINALIZER, LEDGER_ANNOTATION, detail_annotation
-from tests.integration.transition_rule.helpers import KIND, NAME, UNSTAGED
-from tests.unit.transition_rule.builders import POST, PRE, budget, label_check, rule_set, workload
+from tests.support.transition_rule.builders import (
+    POST,
+    PRE,
+    budget,
+    label_check,
+    rule_set,
+    workload,
+)
+from tests.support.transition_rule.space import KIND, NAME, UNSTAGED
 
 FULL = "1 of 3 pods are down, missing or granted, and at most 1 may be"
 

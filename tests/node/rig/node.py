@@ -9,13 +9,13 @@ from datetime import timedelta
 from pathlib import Path
 
 from oarlock import times
-from oarlock.issuer import certificates
 from oarlock.sandbox import tools
 from oarlock.sandbox.control_plane import KUBE_CONTROLLERS, ControlPlane
 from oarlock.sandbox.pki import create_pki
 from oarlock.sandbox.ports import Ports
 from oarlock.sandbox.processes import Process, Supervisor
 from oarlock.sandbox.waiting import wait_until_clear
+from oarlock_issuer import certificates
 from tests.node.rig import cgroups, images
 
 NAME = "node"

@@ -7,7 +7,7 @@ import typer
 from typer.testing import CliRunner
 
 from oarlock_cli.main import app
-from tests.integration.cli.helpers import ROOT, User
+from tests.support.cli.user import ROOT, User
 
 COMMANDS = sorted(typer.main.get_command(app).commands)
 

@@ -8,8 +8,8 @@ from oarlock_cpu_boost.boosts import parse_boost
 from oarlock_cpu_boost.constraints import Constraints, parse_quota, parse_ranges
 from oarlock_cpu_boost.cpu import Amounts
 from oarlock_cpu_boost.marks import MARK
-from tests.unit.cpu_boost.admissions import KEEPING_LIMITS, REMOVING_LIMITS
-from tests.unit.cpu_boost.builders import (
+from tests.support.cpu_boost.admissions import KEEPING_LIMITS, REMOVING_LIMITS
+from tests.support.cpu_boost.builders import (
     boost,
     container,
     cpu_of,

@@ -1,13 +1,13 @@
 import pytest
 
 from oarlock.admission import Allow, Deny
-from oarlock.configuration import load_settings
 from oarlock.errors import InvalidInput
+from oarlock.host.settings_loader import load_settings
 from oarlock_cpu_boost.admission import validate_boost
 from oarlock_cpu_boost.boosts import choose, parse_boost
 from oarlock_cpu_boost.settings import CpuBoostSettings
 from oarlock_cpu_boost.status import active_condition
-from tests.unit.cpu_boost.builders import READY, boost, fixed, percent, seconds
+from tests.support.cpu_boost.builders import READY, boost, fixed, percent, seconds
 
 ENTRY = "spec.resourcePolicy.containerPolicies[0]"
 BY_NAME = {"containerName": "app", "percentageIncrease": {"value": 1}}

@@ -4,7 +4,7 @@ import pytest
 
 from oarlock.times import format_time
 from oarlock_cpu_boost.durations import ending, lacking_a_node
-from tests.unit.cpu_boost.builders import READY, boost, pod, seconds
+from tests.support.cpu_boost.builders import READY, boost, pod, seconds
 
 BOOSTED = datetime(2026, 1, 31, 10, 0, tzinfo=UTC)
 DUE, OPEN = "due", None

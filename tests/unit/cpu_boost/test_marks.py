@@ -8,7 +8,7 @@ from oarlock_cpu_boost.containers import restarting, terminations, unapplied
 from oarlock_cpu_boost.cpu import Amounts
 from oarlock_cpu_boost.marks import MARK, Marks, read_marks
 from oarlock_cpu_boost.restoring import restoration
-from tests.unit.cpu_boost.builders import container, pod
+from tests.support.cpu_boost.builders import container, pod
 
 NOW = datetime(2026, 1, 31, 10, 0, tzinfo=UTC)
 TIME = '"timestamp":"2026-01-31T10:00:00Z"'

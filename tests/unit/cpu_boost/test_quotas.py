@@ -9,7 +9,7 @@ from oarlock_cpu_boost.marks import MARK, Marks
 from oarlock_cpu_boost.owners import counted_owner, missing_pods
 from oarlock_cpu_boost.planning import plan_boost
 from oarlock_cpu_boost.quota_relief import awaits_first_status, in_the_way
-from tests.unit.cpu_boost.builders import boost, container, percent, pod
+from tests.support.cpu_boost.builders import boost, container, percent, pod
 
 
 @pytest.mark.parametrize(("room", "siblings", "boosted"), [(3000, 3, True), (3000, 4, False)])

@@ -8,12 +8,12 @@ import pytest
 import yaml
 
 from oarlock.controller import Controller
-from oarlock.installation import cluster_name
+from oarlock.host.installation import cluster_name
+from oarlock.runtime.serving import find_controller
 from oarlock.sandbox.manifests import Component
 from oarlock.sandbox.options import SERVICES
-from oarlock.serving import find_controller
-from tests.unit.deploy import chart
-from tests.unit.deploy.chart import (
+from tests.support.deploy import chart
+from tests.support.deploy.chart import (
     CHART,
     SYSTEM,
     WEBHOOKS,

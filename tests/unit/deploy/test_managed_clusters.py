@@ -5,8 +5,8 @@ import yaml
 
 from oarlock.selectors import Selector
 from oarlock.settings import split_address
-from tests.unit.deploy import chart
-from tests.unit.deploy.chart import WEBHOOKS, named, of_kind, pod_of, render, settings_of
+from tests.support.deploy import chart
+from tests.support.deploy.chart import WEBHOOKS, named, of_kind, pod_of, render, settings_of
 
 ADMITTING = ("cpu-boost", "hpa-marker", "transition-rule")
 BUILT_IN = {

@@ -5,12 +5,12 @@ import json
 
 import pytest
 
-from oarlock.configuration import load_settings
 from oarlock.errors import InvalidInput
+from oarlock.host.settings_loader import load_settings
 from oarlock.sandbox.options import SERVICES
 from oarlock.settings import flag_name, show
-from tests.unit.deploy import chart
-from tests.unit.deploy.chart import pod_of, render, settings_of, settings_type
+from tests.support.deploy import chart
+from tests.support.deploy.chart import pod_of, render, settings_of, settings_type
 
 COMPONENTS = ("gateway", "issuer", *SERVICES)
 SET_BY_THE_CHART = {"address", "probe-address", "admission-address", "system-namespace"}

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from tests.unit.deploy import chart
-from tests.unit.deploy.chart import AS_IN_A_CLUSTER, CHART, of_kind, pod_of, render
+from tests.support.deploy import chart
+from tests.support.deploy.chart import AS_IN_A_CLUSTER, CHART, of_kind, pod_of, render
 
 DIGEST = f"sha256:{'0' * 64}"
 

@@ -5,7 +5,7 @@ import copy
 
 import pytest
 
-from oarlock import liveness
+from oarlock.host import liveness
 from oarlock.kube import Conflict, NotFound
 from oarlock_gateway.election import Elector
 from oarlock_gateway.settings import GatewaySettings

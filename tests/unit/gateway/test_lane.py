@@ -4,7 +4,7 @@ import grpc
 import pytest
 
 from oarlock import limits
-from oarlock.rpc.handlers import Refusal
+from oarlock.rpc.handlers import RpcError
 from oarlock_gateway.dispatch.lane import Lane
 from oarlock_gateway.settings import GatewaySettings
 from tests.unit.gateway.builders import EVENT, key
@@ -16,7 +16,7 @@ async def test_a_full_queue_refuses_callers_new_keys_but_takes_those_from_watche
     lane.lead()
     lane.enqueue(key("now"), EVENT)
     lane.enqueue(key("later"), EVENT, delay=60)
-    with pytest.raises(Refusal, match="the queue of full is at its limit of 2 keys") as refused:
+    with pytest.raises(RpcError, match="the queue of full is at its limit of 2 keys") as refused:
         lane.enqueue(key("new"), EVENT)
     assert refused.value.code == grpc.StatusCode.RESOURCE_EXHAUSTED
     lane.enqueue(key("later"), EVENT)

@@ -5,7 +5,7 @@ from oarlock import Key
 from oarlock.keys import HPA
 from oarlock_hpa_marker.autoscalers import SCALED_OBJECT, Autoscalers, mode_in_force, naming
 from oarlock_hpa_marker.settings import MarkerSettings
-from tests.unit.hpa_marker.builders import CLAIM, CLUSTER_CLAIM, hpa, reference, scaled_object
+from tests.support.hpa_marker.builders import CLAIM, CLUSTER_CLAIM, hpa, reference, scaled_object
 
 WEB = Key.parse("shop/Deployment.apps/web")
 

@@ -4,7 +4,7 @@ from oarlock.admission import Allow, Review
 from oarlock.keys import DEPLOYMENT
 from oarlock.objects import merge
 from oarlock_hpa_marker.guard import changes_marked_count, retain_replicas
-from tests.unit.hpa_marker.builders import LABEL, hpa, scaled_object, workload
+from tests.support.hpa_marker.builders import LABEL, hpa, scaled_object, workload
 
 
 def labelled(replicas, value="true"):

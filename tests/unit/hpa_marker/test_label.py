@@ -1,7 +1,7 @@
 import pytest
 
 from oarlock_hpa_marker.label import MANAGER, UPSTREAM_MANAGER, Release, release
-from tests.unit.hpa_marker.builders import CLAIM, LABEL, workload
+from tests.support.hpa_marker.builders import CLAIM, LABEL, workload
 
 
 def owning(manager, key=LABEL):

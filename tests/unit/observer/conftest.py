@@ -2,11 +2,11 @@ import contextlib
 
 import pytest
 
-from oarlock.tasks import Tasks
+from oarlock.host.tasks import Tasks
 from oarlock_observer import delivery
 from oarlock_observer.sinks import make_sink
-from tests.unit.observer.builders import CLUSTER, History, routes_from
-from tests.unit.observer.endpoint import Endpoint
+from tests.support.observer.builders import CLUSTER, History, routes_from
+from tests.support.observer.endpoint import Endpoint
 
 
 @pytest.fixture

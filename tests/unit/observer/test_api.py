@@ -7,7 +7,7 @@ import pytest
 
 from oarlock.errors import InvalidInput
 from oarlock.rpc.access import CALLER, Caller, PermissionDenied
-from oarlock.rpc.handlers import Refusal
+from oarlock.rpc.handlers import RpcError
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_observer import recorder
 from oarlock_observer.api import ObserverApi
@@ -16,7 +16,7 @@ from oarlock_observer.recorder import Stored
 from oarlock_observer.records import Reference, Subject
 from oarlock_observer.settings import ObserverSettings
 from oarlock_observer.subjects import name_of
-from tests.unit.observer.builders import at, event, moment, pod, reasons, running
+from tests.support.observer.builders import at, event, moment, pod, reasons, running
 
 OWNED = {"ownerReferences": [{"kind": "ReplicaSet", "name": "rs", "controller": True}]}
 
@@ -104,9 +104,9 @@ async def test_bad_requests_are_refused(api):
             await api.Query(pb.QueryRequest(**where), None)
     with pytest.raises(InvalidInput, match="needs the pod's namespace and name"):
         await api.Timeline(pb.TimelineRequest(name="web"), None)
-    with pytest.raises(Refusal, match="the history ends at 7"):
+    with pytest.raises(RpcError, match="the history ends at 7"):
         await anext(api.Follow(pb.FollowRequest(after_seq=8), None))
-    with pytest.raises(Refusal, match="unknown receiver 'x'"):
+    with pytest.raises(RpcError, match="unknown receiver 'x'"):
         await api.ReplayDeadLetters(pb.ReplayDeadLettersRequest(receiver="x"), None)
 
 

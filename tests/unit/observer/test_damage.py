@@ -8,8 +8,8 @@ from oarlock_observer.api import ObserverApi
 from oarlock_observer.journal import Journal
 from oarlock_observer.settings import ObserverSettings
 from oarlock_observer.store import outbox
-from tests.unit.observer.builders import event, moment, pod, reasons, running, to_all
-from tests.unit.observer.endpoint import drained, until
+from tests.support.observer.builders import event, moment, pod, reasons, running, to_all
+from tests.support.observer.endpoint import drained, until
 from tests.unit.observer.test_api import numbers, pages
 from tests.unit.observer.test_files import read, to_file
 from tests.unit.observer.test_store import DAY, prune

@@ -3,7 +3,7 @@
 import pytest
 
 from oarlock_observer.records import Reference
-from tests.unit.observer.builders import AWKWARD, at, event, moment
+from tests.support.observer.builders import AWKWARD, at, event, moment
 
 UNSET = "0001-01-01T00:00:00Z"
 SERIES = {"count": 7, "lastObservedTime": at(40.5)}

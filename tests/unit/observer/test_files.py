@@ -9,8 +9,8 @@ from oarlock_observer.records import from_line
 from oarlock_observer.sinks import make_sink
 from oarlock_observer.sinks.files import FileSink
 from oarlock_observer.sinks.sink import Receipt
-from tests.unit.observer.builders import AWKWARD, CLUSTER, event, pod, to_all
-from tests.unit.observer.endpoint import drained, until
+from tests.support.observer.builders import AWKWARD, CLUSTER, event, pod, to_all
+from tests.support.observer.endpoint import drained, until
 
 
 @pytest.fixture

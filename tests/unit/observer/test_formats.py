@@ -16,7 +16,7 @@ import pytest
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer.records import to_line
 from oarlock_observer.store import outbox, schema
-from tests.unit.observer.builders import (
+from tests.support.observer.builders import (
     History,
     cond,
     container,

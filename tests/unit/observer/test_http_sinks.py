@@ -14,7 +14,7 @@ from oarlock.sandbox.pki import create_pki
 from oarlock_observer.sinks import make_sink
 from oarlock_observer.sinks.http import retry_after_seconds
 from oarlock_observer.sinks.sink import Receipt, Unavailable
-from tests.unit.observer.builders import (
+from tests.support.observer.builders import (
     AWKWARD,
     CLUSTER,
     START,
@@ -27,8 +27,8 @@ from tests.unit.observer.builders import (
     routes_from,
     to_all,
 )
-from tests.unit.observer.endpoint import Endpoint, drained, until
-from tests.unit.observer.search_server import (
+from tests.support.observer.endpoint import Endpoint, drained, until
+from tests.support.observer.search_server import (
     CLOSED,
     EXPORTERS,
     READ_ONLY,

@@ -6,7 +6,7 @@ import threading
 from datetime import timedelta
 from types import SimpleNamespace
 
-from oarlock.gateways import NotSynced
+from oarlock.cluster.gateway_client import NotSynced
 from oarlock.keys import Kind
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_observer import delivery, journal, status, subjects
@@ -17,8 +17,8 @@ from oarlock_observer.sinks.files import FileSink
 from oarlock_observer.store import history as records
 from oarlock_observer.store import outbox
 from oarlock_observer.store.database import StorageError, scalar
-from tests.unit.observer.builders import START, event, pod, to_all
-from tests.unit.observer.endpoint import drained, until
+from tests.support.observer.builders import START, event, pod, to_all
+from tests.support.observer.endpoint import drained, until
 from tests.unit.observer.test_damage import journal_of
 from tests.unit.observer.test_files import to_file
 

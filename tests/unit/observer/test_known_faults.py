@@ -8,8 +8,8 @@ from types import SimpleNamespace
 import pytest
 
 from oarlock import times
+from oarlock.cluster.gateway_client import GatewayUnavailable, NotSynced
 from oarlock.errors import InvalidInput
-from oarlock.gateways import GatewayAway, NotSynced
 from oarlock.keys import Kind
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer.changes import decode
@@ -19,7 +19,7 @@ from oarlock_observer.recorder import EventRecorder
 from oarlock_observer.settings import ObserverSettings
 from oarlock_observer.store.retention import used_bytes
 from oarlock_observer.subjects import Subjects
-from tests.unit.observer.builders import (
+from tests.support.observer.builders import (
     at,
     cond,
     container,
@@ -34,7 +34,7 @@ from tests.unit.observer.builders import (
     to_all,
     waiting,
 )
-from tests.unit.observer.endpoint import NEVER, drained, until
+from tests.support.observer.endpoint import NEVER, drained, until
 
 STDOUT = to_all(out={"stdout": {}})
 
@@ -111,7 +111,7 @@ async def test_a_reset_connection_resumes_from_the_cursor_and_a_replay_adds_noth
     async def watch(kind, cursor):
         cursors.append(cursor)
         yield pb.WatchResponse(changes=[first, second][: len(cursors)])
-        raise GatewayAway("connection reset")
+        raise GatewayUnavailable("connection reset")
 
     journal = Journal(history.database, history.policy, ObserverSettings(), {})
     follower = Follower(EventRecorder, journal, SimpleNamespace(watch=watch), lambda _: True)

@@ -3,7 +3,7 @@
 import pytest
 
 from oarlock_observer.pod_status import pod_status
-from tests.unit.observer.builders import (
+from tests.support.observer.builders import (
     OBSERVED,
     at,
     cond,

@@ -4,7 +4,7 @@ import pytest
 
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer.store import outbox
-from tests.unit.observer.builders import (
+from tests.support.observer.builders import (
     OBSERVED,
     at,
     cond,

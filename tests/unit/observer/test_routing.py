@@ -10,7 +10,7 @@ from oarlock_observer.events import subject_of
 from oarlock_observer.records import Subject
 from oarlock_observer.routing.loading import load_routes
 from oarlock_observer.subjects import name_of
-from tests.unit.observer.builders import event, pod, routes_from
+from tests.support.observer.builders import event, pod, routes_from
 
 # Every key is one that kubernetes-event-exporter reads.
 EXPORTER = """

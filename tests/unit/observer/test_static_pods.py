@@ -5,7 +5,7 @@ from datetime import timedelta
 import pytest
 
 from oarlock_observer.store.history import LAST, Filter, timeline
-from tests.unit.observer.builders import at, event, moment, pod, running
+from tests.support.observer.builders import at, event, moment, pod, running
 from tests.unit.observer.test_store import DAY, prune
 
 

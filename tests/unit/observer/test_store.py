@@ -12,7 +12,7 @@ from oarlock_observer.store import schema
 from oarlock_observer.store.backup import back_up
 from oarlock_observer.store.database import Database, StorageError, scalar
 from oarlock_observer.store.retention import prune_step, used_bytes
-from tests.unit.observer.builders import event, pod, running, to_all
+from tests.support.observer.builders import event, pod, running, to_all
 
 DAY = timedelta(days=1)
 OUT = to_all(out={"stdout": {}})

@@ -4,7 +4,7 @@ import pytest
 
 from oarlock_revision.names import Child
 from oarlock_revision.refusals import InvalidSpec
-from tests.unit.revision.builders import (
+from tests.support.revision.builders import (
     IMAGE,
     ROUTING_STATE,
     STATE,

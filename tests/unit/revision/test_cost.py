@@ -11,7 +11,7 @@ from oarlock_revision.drift import repair, stamped
 from oarlock_revision.images import Image
 from oarlock_revision.names import Child
 from oarlock_revision.pull_secrets import keyring_of, read_keyring
-from tests.unit.revision.builders import children_of, revision
+from tests.support.revision.builders import children_of, revision
 
 
 def secret(address):

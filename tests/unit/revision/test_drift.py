@@ -11,7 +11,7 @@ from oarlock_revision.drift import FIELDS_ANNOTATION, differences, repair, stamp
 from oarlock_revision.names import Child
 from oarlock_revision.observed import Observed
 from oarlock_revision.upkeep import Upkeep
-from tests.unit.revision.builders import UID, children_of, container, pod_of, revision
+from tests.support.revision.builders import UID, children_of, container, pod_of, revision
 
 
 def deployment(**fields):

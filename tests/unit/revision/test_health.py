@@ -13,7 +13,7 @@ from oarlock_revision.conditions import BUILD, CONTAINER, RESOURCES, Condition, 
 from oarlock_revision.names import Child
 from oarlock_revision.observed import Observed
 from oarlock_revision.record import Record
-from tests.unit.revision.builders import (
+from tests.support.revision.builders import (
     HPA_CLASS,
     NOW,
     UID,

@@ -9,14 +9,14 @@ import pytest
 
 from oarlock import Key
 from oarlock.errors import InvalidInput
-from oarlock.tasks import Tasks
+from oarlock.host.tasks import Tasks
 from oarlock_revision.digests import Digests
 from oarlock_revision.images import Image
 from oarlock_revision.names import REVISION
 from oarlock_revision.pull_secrets import keyring_of
 from oarlock_revision.registry import Registries, RegistryError
 from oarlock_revision.settings import RevisionSettings
-from tests.unit.revision.builders import DIGEST, IMAGE, UID, container, intent_of, revision
+from tests.support.revision.builders import DIGEST, IMAGE, UID, container, intent_of, revision
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ async def look_up(monkeypatch):
         service = SimpleNamespace(tasks=tasks, kube=kube, enqueue=lambda *_, **__: None)
         started.append(digests := Digests(service, RevisionSettings(**settings)))
         key = Key("shop", REVISION, "web")
-        ctx = SimpleNamespace(key=key, dispatched=True, dry_run=False, enqueue=service.enqueue)
+        ctx = SimpleNamespace(key=key, can_requeue=True, dry_run=False, enqueue=service.enqueue)
         workload = intent_of(revision(containers=[container(image=image)])).workload
 
         async def ask(after):

@@ -6,7 +6,7 @@ from pydantic import ValidationError
 from oarlock_revision.intent import State, read_intent
 from oarlock_revision.refusals import InvalidSpec
 from oarlock_revision.settings import RevisionSettings
-from tests.unit.revision.builders import (
+from tests.support.revision.builders import (
     BUILD_REF,
     DEADLINE,
     ROUTING_STATE,

@@ -4,7 +4,7 @@ import pytest
 
 from oarlock_revision.refusals import InvalidSpec
 from oarlock_revision.scaling import read_scaling
-from tests.unit.revision.builders import HPA_CLASS, scale
+from tests.support.revision.builders import HPA_CLASS, scale
 
 
 def scaling(**given):

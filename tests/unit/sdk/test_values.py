@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from oarlock.backoff import TokenBucket, doubled
 from oarlock.errors import InvalidInput, one_line
 from oarlock.fields import project
 from oarlock.keys import DEPLOYMENT, NAMESPACE, POD, Key
 from oarlock.objects import merge, merge_patch, stamp_conditions
+from oarlock.pacing.backoff import TokenBucket, doubled
 from oarlock.quantities import format_quantity, parse_quantity
 from oarlock.selectors import Selector
 from oarlock.times import format_duration, parse_duration, parse_time

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from tests.integration.security import rpcs
+from tests.support.security import rpcs
 
 PROTOS = Path(__file__).parents[3] / "proto"
 

@@ -5,7 +5,7 @@ import pytest
 from oarlock_transition_rule.ledger import size
 from oarlock_transition_rule.names import CONTROL_LABEL, SERVICE_AVAILABLE_LABEL
 from oarlock_transition_rule.stays import MOST_REQUESTS, Release
-from tests.unit.transition_rule.builders import PRE, budget, label_check
+from tests.support.transition_rule.builders import PRE, budget, label_check
 from tests.unit.transition_rule.world import LONG_HOLD, World
 
 

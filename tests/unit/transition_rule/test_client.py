@@ -13,7 +13,7 @@ from oarlock.sandbox.pki import create_pki
 from oarlock_transition_rule.client import REPLY_BYTES, ApprovalClient
 from oarlock_transition_rule.protocol import poll_of
 from oarlock_transition_rule.rules import parse_rule_set
-from tests.unit.transition_rule.approval_server import (
+from tests.support.transition_rule.approval_server import (
     APPROVE,
     FINISHED,
     ApprovalServer,
@@ -21,7 +21,7 @@ from tests.unit.transition_rule.approval_server import (
     never,
     refuse,
 )
-from tests.unit.transition_rule.builders import rule_set, webhook
+from tests.support.transition_rule.builders import rule_set, webhook
 
 FAILED = "the call to the approval server failed: "
 

@@ -11,7 +11,7 @@ from oarlock_transition_rule.protocol import Result, parse_url
 from oarlock_transition_rule.report import may_lack_targets, pod_details
 from oarlock_transition_rule.sharing import SharedReads
 from oarlock_transition_rule.validation import MOST_TERMS, problems
-from tests.unit.transition_rule.builders import budget, label_check, rule_set, skipping, webhook
+from tests.support.transition_rule.builders import budget, label_check, rule_set, skipping, webhook
 from tests.unit.transition_rule.world import World
 
 CROWD = [f"p{number:02}" for number in range(40)]

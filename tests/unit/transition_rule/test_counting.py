@@ -3,7 +3,7 @@
 import pytest
 
 from oarlock_transition_rule.scales import scale_of
-from tests.unit.transition_rule.builders import budget
+from tests.support.transition_rule.builders import budget
 from tests.unit.transition_rule.world import REPLACEMENT, World
 
 

@@ -6,7 +6,7 @@ import pytest
 from oarlock.errors import InvalidInput
 from oarlock_transition_rule.extensions import Extensions, load_extensions
 from oarlock_transition_rule.settings import TransitionRuleSettings
-from tests.unit.transition_rule.builders import budget, label_check
+from tests.support.transition_rule.builders import budget, label_check
 from tests.unit.transition_rule.world import World
 
 ENTRY_POINTS = f"""

@@ -2,7 +2,7 @@
 
 from oarlock_transition_rule.ledger import size
 from oarlock_transition_rule.protocol import Result
-from tests.unit.transition_rule.builders import budget, label_check, webhook
+from tests.support.transition_rule.builders import budget, label_check, webhook
 from tests.unit.transition_rule.world import LONG_HOLD, World
 
 SAFE = {"safe": "yes"}

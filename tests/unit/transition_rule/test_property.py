@@ -10,7 +10,7 @@ import pytest
 from oarlock_transition_rule.census import has_finished, is_leaving
 from oarlock_transition_rule.protocol import Result
 from oarlock_transition_rule.stays import Release, Request
-from tests.unit.transition_rule.builders import PRE, budget, label_check, webhook
+from tests.support.transition_rule.builders import PRE, budget, label_check, webhook
 from tests.unit.transition_rule.world import World
 
 LIMITS = [(1, None), (2, None), ("30%", None), (None, 4), (3, "70%")]

@@ -14,7 +14,7 @@ from oarlock_transition_rule.protocol import (
     request_body,
 )
 from oarlock_transition_rule.rules import parse_rule_set
-from tests.unit.transition_rule.builders import from_field, rule_set, webhook
+from tests.support.transition_rule.builders import from_field, rule_set, webhook
 
 A = frozenset("a")
 POD = {

@@ -5,7 +5,7 @@ import pytest
 from oarlock_transition_rule.names import SKIP_ANNOTATION
 from oarlock_transition_rule.protocol import Result
 from oarlock_transition_rule.report import annotation_of
-from tests.unit.transition_rule.builders import (
+from tests.support.transition_rule.builders import (
     INVALID_SELECTOR,
     POST,
     PRE,

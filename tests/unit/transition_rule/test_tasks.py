@@ -4,7 +4,7 @@ import pytest
 
 from oarlock_transition_rule.ledger import size
 from oarlock_transition_rule.protocol import Result
-from tests.unit.transition_rule.builders import PRE, budget, webhook
+from tests.support.transition_rule.builders import PRE, budget, webhook
 from tests.unit.transition_rule.world import START, World, stamp
 
 A = frozenset("a")

@@ -6,7 +6,7 @@ import pytest
 
 from oarlock_transition_rule.extensions import Extensions
 from oarlock_transition_rule.validation import problems, warnings
-from tests.unit.transition_rule.builders import (
+from tests.support.transition_rule.builders import (
     INVALID_SELECTOR,
     budget,
     label_check,

@@ -17,7 +17,7 @@ from oarlock_transition_rule.neighbours import neighbour_of
 from oarlock_transition_rule.report import status_of
 from oarlock_transition_rule.rules import parse_rule_set
 from oarlock_transition_rule.stays import Request
-from tests.unit.transition_rule.builders import PRE, pod, rule_set
+from tests.support.transition_rule.builders import PRE, pod, rule_set
 
 START = 1_800_000_000
 LONG_HOLD = 600

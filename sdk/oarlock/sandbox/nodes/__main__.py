@@ -4,15 +4,15 @@ import asyncio
 import sys
 
 from oarlock import times
-from oarlock.http import listening, probes
+from oarlock.host.http import listening, probes
+from oarlock.host.tasks import Tasks
 from oarlock.keys import POD, Key, Object
 from oarlock.kube import Kube
 from oarlock.kube.reflector import Reflector
-from oarlock.process import run_process
+from oarlock.runtime.process import run_process
 from oarlock.sandbox.nodes.kubelet import HOST_IPS, Kubelet
 from oarlock.sandbox.tools import KUBERNETES_VERSION
 from oarlock.settings import Settings
-from oarlock.tasks import Tasks
 
 _CAPACITY = {"cpu": "10k", "memory": "100Ti", "ephemeral-storage": "1Pi", "pods": "40k"}
 

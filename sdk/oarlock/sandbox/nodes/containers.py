@@ -3,9 +3,9 @@
 import hashlib
 from typing import Literal
 
-from oarlock.backoff import doubled
 from oarlock.fields import dig
 from oarlock.keys import Object
+from oarlock.pacing.backoff import doubled
 from oarlock.sandbox.nodes.script import COMPLETED, Exit, Script
 from oarlock.sandbox.nodes.step import Notice, Step
 

@@ -1,0 +1,56 @@
+"""The two readers of a running service: the API server, and a gateway's cache."""
+
+from oarlock.cluster.gateway_client import GatewayClient
+from oarlock.errors import NotServed
+from oarlock.fields import project
+from oarlock.keys import SECRET, Key, Kind, Object
+from oarlock.kube import Kube
+from oarlock.queries import Query
+
+
+class LiveReader:
+    """Asks the API server, so it needs no gateway."""
+
+    cached = False
+
+    def __init__(self, kube: Kube) -> None:
+        self._kube = kube
+
+    async def read(self, query: Query, *, live: bool = False) -> list[Object]:
+        if query.name:
+            one = await self._kube.get(Key(query.namespace, query.kind, query.name))
+            found = [one] if one and query.matches(one) else []
+        else:
+            labels = str(query.selector)
+            listed = await self._kube.list_leniently(query.kind, query.namespace, labels=labels)
+            found = [item.whole() for item in listed if query.matches(item.object)]
+        found.sort(key=Key.of)
+        return [project(obj, query.fields) for obj in found] if query.fields else found
+
+    async def serves(self, kind: Kind) -> bool:
+        return await self._kube.discovery.serves(kind)
+
+
+class CachedReader:
+    """Asks the gateway that began a run, which makes each query a dependency of the run's key."""
+
+    cached = True
+
+    def __init__(self, gateways: GatewayClient, live: LiveReader, key: Key, run_id: str) -> None:
+        self._gateways = gateways
+        self._live = live
+        self._key = key
+        self._run_id = run_id
+
+    async def read(self, query: Query, *, live: bool = False) -> list[Object]:
+        if live or query.kind == SECRET:
+            return await self._live.read(query)
+        return await self._gateways.read(query, self._run_id)
+
+    async def serves(self, kind: Kind) -> bool:
+        # Any read will do. It also wakes the key when the kind comes or goes.
+        try:
+            await self.read(Query(kind, self._key.namespace, self._key.name, fields=(("kind",),)))
+        except NotServed:
+            return False
+        return True

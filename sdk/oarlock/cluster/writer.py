@@ -1,0 +1,64 @@
+"""The writer of a running service: to the API server, its Events and the gateways."""
+
+from datetime import timedelta
+
+from oarlock.cluster.events import EventRecorder
+from oarlock.cluster.gateway_client import GatewayClient
+from oarlock.cluster.write_sender import Origin, WriteSender
+from oarlock.context import Write
+from oarlock.keys import Key, Object
+from oarlock.kube import Kube
+from oarlock.v1.controller_pb2 import Action
+
+
+class LiveWriter:
+    """Writes for one key and one caller, whom the write log names."""
+
+    def __init__(
+        self,
+        controller: str,
+        origin: Origin,
+        *,
+        kube: Kube,
+        sender: WriteSender,
+        events: EventRecorder,
+        gateways: GatewayClient,
+        has_queue: bool,
+    ) -> None:
+        self.has_queue = has_queue
+        self._controller = controller
+        self._origin = origin
+        self._kube = kube
+        self._sender = sender
+        self._events = events
+        self._gateways = gateways
+
+    async def write(self, write: Write) -> Object:
+        logged = Action(
+            verb=write.verb,
+            object=str(write.key),
+            subresource=write.subresource,
+            reason=write.reason,
+        )
+        return await self._sender.write(self._origin, logged, lambda: self._send(write))
+
+    def event(self, obj: Object, type_: str, reason: str, message: str) -> None:
+        self._events.record(self._origin, obj, type_, reason, message)
+
+    def enqueue(self, key: Key, *, reason: str, after: timedelta) -> None:
+        self._gateways.enqueue_soon(self._controller, key, reason=reason, after=after)
+
+    async def _send(self, write: Write) -> Object:
+        match write.verb:
+            case "create":
+                return await self._kube.create(write.body)
+            case "apply":
+                return await self._kube.patch(write.key, write.body, type="apply")
+            case "patch":
+                return await self._kube.patch(
+                    write.key, write.body, type=write.patch_type, subresource=write.subresource
+                )
+            case "delete":
+                return await self._kube.delete(
+                    write.key, uid=write.uid, propagation=write.propagation
+                )

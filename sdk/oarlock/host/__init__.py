@@ -1,0 +1,1 @@
+"""What every Oarlock process has, whatever its job."""

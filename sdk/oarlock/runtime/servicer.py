@@ -1,0 +1,224 @@
+"""ControllerService, for any Controller."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable
+from typing import Any, TypeVar
+
+import grpc
+from opentelemetry.trace import SpanKind, StatusCode
+from prometheus_client import Counter
+
+from oarlock import times
+from oarlock.context import Context
+from oarlock.controller import Controller, Done
+from oarlock.errors import InvalidInput, OarlockError, Retry, Terminal, describe, one_line
+from oarlock.host import liveness
+from oarlock.host.logs import log
+from oarlock.host.tracing import parent_from, trace_id, tracer
+from oarlock.keys import Key
+from oarlock.kube import Conflict
+from oarlock.roots import PROTOCOL_VERSION, Reads, pointing_root
+from oarlock.rpc.access import current_caller
+from oarlock.rpc.handlers import Call, RpcError
+from oarlock.settings import ServiceSettings
+from oarlock.v1 import controller_pb2 as pb
+
+T = TypeVar("T")
+
+_PER_REPLICA = {"address", "probe-address", "admission-address", "kubeconfig", "gateway"}
+
+_reconciles = Counter(
+    "oarlock_reconciles_total",
+    "Reconciles that this replica ran, direct calls included.",
+    ["controller", "outcome", "dry_run"],
+)
+_panics = Counter(
+    "controller_runtime_reconcile_panics_total",
+    "Reconciles that raised an unexpected exception.",
+    ["controller"],
+)
+
+
+class ControllerServicer:
+    def __init__(self, controller: Controller[Any]) -> None:
+        self._controller = controller
+        self._service = controller.service
+        self._settings: ServiceSettings = controller.settings
+        self._last_error: pb.Failure | None = None
+        shown = self._settings.shown()
+        self._shared_settings = repr(
+            [item for item in shown.items() if item[0] not in _PER_REPLICA]
+        )
+
+    def not_ready(self) -> str:
+        return self._service.not_ready() or self._controller.not_ready()
+
+    async def Reconcile(self, request: pb.ReconcileRequest, call: Call) -> pb.ReconcileResponse:
+        key, caller = self._parse(request.key), current_caller()
+        dispatch = request.dispatch if request.HasField("dispatch") else None
+        if dispatch:
+            await caller.require_gateway(self._controller.name)
+        else:
+            await caller.require_key(key)
+        with tracer.start_as_current_span(
+            "reconcile",
+            context=parent_from(call.invocation_metadata()),
+            kind=SpanKind.SERVER,
+            attributes={"oarlock.controller": self._controller.name, "oarlock.key": str(key)},
+        ) as span:
+            response = await self._reconcile(key, request.dry_run, dispatch)
+            if response.outcome != pb.OUTCOME_DONE:
+                span.set_status(StatusCode.ERROR, response.summary)
+        if not dispatch:
+            await caller.hide_unreadable(response)
+        return response
+
+    async def Status(self, request: pb.StatusRequest, call: Call) -> pb.StatusResponse:
+        service, caller = self._service, current_caller()
+        not_ready = self.not_ready()
+        response = pb.StatusResponse(
+            name=self._controller.name,
+            version=self._controller.version,
+            ready=not not_ready,
+            observing_reason=service.observing_reason,
+        )
+        if request.key:
+            key = self._parse(request.key)
+            await caller.require_key(key)
+            response.key_status = await self._explain(key)
+        # The rest speaks of the whole service, so of every namespace.
+        if await caller.may("inspect", self._controller.name, ""):
+            response.not_ready_reason = not_ready
+            response.settings.update(self._settings.shown())
+            response.details.update(await self._controller.details())
+            if problems := liveness.problems():
+                response.details["problems"] = "; ".join(problems)
+            response.counters.update(
+                service.counters,
+                writes=service.write_sender.count,
+                events_dropped=service.events.dropped,
+            )
+            if self._last_error and await caller.may_see(self._last_error.key):
+                response.last_error.CopyFrom(self._last_error)
+        return response
+
+    async def Describe(self, request: pb.DescribeRequest, call: Call) -> pb.DescribeResponse:
+        controller, settings = self._controller, self._settings
+        uses = {root.kind: Reads(root.kind) for root in controller.roots}
+        uses |= {use.kind: use for use in controller.reads}
+        in_force = self._shared_settings + self._service.observing_reason
+        response = pb.DescribeResponse(
+            protocol_version=PROTOCOL_VERSION,
+            name=controller.name,
+            version=controller.version,
+            main_kind=str(controller.main_kind),
+            roots=[root.to_proto() for root in controller.roots],
+            reads=[
+                pb.KindUse(
+                    kind=str(use.kind), version=use.kind.version, metadata_only=use.metadata_only
+                )
+                for use in uses.values()
+            ],
+            field_managers=controller.field_managers,
+            concurrency=settings.concurrency,
+            retry_limit=controller.retry_limit,
+            settings_digest=hashlib.sha256(in_force.encode()).hexdigest()[:16],
+        )
+        response.timeout.FromTimedelta(settings.reconcile_timeout)
+        if settings.resync_period:
+            response.resync_period.FromTimedelta(settings.resync_period)
+        return response
+
+    def _parse(self, text: str) -> Key:
+        key = Key.parse(text, self._controller.main_kind)
+        if not self._settings.covers(key.namespace):
+            raise RpcError(
+                grpc.StatusCode.FAILED_PRECONDITION,
+                f"the namespace {key.namespace} is outside this service's setting `namespaces`",
+            )
+        roots = self._controller.roots
+        kinds = {root.kind for root in roots}
+        if kinds and key.kind not in kinds and not any(root.key for root in roots):
+            known = ", ".join(sorted(map(str, kinds)))
+            raise InvalidInput(f"{self._controller.name} has no {key.kind} keys, only {known}")
+        return key._replace(kind=next((kind for kind in kinds if kind == key.kind), key.kind))
+
+    async def _open(self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None) -> Context:
+        ctx = await self._service.context(
+            key,
+            caller="gateway" if dispatch else "",
+            dry_run=dry_run,
+            dispatch=dispatch,
+            read_object=self._controller.may_read(key.kind),
+        )
+        root = None if dispatch else pointing_root(self._controller.roots, key.kind)
+        if root and (pointer := await ctx.object()) and (target := root.key_of(pointer)):
+            readable = self._controller.may_read(target.kind)
+            return await self._service.context(target, dry_run=dry_run, read_object=readable)
+        return ctx
+
+    async def _reconcile(
+        self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None
+    ) -> pb.ReconcileResponse:
+        response = pb.ReconcileResponse(key=str(key), trace_id=trace_id(), dry_run=dry_run)
+        ctx = None
+        try:
+            ctx = await self._in_time(self._open(key, dry_run, dispatch))
+            done = await self._in_time(self._controller.reconcile(ctx)) or Done()
+        except Exception as error:
+            terminal = isinstance(error, Terminal)
+            response.outcome = pb.OUTCOME_TERMINAL if terminal else pb.OUTCOME_RETRY
+            response.summary = describe(error)
+            self._note_failure(key, error, preview=dry_run)
+        else:
+            response.outcome = pb.OUTCOME_DONE
+            response.summary = one_line(done.summary or ctx.summary())
+            if done.requeue_after is not None:
+                response.requeue_after.FromTimedelta(done.requeue_after)
+        if ctx:
+            response.key = str(ctx.key)
+            response.actions.extend(ctx.actions)
+            response.changed = bool(ctx.actions)
+            response.dry_run, response.dry_run_reason = ctx.dry_run, ctx.dry_run_reason
+            response.paused = ctx.paused
+        outcome = pb.Outcome.Name(response.outcome).removeprefix("OUTCOME_").lower()
+        _reconciles.labels(self._controller.name, outcome, str(response.dry_run).lower()).inc()
+        self._service.counters.update(("reconciles", f"reconciles_{outcome}"))
+        if response.changed and response.dry_run_reason:
+            log.info("would write", key=response.key, what=ctx and ctx.summary())
+        return response
+
+    async def _explain(self, key: Key) -> str:
+        try:
+            ctx = await self._in_time(self._open(key, True, None))
+            text = await self._in_time(self._controller.explain(ctx))
+        except OarlockError as error:
+            return describe(error)
+        return one_line(f"{text} ({ctx.paused})" if ctx.paused else text, 4000)
+
+    async def _in_time(self, work: Awaitable[T]) -> T:
+        limit = self._settings.reconcile_timeout
+        try:
+            async with asyncio.timeout(limit.total_seconds()) as deadline:
+                return await work
+        except TimeoutError:
+            if not deadline.expired():
+                raise
+            raise Retry(
+                f"no result within reconcile-timeout, {times.format_duration(limit)}"
+            ) from None
+
+    def _note_failure(self, key: Key, error: Exception, *, preview: bool) -> None:
+        message = describe(error)
+        if not isinstance(error, OarlockError):
+            _panics.labels(self._controller.name).inc()
+            log.error("reconcile crashed", key=str(key), error=message, exc_info=error)
+        elif isinstance(error, Conflict):  # losing a race is how conditional writes work
+            log.debug("reconcile lost a race", key=str(key), error=message)
+            return
+        else:
+            log.warning("reconcile failed", key=str(key), error=message)
+        if not preview:
+            self._last_error = pb.Failure(key=str(key), message=message)
+            self._last_error.time.GetCurrentTime()

@@ -1,0 +1,176 @@
+"""Who may call what. The sandbox and the real node both inherit these tests."""
+
+import base64
+import json
+import secrets
+import time
+
+import pytest
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, utils
+
+from oarlock.sandbox.manifests import grant, service_account
+from oarlock.testing import eventually
+from tests.support.deploy.chart import SYSTEM
+from tests.support.security import rpcs
+
+DENIED = "PERMISSION_DENIED"
+_READ_ALL = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]}]
+_USE = [
+    {"apiGroups": ["oarlock.dev"], "resources": ["controllers"], "verbs": ["inspect", "trigger"]}
+]
+
+every_rpc = pytest.mark.parametrize("name", rpcs.METHODS)
+
+
+class Tenants:
+    """Two namespaces in a running Oarlock, and users with various rights."""
+
+    def __init__(self, cluster, dial, container):
+        """`dial(component)` gives a TLS channel."""
+        self._cluster, self._api, self._dial = cluster, cluster.api, dial
+        self.own, self.other = (f"{word}-{secrets.token_hex(3)}" for word in ("own", "other"))
+        for namespace in (self.own, self.other):
+            self._populate(namespace, container)
+        viewer = cluster.token("oarlock-viewer", SYSTEM, ["oarlock"])
+        self.tokens = {
+            "none": "",
+            "garbage": "not-a-token",
+            "expired": self._expiring(viewer, -3600),
+            "unexpired": self._expiring(viewer, 3600),
+            "other audience": cluster.token("oarlock-operator", SYSTEM, ["vault"]),
+            "viewer": viewer,
+            "operator": cluster.token("oarlock-operator", SYSTEM, ["oarlock"]),
+            "admin": self._api.token,
+            "stranger": self._user("stranger"),
+            "reader": self._user("reader", (_READ_ALL, "")),
+            "confined": self._user("confined", (_READ_ALL + _USE, self.own)),
+            "getter": self._user(
+                "getter", ([_READ_ALL[0] | {"verbs": ["get"]}], self.own), (_USE, "")
+            ),
+            "nosy": self._user("nosy", (_READ_ALL, self.own), (_USE, "")),
+        }
+        for name in ("GatewayService/Overview", "ObserverService/Timeline"):
+            eventually(lambda name=name: self.other in self.ask("admin", name, self.other).text)
+        eventually(lambda: "Unserved" in self.ask("admin", "GatewayService/Overview").text)
+
+    def ask(self, user, name, namespace=None, **changes):
+        request = rpcs.table(self.own if namespace is None else namespace)[name].request
+        channel = self._dial(rpcs.SERVERS[name.partition("/")[0]])
+        return rpcs.call(channel, name, request | changes, self.tokens[user])
+
+    def _populate(self, namespace, container):
+        self._cluster.create_namespace(namespace)
+        if namespace == self.other:  # so that Overview names its keys
+            paused = {"metadata": {"annotations": {"oarlock.dev/paused": "private"}}}
+            self._api.patch("Namespace", namespace, "", paused)
+        metadata, spec = {"name": rpcs.POD}, {"containers": [container]}
+        pod = {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}
+        self._api.create(pod, namespace)
+        for version, kind in (("apps/v1", "Deployment"), ("example.com/v1", "Unserved")):
+            target = {"apiVersion": version, "kind": kind, "name": rpcs.POD}
+            autoscaler = {
+                "apiVersion": "autoscaling/v2",
+                "kind": "HorizontalPodAutoscaler",
+                "metadata": {"name": kind.lower()},
+                "spec": {"scaleTargetRef": target, "maxReplicas": 2},
+            }
+            self._api.create(autoscaler, namespace)
+
+    def _user(self, name, *grants):
+        self._api.apply(service_account(name, self.own))
+        for number, (rules, scope) in enumerate(grants):
+            role = f"{self.own}-{name}-{number}"
+            self._cluster.apply_all(grant(role, rules, name, self.own, scope))
+        return self._cluster.token(name, self.own)
+
+    def _expiring(self, token, seconds):
+        """The API server issues nothing under ten minutes, so sign with this cluster's own key."""
+        header, body, _ = token.split(".")
+        expiry = int(time.time()) + seconds
+        claims = json.loads(base64.urlsafe_b64decode(body + "=="))
+        claims |= {"exp": expiry, "iat": expiry - 7200, "nbf": expiry - 7200}
+        signed = f"{header}.{_encoded(json.dumps(claims).encode())}"
+        pem = (self._cluster.control_plane.pki / "service-accounts.key").read_bytes()
+        key = serialization.load_pem_private_key(pem, None)
+        halves = utils.decode_dss_signature(key.sign(signed.encode(), ec.ECDSA(hashes.SHA256())))
+        return f"{signed}.{_encoded(b''.join(half.to_bytes(32) for half in halves))}"
+
+
+def _encoded(data):
+    return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+
+class AccessContract:
+    """Needs the fixture `tenants`."""
+
+    @every_rpc
+    def test_each_caller_gets_its_code(self, tenants, name):
+        views = rpcs.table("")[name].verb == "inspect"
+        expected = {
+            **dict.fromkeys(("none", "garbage", "expired", "other audience"), "UNAUTHENTICATED"),
+            **dict.fromkeys(("stranger", "reader"), DENIED),
+            **dict.fromkeys(("viewer", "unexpired"), "OK" if views else DENIED),
+            **dict.fromkeys(("operator", "admin", "nosy"), "OK"),
+        }
+        answers = {user: tenants.ask(user, name) for user in expected}
+        assert {user: answer.code for user, answer in answers.items()} == expected, answers
+
+    @every_rpc
+    def test_a_confined_user_works_in_its_own_namespace_only(self, tenants, name):
+        about_everything = not rpcs.table(tenants.own)[name].request
+        assert tenants.ask("confined", name).code == (DENIED if about_everything else "OK")
+        for namespace in (tenants.other, ""):
+            assert tenants.ask("confined", name, namespace).code == DENIED
+
+    @every_rpc
+    def test_no_answer_shows_what_the_caller_may_not_list(self, tenants, name):
+        for namespace in (tenants.own, ""):
+            assert tenants.other not in tenants.ask("nosy", name, namespace).text
+        code, text = tenants.ask("nosy", name, tenants.other)
+        if name == "GatewayService/Read":
+            assert "ANSWER_STATE_FORBIDDEN" in text
+        elif rpcs.table(tenants.other)[name].request:
+            assert code == DENIED
+        assert code == DENIED or tenants.other not in text
+
+    def test_a_key_of_a_kind_that_is_not_served_is_private_too(self, tenants):
+        def inspect(namespace):
+            key = f"{namespace}/Unserved.example.com/{rpcs.POD}"
+            return tenants.ask("nosy", "GatewayService/Inspect", key=key).code
+
+        assert (inspect(tenants.own), inspect(tenants.other)) == ("OK", DENIED)
+
+    def test_one_allowed_query_does_not_carry_another(self, tenants):
+        queries = [{"kind": "Pod", "namespace": each} for each in (tenants.own, tenants.other)]
+        assert tenants.ask("confined", "GatewayService/Read", queries=queries).code == DENIED
+
+    def test_get_allows_a_read_by_name_and_no_more(self, tenants):
+        def read(user, **query):
+            text = tenants.ask(user, "GatewayService/Read", queries=[{"kind": "Pod", **query}]).text
+            return "forbidden" if "ANSWER_STATE_FORBIDDEN" in text else rpcs.POD in text
+
+        for user in ("getter", "nosy"):
+            assert read(user, namespace=tenants.own, name=rpcs.POD) is True
+            assert read(user, namespace=tenants.other, name=rpcs.POD) == "forbidden"
+            assert read(user, name=rpcs.POD) == "forbidden"
+        assert read("getter", namespace=tenants.own) == "forbidden"
+
+    def test_a_viewer_reads_no_secret(self, tenants):
+        queries = [{"kind": "Secret", "namespace": SYSTEM}]
+        answer = tenants.ask("viewer", "GatewayService/Read", queries=queries)
+        assert "ANSWER_STATE_FORBIDDEN" in answer.text
+        assert tenants.ask("viewer", "GatewayService/Watch", SYSTEM, kind="Secret").code == DENIED
+
+    def test_a_viewer_cannot_preview(self, tenants):
+        assert tenants.ask("viewer", "GatewayService/Trigger", dry_run=True).code == DENIED
+
+    @pytest.mark.parametrize(("user", "cause"), [("operator", "dispatch"), ("admin", "audience")])
+    def test_only_a_gateway_dispatches(self, tenants, user, cause):
+        answer = tenants.ask(user, "ControllerService/Reconcile", dispatch={"run_id": "a.1"})
+        assert answer.code == DENIED
+        assert cause in answer.text
+
+    def test_the_gateway_dispatches_and_answers_the_services_reads(self, tenants):
+        assert "OUTCOME_DONE" in tenants.ask("operator", "GatewayService/Trigger").text
+        assert "HorizontalPodAutoscaler" in tenants.ask("viewer", "GatewayService/Inspect").text
