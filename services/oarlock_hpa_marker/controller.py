@@ -25,11 +25,11 @@ from oarlock.errors import NotServed, OarlockError, describe
 from oarlock.host.logs import log
 from oarlock.keys import HPA
 from oarlock.kube import Forbidden, Invalid, NotFound
-from oarlock.pacing.write_limit import WriteLimit
 from oarlock.service import Service
+from oarlock.util.shared_reads import SharedReads
+from oarlock.util.write_limit import WriteLimit
 from oarlock_hpa_marker import autoscalers, guard, label, status
 from oarlock_hpa_marker.autoscalers import Autoscalers, naming
-from oarlock_hpa_marker.fresh import FreshLists
 from oarlock_hpa_marker.label import Release
 from oarlock_hpa_marker.settings import MarkerSettings
 from oarlock_hpa_marker.survey import Survey, is_scalable, read_definition, take_survey
@@ -55,7 +55,7 @@ class HpaMarkerController(Controller[MarkerSettings]):
         super().__init__(service)
         self._label = self.settings.label
         self._probe_namespace = next(iter(self.settings.namespaces), "")
-        self._live_autoscalers = FreshLists(self._list_autoscalers)
+        self._autoscaler_lists: SharedReads[list[Object]] = SharedReads()
         self._markings = WriteLimit(10, timedelta(seconds=10))
         self._surveying = asyncio.Lock()
         self._adopt(Survey())
@@ -116,7 +116,7 @@ class HpaMarkerController(Controller[MarkerSettings]):
         try:
             async with asyncio.timeout(_GUARD_SECONDS):
                 live, definition = await asyncio.gather(
-                    self._live_autoscalers.of(review.namespace),
+                    self._live_autoscalers(review.namespace),
                     read_definition(self.service.kube, review.kind),
                 )
         except TimeoutError:
@@ -161,7 +161,7 @@ class HpaMarkerController(Controller[MarkerSettings]):
             # be behind, and it does not hold every owner of the label.
             current, live = await asyncio.gather(
                 ctx.confirm(target),
-                self._live_autoscalers.of(key.namespace),
+                self._live_autoscalers(key.namespace),
             )
             if wanting := self._qualifying(live, key):
                 raise Retry(f"the label stays: {naming(wanting)}, though the cache does not say so")
@@ -183,6 +183,12 @@ class HpaMarkerController(Controller[MarkerSettings]):
 
     def _qualifying(self, mixed: list[Object], key: Key) -> list[Object]:
         return [found for source in self._sources for found in source.qualifying(mixed, key)]
+
+    async def _live_autoscalers(self, namespace: str) -> list[Object]:
+        """Shared, so that deleting a thousand autoscalers does not make a thousand lists."""
+        return await self._autoscaler_lists.get(
+            namespace, lambda: self._list_autoscalers(namespace)
+        )
 
     async def _list_autoscalers(self, namespace: str) -> list[Object]:
         found = await self.service.kube.list(HPA, namespace)

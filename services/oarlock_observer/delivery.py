@@ -10,7 +10,7 @@ from oarlock import times
 from oarlock.errors import OarlockError, describe
 from oarlock.host.logs import log
 from oarlock.host.tasks import wait_for
-from oarlock.pacing.backoff import Backoff
+from oarlock.util.backoff import Backoff
 from oarlock_observer import metrics
 from oarlock_observer.records import Record
 from oarlock_observer.routing.receivers import Receiver

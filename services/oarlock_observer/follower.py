@@ -15,7 +15,7 @@ from oarlock.errors import OarlockError, describe
 from oarlock.host.liveness import Health
 from oarlock.host.tracing import parent_from, tracer
 from oarlock.objects import is_newer
-from oarlock.pacing.backoff import Backoff
+from oarlock.util.backoff import Backoff
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer import metrics
 from oarlock_observer.changes import Entry, decode

@@ -15,9 +15,9 @@ from oarlock import Context, Key, Object
 from oarlock.errors import OarlockError, describe
 from oarlock.host.tracing import tracer
 from oarlock.outbound import AddressClass, EgressDenied, Policy
-from oarlock.pacing.backoff import Backoff
 from oarlock.service import Service
 from oarlock.times import format_duration
+from oarlock.util.backoff import Backoff
 from oarlock_revision.images import Image, canonical_registry, has_digest, split_registry
 from oarlock_revision.pods import Workload
 from oarlock_revision.pull_secrets import Keyring, read_keyring

@@ -11,7 +11,7 @@ from oarlock import Context, Object
 from oarlock.fields import dig
 from oarlock.kube import NotFound
 from oarlock.objects import merge
-from oarlock.pacing.write_limit import WriteLimit
+from oarlock.util.write_limit import WriteLimit
 from oarlock_revision import drift
 from oarlock_revision.names import Child, fingerprint
 from oarlock_revision.observed import Observed

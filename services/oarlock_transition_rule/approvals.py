@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from oarlock.errors import one_line
-from oarlock.pacing.backoff import doubled
+from oarlock.util.backoff import doubled
 from oarlock_transition_rule.ledger import ATTEMPT, ATTEMPT_SECONDS, Entry, Ledger, Task, digest
 from oarlock_transition_rule.protocol import Result, poll_of
 from oarlock_transition_rule.rules import Rule

@@ -15,8 +15,8 @@ from oarlock.host.logs import log
 from oarlock.host.tracing import tracer
 from oarlock.keys import Object
 from oarlock.objects import is_terminating
-from oarlock.pacing.backoff import Backoff
 from oarlock.service import Service
+from oarlock.util.backoff import Backoff
 from oarlock_transition_rule.approvals import record_result
 from oarlock_transition_rule.client import ApprovalClient
 from oarlock_transition_rule.evaluation import Plan

@@ -12,12 +12,12 @@ from oarlock.host.logs import log
 from oarlock.keys import Object
 from oarlock.objects import is_terminating
 from oarlock.service import Service
+from oarlock.util.shared_reads import SharedReads
 from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.names import RULE_SET
 from oarlock_transition_rule.passes import Pass, Passes
 from oarlock_transition_rule.publishing import Publisher
 from oarlock_transition_rule.rules import RuleSet, parse_rule_set
-from oarlock_transition_rule.sharing import SharedReads
 from oarlock_transition_rule.standing import Standing, after_request
 from oarlock_transition_rule.stays import Change, Request
 

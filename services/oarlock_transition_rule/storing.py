@@ -9,7 +9,7 @@ import msgspec
 from oarlock import Context, Retry
 from oarlock.keys import Object
 from oarlock.kube import Conflict, NotFound
-from oarlock.pacing.backoff import Backoff
+from oarlock.util.backoff import Backoff
 from oarlock_transition_rule.ledger import Ledger, read_ledger
 from oarlock_transition_rule.metrics import conflicts
 from oarlock_transition_rule.names import FINALIZER, LEDGER_ANNOTATION, RULE_SET

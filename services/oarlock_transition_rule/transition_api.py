@@ -15,6 +15,7 @@ from oarlock.rpc.access import current_caller
 from oarlock.rpc.handlers import Call, RpcError
 from oarlock.service import Service
 from oarlock.times import now
+from oarlock.util.shared_reads import SharedReads
 from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.census import uid_of
 from oarlock_transition_rule.desk import Desk
@@ -22,7 +23,6 @@ from oarlock_transition_rule.ledger import Ledger, read_ledger
 from oarlock_transition_rule.names import PRE_CHECK, RULE_SET
 from oarlock_transition_rule.passes import Pass, Passes
 from oarlock_transition_rule.rules import RuleSet
-from oarlock_transition_rule.sharing import SharedReads
 from oarlock_transition_rule.standing import Standing, as_stored, stay_in, transition_of
 from oarlock_transition_rule.stays import Release, Request
 

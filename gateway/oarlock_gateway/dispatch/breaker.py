@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oarlock.pacing.backoff import TokenBucket
+from oarlock.util.backoff import TokenBucket
 
 _INDIRECT_COST = 0.1
 """A run that writes other objects than the one that woke it is usually honest work. It takes ten

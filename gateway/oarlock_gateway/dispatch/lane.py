@@ -15,9 +15,9 @@ from oarlock.host.logs import log
 from oarlock.host.tasks import Tasks
 from oarlock.host.tracing import tracer
 from oarlock.keys import Key
-from oarlock.pacing.backoff import doubled
 from oarlock.queries import Query
 from oarlock.rpc.handlers import RpcError
+from oarlock.util.backoff import doubled
 from oarlock.v1 import controller_pb2 as pb
 from oarlock.v1.gateway_pb2 import Run
 from oarlock_gateway.causes import Cause, Source

@@ -10,8 +10,8 @@ from oarlock.errors import InvalidInput, describe
 from oarlock.host.logs import log
 from oarlock.host.tasks import Tasks, wait_for
 from oarlock.keys import Key
-from oarlock.pacing.backoff import Backoff
 from oarlock.rpc.channels import Dialer, Peer, rpc_message
+from oarlock.util.backoff import Backoff
 from oarlock.v1.controller_pb2 import DescribeRequest
 from oarlock.v1.controller_pb2_grpc import ControllerServiceStub
 from oarlock_gateway.dispatch.description import Description

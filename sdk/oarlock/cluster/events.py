@@ -3,10 +3,8 @@
 import asyncio
 import socket
 import time
-from collections import OrderedDict
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from opentelemetry import context as otel
 
@@ -17,10 +15,9 @@ from oarlock.host.logs import log
 from oarlock.keys import Key, Object
 from oarlock.kube import ApiError, Conflict, Kube, NotFound
 from oarlock.objects import reference_to
-from oarlock.pacing.backoff import Backoff, TokenBucket
+from oarlock.util.backoff import Backoff, TokenBucket
+from oarlock.util.recent import Recent
 from oarlock.v1.controller_pb2 import Action
-
-T = TypeVar("T")
 
 _QUEUE = 1000
 _REMEMBERED = 4096
@@ -46,19 +43,22 @@ class EventRecorder:
         self._reporter = reporter
         self._clock = clock
         self._queue: asyncio.Queue[tuple[Object, Origin, otel.Context]] = asyncio.Queue(_QUEUE)
-        self._series: OrderedDict[Hashable, _Series] = OrderedDict()
-        self._budgets: OrderedDict[Hashable, TokenBucket] = OrderedDict()
+        self._series: Recent[Hashable, _Series] = Recent(_REMEMBERED)
+        self._budgets: Recent[Hashable, TokenBucket] = Recent(_REMEMBERED)
 
     def record(self, origin: Origin, obj: Object, type_: str, reason: str, message: str) -> None:
         key, reference = Key.of(obj), reference_to(obj)
         # client-go's limit: a burst of 25 for an object, then one in five minutes.
-        budget = _recent(self._budgets, (key, type_), lambda: TokenBucket(1 / 300, 25))
+        budget = self._budgets.get((key, type_)) or TokenBucket(1 / 300, 25)
+        self._budgets[key, type_] = budget
         if budget.delay(time.monotonic()) or self._queue.full():
             self.dropped += 1
             return
         budget.take(time.monotonic())
         name = f"{key.name[:200].rstrip('.-')}.{time.time_ns():x}"
-        series = _recent(self._series, (reference["uid"], reason, message), lambda: _Series(name))
+        subject = (reference["uid"], reason, message)
+        series = self._series.get(subject) or _Series(name)
+        self._series[subject] = series
         series.count += 1
         now = times.format_time(self._clock())
         event = {
@@ -124,10 +124,3 @@ class EventRecorder:
                 pass  # it expired, and is made again with its count carried on
         action = Action(verb="create", object=str(key), reason=event["reason"])
         await self._writer.write(origin, action, lambda: self._kube.create(event))
-
-
-def _recent(known: OrderedDict[Hashable, T], key: Hashable, make: Callable[[], T]) -> T:
-    known[key] = known.pop(key, None) or make()
-    if len(known) > _REMEMBERED:
-        known.popitem(last=False)
-    return known[key]

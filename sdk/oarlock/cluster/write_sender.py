@@ -11,7 +11,7 @@ from oarlock.errors import describe
 from oarlock.host.logs import write_log
 from oarlock.host.tracing import tracer
 from oarlock.keys import Object
-from oarlock.pacing.backoff import TokenBucket
+from oarlock.util.backoff import TokenBucket
 from oarlock.v1.controller_pb2 import Action
 
 _writes = Counter(

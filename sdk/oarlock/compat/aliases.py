@@ -2,7 +2,7 @@
 
 MODULES = {
     "oarlock.admission_server": "oarlock.runtime.webhook_server",
-    "oarlock.backoff": "oarlock.pacing.backoff",
+    "oarlock.backoff": "oarlock.util.backoff",
     "oarlock.configuration": "oarlock.host.settings_loader",
     "oarlock.controller_api": "oarlock.runtime.servicer",
     "oarlock.events": "oarlock.cluster.events",

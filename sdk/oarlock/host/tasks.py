@@ -9,7 +9,7 @@ from typing import Any
 from oarlock.errors import OarlockError, describe
 from oarlock.host.liveness import STEADY_SECONDS, Health
 from oarlock.host.logs import log
-from oarlock.pacing.backoff import Backoff
+from oarlock.util.backoff import Backoff
 
 
 class Tasks:

@@ -21,7 +21,7 @@ from oarlock.kube.discovery import Resource
 from oarlock.kube.errors import ApiError, Expired, Forbidden, NotFound, Unreachable, is_refusal
 from oarlock.kube.watch import EventType, WatchEvent, metadata_version, watch
 from oarlock.objects import is_newer
-from oarlock.pacing.backoff import Backoff
+from oarlock.util.backoff import Backoff
 
 T = TypeVar("T")
 

@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import Any
 
 from oarlock.errors import InvalidInput, OarlockError, one_line
-from oarlock.pacing.backoff import doubled
 from oarlock.sandbox.errors import SandboxError
+from oarlock.util.backoff import doubled
 
 _STOP_SECONDS = 15.0
 _STABLE_SECONDS = 5.0

@@ -11,10 +11,10 @@ from oarlock.errors import InvalidInput, one_line
 from oarlock.fields import project
 from oarlock.keys import DEPLOYMENT, NAMESPACE, POD, Key
 from oarlock.objects import merge, merge_patch, stamp_conditions
-from oarlock.pacing.backoff import TokenBucket, doubled
 from oarlock.quantities import format_quantity, parse_quantity
 from oarlock.selectors import Selector
 from oarlock.times import format_duration, parse_duration, parse_time
+from oarlock.util.backoff import TokenBucket, doubled
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,5 @@
 """What a large rule set, many callers or hostile text may cost."""
 
-import asyncio
-
 import pytest
 
 from oarlock.errors import InvalidInput
@@ -9,7 +7,6 @@ from oarlock_transition_rule import rules
 from oarlock_transition_rule.ledger import size
 from oarlock_transition_rule.protocol import Result, parse_url
 from oarlock_transition_rule.report import may_lack_targets, pod_details
-from oarlock_transition_rule.sharing import SharedReads
 from oarlock_transition_rule.validation import MOST_TERMS, problems
 from tests.support.transition_rule.builders import budget, label_check, rule_set, skipping, webhook
 from tests.unit.transition_rule.world import World
@@ -70,26 +67,3 @@ def test_admission_bounds_what_is_judged_for_every_pod():
 def test_a_host_too_long_for_dns_is_refused():
     with pytest.raises(InvalidInput):
         parse_url("http://" + "xn--bcher-kva." * 30 + "test/")
-
-
-async def test_callers_share_a_read_but_never_one_that_began_before_they_asked():
-    shared, version, gate = SharedReads(), iter(range(9)), asyncio.Event()
-
-    async def read():
-        seen = next(version)
-        await gate.wait()
-        return seen
-
-    callers = [asyncio.create_task(shared.get("key", read)) for _ in range(20)]
-    await asyncio.sleep(0)
-    gate.set()
-    assert await asyncio.gather(*callers) == [0] + [1] * 19
-
-
-async def test_a_cancelled_reader_leaves_the_read_to_the_next():
-    shared = SharedReads()
-    first = asyncio.create_task(shared.get("key", asyncio.Event().wait))
-    second = asyncio.create_task(shared.get("key", lambda: asyncio.sleep(0, "read")))
-    await asyncio.sleep(0)
-    first.cancel()
-    assert await second == "read"

@@ -5,9 +5,9 @@ from typing import Literal
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.pacing.backoff import doubled
 from oarlock.sandbox.nodes.script import COMPLETED, Exit, Script
 from oarlock.sandbox.nodes.step import Notice, Step
+from oarlock.util.backoff import doubled
 
 Role = Literal["init", "sidecar", "main"]
 

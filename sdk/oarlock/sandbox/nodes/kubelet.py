@@ -19,10 +19,10 @@ from oarlock.kube import ApiError, Conflict, Kube, NotFound, Resource
 from oarlock.kube.client import typed
 from oarlock.kube.watch import EventType
 from oarlock.objects import annotations, reference_to
-from oarlock.pacing.backoff import Backoff
 from oarlock.sandbox.nodes.pods import advance
 from oarlock.sandbox.nodes.script import PREFIX, read_script
 from oarlock.sandbox.nodes.step import Notice, Step
+from oarlock.util.backoff import Backoff
 
 # Both ranges are reserved for tests and documents, so no real host has these addresses.
 HOST_IPS = {f"node-{number}": f"192.0.2.{number}" for number in (1, 2, 3)}

@@ -1,7 +1,9 @@
 """A limit on repeating one write, for when another controller keeps undoing it."""
 
-from collections import OrderedDict, deque
+from collections import deque
 from datetime import datetime, timedelta
+
+from oarlock.util.recent import Recent
 
 _REMEMBERED = 10_000
 
@@ -15,7 +17,7 @@ class WriteLimit:
     def __init__(self, times: int, period: timedelta) -> None:
         self._times = times
         self._period = period
-        self._latest: OrderedDict[str, tuple[str, deque[datetime]]] = OrderedDict()
+        self._latest: Recent[str, tuple[str, deque[datetime]]] = Recent(_REMEMBERED)
 
     def wait(self, uid: str, write: str, now: datetime) -> timedelta:
         """How long this write has to wait. Zero if it may be made now."""
@@ -25,10 +27,8 @@ class WriteLimit:
         return min(max(moments[0] + self._period - now, timedelta()), self._period)
 
     def record(self, uid: str, write: str, now: datetime) -> None:
-        last, moments = self._latest.pop(uid, (None, deque()))
+        last, moments = self._latest.get(uid, (None, deque()))
         if last != write:
             moments = deque(maxlen=self._times)
         moments.append(now)
         self._latest[uid] = (write, moments)
-        if len(self._latest) > _REMEMBERED:
-            self._latest.popitem(last=False)

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from oarlock.pacing.write_limit import WriteLimit
+from oarlock.util.write_limit import WriteLimit
 
 NOW = datetime(2026, 1, 31, 10, tzinfo=UTC)
 SECOND = timedelta(seconds=1)

@@ -1,1 +1,0 @@
-"""How often something may be tried or repeated. Nothing here waits or does I/O."""
