@@ -5,7 +5,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from oarlock.compat.aliases import MODULES as _OLD_MODULES
-from oarlock.compat.imports import serve_old_modules
+from oarlock.compat.imports import old_module, serve_old_modules
 
 # gRPC reads these when it is imported. Its fork handlers hang when a kubeconfig's exec plugin
 # starts during a call, and its own log lines are not JSON.
@@ -60,5 +60,5 @@ if not TYPE_CHECKING:
             if name in names:
                 return getattr(importlib.import_module(f"oarlock.{module}"), name)
         if f"oarlock.{name}" in _OLD_MODULES:
-            return importlib.import_module(f"oarlock.{name}")
+            return old_module(f"oarlock.{name}")
         raise AttributeError(f"module 'oarlock' has no attribute {name!r}")

@@ -17,6 +17,12 @@ def serve_old_modules() -> None:
     sys.meta_path.insert(0, _Importer())
 
 
+def old_module(name: str) -> ModuleType:
+    """For the `__getattr__` of its package, whose caller gets the warning."""
+    _warn(name, MODULES[name], stacklevel=4)
+    return importlib.import_module(name)
+
+
 def serve_old_names(module: str) -> None:
     """Let a module that kept its path answer for the names that have left it."""
 
@@ -77,5 +83,5 @@ def _resolve(path: str) -> Any:
     return getattr(importlib.import_module(module), name)
 
 
-def _warn(old: str, new: str) -> None:
-    warnings.warn(f"{old} is now {new}", DeprecationWarning, stacklevel=3)
+def _warn(old: str, new: str, stacklevel: int = 3) -> None:
+    warnings.warn(f"{old} is now {new}", DeprecationWarning, stacklevel=stacklevel)

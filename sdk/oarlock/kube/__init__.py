@@ -1,6 +1,6 @@
 """Access to the Kubernetes API, in plain JSON."""
 
-from oarlock.kube.client import Kube, PatchType
+from oarlock.kube.client import Kube, PatchType, accept, decode_item
 from oarlock.kube.decoding import Unreadable
 from oarlock.kube.discovery import Resource
 from oarlock.kube.errors import (
@@ -25,4 +25,6 @@ __all__ = [
     "Resource",
     "Unreachable",
     "Unreadable",
+    "accept",
+    "decode_item",
 ]

@@ -54,6 +54,7 @@ class Listed(NamedTuple):
 
 
 def accept(metadata_only: bool, *, many: bool = False) -> dict[str, str]:
+    """The Accept header for `Kube.transport`, for one object or, with `many`, a list."""
     form = "PartialObjectMetadataList" if many else "PartialObjectMetadata"
     partial = f"application/json;as={form};g=meta.k8s.io;v=v1," if metadata_only else ""
     return {"Accept": partial + "application/json"}
@@ -207,6 +208,7 @@ def _decode(body: bytes, what: object) -> Object:
 
 
 def decode_item(item: msgspec.Raw, resource: Resource) -> Listed:
+    """One raw item of a list's page. If it cannot be decoded, its outline and the reason."""
     try:
         return Listed(typed(decoding.decode(item), resource))
     except Unreadable as error:
