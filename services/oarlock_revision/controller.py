@@ -7,10 +7,11 @@ from oarlock.fields import dig
 from oarlock.keys import CONFIG_MAP, DEPLOYMENT, ENDPOINT_SLICE, HPA, POD, SERVICE
 from oarlock.objects import condition, is_terminating
 from oarlock.service import Service
-from oarlock_revision import status
-from oarlock_revision.conditions import READY
-from oarlock_revision.digests import Digests
-from oarlock_revision.names import KNATIVE_AUTOSCALER, LIMIT_RANGE, REVISION
+from oarlock_revision.cluster.child_sync import Upkeep
+from oarlock_revision.decide import status
+from oarlock_revision.digests.resolver import Digests
+from oarlock_revision.model.conditions import READY
+from oarlock_revision.model.names import KNATIVE_AUTOSCALER, LIMIT_RANGE, REVISION
 from oarlock_revision.reconciler import (
     CONTAINER_MISSING,
     FAILED_CREATE,
@@ -18,7 +19,6 @@ from oarlock_revision.reconciler import (
     Reconciler,
 )
 from oarlock_revision.settings import RevisionSettings
-from oarlock_revision.upkeep import Upkeep
 
 
 class RevisionController(Controller[RevisionSettings]):

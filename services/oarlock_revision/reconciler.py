@@ -9,20 +9,27 @@ from oarlock.errors import OarlockError
 from oarlock.fields import dig
 from oarlock.kube import ApiError
 from oarlock.objects import annotations, condition
-from oarlock_revision import health, status
-from oarlock_revision.builds import Build, build_condition
-from oarlock_revision.children import wanted_children
-from oarlock_revision.conditions import BUILD, CONTAINER, RESOURCES, Condition, failed, unknown
-from oarlock_revision.digests import RECHECK, Digests
-from oarlock_revision.health import Health
-from oarlock_revision.intent import Intent, State, is_retired, read_intent
-from oarlock_revision.names import LIMIT_RANGE, OPTIONAL_CHILDREN, SPEC_HASH, Child
-from oarlock_revision.observed import Observed, observe, with_pods
-from oarlock_revision.other_autoscalers import scaling_in_force
-from oarlock_revision.record import Record
-from oarlock_revision.refusals import InvalidSpec
+from oarlock_revision.cluster.child_sync import Step, Upkeep
+from oarlock_revision.decide import health, status
+from oarlock_revision.decide.children import wanted_children
+from oarlock_revision.decide.health import Health
+from oarlock_revision.decide.other_autoscalers import scaling_in_force
+from oarlock_revision.digests.resolver import RECHECK, Digests
+from oarlock_revision.model.builds import Build, build_condition
+from oarlock_revision.model.conditions import (
+    BUILD,
+    CONTAINER,
+    RESOURCES,
+    Condition,
+    failed,
+    unknown,
+)
+from oarlock_revision.model.errors import InvalidSpec
+from oarlock_revision.model.names import LIMIT_RANGE, OPTIONAL_CHILDREN, SPEC_HASH, Child
+from oarlock_revision.model.observed import Observed, observe, with_pods
+from oarlock_revision.model.persisted_status import Record
+from oarlock_revision.model.spec import Intent, State, is_retired, read_intent
 from oarlock_revision.settings import RevisionSettings
-from oarlock_revision.upkeep import Step, Upkeep
 
 RESOLVING_DIGESTS = "ResolvingDigests"
 CONTAINER_MISSING = "ContainerMissing"

@@ -3,7 +3,7 @@
 import pytest
 
 from oarlock.testing import ApiError, eventually
-from oarlock_revision.refusals import InvalidSpec
+from oarlock_revision.model.errors import InvalidSpec
 from tests.support.revision.builders import container, intent_of, revision
 from tests.support.revision.space import RESTRICTED, bare_pod, message
 

@@ -5,9 +5,9 @@ from aiohttp import web
 
 from oarlock.errors import OarlockError
 from oarlock.outbound import AddressClass, Policy
-from oarlock_revision.images import Image
-from oarlock_revision.pull_secrets import keyring_of
-from oarlock_revision.registry import Registries, trust
+from oarlock_revision.digests.images import Image
+from oarlock_revision.digests.keyring import keyring_of
+from oarlock_revision.digests.registry import Registries, trust
 from tests.support.revision.registry import PASSWORD, basic, pull_secret
 
 

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
-from oarlock_revision.children import wanted_children
-from oarlock_revision.intent import read_intent
+from oarlock_revision.decide.children import wanted_children
+from oarlock_revision.model.spec import read_intent
 from oarlock_revision.settings import RevisionSettings
 
 IMAGE = "registry.example/web:1"

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from oarlock.errors import InvalidInput
-from oarlock_revision.drift import repair, stamped
-from oarlock_revision.images import Image
-from oarlock_revision.names import Child
-from oarlock_revision.pull_secrets import keyring_of, read_keyring
+from oarlock_revision.decide.drift import repair, stamped
+from oarlock_revision.digests.images import Image
+from oarlock_revision.digests.keyring import keyring_of, read_keyring
+from oarlock_revision.model.names import Child
 from tests.support.revision.builders import children_of, revision
 
 

@@ -10,11 +10,11 @@ import pytest
 from oarlock import Key
 from oarlock.errors import InvalidInput
 from oarlock.host.tasks import Tasks
-from oarlock_revision.digests import Digests
-from oarlock_revision.images import Image
-from oarlock_revision.names import REVISION
-from oarlock_revision.pull_secrets import keyring_of
-from oarlock_revision.registry import Registries, RegistryError
+from oarlock_revision.digests.images import Image
+from oarlock_revision.digests.keyring import keyring_of
+from oarlock_revision.digests.registry import Registries, RegistryError
+from oarlock_revision.digests.resolver import Digests
+from oarlock_revision.model.names import REVISION
 from oarlock_revision.settings import RevisionSettings
 from tests.support.revision.builders import DIGEST, IMAGE, UID, container, intent_of, revision
 

@@ -3,8 +3,8 @@
 import pytest
 from pydantic import ValidationError
 
-from oarlock_revision.intent import State, read_intent
-from oarlock_revision.refusals import InvalidSpec
+from oarlock_revision.model.errors import InvalidSpec
+from oarlock_revision.model.spec import State, read_intent
 from oarlock_revision.settings import RevisionSettings
 from tests.support.revision.builders import (
     BUILD_REF,

@@ -6,9 +6,9 @@ from oarlock import Context, Object
 from oarlock.fields import dig
 from oarlock.keys import HPA
 from oarlock.objects import annotations, controller_of, is_terminating
-from oarlock_revision.names import IN_RESERVE, REVISION
-from oarlock_revision.record import Record
-from oarlock_revision.scaling import Scaling
+from oarlock_revision.model.names import IN_RESERVE, REVISION
+from oarlock_revision.model.persisted_status import Record
+from oarlock_revision.model.scaling import Scaling
 
 _HPA_FIELDS = ("spec.scaleTargetRef", "metadata.ownerReferences", "metadata.deletionTimestamp")
 

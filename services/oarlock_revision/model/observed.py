@@ -9,8 +9,8 @@ from oarlock.errors import NotServed
 from oarlock.fields import dig
 from oarlock.keys import ENDPOINT_SLICE, POD
 from oarlock.objects import controller_of, is_terminating, labels
-from oarlock_revision.children import pod_selector
-from oarlock_revision.names import KNATIVE_HASH_LABEL, OPTIONAL_CHILDREN, Child
+from oarlock_revision.decide.children import pod_selector
+from oarlock_revision.model.names import KNATIVE_HASH_LABEL, OPTIONAL_CHILDREN, Child
 
 _CHILD_FIELDS = (
     *(f"metadata.{name}" for name in ("labels", "annotations", "ownerReferences")),

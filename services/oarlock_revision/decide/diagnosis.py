@@ -7,7 +7,7 @@ from oarlock import Object
 from oarlock.fields import dig
 from oarlock.objects import condition
 from oarlock.times import parse_time
-from oarlock_revision.conditions import Condition, failed
+from oarlock_revision.model.conditions import Condition, failed
 
 _ROUTINE_WAITS = ("ContainerCreating", "PodInitializing")
 

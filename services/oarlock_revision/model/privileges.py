@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from oarlock import Object
 from oarlock.fields import dig
 from oarlock.objects import annotations
-from oarlock_revision.refusals import InvalidSpec
+from oarlock_revision.model.errors import InvalidSpec
+from oarlock_revision.model.validation import containers_of
 from oarlock_revision.settings import Privilege
-from oarlock_revision.validation import containers_of
 
 _HOST_FIELDS: dict[str, Privilege] = {
     "hostNetwork": "host-network",

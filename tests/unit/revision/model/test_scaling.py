@@ -2,8 +2,8 @@
 
 import pytest
 
-from oarlock_revision.refusals import InvalidSpec
-from oarlock_revision.scaling import read_scaling
+from oarlock_revision.model.errors import InvalidSpec
+from oarlock_revision.model.scaling import read_scaling
 from tests.support.revision.builders import HPA_CLASS, scale
 
 

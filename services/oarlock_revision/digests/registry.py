@@ -16,8 +16,8 @@ from yarl import URL
 
 from oarlock.errors import InvalidInput, OarlockError
 from oarlock.outbound import Outbound, Policy, read_capped, url_as_written
-from oarlock_revision.images import DIGEST, Image
-from oarlock_revision.pull_secrets import Login
+from oarlock_revision.digests.images import DIGEST, Image
+from oarlock_revision.digests.keyring import Login
 
 _MANIFEST_TYPES = (
     "application/vnd.oci.image.index.v1+json",

@@ -12,9 +12,9 @@ from oarlock.fields import dig
 from oarlock.kube import NotFound
 from oarlock.objects import merge
 from oarlock.util.write_limit import WriteLimit
-from oarlock_revision import drift
-from oarlock_revision.names import Child, fingerprint
-from oarlock_revision.observed import Observed
+from oarlock_revision.decide import drift
+from oarlock_revision.model.names import Child, fingerprint
+from oarlock_revision.model.observed import Observed
 
 _REMEMBERED = 10_000
 

@@ -15,8 +15,8 @@ from oarlock.errors import InvalidInput
 from oarlock.fields import dig
 from oarlock.objects import annotations, labels, merge, merge_patch
 from oarlock.quantities import parse_quantity
-from oarlock_revision.names import OARLOCK, fingerprint
-from oarlock_revision.validation import PROBES
+from oarlock_revision.model.names import OARLOCK, fingerprint
+from oarlock_revision.model.validation import PROBES
 
 FIELDS_ANNOTATION = OARLOCK + "managed-fields"
 """The names of the fields that we last set, so that one we no longer want can be removed."""

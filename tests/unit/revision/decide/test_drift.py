@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from oarlock.objects import merge
-from oarlock_revision.drift import FIELDS_ANNOTATION, differences, repair, stamped
-from oarlock_revision.names import Child
-from oarlock_revision.observed import Observed
-from oarlock_revision.upkeep import Upkeep
+from oarlock_revision.cluster.child_sync import Upkeep
+from oarlock_revision.decide.drift import FIELDS_ANNOTATION, differences, repair, stamped
+from oarlock_revision.model.names import Child
+from oarlock_revision.model.observed import Observed
 from tests.support.revision.builders import UID, children_of, container, pod_of, revision
 
 

@@ -18,11 +18,11 @@ from oarlock.outbound import AddressClass, EgressDenied, Policy
 from oarlock.service import Service
 from oarlock.times import format_duration
 from oarlock.util.backoff import Backoff
-from oarlock_revision.images import Image, canonical_registry, has_digest, split_registry
-from oarlock_revision.pods import Workload
-from oarlock_revision.pull_secrets import Keyring, read_keyring
-from oarlock_revision.refusals import quoted
-from oarlock_revision.registry import Denied, Registries, RegistryError, trust
+from oarlock_revision.digests.images import Image, canonical_registry, has_digest, split_registry
+from oarlock_revision.digests.keyring import Keyring, read_keyring
+from oarlock_revision.digests.registry import Denied, Registries, RegistryError, trust
+from oarlock_revision.model.errors import quoted
+from oarlock_revision.model.workload import Workload
 from oarlock_revision.settings import RevisionSettings
 
 RECHECK = timedelta(seconds=5)

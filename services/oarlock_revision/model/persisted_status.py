@@ -10,8 +10,8 @@ from oarlock.errors import InvalidInput
 from oarlock.fields import dig
 from oarlock.objects import condition
 from oarlock.times import format_time, parse_time
-from oarlock_revision.conditions import ACTIVE, BUILD, NO_TRAFFIC
-from oarlock_revision.names import IN_RESERVE, OARLOCK, OPTIONAL_CHILDREN, SPEC_HASH, Child
+from oarlock_revision.model.conditions import ACTIVE, BUILD, NO_TRAFFIC
+from oarlock_revision.model.names import IN_RESERVE, OARLOCK, OPTIONAL_CHILDREN, SPEC_HASH, Child
 
 SERVICE_NAME = OARLOCK + "service-name"
 _WAS_READY = OARLOCK + "was-ready"

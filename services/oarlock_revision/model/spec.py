@@ -8,14 +8,15 @@ from typing import Any
 from oarlock import Object
 from oarlock.objects import annotations, labels
 from oarlock.times import parse_duration
-from oarlock_revision import log_collection, names
-from oarlock_revision.builds import Build, read_build
-from oarlock_revision.pods import Workload, read_workload
-from oarlock_revision.privileges import check_privileges
-from oarlock_revision.refusals import InvalidAnnotation, InvalidSpec, quoted
-from oarlock_revision.scaling import Scaling, read_scaling
+from oarlock_revision.decide import log_sidecar
+from oarlock_revision.model import names
+from oarlock_revision.model.builds import Build, read_build
+from oarlock_revision.model.errors import InvalidAnnotation, InvalidSpec, quoted
+from oarlock_revision.model.privileges import check_privileges
+from oarlock_revision.model.scaling import Scaling, read_scaling
+from oarlock_revision.model.validation import validate
+from oarlock_revision.model.workload import Workload, read_workload
 from oarlock_revision.settings import RevisionSettings, whole_seconds
-from oarlock_revision.validation import validate
 
 
 class State(enum.StrEnum):
@@ -56,7 +57,7 @@ def read_intent(revision: Object, recorded_hash: str, settings: RevisionSettings
         scaling=read_scaling(given, settings.default_max_scale),
         deadline=_deadline(given.get(names.PROGRESS_DEADLINE)) or settings.progress_deadline,
         build=None if build is None else read_build(build, namespace, settings.build_kinds),
-        collect_logs=settings.log_collection and log_collection.is_accepted(revision),
+        collect_logs=settings.log_collection and log_sidecar.is_accepted(revision),
     )
 
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from oarlock import Object
 from oarlock.fields import dig
 from oarlock.objects import annotations
-from oarlock_revision import names
-from oarlock_revision.limit_ranges import resources_within
-from oarlock_revision.refusals import InvalidAnnotation, InvalidSpec, quoted
+from oarlock_revision.decide.limit_ranges import resources_within
+from oarlock_revision.model import names
+from oarlock_revision.model.errors import InvalidAnnotation, InvalidSpec, quoted
+from oarlock_revision.model.validation import containers_of, mount_path
 from oarlock_revision.settings import RevisionSettings
-from oarlock_revision.validation import containers_of, mount_path
 
 SIDECAR = "fluentd-proxy"
 

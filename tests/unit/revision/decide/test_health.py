@@ -7,12 +7,12 @@ import pytest
 
 from oarlock.objects import condition
 from oarlock.times import format_time
-from oarlock_revision import health, status
-from oarlock_revision.builds import build_condition
-from oarlock_revision.conditions import BUILD, CONTAINER, RESOURCES, Condition, ready
-from oarlock_revision.names import Child
-from oarlock_revision.observed import Observed
-from oarlock_revision.record import Record
+from oarlock_revision.decide import health, status
+from oarlock_revision.model.builds import build_condition
+from oarlock_revision.model.conditions import BUILD, CONTAINER, RESOURCES, Condition, ready
+from oarlock_revision.model.names import Child
+from oarlock_revision.model.observed import Observed
+from oarlock_revision.model.persisted_status import Record
 from tests.support.revision.builders import (
     HPA_CLASS,
     NOW,

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 from oarlock.fields import dig
 from oarlock.objects import condition
 from oarlock.times import format_duration, parse_time
-from oarlock_revision import diagnosis
-from oarlock_revision.conditions import (
+from oarlock_revision.decide import diagnosis
+from oarlock_revision.model.conditions import (
     ACTIVE,
     AUTOSCALED,
     CONTAINER,
@@ -20,10 +20,10 @@ from oarlock_revision.conditions import (
     mirrored,
     unknown,
 )
-from oarlock_revision.intent import Intent, State
-from oarlock_revision.names import Child
-from oarlock_revision.observed import Observed
-from oarlock_revision.record import Record
+from oarlock_revision.model.names import Child
+from oarlock_revision.model.observed import Observed
+from oarlock_revision.model.persisted_status import Record
+from oarlock_revision.model.spec import Intent, State
 
 SERVICE_TIMEOUT = "ServiceTimeout"
 SCALED_TO_ZERO = "ScaledToZero"

@@ -11,8 +11,8 @@ from oarlock import Object
 from oarlock.errors import InvalidInput
 from oarlock.quantities import format_quantity
 from oarlock.times import format_duration, parse_duration
-from oarlock_revision.names import AUTOSCALING
-from oarlock_revision.refusals import InvalidAnnotation, quoted
+from oarlock_revision.model.errors import InvalidAnnotation, quoted
+from oarlock_revision.model.names import AUTOSCALING
 from oarlock_revision.settings import INT32_MAX
 
 KPA_CLASS = "kpa.autoscaling.knative.dev"

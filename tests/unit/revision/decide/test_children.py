@@ -2,8 +2,8 @@
 
 import pytest
 
-from oarlock_revision.names import Child
-from oarlock_revision.refusals import InvalidSpec
+from oarlock_revision.model.errors import InvalidSpec
+from oarlock_revision.model.names import Child
 from tests.support.revision.builders import (
     IMAGE,
     ROUTING_STATE,

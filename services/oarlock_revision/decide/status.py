@@ -8,11 +8,19 @@ from typing import NamedTuple
 from oarlock import Object
 from oarlock.fields import dig
 from oarlock.objects import condition, stamp_conditions
-from oarlock_revision.conditions import ACTIVE, BUILD, NO_TRAFFIC, READY, RESOURCES, TRUE, ready
-from oarlock_revision.health import SCALED_TO_ZERO, SERVICE_TIMEOUT, Health
-from oarlock_revision.names import Child
-from oarlock_revision.observed import Observed
-from oarlock_revision.record import SERVICE_NAME, Record, container_statuses
+from oarlock_revision.decide.health import SCALED_TO_ZERO, SERVICE_TIMEOUT, Health
+from oarlock_revision.model.conditions import (
+    ACTIVE,
+    BUILD,
+    NO_TRAFFIC,
+    READY,
+    RESOURCES,
+    TRUE,
+    ready,
+)
+from oarlock_revision.model.names import Child
+from oarlock_revision.model.observed import Observed
+from oarlock_revision.model.persisted_status import SERVICE_NAME, Record, container_statuses
 
 
 class Event(NamedTuple):

@@ -4,9 +4,10 @@ from collections.abc import Mapping, Sequence
 
 from oarlock import Object
 from oarlock.objects import annotations, labels, reference_to
-from oarlock_revision import log_collection, names
-from oarlock_revision.intent import Intent, State
-from oarlock_revision.names import Child
+from oarlock_revision.decide import log_sidecar
+from oarlock_revision.model import names
+from oarlock_revision.model.names import Child
+from oarlock_revision.model.spec import Intent, State
 from oarlock_revision.settings import RevisionSettings
 
 _OWN_LABELS = (
@@ -38,8 +39,8 @@ def wanted_children(
     bodies: dict[Child, Object] = {}
     pod = intent.workload.pinned(digests)
     if intent.collect_logs:
-        bodies[Child.LOG_CONFIG] = {"data": log_collection.config_data(settings)}
-        pod = log_collection.with_sidecar(
+        bodies[Child.LOG_CONFIG] = {"data": log_sidecar.config_data(settings)}
+        pod = log_sidecar.with_sidecar(
             pod, intent.workload.serving, revision, settings, limit_ranges
         )
     bodies[Child.DEPLOYMENT] = {"spec": _deployment(revision, intent, pod, replicas)}

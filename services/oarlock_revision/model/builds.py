@@ -8,9 +8,9 @@ import msgspec
 from oarlock import Kind, Object
 from oarlock.fields import dig
 from oarlock.keys import is_name
-from oarlock_revision.conditions import TRUE, Condition, mirrored, unknown
-from oarlock_revision.names import BUILD_REF
-from oarlock_revision.refusals import InvalidAnnotation, quoted
+from oarlock_revision.model.conditions import TRUE, Condition, mirrored, unknown
+from oarlock_revision.model.errors import InvalidAnnotation, quoted
+from oarlock_revision.model.names import BUILD_REF
 
 _JOB = Kind("Job", "batch")
 

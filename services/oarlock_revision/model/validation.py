@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from oarlock import Object
-from oarlock_revision.refusals import InvalidSpec, quoted
+from oarlock_revision.model.errors import InvalidSpec, quoted
 
 IDENTITY_VARIABLES = ("K_REVISION", "K_CONFIGURATION", "K_SERVICE")
 PROBES = ("readinessProbe", "livenessProbe", "startupProbe")

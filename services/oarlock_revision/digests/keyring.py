@@ -11,8 +11,8 @@ from oarlock.errors import InvalidInput
 from oarlock.fields import dig
 from oarlock.keys import SECRET, is_name
 from oarlock.kube import Kube
-from oarlock_revision.images import DOCKER_HUB, Image
-from oarlock_revision.names import SERVICE_ACCOUNT
+from oarlock_revision.digests.images import DOCKER_HUB, Image
+from oarlock_revision.model.names import SERVICE_ACCOUNT
 
 _MOST_BYTES = 2 << 20
 """Of pull secrets for one Revision. A real one has a few hundred bytes."""

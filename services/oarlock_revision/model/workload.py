@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from oarlock import Object
 from oarlock.objects import labels
-from oarlock_revision import names
-from oarlock_revision.validation import (
+from oarlock_revision.model import names
+from oarlock_revision.model.validation import (
     DEFAULT_TIMEOUT_SECONDS,
     IDENTITY_VARIABLES,
     NETWORK_HANDLERS,

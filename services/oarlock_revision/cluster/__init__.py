@@ -1,0 +1,1 @@
+"""Reading what exists of a Revision in the cluster, and writing its children."""

@@ -1,0 +1,1 @@
+"""Pinning image tags to digests, by asking their registries."""
