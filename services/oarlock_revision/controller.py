@@ -7,17 +7,17 @@ from oarlock.fields import dig
 from oarlock.keys import CONFIG_MAP, DEPLOYMENT, ENDPOINT_SLICE, HPA, POD, SERVICE
 from oarlock.objects import condition, is_terminating
 from oarlock.service import Service
-from oarlock_revision.cluster.child_sync import Upkeep
+from oarlock_revision.cluster.child_sync import ChildSync
 from oarlock_revision.decide import status
-from oarlock_revision.digests.resolver import Digests
-from oarlock_revision.model.conditions import READY
-from oarlock_revision.model.names import KNATIVE_AUTOSCALER, LIMIT_RANGE, REVISION
-from oarlock_revision.reconciler import (
+from oarlock_revision.digests.resolver import DigestResolver
+from oarlock_revision.model.conditions import (
     CONTAINER_MISSING,
     FAILED_CREATE,
+    READY,
     RESOLVING_DIGESTS,
-    Reconciler,
 )
+from oarlock_revision.model.names import KNATIVE_AUTOSCALER, LIMIT_RANGE, REVISION
+from oarlock_revision.reconciler import Reconciler
 from oarlock_revision.settings import RevisionSettings
 
 
@@ -29,22 +29,23 @@ class RevisionController(Controller[RevisionSettings]):
 
     def __init__(self, service: Service) -> None:
         super().__init__(service)
-        self._digests = Digests(service, self.settings)
-        self._upkeep = Upkeep()
+        self._resolver = DigestResolver(service, self.settings)
+        self._child_sync = ChildSync()
         # Builds and VPAs are watched from their first use.
         self.reads = [Reads(kind) for kind in (DEPLOYMENT, SERVICE, HPA, ENDPOINT_SLICE, POD)]
         if self.settings.log_collection:
             self.reads += [Reads(CONFIG_MAP, metadata_only=True), Reads(LIMIT_RANGE)]
 
     async def stop(self) -> None:
-        await self._digests.close()
+        await self._resolver.close()
 
     async def reconcile(self, ctx: Context) -> Done:
         revision = await ctx.object()
         if not revision or is_terminating(revision):
-            self._digests.forget(ctx)
+            self._resolver.forget(ctx)
             return Done(f"{ctx.key.name} {'is being deleted' if revision else 'does not exist'}")
-        return await Reconciler(ctx, revision, self.settings, self._digests, self._upkeep).run()
+        reconciler = Reconciler(ctx, revision, self.settings, self._resolver, self._child_sync)
+        return await reconciler.run()
 
     async def explain(self, ctx: Context) -> str:
         if self.service.conflict:
@@ -53,12 +54,12 @@ class RevisionController(Controller[RevisionSettings]):
         reason = dig(condition(revision, READY), "reason")
         # A dry run would ask the registry, and wait for it.
         if revision and reason in (RESOLVING_DIGESTS, CONTAINER_MISSING):
-            return status.sentence(revision)
+            return status.summary(revision)
         summary = (await self.reconcile(ctx)).summary
         # A dry run sends nothing, so only the stored status knows that a write is being refused.
         pending = any(action.subresource != "status" for action in ctx.actions)
         if revision and pending and reason == FAILED_CREATE:
-            return status.sentence(revision)
+            return status.summary(revision)
         return summary
 
     async def conflicting_controller(self) -> str:
@@ -70,4 +71,4 @@ class RevisionController(Controller[RevisionSettings]):
         return ""
 
     async def details(self) -> Mapping[str, str]:
-        return {"digest look-ups under way": str(self._digests.under_way)}
+        return {"digest look-ups under way": str(self._resolver.running_lookups)}

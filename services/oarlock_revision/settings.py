@@ -10,18 +10,13 @@ from oarlock import Kind, ServiceSettings
 from oarlock.outbound import Hosts
 from oarlock.quantities import parse_quantity
 from oarlock.settings import Commas, Duration, Names
-
-Privilege = Literal[
-    "host-network", "host-pid", "host-ipc", "host-path", "privileged", "capabilities", "unconfined"
-]
-
-INT32_MAX = 2**31 - 1
-
-
-def whole_seconds(duration: timedelta) -> timedelta:
-    if duration.microseconds or not 1 <= duration.total_seconds() <= INT32_MAX:
-        raise ValueError("it must be a whole number of seconds, from 1s to 68 years")
-    return duration
+from oarlock_revision.model.options import (
+    INT32_MAX,
+    LogSidecar,
+    Privilege,
+    SpecOptions,
+    whole_seconds,
+)
 
 
 def _kind(text: str) -> str:
@@ -83,3 +78,19 @@ class RevisionSettings(ServiceSettings):
         if self.log_collection and not (self.log_sidecar_image and self.log_output_config):
             raise ValueError("log-collection needs log-sidecar-image and log-output-config")
         return self
+
+    def spec_options(self) -> SpecOptions:
+        log_sidecar = LogSidecar(
+            image=self.log_sidecar_image,
+            output_config=self.log_output_config,
+            cpu_limit=self.log_sidecar_cpu_limit,
+            memory_limit=self.log_sidecar_memory_limit,
+        )
+        return SpecOptions(
+            allowed_privileges=self.allowed_privileges,
+            build_kinds=self.build_kinds,
+            default_max_scale=self.default_max_scale,
+            max_timeout_seconds=self.max_timeout_seconds,
+            progress_deadline=self.progress_deadline,
+            log_sidecar=log_sidecar if self.log_collection else None,
+        )

@@ -2,33 +2,32 @@
 
 from collections.abc import Mapping, Sequence
 
-from oarlock import Object
+from oarlock.keys import Object
 from oarlock.objects import annotations, labels, reference_to
-from oarlock_revision.decide import log_sidecar
+from oarlock_revision.decide.log_sidecar import config_data, with_sidecar
 from oarlock_revision.model import names
-from oarlock_revision.model.names import Child
-from oarlock_revision.model.spec import Intent, State
-from oarlock_revision.settings import RevisionSettings
+from oarlock_revision.model.names import Child, pod_selector
+from oarlock_revision.model.spec import ParsedSpec, ServingState
 
-_OWN_LABELS = (
+# What the children and the pods do not inherit from the Revision.
+_EXCLUDED_LABELS = (
     names.SERVING + "route",
     names.ROUTING_STATE_LABEL,
     names.KNATIVE_HASH_LABEL,
     "pod-template-hash",
 )
-_OWN_ANNOTATIONS = (
+_EXCLUDED_ANNOTATIONS = (
     *(names.SERVING + name for name in ("lastPinned", "no-gc", "routingStateModified", "routes")),
     names.PROGRESS_DEADLINE,
     "kubectl.kubernetes.io/last-applied-configuration",
 )
-_OWN_PREFIXES = (names.AUTOSCALING, names.OARLOCK, "deployment.kubernetes.io/")
-_VPA_CEILING = {"cpu": "1700m", "memory": "3700M"}
+_EXCLUDED_PREFIXES = (names.AUTOSCALING, names.OARLOCK, "deployment.kubernetes.io/")
+_VPA_MAX_ALLOWED = {"cpu": "1700m", "memory": "3700M"}
 
 
 def wanted_children(
     revision: Object,
-    intent: Intent,
-    settings: RevisionSettings,
+    spec: ParsedSpec,
     *,
     digests: Mapping[str, str],
     replicas: int,
@@ -37,31 +36,26 @@ def wanted_children(
 ) -> dict[Child, Object]:
     """For an Active or a Reserve Revision, in the order of creation."""
     bodies: dict[Child, Object] = {}
-    pod = intent.workload.pinned(digests)
-    if intent.collect_logs:
-        bodies[Child.LOG_CONFIG] = {"data": log_sidecar.config_data(settings)}
-        pod = log_sidecar.with_sidecar(
-            pod, intent.workload.serving, revision, settings, limit_ranges
-        )
-    bodies[Child.DEPLOYMENT] = {"spec": _deployment(revision, intent, pod, replicas)}
-    bodies[Child.SERVICE] = {"spec": _service(revision, intent)}
-    if intent.state == State.ACTIVE and intent.scaling.hpa:
-        bodies[Child.HPA] = {"spec": {"scaleTargetRef": _target(revision), **intent.scaling.hpa}}
-    if intent.state == State.ACTIVE and with_vpa:
-        bodies[Child.VPA] = {"spec": _vpa(revision, intent)}
-    children = {child: _head(child, revision) | body for child, body in bodies.items()}
-    notes = children[Child.DEPLOYMENT]["metadata"]["annotations"]
-    notes[names.SPEC_HASH] = intent.spec_hash
-    if intent.state == State.RESERVE:  # tells our count of 0 from another autoscaler's
-        notes[names.IN_RESERVE] = "true"
+    pod = spec.workload.pinned_pod(digests)
+    if spec.log_sidecar:
+        bodies[Child.LOG_CONFIG] = {"data": config_data(spec.log_sidecar)}
+        pod = with_sidecar(pod, spec.workload.serving, revision, spec.log_sidecar, limit_ranges)
+    bodies[Child.DEPLOYMENT] = {"spec": _deployment_spec(revision, spec, pod, replicas)}
+    bodies[Child.SERVICE] = {"spec": _service_spec(revision, spec)}
+    if spec.state == ServingState.ACTIVE and spec.scaling.hpa:
+        target = _deployment_reference(revision)
+        bodies[Child.HPA] = {"spec": {"scaleTargetRef": target, **spec.scaling.hpa}}
+    if spec.state == ServingState.ACTIVE and with_vpa:
+        bodies[Child.VPA] = {"spec": _vpa_spec(revision, spec)}
+    children = {child: _type_and_metadata(child, revision) | body for child, body in bodies.items()}
+    deployment_annotations = children[Child.DEPLOYMENT]["metadata"]["annotations"]
+    deployment_annotations[names.SPEC_HASH] = spec.spec_hash
+    if spec.state == ServingState.RESERVE:  # tells our count of 0 from another autoscaler's
+        deployment_annotations[names.IN_RESERVE] = "true"
     return children
 
 
-def pod_selector(revision: Object) -> dict[str, str]:
-    return {names.UID_LABEL: revision["metadata"]["uid"]}
-
-
-def _head(child: Child, revision: Object) -> Object:
+def _type_and_metadata(child: Child, revision: Object) -> Object:
     owner = reference_to(revision) | {"controller": True, "blockOwnerDeletion": True}
     return {
         "apiVersion": f"{child.kind.group}/{child.kind.version}".removeprefix("/"),
@@ -70,46 +64,46 @@ def _head(child: Child, revision: Object) -> Object:
             "name": child.name_for(revision["metadata"]["name"]),
             "namespace": revision["metadata"]["namespace"],
             "ownerReferences": [owner],
-            **_inherited(revision),
+            **_inherited_metadata(revision),
         },
     }
 
 
-def _inherited(revision: Object) -> Object:
+def _inherited_metadata(revision: Object) -> Object:
     name = revision["metadata"]["name"]
     return {
         "labels": {
             "app": name,
-            **{key: value for key, value in labels(revision).items() if key not in _OWN_LABELS},
+            **{k: v for k, v in labels(revision).items() if k not in _EXCLUDED_LABELS},
             names.NAME_LABEL: name,
             **pod_selector(revision),
         },
         "annotations": {
             key: value
             for key, value in annotations(revision).items()
-            if key not in _OWN_ANNOTATIONS and not key.startswith(_OWN_PREFIXES)
+            if key not in _EXCLUDED_ANNOTATIONS and not key.startswith(_EXCLUDED_PREFIXES)
         },
     }
 
 
-def _deployment(revision: Object, intent: Intent, pod: Object, replicas: int) -> Object:
-    metadata = _inherited(revision)
+def _deployment_spec(revision: Object, spec: ParsedSpec, pod: Object, replicas: int) -> Object:
+    metadata = _inherited_metadata(revision)
     metadata["annotations"].setdefault(
-        "kubectl.kubernetes.io/default-container", intent.workload.serving
+        "kubectl.kubernetes.io/default-container", spec.workload.serving
     )
     return {
         "replicas": replicas,
         "selector": {"matchLabels": pod_selector(revision)},
-        "progressDeadlineSeconds": int(intent.deadline.total_seconds()),
+        "progressDeadlineSeconds": int(spec.progress_deadline.total_seconds()),
         "revisionHistoryLimit": 0,
         "strategy": {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 0}},
         "template": {"metadata": metadata, "spec": pod},
     }
 
 
-def _service(revision: Object, intent: Intent) -> Object:
+def _service_spec(revision: Object, spec: ParsedSpec) -> Object:
     port = {"name": "http", "port": 80}
-    if intent.workload.h2c:
+    if spec.workload.h2c:
         port = {"name": "http2", "port": 81, "appProtocol": "kubernetes.io/h2c"}
     return {
         "type": "ClusterIP",
@@ -120,15 +114,15 @@ def _service(revision: Object, intent: Intent) -> Object:
     }
 
 
-def _target(revision: Object) -> Object:
+def _deployment_reference(revision: Object) -> Object:
     name = Child.DEPLOYMENT.name_for(revision["metadata"]["name"])
     return {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
 
 
-def _vpa(revision: Object, intent: Intent) -> Object:
-    policy = {"containerName": intent.workload.serving, "maxAllowed": _VPA_CEILING}
+def _vpa_spec(revision: Object, spec: ParsedSpec) -> Object:
+    policy = {"containerName": spec.workload.serving, "maxAllowed": _VPA_MAX_ALLOWED}
     return {
-        "targetRef": _target(revision),
+        "targetRef": _deployment_reference(revision),
         "updatePolicy": {"updateMode": "Off"},
         "resourcePolicy": {"containerPolicies": [policy]},
     }

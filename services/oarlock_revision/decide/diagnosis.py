@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 
-from oarlock import Object
 from oarlock.fields import dig
+from oarlock.keys import Object
 from oarlock.objects import condition
 from oarlock.times import parse_time
 from oarlock_revision.model.conditions import Condition, failed
@@ -12,19 +12,19 @@ from oarlock_revision.model.conditions import Condition, failed
 _ROUTINE_WAITS = ("ContainerCreating", "PodInitializing")
 
 
-def crash(pods: Sequence[Object], since: datetime) -> Condition | None:
+def find_crash_loop(pods: Sequence[Object], since: datetime) -> Condition | None:
     """The first container that keeps exiting. `since` is when the Revision began to wait."""
     for pod in pods:
         for status in _container_statuses(pod):
-            if exit_ := _repeated_exit(status, since):
-                code = exit_.get("exitCode", 0)
-                cause = (exit_.get("message") or exit_.get("reason") or "").strip()
+            if termination := _repeated_exit(status, since):
+                code = termination.get("exitCode", 0)
+                cause = (termination.get("message") or termination.get("reason") or "").strip()
                 what = f"the container {status['name']} keeps exiting with code {code}"
                 return failed(f"ExitCode{code}", _with_detail(what, cause))
     return None
 
 
-def obstacle(pods: Sequence[Object]) -> Condition | None:
+def find_obstacle(pods: Sequence[Object]) -> Condition | None:
     """The first pod that is unscheduled or has a waiting container, a routine wait coming last."""
     found = (obstacle for pod in pods for obstacle in _obstacles(pod))
     return min(found, key=lambda obstacle: obstacle.reason in _ROUTINE_WAITS, default=None)

@@ -2,6 +2,9 @@
 
 Server-side apply cannot do this. It would merge our probe handler with one that a hand edit put in
 its place, which the server then refuses, and it cannot create an object only if the name is free.
+
+Throughout, `name` is the name of the field that holds a value. It selects the rules that apply.
+`managed` is the matching part of the MANAGED_FIELDS annotation.
 """
 
 import itertools
@@ -10,15 +13,15 @@ from typing import Any
 
 import msgspec
 
-from oarlock import Object
 from oarlock.errors import InvalidInput
 from oarlock.fields import dig
+from oarlock.keys import Object
 from oarlock.objects import annotations, labels, merge, merge_patch
 from oarlock.quantities import parse_quantity
+from oarlock_revision.model.containers import PROBES
 from oarlock_revision.model.names import OARLOCK, fingerprint
-from oarlock_revision.model.validation import PROBES
 
-FIELDS_ANNOTATION = OARLOCK + "managed-fields"
+MANAGED_FIELDS = OARLOCK + "managed-fields"
 """The names of the fields that we last set, so that one we no longer want can be removed."""
 
 # Lists that others may add to, by the field that identifies an entry.
@@ -29,41 +32,41 @@ _SHARED_LISTS = {
     "ownerReferences": "uid",
 }
 _APPENDABLE_LISTS = ("tolerations", "envFrom", "hostAliases", "topologySpreadConstraints")
-# Their fields exclude each other, so mending one could make them invalid. They are replaced whole.
+# Their fields exclude each other, so a partial repair could be invalid. They are replaced whole.
 _UNIONS = (*PROBES, "env", "volumes", "ports", "seccompProfile", "lifecycle", "ownerReferences")
 _STRING_MAPS = ("labels", "annotations", "data", "nodeSelector", "matchLabels")
 _QUANTITY_MAPS = ("requests", "limits", "maxAllowed")
 _QUANTITIES = ("sizeLimit", "divisor", "averageValue")
 _OMITTED_IF_FALSE = ("hostNetwork", "hostPID", "hostIPC", "readOnly", "publishNotReadyAddresses")
-_MOST_COMPARISONS = 10_000
+_MAX_COMPARISONS = 10_000
 
 
-def stamped(wanted: Object) -> Object:
-    """The object to create."""
-    outline = msgspec.json.encode(_outline(wanted, ""), order="sorted").decode()
-    stamp = {"metadata": {"annotations": {FIELDS_ANNOTATION: outline}}}
-    result: Object = merge(wanted, stamp)
+def with_managed_fields(wanted: Object) -> Object:
+    """`wanted` as it is written: with the annotation that names its fields."""
+    field_names = msgspec.json.encode(_field_names(wanted, ""), order="sorted").decode()
+    result: Object = merge(wanted, {"metadata": {"annotations": {MANAGED_FIELDS: field_names}}})
     return result
 
 
-def repair(live: Object, wanted: Object, overruled: Container[str] = ()) -> Object:
-    """The merge patch that mends `live`, but for the `differences` that are given as overruled."""
-    return merge_patch(live, _mended(live, wanted, overruled.__contains__))
+def repair_patch(live: Object, wanted: Object, overruled: Container[str] = ()) -> Object:
+    """The merge patch that repairs `live`, except for the `differences` that are overruled."""
+    return merge_patch(live, _repaired(live, wanted, lambda difference: difference in overruled))
 
 
 def differences(live: Object, wanted: Object) -> frozenset[str]:
-    """A fingerprint for each field that needs mending. It changes when either value does."""
-    found: list[str] = []
-    _mended(live, wanted, found.append)
+    """A fingerprint for each field that needs repair. It changes when either value does."""
+    found = set()
+
+    def collect(difference: str) -> bool:
+        found.add(difference)
+        return False
+
+    _repaired(live, wanted, collect)
     return frozenset(found)
 
 
-def _mended(live: Object, wanted: Object, stays: Callable[[str], object]) -> Any:
-    """`live` as it should be. `stays` is asked about each difference, and may keep it."""
-    try:
-        before = msgspec.json.decode(annotations(live).get(FIELDS_ANNOTATION, "{}"))
-    except (msgspec.DecodeError, RecursionError):
-        before = {}
+def _repaired(live: Object, wanted: Object, is_overruled: Callable[[str], bool]) -> Any:
+    """`live` as it should be. `is_overruled` is asked about each difference, and may keep it."""
 
     def choose(old: Any, new: Any, path: tuple[str, ...], name: str) -> Any:
         if old == new:
@@ -71,91 +74,112 @@ def _mended(live: Object, wanted: Object, stays: Callable[[str], object]) -> Any
         if isinstance(old, dict) and isinstance(new, dict) and name not in _UNIONS:
             both = {k: choose(old.get(k), new.get(k), (*path, k), k) for k in old | new}
             return {key: value for key, value in both.items() if value is not None}
-        if (keys := _identities(name, old)) and keys == _identities(name, new):
+        keys = _entry_keys(name, old)
+        if keys and keys == _entry_keys(name, new):
             entries = zip(old, new, keys, strict=True)
             return [choose(one, other, (*path, key), name) for one, other, key in entries]
-        # What holds a count, as the replica guard does, lets go of it when a label changes.
-        condition = labels(live) if path == ("spec", "replicas") else None
-        return old if stays(fingerprint([live["kind"], path, old, new, condition])[:12]) else new
+        # The replica guard holds a count only while a label says so. So the labels are part of
+        # that difference, and the repair is tried again when they change.
+        guard_labels = labels(live) if path == ("spec", "replicas") else None
+        difference = fingerprint([live["kind"], path, old, new, guard_labels])[:12]
+        return old if is_overruled(difference) else new
 
-    return choose(live, _mend_map(live, stamped(wanted), before, ""), (), "")
+    fully_repaired = _repair_map(live, with_managed_fields(wanted), _managed_fields(live), "")
+    return choose(live, fully_repaired, (), "")
 
 
-def _identities(name: str, value: Any) -> list[str]:
-    return [entry[_SHARED_LISTS[name]] for entry in value] if _is_shared(name, value) else []
+def _managed_fields(live: Object) -> Any:
+    try:
+        return msgspec.json.decode(annotations(live).get(MANAGED_FIELDS, "{}"))
+    except (msgspec.DecodeError, RecursionError):
+        return {}
 
 
-def _is_shared(name: str, value: Any) -> bool:
+def _entry_keys(name: str, value: Any) -> list[str]:
+    return [entry[_SHARED_LISTS[name]] for entry in value] if _is_shared_list(name, value) else []
+
+
+def _is_shared_list(name: str, value: Any) -> bool:
     """The CRD leaves some fields open, so a list of such a name may hold anything."""
-    key = _SHARED_LISTS.get(name, "")
-    return bool(key and isinstance(value, list)) and all(
-        isinstance(dig(entry, key), str) for entry in value
-    )
+    if name not in _SHARED_LISTS or not isinstance(value, list):
+        return False
+    return all(isinstance(dig(entry, _SHARED_LISTS[name]), str) for entry in value)
 
 
-def _outline(value: Any, name: str) -> Object:
-    if _is_shared(name, value):
-        return {entry[_SHARED_LISTS[name]]: _outline(entry, name) for entry in value}
+def _field_names(value: Any, name: str) -> Object:
+    """The tree of its keys, without the values."""
+    if _is_shared_list(name, value):
+        return {entry[_SHARED_LISTS[name]]: _field_names(entry, name) for entry in value}
     if not isinstance(value, dict) or name in _UNIONS:
         return {}
-    return {key: _outline(inner, key) for key, inner in value.items()}
+    return {key: _field_names(inner, key) for key, inner in value.items()}
 
 
-def _mend(live: Any, wanted: Any, before: Any, name: str) -> Any:
+def _repair_value(live: Any, wanted: Any, managed: Any, name: str) -> Any:
     if name == "selector":  # one more label would select other pods
         return wanted
     if isinstance(wanted, list) and isinstance(live, list):
-        if _is_shared(name, wanted):
-            return _mend_list(live, wanted, before, name)
+        if _is_shared_list(name, wanted):
+            return _repair_shared_list(live, wanted, managed, name)
         if name in _APPENDABLE_LISTS:
-            return live + _absent(live, wanted, name)
+            return live + _missing_entries(live, wanted, name)
     if isinstance(wanted, dict) and isinstance(live, dict) and name not in _UNIONS:
-        return _mend_map(live, wanted, before, name)
-    return live if _holds(live, wanted, name) else wanted
+        return _repair_map(live, wanted, managed, name)
+    return live if _satisfies(live, wanted, name) else wanted
 
 
-def _mend_map(live: Object, wanted: Object, before: Any, name: str) -> Object:
-    before = before if isinstance(before, dict) else {}
+def _repair_map(live: Object, wanted: Object, managed: Any, name: str) -> Object:
+    managed = managed if isinstance(managed, dict) else {}
     result = dict(live)
-    for key in (before.keys() & live.keys()) - wanted.keys():
-        shared = key in _SHARED_LISTS and isinstance(live[key], list)
-        result[key] = (shared and _mend_list(live[key], [], before[key], key)) or None
+    for key in (managed.keys() & live.keys()) - wanted.keys():
+        # We set this field and no longer want it. What others added to a shared list stays.
+        if key in _SHARED_LISTS and isinstance(live[key], list):
+            result[key] = _repair_shared_list(live[key], [], managed[key], key) or None
+        else:
+            result[key] = None
     for key, value in wanted.items():
         if name in _STRING_MAPS:
             result[key] = value
         else:
-            result[key] = _mend(live.get(key), value, before.get(key), _role(name, key))
+            rule_name = _rule_name(name, key)
+            result[key] = _repair_value(live.get(key), value, managed.get(key), rule_name)
     return {key: value for key, value in result.items() if value is not None}
 
 
-def _mend_list(live: list[Object], wanted: list[Object], before: Any, name: str) -> list[Object]:
+def _repair_shared_list(
+    live: list[Object], wanted: list[Object], managed: Any, name: str
+) -> list[Object]:
     """Our entries, in our order, around everyone else's."""
-    before, key = before if isinstance(before, dict) else {}, _SHARED_LISTS[name]
+    managed = managed if isinstance(managed, dict) else {}
+    key = _SHARED_LISTS[name]
     found = {entry.get(key): entry for entry in live}
-    ours = (_mend(found.get(entry[key]), entry, before.get(entry[key]), name) for entry in wanted)
-    identities = {entry[key] for entry in wanted}
-    numbers = set(map(_port_number, wanted if name == "ports" else ()))
+    ours = (
+        _repair_value(found.get(entry[key]), entry, managed.get(entry[key]), name)
+        for entry in wanted
+    )
+    our_keys = {entry[key] for entry in wanted}
+    our_ports = set(map(_port_number, wanted)) if name == "ports" else set()
     result: list[Object] = []
     for entry in live:
-        if entry.get(key) in identities or (numbers and _port_number(entry) in numbers):
-            result += itertools.islice(ours, 1)
-        elif entry.get(key) not in before:
+        if entry.get(key) in our_keys or (our_ports and _port_number(entry) in our_ports):
+            result += itertools.islice(ours, 1)  # the next of ours, if one is left
+        elif entry.get(key) not in managed:
             result.append(entry)
     return [*result, *ours]
 
 
 def _port_number(entry: Object) -> str:
-    """By which one of our ports is known under another name."""
+    """Identifies one of our ports even after someone has renamed it."""
     return f"{entry.get('port') or entry.get('containerPort')}/{entry.get('protocol')}"
 
 
-def _absent(live: list[Any], wanted: list[Any], name: str) -> list[Any]:
+def _missing_entries(live: list[Any], wanted: list[Any], name: str) -> list[Any]:
     """Equal entries are found by hash, since comparing every pair would stall on a long list."""
     present = {fingerprint(_without_blanks(entry)) for entry in live}
     rest = [entry for entry in wanted if fingerprint(_without_blanks(entry)) not in present]
-    if len(rest) * len(live) > _MOST_COMPARISONS:
+    if len(rest) * len(live) > _MAX_COMPARISONS:
         return rest
-    return [entry for entry in rest if not any(_holds(one, entry, name) for one in live)]
+    return [entry for entry in rest if not any(_satisfies(one, entry, name) for one in live)]
 
 
 def _without_blanks(value: Any) -> Any:
@@ -166,7 +190,7 @@ def _without_blanks(value: Any) -> Any:
     return value
 
 
-def _holds(live: Any, wanted: Any, name: str) -> bool:
+def _satisfies(live: Any, wanted: Any, name: str) -> bool:
     """Whether `live` is what the API server makes of `wanted`, with its defaults and spellings."""
     if wanted is None:
         return True
@@ -174,10 +198,13 @@ def _holds(live: Any, wanted: Any, name: str) -> bool:
         empty_map = wanted == {} and name != "emptyDir"
         return wanted in ("", []) or empty_map or (wanted is False and name in _OMITTED_IF_FALSE)
     if isinstance(wanted, dict) and isinstance(live, dict):
-        return all(_holds(live.get(key), inner, _role(name, key)) for key, inner in wanted.items())
+        return all(
+            _satisfies(live.get(key), inner, _rule_name(name, key)) for key, inner in wanted.items()
+        )
     if isinstance(wanted, list) and isinstance(live, list):
-        pairs = zip(live, wanted, strict=False)
-        return len(live) == len(wanted) and all(_holds(one, other, name) for one, other in pairs)
+        if len(live) != len(wanted):
+            return False
+        return all(_satisfies(one, other, name) for one, other in zip(live, wanted, strict=True))
     if live != wanted and name in _QUANTITIES:
         try:
             return parse_quantity(live) == parse_quantity(wanted)
@@ -186,6 +213,6 @@ def _holds(live: Any, wanted: Any, name: str) -> bool:
     return bool(live == wanted)
 
 
-def _role(parent: str, key: str) -> str:
-    """The name whose rules apply to a field."""
+def _rule_name(parent: str, key: str) -> str:
+    """The name whose rules apply to a field. An entry such as `limits.cpu` is a quantity."""
     return _QUANTITIES[0] if parent in _QUANTITY_MAPS else key

@@ -1,4 +1,4 @@
-"""The conditions that follow from what was observed. Nothing is carried over from the last pass."""
+"""The conditions that follow from what was observed. None is copied from the old status."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -11,22 +11,22 @@ from oarlock_revision.model.conditions import (
     ACTIVE,
     AUTOSCALED,
     CONTAINER,
+    FAILED_CREATE,
     NO_TRAFFIC,
     RESOURCES,
+    SCALED_TO_ZERO,
+    SERVICE_TIMEOUT,
     TRUE,
     Condition,
     Conditions,
     failed,
-    mirrored,
+    failure_from,
     unknown,
 )
 from oarlock_revision.model.names import Child
 from oarlock_revision.model.observed import Observed
-from oarlock_revision.model.persisted_status import Record
-from oarlock_revision.model.spec import Intent, State
-
-SERVICE_TIMEOUT = "ServiceTimeout"
-SCALED_TO_ZERO = "ScaledToZero"
+from oarlock_revision.model.persisted_status import PersistedStatus
+from oarlock_revision.model.spec import ParsedSpec, ServingState
 
 _GRACE = timedelta(seconds=30)
 """After the deadline, for the Deployment to name a better cause than a timeout."""
@@ -46,84 +46,92 @@ def retired() -> Health:
     return Health({RESOURCES: inactive, ACTIVE: inactive, CONTAINER: unknown("Inactive")})
 
 
-def blocked(type_: str, cause: Condition, seen: Observed, record: Record) -> Health:
+def blocked(type_: str, cause: Condition, observed: Observed, persisted: PersistedStatus) -> Health:
     """Something keeps us from the children. Pods that serve meanwhile are still reported."""
-    serving = record.was_ready and seen.ready_pods
-    others = _SERVING if serving else dict.fromkeys(_SERVING, unknown("Deploying"))
-    return Health({**others, type_: cause}, None if serving else record.waiting_since)
+    if persisted.was_ready and observed.ready_pods:
+        return Health({**_SERVING, type_: cause})
+    deploying = dict.fromkeys(_SERVING, unknown("Deploying"))
+    return Health({**deploying, type_: cause}, persisted.waiting_since)
 
 
-def is_serving(intent: Intent, seen: Observed, record: Record) -> bool:
-    needed = intent.scaling.needed(seen.replicas, was_ready=record.was_ready)
-    return intent.state == State.ACTIVE and not intent.scaling.idle and seen.ready_pods >= needed
+def is_serving(spec: ParsedSpec, observed: Observed, persisted: PersistedStatus) -> bool:
+    needed = spec.scaling.needed_pods(observed.replicas, was_ready=persisted.was_ready)
+    wants_pods = spec.state == ServingState.ACTIVE and not spec.scaling.scaled_to_zero
+    return wants_pods and observed.ready_pods >= needed
 
 
-def assess(intent: Intent, seen: Observed, record: Record, now: datetime) -> Health:
-    if intent.state == State.RESERVE:
-        return _without_pods(NO_TRAFFIC, "the Revision is in reserve, with no pods", record)
-    if intent.scaling.idle:
-        return _without_pods(SCALED_TO_ZERO, "another autoscaler has its count at 0", record)
-    autoscaled = _autoscaled(intent, seen)
-    if is_serving(intent, seen, record):
+def assess(
+    spec: ParsedSpec, observed: Observed, persisted: PersistedStatus, now: datetime
+) -> Health:
+    if spec.state == ServingState.RESERVE:
+        return _without_pods(NO_TRAFFIC, "the Revision is in reserve, with no pods", persisted)
+    if spec.scaling.scaled_to_zero:
+        return _without_pods(SCALED_TO_ZERO, "another autoscaler has its count at 0", persisted)
+    autoscaled = _autoscaled(spec, observed)
+    if is_serving(spec, observed, persisted):
         return Health({**_SERVING, **autoscaled})
-    progress = _progress(intent, seen, record)
+    progress = _progress(spec, observed, persisted)
     conditions = {**dict.fromkeys(_SERVING, progress), **autoscaled}
-    deployment = seen.owned(Child.DEPLOYMENT)
+    deployment = observed.owned(Child.DEPLOYMENT)
     if not deployment:
         return Health(conditions)
 
-    since = record.waiting_since or now.replace(microsecond=0)
+    since = persisted.waiting_since or now.replace(microsecond=0)
     if created := deployment["metadata"].get("creationTimestamp"):
         since = max(since, parse_time(created))  # a new Deployment gets the whole deadline
-    timers = (since + intent.deadline, since + intent.deadline + _GRACE)
+    deadline = since + spec.progress_deadline
+    timers = (deadline, deadline + _GRACE)
     return Health(
-        {**conditions, **_failure(intent, seen, since, now)},
+        {**conditions, **_failure(spec, observed, since, now)},
         waiting_since=since,
         changes_at=next((timer for timer in timers if timer > now), None),
     )
 
 
-def _without_pods(reason: str, message: str, record: Record) -> Health:
-    rest = TRUE if record.was_ready else unknown("Inactive", message)
+def _without_pods(reason: str, message: str, persisted: PersistedStatus) -> Health:
+    rest = TRUE if persisted.was_ready else unknown("Inactive", message)
     return Health({RESOURCES: rest, CONTAINER: rest, ACTIVE: failed(reason, message)})
 
 
-def _progress(intent: Intent, seen: Observed, record: Record) -> Condition:
-    needed = intent.scaling.needed(seen.replicas, was_ready=record.was_ready)
-    message = f"{seen.ready_pods} of {needed} needed pods are ready"
-    if missing := [c for c in (Child.DEPLOYMENT, Child.SERVICE) if not seen.owned(c)]:
+def _progress(spec: ParsedSpec, observed: Observed, persisted: PersistedStatus) -> Condition:
+    needed = spec.scaling.needed_pods(observed.replicas, was_ready=persisted.was_ready)
+    message = f"{observed.ready_pods} of {needed} needed pods are ready"
+    if missing := [c for c in (Child.DEPLOYMENT, Child.SERVICE) if not observed.owned(c)]:
         message = f"the {missing[0].kind.name} has yet to be created"
-    elif obstacle := diagnosis.obstacle(seen.pods):
+    elif obstacle := diagnosis.find_obstacle(observed.pods):
         message += f"; {obstacle.reason}: {obstacle.message}"
-    return unknown("Updating" if record.was_ready else "Deploying", message)
+    return unknown("Updating" if persisted.was_ready else "Deploying", message)
 
 
-def _failure(intent: Intent, seen: Observed, since: datetime, now: datetime) -> Conditions:
-    """The most telling cause, if the wait for pods has failed."""
-    deployment = seen.owned(Child.DEPLOYMENT)
+def _failure(spec: ParsedSpec, observed: Observed, since: datetime, now: datetime) -> Conditions:
+    """The most specific cause, if the wait for pods has failed."""
+    deployment = observed.owned(Child.DEPLOYMENT)
     refused = condition(deployment, "ReplicaFailure")
     if refused and refused["status"] == "True":
-        return {RESOURCES: mirrored(refused, "FailedCreate")}
-    if not seen.ready_pods and (crash := diagnosis.crash(seen.pods, since)):
+        return {RESOURCES: failure_from(refused, FAILED_CREATE)}
+    if not observed.ready_pods and (crash := diagnosis.find_crash_loop(observed.pods, since)):
         return {CONTAINER: crash}
     progressing = condition(deployment, "Progressing") or {}
     stalled = progressing.get("reason") == "ProgressDeadlineExceeded"
-    if (stalled or now >= since + intent.deadline) and (obstacle := diagnosis.obstacle(seen.pods)):
+    deadline = since + spec.progress_deadline
+    if (stalled or now >= deadline) and (obstacle := diagnosis.find_obstacle(observed.pods)):
         return {RESOURCES: obstacle}
     if stalled:
-        return {RESOURCES: mirrored(progressing, "")}
-    if now >= since + intent.deadline + _GRACE:
-        message = f"too few pods became ready within {format_duration(intent.deadline)}"
+        return {RESOURCES: failure_from(progressing, "")}
+    if now >= deadline + _GRACE:
+        message = f"too few pods became ready within {format_duration(spec.progress_deadline)}"
         return {RESOURCES: failed(SERVICE_TIMEOUT, message)}
     return {}
 
 
-def _autoscaled(intent: Intent, seen: Observed) -> Conditions:
-    if not intent.scaling.hpa:
+def _autoscaled(spec: ParsedSpec, observed: Observed) -> Conditions:
+    if not spec.scaling.hpa:
         return {}
-    active = condition(seen.owned(Child.HPA), "ScalingActive")
-    stuck = active and active["status"] == "False" and mirrored(active, "ScalingInactive")
-    if caveat := intent.scaling.caveat:
+    active = condition(observed.owned(Child.HPA), "ScalingActive")
+    stuck = None
+    if active and active["status"] == "False":
+        stuck = failure_from(active, "ScalingInactive")
+    if caveat := spec.scaling.caveat:
         message = f"{caveat}; {stuck.reason}: {stuck.message}" if stuck else caveat
         return {AUTOSCALED: failed("MetricUnsupported", message)}
     if dig(active, "status") == "True":

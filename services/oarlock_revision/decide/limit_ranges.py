@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from fractions import Fraction
 
-from oarlock import Object
 from oarlock.fields import dig
+from oarlock.keys import Object
 from oarlock.quantities import format_quantity, parse_quantity
 
 _MEBIBYTE = 1 << 20
@@ -26,9 +26,10 @@ def resources_within(
         least = max(_bounds(rules, "min", name), default=Fraction())
         limit = max(least, min([parse_quantity(limits[name]), *_bounds(rules, "max", name)]))
         ratios = _bounds(rules, "maxLimitRequestRatio", name)
-        needed = [_round_up(limit / ratio, name) for ratio in ratios if ratio]
-        request = min(limit, max([parse_quantity(requests[name]), least, *needed]))
-        resources["requests"][name], resources["limits"][name] = _text(request), _text(limit)
+        least_by_ratio = [_round_up(limit / ratio, name) for ratio in ratios if ratio]
+        request = min(limit, max([parse_quantity(requests[name]), least, *least_by_ratio]))
+        resources["requests"][name] = _format(request)
+        resources["limits"][name] = _format(limit)
     return resources
 
 
@@ -41,5 +42,5 @@ def _round_up(value: Fraction, name: str) -> Fraction:
     return math.ceil(value / unit) * unit
 
 
-def _text(value: Fraction) -> str:
+def _format(value: Fraction) -> str:
     return format_quantity(value) if value % _MEBIBYTE else f"{value // _MEBIBYTE}Mi"

@@ -2,19 +2,19 @@
 
 from collections.abc import Sequence
 
-from oarlock import Object
 from oarlock.fields import dig
-from oarlock.objects import annotations
+from oarlock.keys import Object
 from oarlock_revision.decide.limit_ranges import resources_within
-from oarlock_revision.model import names
-from oarlock_revision.model.errors import InvalidAnnotation, InvalidSpec, quoted
-from oarlock_revision.model.validation import containers_of, mount_path
-from oarlock_revision.settings import RevisionSettings
+from oarlock_revision.model.containers import mount_path
+from oarlock_revision.model.names import (
+    LOG_CONFIG_VOLUME,
+    LOG_SIDECAR,
+    LOG_VOLUME,
+    Child,
+    fingerprint,
+)
+from oarlock_revision.model.options import LogSidecar
 
-SIDECAR = "fluentd-proxy"
-
-_LOG_VOLUME = "varlog"
-_CONFIG_VOLUME = "fluentd-config"
 _CONFIG_DIRECTORY = "/etc/fluent/config.d"
 _CONFIG_FILE = "varlog.conf"
 _REQUESTS = {"cpu": "25m", "memory": "64Mi"}
@@ -46,81 +46,65 @@ _PREAMBLE = """\
 """
 
 
-def is_accepted(revision: Object) -> bool:
-    """Whether the Revision takes the sidecar. Raises InvalidSpec if it uses the sidecar's names."""
-    choice = annotations(revision).get(names.COLLECT_LOGS, "true")
-    if choice not in ("true", "false"):
-        raise InvalidAnnotation(names.COLLECT_LOGS, f"must be true or false, not {quoted(choice)}")
-    if choice == "false":
-        return False
-    spec = revision["spec"]
-    clashes = [field for field, c in containers_of(spec) if c.get("name") == SIDECAR] + [
-        f"spec.volumes[{index}]"
-        for index, volume in enumerate(spec.get("volumes") or ())
-        if volume["name"] in (_LOG_VOLUME, _CONFIG_VOLUME)
-    ]
-    if clashes:
-        problem = f'is reserved for log collection, unless {names.COLLECT_LOGS} is "false"'
-        raise InvalidSpec(f"{clashes[0]}.name", problem)
-    return True
-
-
-def config_data(settings: RevisionSettings) -> dict[str, str]:
-    return {_CONFIG_FILE: f"{_PREAMBLE}{settings.log_output_config}\n"}
+def config_data(sidecar: LogSidecar) -> dict[str, str]:
+    return {_CONFIG_FILE: f"{_PREAMBLE}{sidecar.output_config}\n"}
 
 
 def with_sidecar(
     pod: Object,
-    serving: str,
+    serving_name: str,
     revision: Object,
-    settings: RevisionSettings,
+    sidecar: LogSidecar,
     limit_ranges: Sequence[Object],
 ) -> Object:
-    config_map = names.Child.LOG_CONFIG.name_for(revision["metadata"]["name"])
-    volumes = [*pod.get("volumes", ()), {"name": _CONFIG_VOLUME, "configMap": {"name": config_map}}]
-    source = next(container for container in pod["containers"] if container["name"] == serving)
-    mounts = source.get("volumeMounts", [])
-    logs = next((mount for mount in mounts if mount_path(mount) == "/var/log"), None)
-    if not logs:
-        logs = {"name": _LOG_VOLUME, "mountPath": "/var/log"}
-        mounts = [*mounts, logs]
-        volumes.append({"name": _LOG_VOLUME, "emptyDir": {}})
-    containers = [c | {"volumeMounts": mounts} if c is source else c for c in pod["containers"]]
-    limits = {"cpu": settings.log_sidecar_cpu_limit, "memory": settings.log_sidecar_memory_limit}
-    sidecar = {
-        "name": SIDECAR,
-        "image": settings.log_sidecar_image,
+    """The pod spec with the sidecar, which shares the serving container's /var/log."""
+    config_map = Child.LOG_CONFIG.name_for(revision["metadata"]["name"])
+    config_volume = {"name": LOG_CONFIG_VOLUME, "configMap": {"name": config_map}}
+    volumes = [*pod.get("volumes", ()), config_volume]
+    serving = next(c for c in pod["containers"] if c["name"] == serving_name)
+    mounts = serving.get("volumeMounts", [])
+    log_mount = next((mount for mount in mounts if mount_path(mount) == "/var/log"), None)
+    if not log_mount:
+        log_mount = {"name": LOG_VOLUME, "mountPath": "/var/log"}
+        mounts = [*mounts, log_mount]
+        volumes.append({"name": LOG_VOLUME, "emptyDir": {}})
+    containers = [c | {"volumeMounts": mounts} if c is serving else c for c in pod["containers"]]
+    limits = {"cpu": sidecar.cpu_limit, "memory": sidecar.memory_limit}
+    fluentd = {
+        "name": LOG_SIDECAR,
+        "image": sidecar.image,
         # Unless it is told, the official image reads only its own sample configuration.
         "args": ["fluentd", "-c", f"{_CONFIG_DIRECTORY}/{_CONFIG_FILE}"],
         "resources": resources_within(limit_ranges, _REQUESTS, limits),
-        "securityContext": _security_context(pod, source),
+        "securityContext": _security_context(pod, serving),
         "env": [
             {"name": "SERVING_NAMESPACE", "value": revision["metadata"]["namespace"]},
             {"name": "SERVING_REVISION", "value": revision["metadata"]["name"]},
-            {"name": "SERVING_CONTAINER", "value": serving},
+            {"name": "SERVING_CONTAINER", "value": serving_name},
             {"name": "SERVING_POD", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}},
             # Fluentd reads its configuration once, so a new one has to roll the pods.
-            {"name": "CONFIG_HASH", "value": names.fingerprint(config_data(settings))},
+            {"name": "CONFIG_HASH", "value": fingerprint(config_data(sidecar))},
         ],
         "volumeMounts": [
-            logs | {"mountPath": "/var/log/revisions", "readOnly": True},
-            {"name": _CONFIG_VOLUME, "mountPath": _CONFIG_DIRECTORY, "readOnly": True},
+            log_mount | {"mountPath": "/var/log/revisions", "readOnly": True},
+            {"name": LOG_CONFIG_VOLUME, "mountPath": _CONFIG_DIRECTORY, "readOnly": True},
         ],
     }
-    return pod | {"containers": [*containers, sidecar], "volumes": volumes}
+    return pod | {"containers": [*containers, fluentd], "volumes": volumes}
 
 
 def _security_context(pod: Object, serving: Object) -> Object:
     """Meets any Pod Security level that the pod does, as the user who writes the logs."""
-    shared, own = (dig(holder, "securityContext", default={}) for holder in (pod, serving))
+    of_pod = dig(pod, "securityContext", default={})
+    of_serving = dig(serving, "securityContext", default={})
     context = {
         "allowPrivilegeEscalation": False,
         "capabilities": {"drop": ["ALL"]},
-        **{name: own[name] for name in ("runAsUser", "runAsGroup") if name in own},
+        **{name: of_serving[name] for name in ("runAsUser", "runAsGroup") if name in of_serving},
     }
-    if not shared.get("seccompProfile"):
+    if not of_pod.get("seccompProfile"):
         context["seccompProfile"] = {"type": "RuntimeDefault"}
-    if own.get("runAsNonRoot") or shared.get("runAsNonRoot"):
-        user = own.get("runAsUser") or shared.get("runAsUser") or _FLUENT_UID
+    if of_serving.get("runAsNonRoot") or of_pod.get("runAsNonRoot"):
+        user = of_serving.get("runAsUser") or of_pod.get("runAsUser") or _FLUENT_UID
         context |= {"runAsNonRoot": True, "runAsUser": user}
     return context

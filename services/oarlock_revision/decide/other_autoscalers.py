@@ -1,33 +1,32 @@
 """Leaving a Deployment's count to an autoscaler that is not the Revision's own."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
-from oarlock import Context, Object
 from oarlock.fields import dig
-from oarlock.keys import HPA
+from oarlock.keys import Object
 from oarlock.objects import annotations, controller_of, is_terminating
 from oarlock_revision.model.names import IN_RESERVE, REVISION
-from oarlock_revision.model.persisted_status import Record
+from oarlock_revision.model.persisted_status import PersistedStatus
 from oarlock_revision.model.scaling import Scaling
 
-_HPA_FIELDS = ("spec.scaleTargetRef", "metadata.ownerReferences", "metadata.deletionTimestamp")
 
-
-async def scaling_in_force(
-    ctx: Context, revision: Object, deployment: Object, scaling: Scaling
+def effective_scaling(
+    revision: Object, deployment: Object, scaling: Scaling, hpas: Iterable[Object]
 ) -> Scaling:
-    """For an Active Revision whose own `scaling` would change the count."""
-    if not scaling.foreign:
-        # KEDA works through an HPA too.
-        where = ("spec.scaleTargetRef.name", deployment["metadata"]["name"])
-        if not any(map(_is_foreign_hpa, await ctx.list(HPA, where=where, fields=_HPA_FIELDS))):
-            return scaling
-    idle = not deployment["spec"]["replicas"] and not _was_in_reserve(revision, deployment)
-    return replace(scaling, foreign=True, idle=idle)
+    """For an Active Revision whose own `scaling` would change the count.
+
+    `hpas` are those whose target has the Deployment's name. KEDA works through an HPA too.
+    """
+    if not (scaling.foreign or any(map(_is_foreign_hpa, hpas))):
+        return scaling
+    at_zero = not deployment["spec"]["replicas"]
+    scaled_to_zero = at_zero and not _was_in_reserve(revision, deployment)
+    return replace(scaling, foreign=True, scaled_to_zero=scaled_to_zero)
 
 
 def _is_foreign_hpa(hpa: Object) -> bool:
-    """One that a Revision made is ours, or on its way out."""
+    """One that a Revision made is ours, or is about to be deleted."""
     target = hpa["spec"]["scaleTargetRef"]
     return (
         target.get("apiVersion", "").startswith("apps/")
@@ -39,4 +38,4 @@ def _is_foreign_hpa(hpa: Object) -> bool:
 
 def _was_in_reserve(revision: Object, deployment: Object) -> bool:
     """Whether a count of 0 is ours. `managedFields` names no one for a 0 set through `scale`."""
-    return Record.of(revision).in_reserve or IN_RESERVE in annotations(deployment)
+    return PersistedStatus.of(revision).in_reserve or IN_RESERVE in annotations(deployment)

@@ -12,7 +12,7 @@ _HUB_ALIASES = ("docker.io", "registry-1.docker.io", "registry.hub.docker.com")
 _HOST = re.compile(r"([a-z0-9]([a-z0-9.-]*[a-z0-9])?|\[[0-9a-f:]+\])(:(?P<port>[0-9]{1,5}))?")
 _SEGMENT = r"[a-z0-9]+(?:(?:\.|__?|-+)[a-z0-9]+)*"
 _PATH = re.compile(rf"(?P<path>{_SEGMENT}(/{_SEGMENT})*)(:(?P<tag>\w[\w.-]{{0,127}}))?", re.ASCII)
-_LONGEST = 512
+_MAX_LENGTH = 512
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,9 @@ class Image:
     @classmethod
     def parse(cls, text: str) -> "Image":
         registry, rest = split_registry(text)
-        host, path = _HOST.fullmatch(registry), _PATH.fullmatch(rest[:_LONGEST])
-        if not (host and path and len(text) <= _LONGEST and int(host["port"] or 0) < 65536):
+        host = _HOST.fullmatch(registry)
+        path = _PATH.fullmatch(rest[:_MAX_LENGTH])
+        if not (host and path and len(text) <= _MAX_LENGTH and int(host["port"] or 0) < 65536):
             raise InvalidInput("it is not an image reference such as example.com/team/app:1.2")
         official = registry == DOCKER_HUB and "/" not in path["path"]
         repository = f"library/{path['path']}" if official else path["path"]

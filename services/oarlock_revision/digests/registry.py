@@ -25,10 +25,10 @@ _MANIFEST_TYPES = (
     "application/vnd.docker.distribution.manifest.list.v2+json",
     "application/vnd.docker.distribution.manifest.v2+json",
 )
-_REPLY_BYTES = 4 << 20
+_MAX_REPLY_BYTES = 4 << 20
 """The size of manifest that registries are asked to accept."""
-_REDIRECTS = 5
-_PARAMETER = re.compile(r'\b(\w{1,32})\s*=\s*(?:"([^"]*)"|([^\s,]*))')
+_MAX_REDIRECTS = 5
+_CHALLENGE_PARAMETER = re.compile(r'\b(\w{1,32})\s*=\s*(?:"([^"]*)"|([^\s,]*))')
 _VISIBLE_ASCII = re.compile(r"[!-~]+")
 
 
@@ -36,7 +36,7 @@ class RegistryError(OarlockError):
     """The registry gave no digest."""
 
 
-class Denied(RegistryError):
+class RegistryDenied(RegistryError):
     """The registry wants a login, or a better one."""
 
 
@@ -56,12 +56,12 @@ class _Reply:
     def require_ok(self) -> None:
         what = f"{self.url.host} answered {self.status}"
         if self.status in (401, 403):
-            raise Denied(f"{what}: access is denied")
+            raise RegistryDenied(f"{what}: access is denied")
         if self.status != 200:
             raise RegistryError(f"{what}: not found" if self.status == 404 else what)
 
 
-def trust(ca_file: Path | None) -> ssl.SSLContext | None:
+def tls_context(ca_file: Path | None) -> ssl.SSLContext | None:
     """None stands for the system's roots alone."""
     if not ca_file:
         return None
@@ -73,7 +73,7 @@ def trust(ca_file: Path | None) -> ssl.SSLContext | None:
     return context
 
 
-class Registries:
+class RegistryClient:
     def __init__(self, policy: Policy, tls: ssl.SSLContext | None) -> None:
         self._http = Outbound(policy)
         self._tls = tls
@@ -86,30 +86,32 @@ class Registries:
         url = URL(f"https://{image.registry}/v2/{image.repository}/manifests/{image.tag}")
         first = await self._send("HEAD", url, "")
         if first.status in (200, 405):
-            return await self._digest_from(first, url, "")
+            return await self._digest_from_reply(first, url, "")
         errors = []
         for basic in [*dict.fromkeys(login.authorization for login in logins), ""]:
             try:
-                return await self._digest_as(basic, first, image, url.origin())
+                return await self._digest_with_login(basic, first, image, url.origin())
             except OarlockError as error:
                 errors.append(error)
         # "Not found" from a login that works says more than the refusal of one that does not.
-        telling = (error for error in errors[:-1] if not isinstance(error, Denied))
-        raise next(telling, errors[0])
+        informative = (error for error in errors[:-1] if not isinstance(error, RegistryDenied))
+        raise next(informative, errors[0])
 
-    async def _digest_as(self, basic: str, reply: _Reply, image: Image, registry: URL) -> str:
-        """A token may earn only a redirect, and a second challenge for the place that it names."""
+    async def _digest_with_login(
+        self, basic: str, reply: _Reply, image: Image, registry: URL
+    ) -> str:
+        """Two rounds, since a token may lead to a redirect whose target has its own challenge."""
         for _ in range(2):
             refusal = reply
             # A login is for the registry that it names.
             login = basic if refusal.url.origin() == registry else ""
-            authorization = await self._meet_challenge(refusal, image, login)
+            authorization = await self._answer_challenge(refusal, image, login)
             reply = await self._send("HEAD", refusal.url, authorization)
             if reply.status != 401 or reply.url == refusal.url:
                 break
-        return await self._digest_from(reply, refusal.url, authorization)
+        return await self._digest_from_reply(reply, refusal.url, authorization)
 
-    async def _digest_from(self, head: _Reply, url: URL, authorization: str) -> str:
+    async def _digest_from_reply(self, head: _Reply, url: URL, authorization: str) -> str:
         if head.status != 405:
             head.require_ok()
         if DIGEST.fullmatch(digest := head.headers.get("Docker-Content-Digest", "")):
@@ -121,20 +123,21 @@ class Registries:
             raise RegistryError(f"{url.host} did not answer with an image manifest")
         return f"sha256:{hashlib.sha256(reply.body).hexdigest()}"
 
-    async def _meet_challenge(self, refusal: _Reply, image: Image, basic: str) -> str:
-        """The Authorization header to try."""
+    async def _answer_challenge(self, refusal: _Reply, image: Image, basic: str) -> str:
+        """The Authorization header to try. `basic` is a login's, or empty for none."""
         bearer = next((c for c in refusal.challenges if c.lower().startswith("bearer ")), None)
         if not bearer:
             if not basic:
                 refusal.require_ok()
             return basic
-        given = {name.lower(): quoted or bare for name, quoted, bare in _PARAMETER.findall(bearer)}
-        # The challenge's come first: some token services read only one.
+        parameters = _CHALLENGE_PARAMETER.findall(bearer)
+        given = {name.lower(): quoted or bare for name, quoted, bare in parameters}
+        # The challenge's scopes come first: some token services read only one.
         scopes = [*given.get("scope", "").split(), f"repository:{image.repository}:pull"]
         query = [("scope", scope) for scope in dict.fromkeys(scopes)]
         if service := given.get("service"):
             query.append(("service", service))
-        realm = _secure(refusal.url, given.get("realm", "")).update_query(query)
+        realm = _https_url(refusal.url, given.get("realm", "")).update_query(query)
         reply = await self._send("GET", realm, basic, accept=["application/json"])
         reply.require_ok()
         try:
@@ -150,27 +153,29 @@ class Registries:
     ) -> _Reply:
         """Follows redirects, each under the address rules. A credential stays with its origin."""
         origin = url.origin()
-        for _ in range(_REDIRECTS + 1):
+        for _ in range(_MAX_REDIRECTS + 1):
             headers = {"Accept": ", ".join(accept)}
             if authorization and url.origin() == origin:
                 headers["Authorization"] = authorization
-            reply = await self._exchange(method, url, headers)
+            reply = await self._send_once(method, url, headers)
             if reply.status not in (301, 302, 303, 307, 308):
                 return reply
-            url = _secure(url, reply.headers.get("Location", ""))
-        raise RegistryError(f"{origin.host} redirected more than {_REDIRECTS} times")
+            url = _https_url(url, reply.headers.get("Location", ""))
+        raise RegistryError(f"{origin.host} redirected more than {_MAX_REDIRECTS} times")
 
-    async def _exchange(self, method: str, url: URL, headers: Mapping[str, str]) -> _Reply:
+    async def _send_once(self, method: str, url: URL, headers: Mapping[str, str]) -> _Reply:
         try:
             async with self._http.request(method, url, tls=self._tls, headers=headers) as response:
-                body = await read_capped(response, _REPLY_BYTES) if response.status == 200 else b""
+                body = b""
+                if response.status == 200:
+                    body = await read_capped(response, _MAX_REPLY_BYTES)
                 challenges = response.headers.getall("WWW-Authenticate", ())
                 return _Reply(url, response.status, response.headers, challenges, body)
         except (aiohttp.ClientError, OSError, ValueError) as error:
-            raise RegistryError(f"{url.host} {_trouble(error)}") from None
+            raise RegistryError(f"{url.host} {_describe_failure(error)}") from None
 
 
-def _secure(source: URL, target: str) -> URL:
+def _https_url(source: URL, target: str) -> URL:
     """Where a reply points, if that is HTTPS."""
     try:
         # Encoding the path or the query anew would break a signature.
@@ -182,7 +187,7 @@ def _secure(source: URL, target: str) -> URL:
     raise RegistryError(f"{source.host} pointed at something other than an HTTPS URL")
 
 
-def _trouble(error: Exception) -> str:
+def _describe_failure(error: Exception) -> str:
     match error:
         case aiohttp.ClientConnectorCertificateError():
             return "has a certificate that is not trusted (see the setting registry-ca-file)"

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal
 
-from oarlock import Object
 from oarlock.errors import one_line
+from oarlock.keys import Object
 
 READY = "Ready"
 BUILD = "BuildSucceeded"
@@ -14,9 +14,15 @@ CONTAINER = "ContainerHealthy"
 ACTIVE = "Active"
 AUTOSCALED = "Autoscaled"
 
+# The reasons that one module gives and another looks for.
+CONTAINER_MISSING = "ContainerMissing"
+FAILED_CREATE = "FailedCreate"
 NO_TRAFFIC = "NoTraffic"
+RESOLVING_DIGESTS = "ResolvingDigests"
+SCALED_TO_ZERO = "ScaledToZero"
+SERVICE_TIMEOUT = "ServiceTimeout"
 
-_BEHIND_READY = (BUILD, RESOURCES, CONTAINER)
+_READY_DEPENDS_ON = (BUILD, RESOURCES, CONTAINER)
 
 
 @dataclass(frozen=True)
@@ -32,12 +38,13 @@ class Condition:
             "status": self.status,
             "reason": one_line(self.reason, 200),
             "message": one_line(self.message),
-            "severity": "" if type_ in (READY, *_BEHIND_READY) else "Info",
+            "severity": "" if type_ in (READY, *_READY_DEPENDS_ON) else "Info",
         }
         return {name: value for name, value in entry.items() if value}
 
 
 Conditions = Mapping[str, Condition]
+"""By type."""
 
 TRUE = Condition("True")
 
@@ -50,12 +57,12 @@ def unknown(reason: str, message: str = "") -> Condition:
     return Condition("Unknown", reason, message)
 
 
-def mirrored(source: Object, default_reason: str) -> Condition:
+def failure_from(source: Object, default_reason: str) -> Condition:
     """A failure that another object's condition reports."""
     return failed(str(source.get("reason") or default_reason), str(source.get("message") or ""))
 
 
-def ready(conditions: Conditions) -> Condition:
+def ready_condition(conditions: Conditions) -> Condition:
     """The first False, else the first Unknown."""
-    parts = [conditions[type_] for type_ in _BEHIND_READY if type_ in conditions]
+    parts = [conditions[type_] for type_ in _READY_DEPENDS_ON if type_ in conditions]
     return min(parts, key=lambda part: ("False", "Unknown", "True").index(part.status))

@@ -1,6 +1,6 @@
-"""How a Revision is refused."""
+"""The errors that make a Revision's status say InvalidSpec."""
 
-from oarlock import Terminal
+from oarlock.errors import Terminal
 
 
 class InvalidSpec(Terminal):

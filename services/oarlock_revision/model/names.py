@@ -5,8 +5,7 @@ import hashlib
 
 import msgspec
 
-from oarlock import Kind
-from oarlock.keys import CONFIG_MAP, DEPLOYMENT, HPA, SERVICE
+from oarlock.keys import CONFIG_MAP, DEPLOYMENT, HPA, SERVICE, Kind, Object
 
 REVISION = Kind("Revision", "serving.knative.dev", "v1")
 VPA = Kind("VerticalPodAutoscaler", "autoscaling.k8s.io", "v1")
@@ -29,8 +28,12 @@ BUILD_REF = OARLOCK + "build-ref"
 COLLECT_LOGS = OARLOCK + "collect-logs"
 IN_RESERVE = OARLOCK + "in-reserve"
 SPEC_HASH = OARLOCK + "spec-hash"
+SERVICE_NAME = OARLOCK + "service-name"
 
 PORT_NAME = "user-port"
+LOG_SIDECAR = "fluentd-proxy"
+LOG_VOLUME = "varlog"
+LOG_CONFIG_VOLUME = "fluentd-config"
 
 _LONGEST_NAME = 63
 
@@ -59,6 +62,10 @@ class Child(enum.Enum):
 
 
 OPTIONAL_CHILDREN = (Child.LOG_CONFIG, Child.VPA)
+
+
+def pod_selector(revision: Object) -> dict[str, str]:
+    return {UID_LABEL: revision["metadata"]["uid"]}
 
 
 def fingerprint(value: object) -> str:

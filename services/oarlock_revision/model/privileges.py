@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterator
 
-from oarlock import Object
 from oarlock.fields import dig
+from oarlock.keys import Object
 from oarlock.objects import annotations
+from oarlock_revision.model.containers import containers_of
 from oarlock_revision.model.errors import InvalidSpec
-from oarlock_revision.model.validation import containers_of
-from oarlock_revision.settings import Privilege
+from oarlock_revision.model.options import Privilege
 
 _HOST_FIELDS: dict[str, Privilege] = {
     "hostNetwork": "host-network",
@@ -38,14 +38,15 @@ _APP_ARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
 
 
 def check_privileges(revision: Object, allowed: Collection[Privilege]) -> None:
-    for field, privilege in _requested(revision):
+    for field, privilege in _requested_privileges(revision):
         if privilege not in allowed:
             raise InvalidSpec(
                 field, f"is refused unless the operator adds {privilege} to allowed-privileges"
             )
 
 
-def _requested(revision: Object) -> Iterator[tuple[str, Privilege]]:
+def _requested_privileges(revision: Object) -> Iterator[tuple[str, Privilege]]:
+    """Each with the path of the field that asks for it."""
     spec = revision["spec"]
     for name, privilege in _HOST_FIELDS.items():
         if spec.get(name):
@@ -53,14 +54,14 @@ def _requested(revision: Object) -> Iterator[tuple[str, Privilege]]:
     for index, volume in enumerate(spec.get("volumes") or ()):
         if volume.get("hostPath") is not None:
             yield f"spec.volumes[{index}].hostPath", "host-path"
-    for field, holder in [("spec", spec), *containers_of(spec)]:
+    for field, pod_or_container in [("spec", spec), *containers_of(spec)]:
         for name, (privilege, harmless) in _CONTEXT_FIELDS.items():
-            if dig(holder, "securityContext", *name.split(".")) not in (None, *harmless):
+            if dig(pod_or_container, "securityContext", *name.split(".")) not in (None, *harmless):
                 yield f"{field}.securityContext.{name}", privilege
-        added = dig(holder, "securityContext", "capabilities", "add", default=[])
+        added = dig(pod_or_container, "securityContext", "capabilities", "add", default=[])
         if not isinstance(added, list) or any(c not in _ORDINARY_CAPABILITIES for c in added):
             yield f"{field}.securityContext.capabilities.add", "capabilities"
-        if any(port.get("hostPort") for port in holder.get("ports") or ()):
+        if any(port.get("hostPort") for port in pod_or_container.get("ports") or ()):
             yield f"{field}.ports", "host-network"
     for name, value in annotations(revision).items():
         if name.startswith(_APP_ARMOR_ANNOTATION) and value == "unconfined":

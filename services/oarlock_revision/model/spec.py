@@ -5,79 +5,112 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
 
-from oarlock import Object
+from oarlock.keys import Object
 from oarlock.objects import annotations, labels
 from oarlock.times import parse_duration
-from oarlock_revision.decide import log_sidecar
 from oarlock_revision.model import names
-from oarlock_revision.model.builds import Build, read_build
+from oarlock_revision.model.builds import Build, parse_build_ref
+from oarlock_revision.model.containers import containers_of
 from oarlock_revision.model.errors import InvalidAnnotation, InvalidSpec, quoted
+from oarlock_revision.model.options import LogSidecar, SpecOptions, whole_seconds
 from oarlock_revision.model.privileges import check_privileges
-from oarlock_revision.model.scaling import Scaling, read_scaling
+from oarlock_revision.model.scaling import Scaling, parse_scaling
 from oarlock_revision.model.validation import validate
-from oarlock_revision.model.workload import Workload, read_workload
-from oarlock_revision.settings import RevisionSettings, whole_seconds
+from oarlock_revision.model.workload import Workload, parse_workload
 
 
-class State(enum.StrEnum):
+class ServingState(enum.StrEnum):
     ACTIVE = "Active"
     RESERVE = "Reserve"
     RETIRED = "Retired"
 
 
 @dataclass(frozen=True)
-class Intent:
-    state: State
+class ParsedSpec:
+    """Covers the annotations too, which may change, unlike the spec itself."""
+
+    state: ServingState
     spec_hash: str
     workload: Workload
     scaling: Scaling
-    deadline: timedelta
+    progress_deadline: timedelta
     build: Build | None
-    collect_logs: bool
+    log_sidecar: LogSidecar | None
+    """None if log collection is off, or the Revision declines it."""
 
 
 def is_retired(revision: Object) -> bool:
     """Asked before any check, so that even an invalid Revision can be taken down."""
-    return annotations(revision).get(names.SERVING_STATE) == State.RETIRED
+    return annotations(revision).get(names.SERVING_STATE) == ServingState.RETIRED
 
 
-def read_intent(revision: Object, recorded_hash: str, settings: RevisionSettings) -> Intent:
-    """Raises InvalidSpec."""
+def parse_spec(revision: Object, accepted_hash: str, options: SpecOptions) -> ParsedSpec:
+    """Raises InvalidSpec. `accepted_hash` is empty until a spec has been accepted."""
     spec_hash = names.fingerprint(_without_crd_defaults(revision.get("spec")))
-    if recorded_hash not in ("", spec_hash):
+    if accepted_hash not in ("", spec_hash):
         raise InvalidSpec("spec", "is immutable, and was edited: undo that, or make a new Revision")
-    validate(revision, settings.max_timeout_seconds)
-    check_privileges(revision, settings.allowed_privileges)
-    given, namespace = annotations(revision), revision["metadata"]["namespace"]
-    build = given.get(names.BUILD_REF)
-    return Intent(
-        state=_state(revision),
+    validate(revision, options.max_timeout_seconds)
+    check_privileges(revision, options.allowed_privileges)
+    return ParsedSpec(
+        state=_serving_state(revision),
         spec_hash=spec_hash,
-        workload=read_workload(revision),
-        scaling=read_scaling(given, settings.default_max_scale),
-        deadline=_deadline(given.get(names.PROGRESS_DEADLINE)) or settings.progress_deadline,
-        build=None if build is None else read_build(build, namespace, settings.build_kinds),
-        collect_logs=settings.log_collection and log_sidecar.is_accepted(revision),
+        workload=parse_workload(revision),
+        scaling=parse_scaling(annotations(revision), options.default_max_scale),
+        progress_deadline=_progress_deadline(revision, options),
+        build=_build(revision, options),
+        log_sidecar=_log_sidecar(revision, options),
     )
 
 
-def _state(revision: Object) -> State:
+def _serving_state(revision: Object) -> ServingState:
     given = annotations(revision).get(names.SERVING_STATE)
     if given is None:
-        parked = labels(revision).get(names.ROUTING_STATE_LABEL) == "reserve"
-        return State.RESERVE if parked else State.ACTIVE
+        in_reserve = labels(revision).get(names.ROUTING_STATE_LABEL) == "reserve"
+        return ServingState.RESERVE if in_reserve else ServingState.ACTIVE
     try:
-        return State(given)
+        return ServingState(given)
     except ValueError:
         problem = f"must be Active, Reserve or Retired, not {quoted(given)}"
         raise InvalidAnnotation(names.SERVING_STATE, problem) from None
 
 
-def _deadline(text: str | None) -> timedelta | None:
+def _progress_deadline(revision: Object, options: SpecOptions) -> timedelta:
+    given = annotations(revision).get(names.PROGRESS_DEADLINE)
+    if given is None:
+        return options.progress_deadline
     try:
-        return None if text is None else whole_seconds(parse_duration(text))
+        return whole_seconds(parse_duration(given))
     except ValueError as error:
         raise InvalidAnnotation(names.PROGRESS_DEADLINE, str(error)) from None
+
+
+def _build(revision: Object, options: SpecOptions) -> Build | None:
+    given = annotations(revision).get(names.BUILD_REF)
+    if given is None:
+        return None
+    return parse_build_ref(given, revision["metadata"]["namespace"], options.build_kinds)
+
+
+def _log_sidecar(revision: Object, options: SpecOptions) -> LogSidecar | None:
+    if not options.log_sidecar:
+        return None
+    given = annotations(revision).get(names.COLLECT_LOGS, "true")
+    if given not in ("true", "false"):
+        raise InvalidAnnotation(names.COLLECT_LOGS, f"must be true or false, not {quoted(given)}")
+    if given == "false":
+        return None
+    _check_sidecar_names_are_free(revision["spec"])
+    return options.log_sidecar
+
+
+def _check_sidecar_names_are_free(spec: Object) -> None:
+    problem = f'is reserved for log collection, unless {names.COLLECT_LOGS} is "false"'
+    for field, container in containers_of(spec):
+        if container.get("name") == names.LOG_SIDECAR:
+            raise InvalidSpec(f"{field}.name", problem)
+    for index, volume in enumerate(spec.get("volumes") or ()):
+        if volume["name"] in (names.LOG_VOLUME, names.LOG_CONFIG_VOLUME):
+            raise InvalidSpec(f"spec.volumes[{index}].name", problem)
 
 
 def _without_crd_defaults(value: Any) -> Any:

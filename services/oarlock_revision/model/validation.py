@@ -1,17 +1,19 @@
 """The checks on a spec that Knative makes in a webhook, and its CRD does not."""
 
-import posixpath
 import re
-from collections.abc import Iterator
 from typing import Any
 
-from oarlock import Object
+from oarlock.keys import Object
+from oarlock_revision.model.containers import (
+    DEFAULT_TIMEOUT_SECONDS,
+    IDENTITY_VARIABLES,
+    NETWORK_HANDLERS,
+    PROBES,
+    containers_of,
+    mount_path,
+    serving_index,
+)
 from oarlock_revision.model.errors import InvalidSpec, quoted
-
-IDENTITY_VARIABLES = ("K_REVISION", "K_CONFIGURATION", "K_SERVICE")
-PROBES = ("readinessProbe", "livenessProbe", "startupProbe")
-NETWORK_HANDLERS = ("httpGet", "tcpSocket", "grpc")
-DEFAULT_TIMEOUT_SECONDS = 300
 
 _LABEL = r"[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?"
 _DNS_1035_LABEL = re.compile(rf"(?=[a-z]){_LABEL}")
@@ -20,32 +22,20 @@ _OBJECT_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?")
 _RESERVED_PATHS = ("/", "/dev", "/dev/log")
 
 # The CRD leaves init containers open, so their fields and the types we rely on are checked here.
-_PROBE = dict.fromkeys(NETWORK_HANDLERS, dict)
-_INIT_CONTAINER: Object = {
+_PROBE_SHAPE = dict.fromkeys(NETWORK_HANDLERS, dict)
+_INIT_CONTAINER_SHAPE: Object = {
     **dict.fromkeys(("name", "image", "imagePullPolicy", "workingDir", "restartPolicy"), str),
     **dict.fromkeys(("terminationMessagePath", "terminationMessagePolicy"), str),
     **dict.fromkeys(("command", "args", "envFrom", "volumeDevices"), list),
     **dict.fromkeys(("resizePolicy", "restartPolicyRules"), list),
     **dict.fromkeys(("resources", "securityContext", "lifecycle"), dict),
     **dict.fromkeys(("stdin", "tty"), bool),
-    **dict.fromkeys(PROBES, _PROBE),
+    **dict.fromkeys(PROBES, _PROBE_SHAPE),
     "env": [{"name": str}],
     "ports": [dict],
     "volumeMounts": [{"name": str, "mountPath": str}],
 }
 _TYPE_NAMES = {str: "a string", list: "a list", dict: "a map", bool: "true or false"}
-
-
-def containers_of(spec: Object) -> Iterator[tuple[str, Object]]:
-    """Every container and init container, with its field path."""
-    for group in ("containers", "initContainers"):
-        for index, container in enumerate(spec.get(group) or ()):
-            yield f"spec.{group}[{index}]", container
-
-
-def serving_index(spec: Object) -> int:
-    """The container with the port, or the only one."""
-    return next((i for i, container in enumerate(spec["containers"]) if container.get("ports")), 0)
 
 
 def validate(revision: Object, max_timeout_seconds: int) -> None:
@@ -60,7 +50,7 @@ def validate(revision: Object, max_timeout_seconds: int) -> None:
         raise InvalidSpec("spec.containers", "at least one container is required")
     for index, container in enumerate(spec.get("initContainers") or ()):
         _check_init_container(f"spec.initContainers[{index}]", container)
-    _check_limits(spec, max_timeout_seconds)
+    _check_ranges(spec, max_timeout_seconds)
     _check_ports(spec["containers"])
     _check_references(spec)
     _check_volumes(spec)
@@ -76,12 +66,13 @@ def validate(revision: Object, max_timeout_seconds: int) -> None:
 
 
 def _check_init_container(field: str, container: Object) -> None:
-    if unknown := sorted(container.keys() - _INIT_CONTAINER.keys()):
+    if unknown := sorted(container.keys() - _INIT_CONTAINER_SHAPE.keys()):
         raise InvalidSpec(f"{field}.{unknown[0]}", "is not supported in an init container")
-    _check_shape(field, container, _INIT_CONTAINER)
+    _check_shape(field, container, _INIT_CONTAINER_SHAPE)
 
 
 def _check_shape(field: str, value: Any, shape: Any) -> None:
+    """A shape is a type, a list that holds its items' shape, or a map of its fields' shapes."""
     wanted: Any = shape if isinstance(shape, type) else type(shape)
     if type(value) is not wanted:
         raise InvalidSpec(field, f"must be {_TYPE_NAMES[wanted]}")
@@ -94,16 +85,16 @@ def _check_shape(field: str, value: Any, shape: Any) -> None:
                 _check_shape(f"{field}.{name}", value[name], inner)
 
 
-def _check_limits(spec: Object, max_timeout_seconds: int) -> None:
+def _check_ranges(spec: Object, max_timeout_seconds: int) -> None:
     limits = {
         "containerConcurrency": 1000,
         "timeoutSeconds": max_timeout_seconds,
         "responseStartTimeoutSeconds": spec.get("timeoutSeconds") or DEFAULT_TIMEOUT_SECONDS,
         "idleTimeoutSeconds": max_timeout_seconds,
     }
-    for name, most in limits.items():
-        if not 0 <= spec.get(name, 0) <= most:
-            raise InvalidSpec(f"spec.{name}", f"must be from 0 to {most}, not {spec[name]}")
+    for name, maximum in limits.items():
+        if not 0 <= spec.get(name, 0) <= maximum:
+            raise InvalidSpec(f"spec.{name}", f"must be from 0 to {maximum}, not {spec[name]}")
 
 
 def _check_ports(containers: list[Object]) -> None:
@@ -164,13 +155,8 @@ def _check_env(field: str, container: Object, *, serving: bool) -> None:
 
 def _check_mounts(field: str, container: Object, volumes: set[str]) -> None:
     for index, mount in enumerate(container.get("volumeMounts") or ()):
-        at = f"{field}.volumeMounts[{index}]"
+        mount_field = f"{field}.volumeMounts[{index}]"
         if (name := mount.get("name")) not in volumes:
-            raise InvalidSpec(f"{at}.name", f"no volume is named {quoted(name)}")
+            raise InvalidSpec(f"{mount_field}.name", f"no volume is named {quoted(name)}")
         if (path := mount_path(mount)) in _RESERVED_PATHS:
-            raise InvalidSpec(f"{at}.mountPath", f"{path} is reserved")
-
-
-def mount_path(mount: Object) -> str:
-    """The path as the container runtime will read it."""
-    return posixpath.normpath("/" + (mount.get("mountPath") or "").lstrip("/"))
+            raise InvalidSpec(f"{mount_field}.mountPath", f"{path} is reserved")

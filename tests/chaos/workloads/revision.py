@@ -13,8 +13,8 @@ from tests.support.hpa_marker.targets import Targets
 from tests.support.revision.builders import (
     DEADLINE,
     STATE,
-    brief,
     build_ref,
+    conditions_of,
     container,
     job,
     on_node,
@@ -90,7 +90,7 @@ class Workload:
         deployments = self._space.api.list("Deployment", self._space.name)
         revisions = {r["metadata"]["uid"]: r for r in self._list_revisions()}
         for uid, owner in revisions.items():
-            if found := brief(owner):
+            if found := conditions_of(owner):
                 types = ("BuildSucceeded", "ResourcesAvailable", "ContainerHealthy")
                 parts = [found[type_] for type_ in types if type_ in found]
                 worst = [p for word in ("False", "Unknown", "True") for p in parts if word in p]
@@ -104,7 +104,9 @@ class Workload:
                 assert main["image"] == owner["status"]["containerStatuses"][0]["imageDigest"]
                 self._never_changes(("template", uid), deployment["spec"]["template"])
                 if owner["metadata"]["name"] == "built":
-                    assert brief(owner)["BuildSucceeded"] == "True", "pods ran before the build"
+                    assert conditions_of(owner)["BuildSucceeded"] == "True", (
+                        "pods ran before the build"
+                    )
         assert self._space.get(name="steady")["status"] == self._steady
         assert self._space.get("Service", "squatted-service") == self._squatter
 
@@ -141,7 +143,10 @@ class Workload:
         def converged():
             owner, children = self._space.get(name=name), self._space.children(name)
             status, uid = owner["status"], owner["metadata"]["uid"]
-            assert (brief(owner)["Active"], tuple(children)) == (active, kinds), (name, status)
+            assert (conditions_of(owner)["Active"], tuple(children)) == (active, kinds), (
+                name,
+                status,
+            )
             assert (status["actualReplicas"], status["desiredReplicas"]) == (replicas, replicas)
             assert all(controller_of(child)["uid"] == uid for child in children.values())
             if children:
@@ -155,7 +160,7 @@ class Workload:
                 )
             if HPA in children:
                 assert children[HPA]["spec"]["maxReplicas"] == ceiling
-            assert state != "Active" or brief(owner)["Ready"] == "True"
+            assert state != "Active" or conditions_of(owner)["Ready"] == "True"
 
         eventually(converged, _PATIENCE)
 

@@ -5,14 +5,14 @@ import pytest
 from oarlock.objects import condition
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_RETRY
-from tests.support.revision.builders import DEADLINE, brief, container, on_node, scale
+from tests.support.revision.builders import DEADLINE, conditions_of, container, on_node, scale
 from tests.support.revision.space import SERVING, bare_pod, installed, message
 
 
 def test_a_failing_pull_shows_at_once_and_fails_at_the_deadline(space):
     space.add(annotations=on_node(image_pull="fail", back_off="1s"))
     waiting = space.wait_message("ImagePullBackOff")
-    assert brief(waiting) == dict.fromkeys(SERVING, "Unknown/Deploying")
+    assert conditions_of(waiting) == dict.fromkeys(SERVING, "Unknown/Deploying")
     assert space.wait_quiet().requeue_after.ToSeconds() in range(1, 601)
 
     space.annotate({DEADLINE: "1s"})
@@ -24,7 +24,7 @@ def test_a_failing_pull_shows_at_once_and_fails_at_the_deadline(space):
 
 def test_an_unscheduled_pod_waits_until_the_deadline_and_runs_when_room_appears(space):
     space.add(nodeSelector={f"example.com/{space.name}": "yes"})
-    assert brief(space.wait_message("Unschedulable"))["Ready"] == "Unknown/Deploying"
+    assert conditions_of(space.wait_message("Unschedulable"))["Ready"] == "Unknown/Deploying"
     space.annotate({DEADLINE: "1s"})
     failed = space.wait(Ready="False/Unschedulable")
     assert failed["status"]["desiredReplicas"] == 1
@@ -77,7 +77,7 @@ def test_first_readiness_needs_every_pod_and_later_one_is_enough(space):
             space.patch("Pod", name, patch)
 
     tell([first], "0s")
-    assert brief(space.wait_message("1 of 3 needed"))["Ready"] == "Unknown/Deploying"
+    assert conditions_of(space.wait_message("1 of 3 needed"))["Ready"] == "Unknown/Deploying"
     tell(others, "0s")
     ready = space.wait(**SERVING)
 
@@ -99,7 +99,9 @@ def test_pods_that_never_turn_ready_pass_the_progress_deadline(space):
 @pytest.mark.slow
 def test_with_no_better_cause_the_wait_times_out_once(space):
     space.run(annotations={DEADLINE: "1s"})
-    eventually(lambda: brief(space.deployment())["Progressing"] == "True/NewReplicaSetAvailable")
+    eventually(
+        lambda: conditions_of(space.deployment())["Progressing"] == "True/NewReplicaSetAvailable"
+    )
     space.tell_pods(ready_after="never")
     space.wait(Ready="Unknown/Updating")
     space.wait(Ready="False/ServiceTimeout")
@@ -114,7 +116,9 @@ def test_refused_pods_outrank_the_deadline(space):
     space.limit({"pods": "0"})
     space.wait_refused(bare_pod())
     space.add(annotations={DEADLINE: "1s"})
-    eventually(lambda: brief(space.deployment())["Progressing"] == "False/ProgressDeadlineExceeded")
+    eventually(
+        lambda: conditions_of(space.deployment())["Progressing"] == "False/ProgressDeadlineExceeded"
+    )
     space.wait(Ready="False/FailedCreate")
     space.wait_quiet()
     assert "exceeded quota" in message(space.get())

@@ -13,7 +13,7 @@ from tests.support.revision.builders import (
     IMAGE,
     ROUTING_STATE,
     STATE,
-    brief,
+    conditions_of,
     container,
     on_node,
     pod_of,
@@ -174,7 +174,7 @@ def test_a_revision_that_is_absent_or_being_deleted_is_left_alone(sandbox, space
     eventually(lambda: sandbox.trigger(NAME, space.key()).summary == "web is being deleted")
     space.delete("Service", "web-service")
     assert not sandbox.reconcile(NAME, space.key()).changed
-    assert (list(space.children()), brief(space.get())) == (["Deployment"], SERVING)
+    assert (list(space.children()), conditions_of(space.get())) == (["Deployment"], SERVING)
     space.patch("Revision", "web", {"metadata": {"finalizers": None}})
 
 

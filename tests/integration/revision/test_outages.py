@@ -5,7 +5,15 @@ import pytest
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_RETRY
 from tests.support.faults.api_proxy import ApiProxy
-from tests.support.revision.builders import STATE, brief, build_ref, container, job, pod_of, scale
+from tests.support.revision.builders import (
+    STATE,
+    build_ref,
+    conditions_of,
+    container,
+    job,
+    pod_of,
+    scale,
+)
 from tests.support.revision.space import HPA, NAME, SERVING, Space, end_state_of
 
 
@@ -30,7 +38,7 @@ def whole_life(space, image):
     def settled(replicas, **wanted):
         def converged():
             found = space.get()
-            assert wanted.items() <= brief(found).items()
+            assert wanted.items() <= conditions_of(found).items()
             assert (
                 found["status"]["actualReplicas"] == found["status"]["desiredReplicas"] == replicas
             )
@@ -90,7 +98,7 @@ def test_a_passing_api_error_is_retried_and_is_no_failure(sandbox, space, proxy,
     with proxy.answering(f"POST .*/{space.name}/services", code):
         space.add()
         waiting = space.wait_message("the Service has yet to be created")
-        assert brief(waiting)["Ready"] == "Unknown/Deploying"
+        assert conditions_of(waiting)["Ready"] == "Unknown/Deploying"
         assert sandbox.trigger(NAME, space.key()).outcome == OUTCOME_RETRY
     space.wait(**SERVING)
 
@@ -116,7 +124,7 @@ def test_direct_calls_converge_a_revision_with_no_gateway(sandbox, space, proxy,
 def test_a_stale_copy_of_a_revision_takes_no_pods_down(sandbox, space, state):
     with ApiProxy(sandbox) as proxy, proxy.in_front_of("gateway"):
         space.add(annotations={STATE: state})
-        eventually(lambda: brief(space.get())["Active"].startswith("False"))
+        eventually(lambda: conditions_of(space.get())["Active"].startswith("False"))
         space.wait_quiet()
         with proxy.stale("revisions"):
             space.annotate({STATE: "Active"})

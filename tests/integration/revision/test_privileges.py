@@ -4,7 +4,7 @@ import pytest
 
 from oarlock.testing import ApiError, eventually
 from oarlock_revision.model.errors import InvalidSpec
-from tests.support.revision.builders import container, intent_of, revision
+from tests.support.revision.builders import container, parsed, revision
 from tests.support.revision.space import RESTRICTED, bare_pod, message
 
 PRIVILEGED = container(securityContext={"privileged": True})
@@ -85,7 +85,7 @@ def test_a_privilege_is_what_baseline_refuses(space):
 
     def accepted(fields):
         try:
-            return bool(intent_of(revision(initContainers=[container(**fields)])))
+            return bool(parsed(revision(initContainers=[container(**fields)])))
         except InvalidSpec:
             return False
 

@@ -6,8 +6,8 @@ from aiohttp import web
 from oarlock.errors import OarlockError
 from oarlock.outbound import AddressClass, Policy
 from oarlock_revision.digests.images import Image
-from oarlock_revision.digests.keyring import keyring_of
-from oarlock_revision.digests.registry import Registries, trust
+from oarlock_revision.digests.keyring import parse_keyring
+from oarlock_revision.digests.registry import RegistryClient, tls_context
 from tests.support.revision.registry import PASSWORD, basic, pull_secret
 
 
@@ -20,10 +20,10 @@ def digests(running_registry):
 def ask(registry, digests):
     async def ask(name, *passwords, allowed=None, trusting=True):
         hosts = [registry.host, registry.other_host] if allowed is None else allowed
-        tls = trust(registry.ca_file if trusting else None)
-        client = Registries(Policy(frozenset(AddressClass), hosts), tls)
+        tls = tls_context(registry.ca_file if trusting else None)
+        client = RegistryClient(Policy(frozenset(AddressClass), hosts), tls)
         image = Image.parse(f"{registry.host}/{name}")
-        keyring = keyring_of({word: pull_secret("s", registry.host, word) for word in passwords})
+        keyring = parse_keyring({word: pull_secret("s", registry.host, word) for word in passwords})
         try:
             return await client.digest(image, keyring.logins_for(image))
         except OarlockError as error:

@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 
 from oarlock_revision.decide.children import wanted_children
-from oarlock_revision.model.spec import read_intent
+from oarlock_revision.model.spec import parse_spec
 from oarlock_revision.settings import RevisionSettings
 
 IMAGE = "registry.example/web:1"
@@ -63,15 +63,14 @@ def job(name="build", **node):
     }
 
 
-def intent_of(obj, **settings):
-    return read_intent(stored(obj), "", RevisionSettings(**settings))
+def parsed(obj, **settings):
+    return parse_spec(stored(obj), "", RevisionSettings(**settings).spec_options())
 
 
 def children_of(obj, *, digests=None, replicas=1, with_vpa=False, **settings):
     return wanted_children(
         stored(obj),
-        intent_of(obj, **settings),
-        RevisionSettings(**settings),
+        parsed(obj, **settings),
         digests=digests or {},
         replicas=replicas,
         with_vpa=with_vpa,
@@ -82,7 +81,7 @@ def pod_of(deployment):
     return deployment["spec"]["template"]["spec"]
 
 
-def brief(obj):
+def conditions_of(obj):
     """Each condition as `Status/Reason`, by type."""
     return {
         entry["type"]: f"{entry['status']}/{entry.get('reason', '')}".rstrip("/")

@@ -7,7 +7,7 @@ import re
 from oarlock.objects import condition, is_terminating
 from oarlock.testing import ApiError, eventually
 from oarlock.v1.controller_pb2 import OUTCOME_DONE
-from tests.support.revision.builders import brief, on_node, revision
+from tests.support.revision.builders import conditions_of, on_node, revision
 
 NAME = "revision"
 ACCOUNT = "oarlock-revision"
@@ -72,7 +72,7 @@ class Space:
         """Until the conditions of these types read as `Status/Reason`. Returns the Revision."""
 
         def matches():
-            found = brief(obj := self.get(name=name))
+            found = conditions_of(obj := self.get(name=name))
             assert {type_: found.get(type_) for type_ in wanted} == wanted, obj.get("status")
             return obj
 
@@ -152,7 +152,7 @@ class Space:
 def end_state_of(space, name="web"):
     """A Revision's status and children, without what differs from one run to the next."""
     found, children = space.get(name=name), space.children(name)
-    status = found["status"] | {"conditions": brief(found)}
+    status = found["status"] | {"conditions": conditions_of(found)}
     status["annotations"].pop("oarlock.dev/waiting-since", None)
     for kind, child in children.items():
         metadata = child["metadata"]

@@ -7,9 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from oarlock.errors import InvalidInput
-from oarlock_revision.decide.drift import repair, stamped
+from oarlock_revision.decide.drift import repair_patch, with_managed_fields
 from oarlock_revision.digests.images import Image
-from oarlock_revision.digests.keyring import keyring_of, read_keyring
+from oarlock_revision.digests.keyring import parse_keyring
+from oarlock_revision.digests.pull_secrets import read_keyring
 from oarlock_revision.model.names import Child
 from tests.support.revision.builders import children_of, revision
 
@@ -22,7 +23,7 @@ def secret(address):
 
 @pytest.mark.parametrize("glob", ["[", "*a"])
 def test_a_pull_secrets_address_is_no_pattern_to_compile(glob):
-    keyring = keyring_of({"s": secret(f"{glob * 300_000}.example")})
+    keyring = parse_keyring({"s": secret(f"{glob * 300_000}.example")})
     assert keyring.logins_for(Image.parse(f"{'a' * 60}.example/app")) == []
 
 
@@ -42,4 +43,4 @@ async def test_pull_secrets_are_read_only_up_to_a_size():
 def test_a_long_list_of_tolerations_is_not_compared_pair_by_pair():
     tolerations = [{"key": str(number)} for number in range(30_000)]
     wanted = children_of(revision(tolerations=tolerations))[Child.DEPLOYMENT]
-    assert repair(stamped(wanted), wanted) == {}
+    assert repair_patch(with_managed_fields(wanted), wanted) == {}

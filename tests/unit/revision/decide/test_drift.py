@@ -7,8 +7,13 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from oarlock.objects import merge
-from oarlock_revision.cluster.child_sync import Upkeep
-from oarlock_revision.decide.drift import FIELDS_ANNOTATION, differences, repair, stamped
+from oarlock_revision.cluster.child_sync import ChildSync
+from oarlock_revision.decide.drift import (
+    MANAGED_FIELDS,
+    differences,
+    repair_patch,
+    with_managed_fields,
+)
 from oarlock_revision.model.names import Child
 from oarlock_revision.model.observed import Observed
 from tests.support.revision.builders import UID, children_of, container, pod_of, revision
@@ -19,14 +24,14 @@ def deployment(**fields):
 
 
 def made(wanted):
-    live = copy.deepcopy(stamped(wanted))
+    live = copy.deepcopy(with_managed_fields(wanted))
     live["metadata"]["uid"] = "child"
     return live
 
 
 def mended(live, wanted):
-    result = merge(live, repair(live, wanted))
-    assert repair(result, wanted) == {}
+    result = merge(live, repair_patch(live, wanted))
+    assert repair_patch(result, wanted) == {}
     return result
 
 
@@ -37,7 +42,7 @@ def mended(live, wanted):
 def test_quantities_are_compared_by_value(ours, stored, drifted):
     live = made(wanted := deployment(containers=[container(resources={"limits": {"cpu": ours}})]))
     pod_of(live)["containers"][0]["resources"]["limits"]["cpu"] = stored
-    assert bool(repair(live, wanted)) == drifted
+    assert bool(repair_patch(live, wanted)) == drifted
 
 
 def test_what_we_no_longer_want_goes_and_what_others_added_stays():
@@ -59,7 +64,7 @@ def test_our_init_containers_keep_their_order():
 @pytest.mark.parametrize("text", ["not JSON", "[]", '{"spec": 5}', "[" * 9999], ids=len)
 def test_a_damaged_list_of_fields_is_rewritten(text):
     live = made(wanted := deployment())
-    live["metadata"]["annotations"][FIELDS_ANNOTATION] = text
+    live["metadata"]["annotations"][MANAGED_FIELDS] = text
     assert mended(live, wanted) == made(wanted)
 
 
@@ -75,7 +80,7 @@ _ANYTHING = st.recursive(
 @given(st.dictionaries(_NAMES, _ANYTHING, max_size=3))
 def test_nothing_in_a_field_that_the_crd_leaves_open_looks_like_drift(content):
     wanted = deployment(dnsConfig=content)
-    assert repair(made(wanted), wanted) == {}
+    assert repair_patch(made(wanted), wanted) == {}
 
 
 def test_an_overruled_field_stays_while_others_are_mended_until_either_value_changes():
@@ -84,7 +89,7 @@ def test_an_overruled_field_stays_while_others_are_mended_until_either_value_cha
     main["image"] = "mirror.example/web"
     overruled = differences(live, wanted)
     main["terminationMessagePolicy"] = "File"
-    (result,) = pod_of(merge(live, repair(live, wanted, overruled)))["containers"]
+    (result,) = pod_of(merge(live, repair_patch(live, wanted, overruled)))["containers"]
     assert result == pod_of(wanted)["containers"][0] | {"image": "mirror.example/web"}
 
     assert not overruled & differences(live, deployment(containers=[container(image="new")]))
@@ -104,11 +109,11 @@ class Overruling:
 
 
 async def test_a_webhook_that_overrules_a_field_is_not_fought():
-    upkeep, wanted = Upkeep(), {Child.DEPLOYMENT: deployment()}
-    (step,) = upkeep.plan(Observed(UID), wanted)
-    live = await upkeep.take(Overruling(), step)
-    seen = Observed(UID, {Child.DEPLOYMENT: live})
-    assert upkeep.plan(seen, wanted) == []
+    child_sync, wanted = ChildSync(), {Child.DEPLOYMENT: deployment()}
+    (step,) = child_sync.plan(Observed(UID), wanted)
+    live = await child_sync.apply(Overruling(), step)
+    observed = Observed(UID, {Child.DEPLOYMENT: live})
+    assert child_sync.plan(observed, wanted) == []
 
     live["spec"]["replicas"] = 0
-    assert [step.verb for step in upkeep.plan(seen, wanted)] == ["update"]
+    assert [step.verb for step in child_sync.plan(observed, wanted)] == ["update"]

@@ -8,19 +8,25 @@ import pytest
 from oarlock.objects import condition
 from oarlock.times import format_time
 from oarlock_revision.decide import health, status
-from oarlock_revision.model.builds import build_condition
-from oarlock_revision.model.conditions import BUILD, CONTAINER, RESOURCES, Condition, ready
+from oarlock_revision.decide.builds import build_condition
+from oarlock_revision.model.conditions import (
+    BUILD,
+    CONTAINER,
+    RESOURCES,
+    Condition,
+    ready_condition,
+)
 from oarlock_revision.model.names import Child
 from oarlock_revision.model.observed import Observed
-from oarlock_revision.model.persisted_status import Record
+from oarlock_revision.model.persisted_status import PersistedStatus
 from tests.support.revision.builders import (
     HPA_CLASS,
     NOW,
     UID,
-    brief,
     build_ref,
     children_of,
-    intent_of,
+    conditions_of,
+    parsed,
     revision,
     scale,
     stored,
@@ -59,7 +65,7 @@ def endpoints(*names, **fields):
     return {"metadata": {}, "endpoints": listed}
 
 
-def seen_of(obj=TWO, *, ready="", pods=(), reports=(), slices=()):
+def observed_of(obj=TWO, *, ready="", pods=(), reports=(), slices=()):
     found = children_of(obj, replicas=2)
     for child in found.keys() - {Child.SERVICE}:
         found[child]["status"] = {"conditions": list(reports)}
@@ -67,10 +73,12 @@ def seen_of(obj=TWO, *, ready="", pods=(), reports=(), slices=()):
 
 
 def report(obj=TWO, *, waited=0, was_ready=False, now=NOW, **observed):
-    seen = seen_of(obj, **observed)
-    record = Record(was_ready=was_ready, waiting_since=NOW - timedelta(seconds=waited))
-    found = health.assess(intent_of(obj), seen, record, now)
-    return stored(obj) | {"status": status.build_status(stored(obj), found, record, seen, "", now)}
+    observed = observed_of(obj, **observed)
+    persisted = PersistedStatus(was_ready=was_ready, waiting_since=NOW - timedelta(seconds=waited))
+    found = health.assess(parsed(obj), observed, persisted, now)
+    return stored(obj) | {
+        "status": status.build_status(stored(obj), found, persisted, observed, "", now)
+    }
 
 
 @pytest.mark.parametrize(
@@ -101,19 +109,19 @@ def report(obj=TWO, *, waited=0, was_ready=False, now=NOW, **observed):
     ],
 )
 def test_the_first_matching_cause_wins(expected, situation):
-    assert brief(report(**situation))["Ready"] == expected
+    assert conditions_of(report(**situation))["Ready"] == expected
 
 
 @pytest.mark.parametrize(("waited", "left"), [(0, 600), (599, 1), (600, 30), (630, None)])
 def test_a_wait_asks_to_be_looked_at_when_its_answer_changes(waited, left):
-    record = Record(waiting_since=NOW - timedelta(seconds=waited))
-    found = health.assess(intent_of(TWO), seen_of(), record, NOW)
+    persisted = PersistedStatus(waiting_since=NOW - timedelta(seconds=waited))
+    found = health.assess(parsed(TWO), observed_of(), persisted, NOW)
     assert found.changes_at == (left and NOW + timedelta(seconds=left))
 
 
 def test_a_long_ready_revision_that_loses_its_pods_gets_the_whole_deadline():
-    record = Record.of(report(ready="ab", was_ready=True, waited=9999))
-    found = health.assess(intent_of(TWO), seen_of(), record, NOW)
+    persisted = PersistedStatus.of(report(ready="ab", was_ready=True, waited=9999))
+    found = health.assess(parsed(TWO), observed_of(), persisted, NOW)
     assert (found.waiting_since, found.conditions[RESOURCES].reason) == (NOW, "Updating")
 
 
@@ -121,7 +129,7 @@ def test_each_ready_pod_counts_once():
     of_old_service = endpoints("z")
     of_old_service["metadata"]["ownerReferences"] = [{"controller": True, "uid": "gone"}]
     slices = [endpoints("b", "c"), endpoints("d", conditions={"ready": False}), of_old_service]
-    assert seen_of(ready="ab", slices=slices).ready_pods == 3
+    assert observed_of(ready="ab", slices=slices).ready_pods == 3
 
 
 @pytest.mark.parametrize(
@@ -137,7 +145,7 @@ def test_autoscaling_is_reported_and_never_affects_ready(annotations, scaling_ac
     entry = {"type": "ScalingActive", "status": scaling_active, "reason": "FailedGetResourceMetric"}
     reports = [entry] if scaling_active else []
     found = report(revision(annotations=annotations), ready="a", reports=reports)
-    assert (brief(found)["Autoscaled"], brief(found)["Ready"]) == (expected, "True")
+    assert (conditions_of(found)["Autoscaled"], conditions_of(found)["Ready"]) == (expected, "True")
     informing = [entry["type"] for entry in found["status"]["conditions"] if "severity" in entry]
     assert informing == ["Active", "Autoscaled"]
 
@@ -147,7 +155,7 @@ def test_ready_takes_the_first_false_else_the_first_unknown(states):
     types = (BUILD, RESOURCES, CONTAINER)
     conditions = {t: Condition(state, t) for t, state in zip(types, states, strict=True)}
     worst = next(state for state in ("False", "Unknown", "True") if state in states)
-    assert ready(conditions) == Condition(worst, types[states.index(worst)])
+    assert ready_condition(conditions) == Condition(worst, types[states.index(worst)])
 
 
 def test_the_transition_time_moves_with_the_status_alone():
@@ -193,6 +201,6 @@ def test_a_containers_last_words_stay_one_bounded_line():
 )
 def test_a_builds_outcome(kind, conditions, expected):
     api_version = "batch/v1" if kind == "Job" else "tekton.dev/v1"
-    build = intent_of(revision(annotations=build_ref("b", kind, api_version))).build
+    build = parsed(revision(annotations=build_ref("b", kind, api_version))).build
     outcome = build_condition(build, {"status": {"conditions": conditions}})
     assert (outcome.status, outcome.reason) == expected

@@ -11,12 +11,12 @@ from oarlock import Key
 from oarlock.errors import InvalidInput
 from oarlock.host.tasks import Tasks
 from oarlock_revision.digests.images import Image
-from oarlock_revision.digests.keyring import keyring_of
-from oarlock_revision.digests.registry import Registries, RegistryError
-from oarlock_revision.digests.resolver import Digests
+from oarlock_revision.digests.keyring import parse_keyring
+from oarlock_revision.digests.registry import RegistryClient, RegistryError
+from oarlock_revision.digests.resolver import DigestResolver
 from oarlock_revision.model.names import REVISION
 from oarlock_revision.settings import RevisionSettings
-from tests.support.revision.builders import DIGEST, IMAGE, UID, container, intent_of, revision
+from tests.support.revision.builders import DIGEST, IMAGE, UID, container, parsed, revision
 
 
 @pytest.mark.parametrize(
@@ -75,19 +75,19 @@ def secret(content, type_="dockerconfigjson"):
     ],
 )
 def test_a_login_goes_only_to_its_registry(scope, image, fits):
-    keyring = keyring_of({"s": secret({"auths": {scope: {"username": "u", "password": "p"}}})})
+    keyring = parse_keyring({"s": secret({"auths": {scope: {"username": "u", "password": "p"}}})})
     logins = keyring.logins_for(Image.parse(image))
     assert [login.authorization for login in logins] == ["Basic dTpw"] * fits
 
 
 def test_a_secret_is_read_as_loosely_as_the_kubelet_reads_it():
     entry = {"Username": "u", "Password": "p", "auth": None}
-    keyring = keyring_of({"s": secret({"Auths": {"a.example": entry}})})
+    keyring = parse_keyring({"s": secret({"Auths": {"a.example": entry}})})
     assert [login.authorization for login in keyring.logins] == ["Basic dTpw"]
 
 
 def test_a_bad_secret_is_named_but_not_quoted_and_spoils_no_other():
-    keyring = keyring_of(
+    keyring = parse_keyring(
         {
             "absent": None,
             "broken": secret({"auths": "hunter2"}),
@@ -111,25 +111,25 @@ async def look_up(monkeypatch):
         return None
 
     def start(registry, image=IMAGE, **settings):
-        monkeypatch.setattr(Registries, "digest", lambda *_: registry())
+        monkeypatch.setattr(RegistryClient, "digest", lambda *_: registry())
         kube = SimpleNamespace(get=nothing)
         service = SimpleNamespace(tasks=tasks, kube=kube, enqueue=lambda *_, **__: None)
-        started.append(digests := Digests(service, RevisionSettings(**settings)))
+        started.append(resolver := DigestResolver(service, RevisionSettings(**settings)))
         key = Key("shop", REVISION, "web")
         ctx = SimpleNamespace(key=key, can_requeue=True, dry_run=False, enqueue=service.enqueue)
-        workload = intent_of(revision(containers=[container(image=image)])).workload
+        workload = parsed(revision(containers=[container(image=image)])).workload
 
         async def ask(after):
-            await digests.ask(ctx, UID, workload)
+            await resolver.look_up(ctx, UID, workload)
             await asyncio.sleep(after)
-            return await digests.ask(ctx, UID, workload)
+            return await resolver.look_up(ctx, UID, workload)
 
         return ask
 
     yield start
     await tasks.close()
-    for digests in started:
-        await digests.close()
+    for resolver in started:
+        await resolver.close()
 
 
 @pytest.mark.looptime

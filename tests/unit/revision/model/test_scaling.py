@@ -3,12 +3,12 @@
 import pytest
 
 from oarlock_revision.model.errors import InvalidSpec
-from oarlock_revision.model.scaling import read_scaling
+from oarlock_revision.model.scaling import parse_scaling
 from tests.support.revision.builders import HPA_CLASS, scale
 
 
 def scaling(**given):
-    return read_scaling(scale(**given), 10)
+    return parse_scaling(scale(**given), 10)
 
 
 def resource(name, **target):
@@ -97,4 +97,4 @@ def test_the_window_steadies_both_directions():
 def test_the_count_over_time(given, current, was_ready, replicas, needed):
     found = scaling(initial_scale=3, **given)
     assert found.replicas(current, was_ready=was_ready) == replicas
-    assert found.needed(current, was_ready=was_ready) == needed
+    assert found.needed_pods(current, was_ready=was_ready) == needed

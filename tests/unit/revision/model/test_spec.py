@@ -4,7 +4,7 @@ import pytest
 from pydantic import ValidationError
 
 from oarlock_revision.model.errors import InvalidSpec
-from oarlock_revision.model.spec import State, read_intent
+from oarlock_revision.model.spec import ServingState, parse_spec
 from oarlock_revision.settings import RevisionSettings
 from tests.support.revision.builders import (
     BUILD_REF,
@@ -13,7 +13,7 @@ from tests.support.revision.builders import (
     STATE,
     build_ref,
     container,
-    intent_of,
+    parsed,
     revision,
     scale,
     stored,
@@ -37,7 +37,7 @@ def mounted(path, name="v"):
 
 def refusal(obj, **settings):
     with pytest.raises(InvalidSpec) as refused:
-        intent_of(obj, **settings)
+        parsed(obj, **settings)
     return str(refused.value)
 
 
@@ -116,7 +116,7 @@ def test_a_refusal_names_the_annotation(annotation):
 def test_what_only_knatives_proxy_needs_is_not_reserved():
     proxy = container(name="queue-proxy", ports=[{"containerPort": 8012}])
     sidecar = container(env=[{"name": "PORT", "value": "1"}])
-    assert intent_of(revision(containers=[sidecar, proxy])).workload.serving == "queue-proxy"
+    assert parsed(revision(containers=[sidecar, proxy])).workload.serving == "queue-proxy"
 
 
 @pytest.mark.parametrize(
@@ -141,29 +141,30 @@ def test_what_only_knatives_proxy_needs_is_not_reserved():
 )
 def test_a_privilege_needs_the_operators_leave(privilege, fields):
     assert f"adds {privilege} to allowed-privileges" in refusal(revision(**fields))
-    assert intent_of(revision(**fields), allowed_privileges=privilege).state == State.ACTIVE
+    assert parsed(revision(**fields), allowed_privileges=privilege).state == ServingState.ACTIVE
 
 
 @pytest.mark.parametrize(
     ("annotation", "label", "state"),
     [
-        (None, None, State.ACTIVE),
-        (None, "pending", State.ACTIVE),
-        (None, "reserve", State.RESERVE),
-        ("Active", "reserve", State.ACTIVE),
-        ("Reserve", "active", State.RESERVE),
+        (None, None, ServingState.ACTIVE),
+        (None, "pending", ServingState.ACTIVE),
+        (None, "reserve", ServingState.RESERVE),
+        ("Active", "reserve", ServingState.ACTIVE),
+        ("Reserve", "active", ServingState.RESERVE),
     ],
 )
 def test_the_annotation_outranks_the_routing_label(annotation, label, state):
     annotations, labels = annotation and {STATE: annotation}, label and {ROUTING_STATE: label}
-    assert intent_of(revision(annotations=annotations, labels=labels)).state == state
+    assert parsed(revision(annotations=annotations, labels=labels)).state == state
 
 
 def test_an_edit_is_refused_but_another_crds_defaults_are_not_one():
-    accepted = intent_of(revision(**main(ports=PORT))).spec_hash
+    accepted = parsed(revision(**main(ports=PORT))).spec_hash
+    options = RevisionSettings().spec_options()
 
     def again(**fields):
-        return read_intent(stored(revision(**main(**fields))), accepted, RevisionSettings())
+        return parse_spec(stored(revision(**main(**fields))), accepted, options)
 
     assert again(name="", ports=[PORT[0] | {"protocol": "TCP"}]).spec_hash == accepted
     with pytest.raises(InvalidSpec, match="spec: is immutable"):
@@ -171,7 +172,7 @@ def test_an_edit_is_refused_but_another_crds_defaults_are_not_one():
 
 
 def test_the_stored_hash_of_a_spec_never_changes():
-    assert intent_of(revision()).spec_hash == "a83d2d436f06722135d99adeb00e3cd2"
+    assert parsed(revision()).spec_hash == "a83d2d436f06722135d99adeb00e3cd2"
 
 
 @pytest.mark.parametrize(
