@@ -4,7 +4,7 @@ import pytest
 
 from oarlock.testing import eventually
 from tests.support.revision.builders import build_ref, job
-from tests.support.revision.space import SERVING, message, serving
+from tests.support.revision.space import SERVING, message, served_kind
 
 
 def wait_for_build(space, state):
@@ -49,7 +49,7 @@ def test_a_tekton_run_is_followed_even_if_tekton_is_installed_later(space, kind)
 
     space.add(annotations=build_ref(kind=kind, api_version="tekton.dev/v1"))
     wait_for_build(space, "Unknown/BuildNotFound")
-    with serving(space.api, kind, "tekton.dev"):
+    with served_kind(space.api, kind, "tekton.dev"):
         space.create({"apiVersion": "tekton.dev/v1", "kind": kind, "metadata": {"name": "build"}})
         wait_for_build(space, "Unknown/Building")
         report(status="False", reason="Cancelled", message="by request")

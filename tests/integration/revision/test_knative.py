@@ -4,7 +4,7 @@ import pytest
 
 from oarlock.testing import eventually
 from tests.support.revision.builders import STATE
-from tests.support.revision.space import NAME, SERVING, serving
+from tests.support.revision.space import NAME, SERVING, served_kind
 
 
 def test_nothing_is_written_while_knative_is_installed(sandbox, space):
@@ -12,7 +12,7 @@ def test_nothing_is_written_while_knative_is_installed(sandbox, space):
         return sandbox.status(NAME).observing_reason
 
     try:
-        with serving(space.api, "PodAutoscaler", "autoscaling.internal.knative.dev"):
+        with served_kind(space.api, "PodAutoscaler", "autoscaling.internal.knative.dev"):
             assert "Knative Serving is installed" in eventually(reason)
             space.add()
             assert sandbox.trigger(NAME, space.key()).dry_run
@@ -26,7 +26,7 @@ def test_nothing_is_written_while_knative_is_installed(sandbox, space):
 
 @pytest.mark.slow
 def test_the_operator_may_overrule_leftover_crds(sandbox, space):
-    leftover = serving(space.api, "PodAutoscaler", "autoscaling.internal.knative.dev")
+    leftover = served_kind(space.api, "PodAutoscaler", "autoscaling.internal.knative.dev")
     with sandbox.changed(NAME, {"ignore-upstream": "true"}), leftover:
         sandbox.restart(NAME)
         space.run()

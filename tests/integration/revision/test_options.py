@@ -4,7 +4,7 @@ import pytest
 
 from oarlock.testing import eventually
 from tests.support.revision.builders import STATE, container, pod_of
-from tests.support.revision.space import NAME, RESTRICTED, SERVING, bare_pod, serving
+from tests.support.revision.space import NAME, RESTRICTED, SERVING, bare_pod, served_kind
 
 VPA = "VerticalPodAutoscaler"
 OUTPUT = "<match **>\n  @type stdout\n</match>"
@@ -73,7 +73,7 @@ def test_the_vpa_follows_its_crd_and_goes_with_the_setting(sandbox, space):
         return list(space.children(kinds=("ConfigMap", VPA)))
 
     space.run()
-    with serving(space.api, VPA, "autoscaling.k8s.io"):
+    with served_kind(space.api, VPA, "autoscaling.k8s.io"):
         spec = eventually(lambda: space.get(VPA, "web-vpa"))["spec"]
         assert spec["targetRef"]["name"] == "web-deployment"
         assert spec["updatePolicy"] == {"updateMode": "Off"}

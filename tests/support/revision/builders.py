@@ -1,8 +1,11 @@
 """Revisions, and the objects around them, as the API server would hold them."""
 
+import copy
 from datetime import UTC, datetime
 
 from oarlock_revision.decide.children import wanted_children
+from oarlock_revision.decide.drift import with_managed_fields
+from oarlock_revision.model.names import Child
 from oarlock_revision.model.spec import parse_spec
 from oarlock_revision.settings import RevisionSettings
 
@@ -75,6 +78,16 @@ def children_of(obj, *, digests=None, replicas=1, with_vpa=False, **settings):
         replicas=replicas,
         with_vpa=with_vpa,
     )
+
+
+def wanted_deployment(**fields):
+    return children_of(revision(**fields))[Child.DEPLOYMENT]
+
+
+def as_created(wanted):
+    live = copy.deepcopy(with_managed_fields(wanted))
+    live["metadata"]["uid"] = "child"
+    return live
 
 
 def pod_of(deployment):

@@ -187,7 +187,7 @@ def installed(api, obj):
 
 
 @contextlib.contextmanager
-def serving(api, kind, group):
+def served_kind(api, kind, group):
     """Another project's kind, with no schema."""
     plural = f"{kind.lower()}s"
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}

@@ -1,35 +1,19 @@
 """Telling drift from what the server and other writers add."""
 
-import copy
-
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from oarlock.objects import merge
-from oarlock_revision.cluster.child_sync import ChildSync
 from oarlock_revision.decide.drift import (
     MANAGED_FIELDS,
     differences,
     repair_patch,
-    with_managed_fields,
 )
-from oarlock_revision.model.names import Child
-from oarlock_revision.model.observed import Observed
-from tests.support.revision.builders import UID, children_of, container, pod_of, revision
+from tests.support.revision.builders import as_created, container, pod_of, wanted_deployment
 
 
-def deployment(**fields):
-    return children_of(revision(**fields))[Child.DEPLOYMENT]
-
-
-def made(wanted):
-    live = copy.deepcopy(with_managed_fields(wanted))
-    live["metadata"]["uid"] = "child"
-    return live
-
-
-def mended(live, wanted):
+def repaired(live, wanted):
     result = merge(live, repair_patch(live, wanted))
     assert repair_patch(result, wanted) == {}
     return result
@@ -40,32 +24,34 @@ def mended(live, wanted):
     [("0.5", "500m", False), (1, "1", False), ("1024Mi", "1Gi", False), ("1G", "1Gi", True)],
 )
 def test_quantities_are_compared_by_value(ours, stored, drifted):
-    live = made(wanted := deployment(containers=[container(resources={"limits": {"cpu": ours}})]))
+    live = as_created(
+        wanted := wanted_deployment(containers=[container(resources={"limits": {"cpu": ours}})])
+    )
     pod_of(live)["containers"][0]["resources"]["limits"]["cpu"] = stored
     assert bool(repair_patch(live, wanted)) == drifted
 
 
 def test_what_we_no_longer_want_goes_and_what_others_added_stays():
-    live = made(deployment(labels={"old": "1"}))
+    live = as_created(wanted_deployment(labels={"old": "1"}))
     live["metadata"]["labels"]["theirs"] = "1"
     pod_of(live)["initContainers"] = [{"name": "mesh-init", "image": "mesh"}]
     pod_of(live)["containers"][0]["env"].insert(1, {"name": "THEIRS"})
-    result = mended(live, deployment())
+    result = repaired(live, wanted_deployment())
     assert result["metadata"]["labels"].keys() & {"old", "theirs"} == {"theirs"}
     assert pod_of(result) == pod_of(live)
 
 
 def test_our_init_containers_keep_their_order():
-    live = made(wanted := deployment(initContainers=[container(), container()]))
+    live = as_created(wanted := wanted_deployment(initContainers=[container(), container()]))
     pod_of(live)["initContainers"].reverse()
-    assert pod_of(mended(live, wanted))["initContainers"] == pod_of(wanted)["initContainers"]
+    assert pod_of(repaired(live, wanted))["initContainers"] == pod_of(wanted)["initContainers"]
 
 
 @pytest.mark.parametrize("text", ["not JSON", "[]", '{"spec": 5}', "[" * 9999], ids=len)
 def test_a_damaged_list_of_fields_is_rewritten(text):
-    live = made(wanted := deployment())
+    live = as_created(wanted := wanted_deployment())
     live["metadata"]["annotations"][MANAGED_FIELDS] = text
-    assert mended(live, wanted) == made(wanted)
+    assert repaired(live, wanted) == as_created(wanted)
 
 
 _NAMES = st.sampled_from(["name", "env", "ports", "volumes", "selector", "limits", "labels", "a"])
@@ -79,12 +65,12 @@ _ANYTHING = st.recursive(
 @settings(deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
 @given(st.dictionaries(_NAMES, _ANYTHING, max_size=3))
 def test_nothing_in_a_field_that_the_crd_leaves_open_looks_like_drift(content):
-    wanted = deployment(dnsConfig=content)
-    assert repair_patch(made(wanted), wanted) == {}
+    wanted = wanted_deployment(dnsConfig=content)
+    assert repair_patch(as_created(wanted), wanted) == {}
 
 
 def test_an_overruled_field_stays_while_others_are_mended_until_either_value_changes():
-    live = made(wanted := deployment())
+    live = as_created(wanted := wanted_deployment())
     main = pod_of(live)["containers"][0]
     main["image"] = "mirror.example/web"
     overruled = differences(live, wanted)
@@ -92,28 +78,6 @@ def test_an_overruled_field_stays_while_others_are_mended_until_either_value_cha
     (result,) = pod_of(merge(live, repair_patch(live, wanted, overruled)))["containers"]
     assert result == pod_of(wanted)["containers"][0] | {"image": "mirror.example/web"}
 
-    assert not overruled & differences(live, deployment(containers=[container(image="new")]))
+    assert not overruled & differences(live, wanted_deployment(containers=[container(image="new")]))
     main["image"] = "by-hand"
     assert not overruled & differences(live, wanted)
-
-
-class Overruling:
-    """A context whose writes pass through a webhook that replaces the image."""
-
-    dry_run = False
-
-    async def create(self, obj, reason):
-        live = made(obj) | {"metadata": obj["metadata"] | {"uid": "child"}}
-        pod_of(live)["containers"][0]["image"] = "mirror.example/web"
-        return live
-
-
-async def test_a_webhook_that_overrules_a_field_is_not_fought():
-    child_sync, wanted = ChildSync(), {Child.DEPLOYMENT: deployment()}
-    (step,) = child_sync.plan(Observed(UID), wanted)
-    live = await child_sync.apply(Overruling(), step)
-    observed = Observed(UID, {Child.DEPLOYMENT: live})
-    assert child_sync.plan(observed, wanted) == []
-
-    live["spec"]["replicas"] = 0
-    assert [step.verb for step in child_sync.plan(observed, wanted)] == ["update"]

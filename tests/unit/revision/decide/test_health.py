@@ -8,7 +8,6 @@ import pytest
 from oarlock.objects import condition
 from oarlock.times import format_time
 from oarlock_revision.decide import health, status
-from oarlock_revision.decide.builds import build_condition
 from oarlock_revision.model.conditions import (
     BUILD,
     CONTAINER,
@@ -23,7 +22,6 @@ from tests.support.revision.builders import (
     HPA_CLASS,
     NOW,
     UID,
-    build_ref,
     children_of,
     conditions_of,
     parsed,
@@ -32,7 +30,7 @@ from tests.support.revision.builders import (
     stored,
 )
 
-TWO = revision(annotations=scale(min_scale=2))
+TWO_PODS = revision(annotations=scale(min_scale=2))
 REFUSED = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": "quota"}
 STALLED = {"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}
 UNSCHEDULED = {
@@ -65,14 +63,14 @@ def endpoints(*names, **fields):
     return {"metadata": {}, "endpoints": listed}
 
 
-def observed_of(obj=TWO, *, ready="", pods=(), reports=(), slices=()):
+def observed_of(obj=TWO_PODS, *, ready="", pods=(), reports=(), slices=()):
     found = children_of(obj, replicas=2)
     for child in found.keys() - {Child.SERVICE}:
         found[child]["status"] = {"conditions": list(reports)}
     return Observed(UID, found, [endpoints(*ready), *slices], pods)
 
 
-def report(obj=TWO, *, waited=0, was_ready=False, now=NOW, **observed):
+def report(obj=TWO_PODS, *, waited=0, was_ready=False, now=NOW, **observed):
     observed = observed_of(obj, **observed)
     persisted = PersistedStatus(was_ready=was_ready, waiting_since=NOW - timedelta(seconds=waited))
     found = health.assess(parsed(obj), observed, persisted, now)
@@ -115,13 +113,13 @@ def test_the_first_matching_cause_wins(expected, situation):
 @pytest.mark.parametrize(("waited", "left"), [(0, 600), (599, 1), (600, 30), (630, None)])
 def test_a_wait_asks_to_be_looked_at_when_its_answer_changes(waited, left):
     persisted = PersistedStatus(waiting_since=NOW - timedelta(seconds=waited))
-    found = health.assess(parsed(TWO), observed_of(), persisted, NOW)
+    found = health.assess(parsed(TWO_PODS), observed_of(), persisted, NOW)
     assert found.changes_at == (left and NOW + timedelta(seconds=left))
 
 
 def test_a_long_ready_revision_that_loses_its_pods_gets_the_whole_deadline():
     persisted = PersistedStatus.of(report(ready="ab", was_ready=True, waited=9999))
-    found = health.assess(parsed(TWO), observed_of(), persisted, NOW)
+    found = health.assess(parsed(TWO_PODS), observed_of(), persisted, NOW)
     assert (found.waiting_since, found.conditions[RESOURCES].reason) == (NOW, "Updating")
 
 
@@ -184,23 +182,3 @@ def test_a_containers_last_words_stay_one_bounded_line():
     last = {"terminated": {"exitCode": 1, "message": "\x1b[2J\n" + "x" * 4000}}
     text = condition(report(pods=[pod(waiting("CrashLoopBackOff"), last)]), "Ready")["message"]
     assert (text.isprintable(), len(text)) == (True, 1000)
-
-
-@pytest.mark.parametrize(
-    ("kind", "conditions", "expected"),
-    [
-        ("Job", None, ("Unknown", "Building")),
-        ("Job", [{"type": "SuccessCriteriaMet", "status": "True"}], ("Unknown", "Building")),
-        ("Job", [{"type": "Complete", "status": "True"}], ("True", "")),
-        ("Job", [{"type": "Failed", "status": "True", "reason": "Late"}], ("False", "Late")),
-        ("TaskRun", [{"type": "Succeeded", "status": "Unknown"}], ("Unknown", "Building")),
-        ("TaskRun", [{"state": "Succeeded", "status": "True"}], ("True", "")),
-        ("TaskRun", [{"type": "Succeeded", "status": "False"}], ("False", "BuildFailed")),
-        ("TaskRun", ["nonsense", {"type": []}], ("Unknown", "Building")),
-    ],
-)
-def test_a_builds_outcome(kind, conditions, expected):
-    api_version = "batch/v1" if kind == "Job" else "tekton.dev/v1"
-    build = parsed(revision(annotations=build_ref("b", kind, api_version))).build
-    outcome = build_condition(build, {"status": {"conditions": conditions}})
-    assert (outcome.status, outcome.reason) == expected

@@ -1,7 +1,6 @@
 """What is refused, and for which field."""
 
 import pytest
-from pydantic import ValidationError
 
 from oarlock_revision.model.errors import InvalidSpec
 from oarlock_revision.model.spec import ServingState, parse_spec
@@ -23,16 +22,16 @@ PORT = [{"containerPort": 80}]
 SCRATCH = [{"name": "v", "emptyDir": {}}]
 
 
-def main(**fields):
+def with_container(**fields):
     return {"containers": [container(**fields)]}
 
 
-def init(**fields):
+def with_init_container(**fields):
     return {"initContainers": [container(**fields)]}
 
 
 def mounted(path, name="v"):
-    return main(volumeMounts=[{"name": name, "mountPath": path}]) | {"volumes": SCRATCH}
+    return with_container(volumeMounts=[{"name": name, "mountPath": path}]) | {"volumes": SCRATCH}
 
 
 def refusal(obj, **settings):
@@ -45,16 +44,16 @@ def refusal(obj, **settings):
     ("field", "spec"),
     [
         ("containers", {"containers": []}),
-        ("containers[0].image", main(image=" ")),
-        ("containers[0].name", main(name="Web")),
-        ("initContainers[0].name", main(name="a") | init(name="a")),
+        ("containers[0].image", with_container(image=" ")),
+        ("containers[0].name", with_container(name="Web")),
+        ("initContainers[0].name", with_container(name="a") | with_init_container(name="a")),
         ("containers[*].ports", {"containers": [container(), container()]}),
         ("containers[1].ports[0]", {"containers": [container(ports=PORT)] * 2}),
-        ("containers[0].ports[0].name", main(ports=[{"name": "grpc"}])),
-        ("containers[0].ports[0].protocol", main(ports=[{"protocol": "UDP"}])),
-        ("containers[0].ports[0].containerPort", main(ports=[{"containerPort": 65536}])),
-        ("containers[0].env[0].name", main(env=[{"name": "PORT"}])),
-        ("initContainers[0].env[0].name", init(env=[{"name": "K_SERVICE"}])),
+        ("containers[0].ports[0].name", with_container(ports=[{"name": "grpc"}])),
+        ("containers[0].ports[0].protocol", with_container(ports=[{"protocol": "UDP"}])),
+        ("containers[0].ports[0].containerPort", with_container(ports=[{"containerPort": 65536}])),
+        ("containers[0].env[0].name", with_container(env=[{"name": "PORT"}])),
+        ("initContainers[0].env[0].name", with_init_container(env=[{"name": "K_SERVICE"}])),
         ("containers[0].volumeMounts[0].name", mounted("/data", "other")),
         *[
             ("containers[0].volumeMounts[0].mountPath", mounted(path))
@@ -68,11 +67,17 @@ def refusal(obj, **settings):
         ("responseStartTimeoutSeconds", {"timeoutSeconds": 5, "responseStartTimeoutSeconds": 6}),
         ("serviceAccountName", {"serviceAccountName": "other/default"}),
         ("imagePullSecrets[0].name", {"imagePullSecrets": [{"name": "../login"}]}),
-        ("initContainers[0].ports", init(ports=[{"containerPort": 80, "hostPort": 80}])),
-        ("initContainers[0].image", init(image=5)),
-        ("initContainers[0].env[0]", init(env=["A=b"])),
-        ("initContainers[0].securityContext", init(securityContext="privileged")),
-        ("initContainers[0].startupProbe.httpGet", init(startupProbe={"httpGet": []})),
+        (
+            "initContainers[0].ports",
+            with_init_container(ports=[{"containerPort": 80, "hostPort": 80}]),
+        ),
+        ("initContainers[0].image", with_init_container(image=5)),
+        ("initContainers[0].env[0]", with_init_container(env=["A=b"])),
+        ("initContainers[0].securityContext", with_init_container(securityContext="privileged")),
+        (
+            "initContainers[0].startupProbe.httpGet",
+            with_init_container(startupProbe={"httpGet": []}),
+        ),
     ],
 )
 def test_a_refusal_names_the_field(field, spec):
@@ -126,20 +131,23 @@ def test_what_only_knatives_proxy_needs_is_not_reserved():
         ("host-pid", {"hostPID": True}),
         ("host-ipc", {"hostIPC": True}),
         ("host-path", {"volumes": [{"name": "v", "hostPath": {}}]}),
-        ("privileged", main(securityContext={"privileged": True})),
-        ("privileged", init(securityContext={"privileged": True})),
+        ("privileged", with_container(securityContext={"privileged": True})),
+        ("privileged", with_init_container(securityContext={"privileged": True})),
         ("privileged", {"securityContext": {"windowsOptions": {"hostProcess": True}}}),
-        ("capabilities", init(securityContext={"capabilities": {"add": ["NET_ADMIN"]}})),
+        (
+            "capabilities",
+            with_init_container(securityContext={"capabilities": {"add": ["NET_ADMIN"]}}),
+        ),
         ("unconfined", {"securityContext": {"seccompProfile": {"type": "Unconfined"}}}),
         ("unconfined", {"securityContext": {"seLinuxOptions": {"type": "spc_t"}}}),
-        ("unconfined", init(securityContext={"procMount": "Unmasked"})),
+        ("unconfined", with_init_container(securityContext={"procMount": "Unmasked"})),
         (
             "unconfined",
             {"annotations": {"container.apparmor.security.beta.kubernetes.io/a": "unconfined"}},
         ),
     ],
 )
-def test_a_privilege_needs_the_operators_leave(privilege, fields):
+def test_a_privilege_needs_the_operators_permission(privilege, fields):
     assert f"adds {privilege} to allowed-privileges" in refusal(revision(**fields))
     assert parsed(revision(**fields), allowed_privileges=privilege).state == ServingState.ACTIVE
 
@@ -160,11 +168,11 @@ def test_the_annotation_outranks_the_routing_label(annotation, label, state):
 
 
 def test_an_edit_is_refused_but_another_crds_defaults_are_not_one():
-    accepted = parsed(revision(**main(ports=PORT))).spec_hash
+    accepted = parsed(revision(**with_container(ports=PORT))).spec_hash
     options = RevisionSettings().spec_options()
 
     def again(**fields):
-        return parse_spec(stored(revision(**main(**fields))), accepted, options)
+        return parse_spec(stored(revision(**with_container(**fields))), accepted, options)
 
     assert again(name="", ports=[PORT[0] | {"protocol": "TCP"}]).spec_hash == accepted
     with pytest.raises(InvalidSpec, match="spec: is immutable"):
@@ -173,19 +181,3 @@ def test_an_edit_is_refused_but_another_crds_defaults_are_not_one():
 
 def test_the_stored_hash_of_a_spec_never_changes():
     assert parsed(revision()).spec_hash == "a83d2d436f06722135d99adeb00e3cd2"
-
-
-@pytest.mark.parametrize(
-    "settings",
-    [
-        {"log_collection": True},
-        {"allowed_privileges": "root"},
-        {"allowed_registries": "https://registry.example"},
-        {"progress_deadline": "500ms"},
-        {"build_kinds": "not a kind"},
-    ],
-    ids=str,
-)
-def test_a_bad_setting_is_refused(settings):
-    with pytest.raises(ValidationError):
-        RevisionSettings(**settings)

@@ -1,0 +1,22 @@
+"""The operator's settings."""
+
+import pytest
+from pydantic import ValidationError
+
+from oarlock_revision.settings import RevisionSettings
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"log_collection": True},
+        {"allowed_privileges": "root"},
+        {"allowed_registries": "https://registry.example"},
+        {"progress_deadline": "500ms"},
+        {"build_kinds": "not a kind"},
+    ],
+    ids=str,
+)
+def test_a_bad_setting_is_refused(settings):
+    with pytest.raises(ValidationError):
+        RevisionSettings(**settings)
