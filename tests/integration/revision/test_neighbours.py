@@ -3,7 +3,7 @@
 import pytest
 
 from oarlock.testing import eventually
-from tests.integration.revision.webhook import mutating_deployments
+from tests.support.faults.admission_neighbours import mutating_webhook
 from tests.support.hpa_marker.builders import hpa, reference, workload
 from tests.support.hpa_marker.targets import Targets
 from tests.support.revision.builders import DEADLINE, IMAGE, STATE, on_node, pod_of, scale
@@ -75,13 +75,15 @@ def test_another_autoscalers_zero_is_left_alone_but_our_own_is_undone(space, tar
 
 @pytest.mark.slow
 @pytest.mark.parametrize("operations", [["CREATE"], ["CREATE", "UPDATE"]], ids="+".join)
-def test_a_webhooks_image_outlasts_a_restart_and_our_other_writes(space, tmp_path, operations):
+def test_a_webhooks_image_outlasts_a_restart_and_our_other_writes(space, operations):
     patch = [{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": MIRRORED}]
+    rule = {"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments"]}
+    requests = rule | {"operations": operations}
 
     def image(deployment):
         return pod_of(deployment)["containers"][0]["image"]
 
-    with mutating_deployments(space, tmp_path, operations, patch):
+    with mutating_webhook(space.sandbox, space.name, requests, lambda _: patch):
         eventually(
             lambda: image(space.api.create(workload(), space.name, dry_run=True)) == MIRRORED
         )

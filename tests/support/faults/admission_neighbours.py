@@ -28,17 +28,20 @@ def sets(**resources):
 
 
 @contextmanager
-def resizing_webhook(sandbox, namespace):
-    """Sets resources after Oarlock's webhooks have run, as the VPA's does. It fails closed."""
+def mutating_webhook(sandbox, namespace, requests, patch_for):
+    """Answers the rule `requests` with the JSON Patch `patch_for(obj)`, after Oarlock's webhooks.
+
+    It fails closed. Admission starts to call it, and stops, a moment late.
+    """
     pki = sandbox.cluster.control_plane.pki
     with Background() as background:
-        runner = background.run(_serve(pki))
+        runner = background.run(_serve(pki, patch_for))
         webhook = {
-            "name": "resize.example.test",
+            "name": "neighbour.example.test",
             "admissionReviewVersions": ["v1"],
             "sideEffects": "None",
             "timeoutSeconds": 30,
-            "rules": [_POD_CREATION],
+            "rules": [requests],
             "namespaceSelector": _only(namespace),
             "clientConfig": {
                 "url": f"https://127.0.0.1:{runner.addresses[0][1]}/",
@@ -49,11 +52,18 @@ def resizing_webhook(sandbox, namespace):
         configuration = _new("MutatingWebhookConfiguration", f"zz-{namespace}", webhooks=[webhook])
         try:
             with _installed(sandbox, configuration):
-                probe = _probe("1m", sets(requests={"memory": "1Mi"}))
-                eventually(lambda: _resources(sandbox, namespace, probe)["requests"]["memory"])
                 yield
         finally:
             background.run(runner.cleanup())
+
+
+@contextmanager
+def resizing_webhook(sandbox, namespace):
+    """Sets resources after Oarlock's webhooks have run, as the VPA's does. It fails closed."""
+    with mutating_webhook(sandbox, namespace, _POD_CREATION, _resize_patch):
+        probe = _probe("1m", sets(requests={"memory": "1Mi"}))
+        eventually(lambda: _resources(sandbox, namespace, probe)["requests"]["memory"])
+        yield
 
 
 @contextmanager
@@ -93,32 +103,34 @@ def limit_policy(sandbox, namespace, cores):
         yield
 
 
-async def _serve(pki):
+async def _serve(pki, patch_for):
+    async def admit(http):
+        review = await http.json()
+        request = review.pop("request")
+        patch = patch_for(request["object"])
+        review["response"] = {
+            "uid": request["uid"],
+            "allowed": True,
+            "patchType": "JSONPatch",
+            "patch": base64.b64encode(json.dumps(patch).encode()).decode(),
+        }
+        return web.json_response(review)
+
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     tls.load_cert_chain(pki / "tls.crt", pki / "tls.key")
     app = web.Application()
-    app.router.add_post("/", _admit)
+    app.router.add_post("/", admit)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     await web.TCPSite(runner, "127.0.0.1", 0, ssl_context=tls).start()
     return runner
 
 
-async def _admit(http):
-    review = await http.json()
-    request = review.pop("request")
-    pod = request["object"]
+def _resize_patch(pod):
     resources = pod["spec"]["containers"][0]["resources"]
     for side, values in json.loads(pod["metadata"].get("annotations", {}).get(SETS, "{}")).items():
         resources[side] = resources.get(side, {}) | values
-    patch = [{"op": "add", "path": "/spec/containers/0/resources", "value": resources}]
-    review["response"] = {
-        "uid": request["uid"],
-        "allowed": True,
-        "patchType": "JSONPatch",
-        "patch": base64.b64encode(json.dumps(patch).encode()).decode(),
-    }
-    return web.json_response(review)
+    return [{"op": "add", "path": "/spec/containers/0/resources", "value": resources}]
 
 
 @contextmanager
