@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from oarlock.errors import OarlockError, describe
-from oarlock_cli import cleanup, commands, sandbox, serve
-from oarlock_cli.failures import exit_code
+from oarlock_cli.commands import cleanup, queries, serve, up
+from oarlock_cli.errors import exit_code
 from oarlock_cli.options import examples
 
 app = typer.Typer(
@@ -25,39 +25,39 @@ def _add(panel: str, command: Callable[..., None], *lines: str, **more: Any) -> 
     app.command(rich_help_panel=panel, epilog=examples(*lines), **more)(command)
 
 
-_add("Look", commands.status, "oarlock status", "oarlock status --watch --context production")
+_add("Look", queries.status, "oarlock status", "oarlock status --watch --context production")
 _add(
     "Look",
-    commands.why,
+    queries.why,
     "oarlock why revision/hello -n demo",
     "oarlock why pod web-1",
     "oarlock why node/node-1",
 )
-_add("Look", commands.timeline, "oarlock timeline web-1 -n demo")
-_add("Look", commands.trace, "oarlock trace 4bf92f3577b34da6a3ce929d0e0e4736")
-_add("Look", commands.doctor, "oarlock doctor --context production")
+_add("Look", queries.timeline, "oarlock timeline web-1 -n demo")
+_add("Look", queries.trace, "oarlock trace 4bf92f3577b34da6a3ce929d0e0e4736")
+_add("Look", queries.doctor, "oarlock doctor --context production")
 _add(
     "Act",
-    commands.reconcile,
+    queries.reconcile,
     "oarlock reconcile revision demo/hello --dry-run",
     "oarlock reconcile hpa-marker deploy/web -n demo",
 )
 _add(
     "Act",
-    commands.pause,
+    queries.pause,
     "oarlock pause cpu-boost --reason 'node upgrade'",
     "oarlock pause namespace/demo",
     "oarlock pause revision/hello -n demo",
 )
-_add("Act", commands.resume, "oarlock resume cpu-boost", "oarlock resume revision/hello -n demo")
+_add("Act", queries.resume, "oarlock resume cpu-boost", "oarlock resume revision/hello -n demo")
 _add(
     "Run",
-    sandbox.up,
+    up.up,
     "oarlock up --detach",
     "oarlock up --set cpu-boost.remove-limits=true",
     "oarlock up --kubeconfig ~/.kube/config",
 )
-_add("Run", sandbox.down, "oarlock down")
+_add("Run", up.down, "oarlock down")
 _add(
     "Run",
     serve.serve,

@@ -16,8 +16,8 @@ from oarlock.keys import is_namespace
 from oarlock.times import parse_duration
 
 if TYPE_CHECKING:
-    from oarlock_cli.page import Report
-    from oarlock_cli.session import Session
+    from oarlock_cli.client.session import Session
+    from oarlock_cli.output.page import Report
 
 Work = Callable[["Session"], Awaitable["Report"]]
 

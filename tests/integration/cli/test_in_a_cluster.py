@@ -4,7 +4,6 @@ import re
 import socket
 import sys
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 from cryptography import x509
@@ -17,7 +16,7 @@ from oarlock.sandbox.manifests import COMPONENTS, EXAMPLES, grant, load_document
 from oarlock.sandbox.ports import HOST, port_of
 from oarlock.testing import eventually
 from oarlock_issuer.certificates import issue, new_authority
-from tests.support.cli.user import User, pod
+from tests.support.cli.user import ROOT, User, pod
 
 SYSTEM = "oarlock-system"
 DAY = timedelta(days=1)
@@ -117,7 +116,7 @@ class Cluster:
         (self.directory / "token").write_text(token)
 
     def _add_node(self):
-        port, script = self.ports["kubelet"], Path(__file__).with_name("kubelet.py")
+        port, script = self.ports["kubelet"], ROOT / "tests/support/cli/kubelet.py"
         self.sandbox.run("kubelet", [sys.executable, str(script), str(port), str(self.directory)])
         status = {
             "addresses": [{"type": "InternalIP", "address": HOST}],

@@ -7,7 +7,7 @@ import venv
 
 import pytest
 
-from tests.integration.cli.manual import follow, steps
+from tests.support.cli.manual import follow, steps
 from tests.support.cli.user import ROOT, user_environment
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.integration.cli.manual import follow, steps
+from tests.support.cli.manual import follow, steps
 from tests.support.cli.user import OARLOCK, ROOT, user_environment
 
 INSTALLED = user_environment(PATH=f"{Path(OARLOCK).parent}{os.pathsep}{os.environ['PATH']}")

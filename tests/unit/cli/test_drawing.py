@@ -5,8 +5,9 @@ import pytest
 
 from oarlock.keys import Key
 from oarlock.v1 import controller_pb2, gateway_pb2, observer_pb2
-from oarlock_cli import reconcile, status, timeline, trace, why
-from oarlock_cli.page import Page, bar, brief
+from oarlock_cli.control import reconcile
+from oarlock_cli.explain import status, timeline, trace, why
+from oarlock_cli.output.page import Page, bar, brief
 
 HOSTILE = "a\x1b[2Jb\x07\r\n\x9b\x7f\u202e[bold red]字" + "字" * 60 + "x" * 200
 KEY = Key.parse("shop/Pod/web")

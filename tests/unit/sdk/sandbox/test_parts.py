@@ -11,7 +11,7 @@ from oarlock.sandbox.manifests import Component, crds_under
 from oarlock.sandbox.ports import Ports, port_of
 from oarlock.sandbox.receiver import Store
 from oarlock.testing import SandboxError, consistently, eventually
-from oarlock_cli.sandbox import parse_assignments
+from oarlock_cli.commands.up import parse_assignments
 
 CRD = {
     "apiVersion": "apiextensions.k8s.io/v1",

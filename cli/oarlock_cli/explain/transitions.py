@@ -8,9 +8,9 @@ from typing import Any
 from oarlock.errors import OarlockError
 from oarlock.keys import POD, Key
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_cli.failures import Unknown
-from oarlock_cli.page import BAD, BOLD, GOOD, WARN, Page, as_json, count
-from oarlock_cli.session import Session, explained
+from oarlock_cli.client.session import Session, explained
+from oarlock_cli.errors import Unknown
+from oarlock_cli.output.page import BAD, BOLD, GOOD, WARN, Page, as_json, count
 
 CONTROLLER = "transition-rule"
 

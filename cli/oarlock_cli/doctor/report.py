@@ -7,23 +7,24 @@ from dataclasses import asdict
 
 from oarlock.errors import OarlockError
 from oarlock.v1.controller_pb2 import StatusRequest, StatusResponse
-from oarlock_cli import checks, webhook_check
-from oarlock_cli.checks import Finding, Install
-from oarlock_cli.failures import Refused
-from oarlock_cli.page import BAD, DIM, GOOD, WARN, Page, Report, count
-from oarlock_cli.session import Session, explained
+from oarlock_cli.client.session import Session, explained
+from oarlock_cli.doctor import installation
+from oarlock_cli.doctor.checks import webhooks
+from oarlock_cli.doctor.installation import Finding, Install
+from oarlock_cli.errors import Refused
+from oarlock_cli.output.page import BAD, DIM, GOOD, WARN, Page, Report, count
 
 Check = Callable[[Install], Awaitable[list[Finding]]]
 
 _CHECKS: dict[str, Check] = {
-    "version": checks.version,
-    "resize": checks.resize,
-    "gateway": checks.gateway,
-    "controllers": checks.controllers,
-    "crds": checks.crds,
-    "permissions": checks.permissions,
-    "webhooks": webhook_check.webhooks,
-    "rivals": checks.rivals,
+    "version": installation.version,
+    "resize": installation.resize,
+    "gateway": installation.gateway,
+    "controllers": installation.controllers,
+    "crds": installation.crds,
+    "permissions": installation.permissions,
+    "webhooks": webhooks.webhooks,
+    "rivals": installation.rivals,
 }
 _STYLES = {"ok": GOOD, "warning": WARN, "error": BAD}
 
@@ -35,7 +36,7 @@ async def report(session: Session) -> Report:
     try:
         install.overview = await session.overview()
     except OarlockError as error:
-        level: checks.Level = "warning" if isinstance(error, Refused) else "error"
+        level: installation.Level = "warning" if isinstance(error, Refused) else "error"
         install.unreached = Finding(level, "The gateway was not reached", explained(error))
     for name in install.controllers:
         with contextlib.suppress(OarlockError):  # one that is down is a finding of its own

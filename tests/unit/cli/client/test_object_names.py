@@ -2,8 +2,8 @@ import pytest
 
 from oarlock.keys import Kind
 from oarlock.kube import Resource
-from oarlock_cli.failures import Unknown
-from oarlock_cli.targets import find_resource
+from oarlock_cli.client.object_names import find_resource
+from oarlock_cli.errors import Unknown
 
 RESOURCES = [
     Resource(Kind("Service", "", "v1"), "services", True, short_names=("svc",)),

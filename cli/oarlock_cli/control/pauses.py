@@ -13,11 +13,11 @@ from oarlock.kube import NotFound
 from oarlock.objects import controller_of
 from oarlock.pause import ANNOTATION, CONFIG_MAP_NAME
 from oarlock.v1.gateway_pb2 import RelatedRequest, RelatedResponse
-from oarlock_cli import targets
-from oarlock_cli.commands import installed_controllers
-from oarlock_cli.failures import Unknown
-from oarlock_cli.page import WARN, Page, Report
-from oarlock_cli.session import Session
+from oarlock_cli.client import object_names
+from oarlock_cli.client.session import Session
+from oarlock_cli.commands.queries import installed_controllers
+from oarlock_cli.errors import Unknown
+from oarlock_cli.output.page import WARN, Page, Report
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,9 @@ class Switch:
     @property
     def subject(self) -> str:
         return (
-            f"the controller {self.controller}" if self.controller else targets.title(self.holder)
+            f"the controller {self.controller}"
+            if self.controller
+            else object_names.title(self.holder)
         )
 
     def reason_in(self, obj: Object | None) -> str | None:
@@ -88,9 +90,9 @@ async def resume(session: Session, words: Sequence[str]) -> Report:
 async def _find(session: Session, words: Sequence[str]) -> tuple[Switch, Object | None]:
     kube = await session.kube()
     if len(words) > 1 or "/" in words[0]:
-        key = await targets.resolve(session, words)
+        key = await object_names.resolve(session, words)
         if not (obj := await kube.get(key)):
-            raise targets.missing(key)
+            raise object_names.missing(key)
         return Switch(key), obj
     if session.options.namespace:
         raise InvalidInput(

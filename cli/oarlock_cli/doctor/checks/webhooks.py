@@ -8,10 +8,10 @@ from oarlock.fields import dig
 from oarlock.host.installation import cluster_name
 from oarlock.keys import Key, Kind, Object
 from oarlock.sandbox.manifests import Component
-from oarlock_cli.checks import Finding, Install
-from oarlock_cli.page import count
-from oarlock_cli.session import explained
-from oarlock_cli.webhook_probes import Outcome, WebhookProbes
+from oarlock_cli.client.session import explained
+from oarlock_cli.doctor.checks.webhook_probes import Outcome, WebhookProbes
+from oarlock_cli.doctor.installation import Finding, Install
+from oarlock_cli.output.page import count
 
 
 async def webhooks(install: Install) -> list[Finding]:

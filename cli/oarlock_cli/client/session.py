@@ -12,9 +12,17 @@ from google.protobuf.message import Message
 from oarlock.errors import InvalidInput, OarlockError, describe
 from oarlock.kube import ApiError, Kube, Unreachable
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_cli.failures import NoAnswer, Refused, Unknown
+from oarlock_cli.client.connection import (
+    Forwarded,
+    Link,
+    Route,
+    Server,
+    find_route,
+    given_route,
+    sandbox_hint,
+)
+from oarlock_cli.errors import NoAnswer, Refused, Unknown
 from oarlock_cli.options import ClientOptions
-from oarlock_cli.routes import Forwarded, Link, Route, Server, find_route, given_route, sandbox_hint
 
 M = TypeVar("M", bound=Message)
 

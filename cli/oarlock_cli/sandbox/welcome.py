@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from oarlock.sandbox.options import EXAMPLES_NAMESPACE
-from oarlock_cli.sandbox import DEFAULT_DIR
+from oarlock_cli.commands.up import DEFAULT_DIR
 
 if TYPE_CHECKING:
     from oarlock.sandbox.stack import Stack

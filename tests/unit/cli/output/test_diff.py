@@ -3,7 +3,7 @@ import json
 import pytest
 
 from oarlock.v1.controller_pb2 import Action
-from oarlock_cli.diff import diff
+from oarlock_cli.output.diff import diff
 
 GUARDS = {"uid": "u", "resourceVersion": "1"}
 POD = {

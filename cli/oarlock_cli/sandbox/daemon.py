@@ -10,7 +10,7 @@ from types import FrameType
 from rich.console import Console
 
 from oarlock.sandbox.options import Options
-from oarlock_cli.welcome import welcome
+from oarlock_cli.sandbox.welcome import welcome
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

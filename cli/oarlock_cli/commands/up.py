@@ -78,9 +78,9 @@ def up(
         context=context,
         write=write,
     )
-    from oarlock_cli import supervising
+    from oarlock_cli.sandbox import daemon
 
-    supervising.run(directory, options, detach=detach)
+    daemon.run(directory, options, detach=detach)
 
 
 def down(directory: Dir = DEFAULT_DIR) -> None:

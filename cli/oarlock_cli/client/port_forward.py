@@ -11,7 +11,7 @@ import aiohttp
 from oarlock.errors import OarlockError
 from oarlock.kube import proxy
 from oarlock.kube.credentials import Credentials
-from oarlock_cli.failures import NoAnswer, Refused
+from oarlock_cli.errors import NoAnswer, Refused
 
 # Each message begins with its channel's number, and each channel with two bytes: the port.
 _PROTOCOL = "v4.channel.k8s.io"

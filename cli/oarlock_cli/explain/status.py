@@ -4,8 +4,8 @@ import shlex
 from collections.abc import Iterable, Iterator
 
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_cli.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part, Report, as_json, count
-from oarlock_cli.session import Session
+from oarlock_cli.client.session import Session
+from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part, Report, as_json, count
 
 Note = tuple[str, str, str]
 """A subject, its style, and the cause."""

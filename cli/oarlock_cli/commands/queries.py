@@ -10,8 +10,8 @@ from typing import Annotated
 
 import typer
 
+from oarlock_cli.commands.up import DEFAULT_DIR
 from oarlock_cli.options import ClientOptions, Work, with_client_options
-from oarlock_cli.sandbox import DEFAULT_DIR
 
 
 def installed_controllers(incomplete: str = "") -> list[str]:
@@ -30,9 +30,9 @@ Scope = Annotated[
 
 
 def _run(options: ClientOptions, work: Work) -> None:
-    from oarlock_cli import running
+    from oarlock_cli import runner
 
-    running.once(options, work)
+    runner.once(options, work)
 
 
 @with_client_options
@@ -43,10 +43,10 @@ def status(
     ] = False,
 ) -> None:
     """Show the leader, the controllers, their queues and failing keys, and the watches."""
-    from oarlock_cli import running
-    from oarlock_cli.status import report
+    from oarlock_cli import runner
+    from oarlock_cli.explain.status import report
 
-    (running.repeatedly if watch else running.once)(options, report)
+    (runner.repeatedly if watch else runner.once)(options, report)
 
 
 @with_client_options
@@ -58,7 +58,7 @@ def why(
     ],
 ) -> None:
     """Explain an object: who acts on it, what they last did, and what they wait for."""
-    from oarlock_cli.why import report
+    from oarlock_cli.explain.why import report
 
     _run(options, partial(report, words=words))
 
@@ -72,7 +72,7 @@ def timeline(
     ] = "",
 ) -> None:
     """Draw a pod's history with its durations, also after its deletion."""
-    from oarlock_cli.timeline import report
+    from oarlock_cli.explain.timeline import report
 
     _run(options, partial(report, pod=pod, uid=uid))
 
@@ -88,7 +88,7 @@ def trace(
     ] = DEFAULT_DIR,
 ) -> None:
     """Draw a trace from the sandbox's receiver as a waterfall."""
-    from oarlock_cli.trace import report
+    from oarlock_cli.explain.trace import report
 
     _run(options, partial(report, trace_id=trace_id, directory=directory))
 
@@ -96,7 +96,7 @@ def trace(
 @with_client_options
 def doctor(options: ClientOptions) -> None:
     """Check the cluster and the install, and give a remedy for each finding."""
-    from oarlock_cli.doctor import report
+    from oarlock_cli.doctor.report import report
 
     _run(options, report)
 
@@ -121,7 +121,7 @@ def reconcile(
     ] = False,
 ) -> None:
     """Reconcile one key now, and show its actions as a diff."""
-    from oarlock_cli.reconcile import report
+    from oarlock_cli.control.reconcile import report
 
     _run(options, partial(report, controller=controller, text=key, dry_run=dry_run))
 
@@ -135,14 +135,14 @@ def pause(
     ] = "",
 ) -> None:
     """Stop the writes of a controller, or those for a namespace or an object."""
-    from oarlock_cli import pausing
+    from oarlock_cli.control import pauses
 
-    _run(options, partial(pausing.pause, words=words, reason=reason))
+    _run(options, partial(pauses.pause, words=words, reason=reason))
 
 
 @with_client_options
 def resume(options: ClientOptions, words: Scope) -> None:
     """End a pause."""
-    from oarlock_cli import pausing
+    from oarlock_cli.control import pauses
 
-    _run(options, partial(pausing.resume, words=words))
+    _run(options, partial(pauses.resume, words=words))

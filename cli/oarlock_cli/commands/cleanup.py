@@ -23,7 +23,7 @@ def cleanup(
     from oarlock.host.logs import configure_logs
     from oarlock.host.settings_loader import load_settings
     from oarlock.runtime.serving import find_controller
-    from oarlock_cli.undoing import undo
+    from oarlock_cli.control.cleanup import undo
 
     controller = find_controller(service)
     given = load_settings(controller.settings_type, settings or (), os.environ)

@@ -12,12 +12,13 @@ from oarlock.keys import POD, Key, Kind
 from oarlock.kube import Forbidden
 from oarlock.v1 import controller_pb2
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_cli import holds, targets
-from oarlock_cli.failures import Refused
-from oarlock_cli.page import BAD, BOLD, DIM, WARN, Page, Report, ago, as_json, brief, count
-from oarlock_cli.reconcile import headline, outcome
-from oarlock_cli.session import Session, explained
-from oarlock_cli.status import is_down
+from oarlock_cli.client import object_names
+from oarlock_cli.client.session import Session, explained
+from oarlock_cli.control.reconcile import headline, outcome
+from oarlock_cli.errors import Refused
+from oarlock_cli.explain import transitions
+from oarlock_cli.explain.status import is_down
+from oarlock_cli.output.page import BAD, BOLD, DIM, WARN, Page, Report, ago, as_json, brief, count
 
 _NODE = Kind("Node")
 _MOST_RELATIONS = 20
@@ -37,25 +38,27 @@ class Account:
 
 
 async def report(session: Session, words: Sequence[str]) -> Report:
-    key = await targets.resolve(session, words)
+    key = await object_names.resolve(session, words)
     related = await session.ask_gateway(pb.RelatedRequest(object=str(key)), pb.RelatedResponse)
     exists = related.cached or await _exists(session, key)
     # The pods' keys are remembered for a while, but their story is the timeline's to tell.
     if not exists and (key.kind == POD or not related.relations):
-        raise targets.missing(key)
+        raise object_names.missing(key)
     relations = sorted(related.relations, key=lambda each: (not each.root, not each.wrote))
     controllers = await _controllers(session)
     accounts = await asyncio.gather(*(_account(session, r) for r in relations[:_MOST_RELATIONS]))
     held = None
-    if key.kind == _NODE and (not controllers or holds.CONTROLLER in controllers):
-        held = await holds.on_node(session, key.name)
-    elif key.kind == POD and any(each.controller == holds.CONTROLLER for each in relations):
-        held = await holds.on_pods(session, [key])
+    if key.kind == _NODE and (not controllers or transitions.CONTROLLER in controllers):
+        held = await transitions.on_node(session, key.name)
+    elif key.kind == POD and any(each.controller == transitions.CONTROLLER for each in relations):
+        held = await transitions.on_pods(session, [key])
     down = {name: status.problem for name, status in controllers.items() if is_down(status)}
 
-    page = Page().line((targets.title(key), BOLD), ("" if exists else " does not exist now", WARN))
+    page = Page().line(
+        (object_names.title(key), BOLD), ("" if exists else " does not exist now", WARN)
+    )
     if held:
-        holds.draw(page, held, whole_node=key.kind == _NODE)
+        transitions.draw(page, held, whole_node=key.kind == _NODE)
     for account in accounts:
         draw(page.blank(), key, account)
     if len(relations) > len(accounts):
@@ -109,7 +112,7 @@ def draw(page: Page, key: Key, account: Account) -> None:
     own = relation.key == str(key)
     verb = "reconciles" if own else "follows" if relation.root else "reads"
     verb = "wrote" if relation.wrote and not relation.root else verb
-    purpose = "" if own else f", for {targets.short(relation.key, key.namespace)}"
+    purpose = "" if own else f", for {object_names.short(relation.key, key.namespace)}"
     page.line((relation.controller, BOLD), f" {verb} it{purpose}")
     if account.problem:
         page.field("Now", (f"unknown, as {account.problem}", BAD))
@@ -152,7 +155,7 @@ def _waits_for(state: pb.InspectResponse, namespace: str) -> str:
         return "the end of the reconcile in hand"
     if state.state == pb.KEY_STATE_QUEUED:
         return "a free replica"
-    read = [targets.short(state.key, namespace)] if state.rooted else []
+    read = [object_names.short(state.key, namespace)] if state.rooted else []
     read = list(dict.fromkeys([*read, *map(_subject, state.dependencies)]))
     if len(read) > _MOST_ITEMS + 1:
         read[_MOST_ITEMS:] = [f"{len(read) - _MOST_ITEMS} more"]

@@ -13,8 +13,8 @@ from oarlock.kube import Kube
 from oarlock.sandbox.manifests import Component
 from oarlock.sandbox.options import GATEWAY, SERVICES
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_cli.page import count
-from oarlock_cli.status import BROKEN_WATCHES, is_down
+from oarlock_cli.explain.status import BROKEN_WATCHES, is_down
+from oarlock_cli.output.page import count
 
 Level = Literal["ok", "warning", "error"]
 

@@ -14,10 +14,10 @@ import aiohttp
 from rich.cells import cell_len, set_cell_size
 
 from oarlock.errors import InvalidInput, one_line
-from oarlock_cli.failures import NoAnswer, Unknown
-from oarlock_cli.page import BAD, BOLD, COMMAND, DIM, Page, Report, bar, brief, count
-from oarlock_cli.session import Session
-from oarlock_cli.targets import short
+from oarlock_cli.client.object_names import short
+from oarlock_cli.client.session import Session
+from oarlock_cli.errors import NoAnswer, Unknown
+from oarlock_cli.output.page import BAD, BOLD, COMMAND, DIM, Page, Report, bar, brief, count
 
 Span = dict[str, Any]
 

@@ -10,10 +10,10 @@ from rich.console import Console
 from rich.live import Live
 
 from oarlock.errors import describe
-from oarlock_cli.failures import NoAnswer, Refused
+from oarlock_cli.client.session import Session
+from oarlock_cli.errors import NoAnswer, Refused
 from oarlock_cli.options import ClientOptions, Format, Work
-from oarlock_cli.page import BAD, Page, Report
-from oarlock_cli.session import Session
+from oarlock_cli.output.page import BAD, Page, Report
 
 _REFRESH_SECONDS = 1.0
 

@@ -18,10 +18,10 @@ from oarlock.objects import annotations, labels
 from oarlock.rpc import options
 from oarlock.rpc.access import AUDIENCE
 from oarlock.settings import is_loopback, join_address, split_address
-from oarlock_cli.failures import NoAnswer, Refused
+from oarlock_cli.client.port_forward import Tunnel
+from oarlock_cli.commands.up import DEFAULT_DIR
+from oarlock_cli.errors import NoAnswer, Refused
 from oarlock_cli.options import ClientOptions
-from oarlock_cli.sandbox import DEFAULT_DIR
-from oarlock_cli.tunnel import Tunnel
 
 _GATEWAY = "oarlock-gateway"
 """Its Service, and its Lease."""

@@ -8,10 +8,22 @@ from oarlock import times
 from oarlock.errors import InvalidInput
 from oarlock.keys import POD, Key
 from oarlock.v1 import observer_pb2 as pb
-from oarlock_cli import targets
-from oarlock_cli.failures import Unknown
-from oarlock_cli.page import BAD, BOLD, DIM, GOOD, WARN, Page, Report, as_json, bar, brief, count
-from oarlock_cli.session import Session
+from oarlock_cli.client import object_names
+from oarlock_cli.client.session import Session
+from oarlock_cli.errors import Unknown
+from oarlock_cli.output.page import (
+    BAD,
+    BOLD,
+    DIM,
+    GOOD,
+    WARN,
+    Page,
+    Report,
+    as_json,
+    bar,
+    brief,
+    count,
+)
 
 _PHASES = {
     "created": "scheduling",
@@ -32,7 +44,7 @@ Phase = tuple[str, datetime, datetime]
 
 async def report(session: Session, pod: str, uid: str) -> Report:
     if "/" in pod:
-        key = await targets.resolve(session, [pod])
+        key = await object_names.resolve(session, [pod])
         if key.kind != POD:
             raise InvalidInput(f"only a pod has a timeline: try `oarlock why {pod}`")
     else:
@@ -42,7 +54,7 @@ async def report(session: Session, pod: str, uid: str) -> Report:
     if not story.uid:
         gaps = f", though it has {count(len(story.records), 'gap')}" if story.records else ""
         raise Unknown(
-            f"the history has no {targets.title(key)}{f' with the UID {uid}' if uid else ''}"
+            f"the history has no {object_names.title(key)}{f' with the UID {uid}' if uid else ''}"
             f"{gaps}: check the name and -n"
         )
     while story.next_page_token:
@@ -55,7 +67,7 @@ async def report(session: Session, pod: str, uid: str) -> Report:
 
 def draw(key: Key, story: pb.TimelineResponse, now: datetime) -> Page:
     own = [record for record in story.records if record.source == "pod"]
-    page = Page().line((targets.title(key), BOLD))
+    page = Page().line((object_names.title(key), BOLD))
     if owner := next((record.owner for record in own if record.owner.name), None):
         page.field("Owner", f"{owner.kind}/{owner.name}")
     page.field("UID", story.uid)

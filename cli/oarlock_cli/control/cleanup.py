@@ -15,7 +15,7 @@ from oarlock.objects import is_terminating
 from oarlock.roots import Root
 from oarlock.service import Service
 from oarlock.settings import ServiceSettings
-from oarlock_cli.page import count
+from oarlock_cli.output.page import count
 
 _PASSES = 5
 _PAUSE_SECONDS = 1.0

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from oarlock.errors import InvalidInput, suggestion
 from oarlock.keys import Key, is_name
 from oarlock.kube import Resource
-from oarlock_cli.failures import Unknown
-from oarlock_cli.session import Session
+from oarlock_cli.client.session import Session
+from oarlock_cli.errors import Unknown
 
 
 async def resolve(session: Session, words: Sequence[str]) -> Key:

@@ -7,10 +7,22 @@ from oarlock.errors import OarlockError
 from oarlock.keys import Key, Object
 from oarlock.v1 import controller_pb2 as pb
 from oarlock.v1.gateway_pb2 import TriggerRequest, TriggerResponse
-from oarlock_cli import targets
-from oarlock_cli.diff import diff
-from oarlock_cli.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part, Report, as_json, brief, count
-from oarlock_cli.session import Session
+from oarlock_cli.client import object_names
+from oarlock_cli.client.session import Session
+from oarlock_cli.output.diff import diff
+from oarlock_cli.output.page import (
+    BAD,
+    BOLD,
+    DIM,
+    GOOD,
+    WARN,
+    Page,
+    Part,
+    Report,
+    as_json,
+    brief,
+    count,
+)
 
 _SIGNS = {"+": GOOD, "-": BAD, " ": ""}
 
@@ -29,7 +41,7 @@ async def _key(session: Session, text: str) -> str:
         case [name]:
             return f"{await session.namespace()}/{name}"
         case [first, _] if namespace and first != namespace:
-            return str(await targets.resolve(session, [text]))
+            return str(await object_names.resolve(session, [text]))
     return text
 
 
@@ -79,7 +91,7 @@ def outcome(result: pb.ReconcileResponse) -> Part:
 def headline(action: pb.Action, namespace: str) -> str:
     part = f" ({action.subresource})" if action.subresource else ""
     reason = f": {action.reason}" if action.reason else ""
-    return f"{action.verb} {targets.short(action.object, namespace)}{part}{reason}"
+    return f"{action.verb} {object_names.short(action.object, namespace)}{part}{reason}"
 
 
 def _failed(result: pb.ReconcileResponse) -> bool:

@@ -1,0 +1,1 @@
+"""How a command reaches the gateway, the services and the API server."""

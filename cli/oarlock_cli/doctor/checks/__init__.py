@@ -1,0 +1,1 @@
+"""The checks. Each takes an Installation and returns findings; `doctor.report` lists them."""

@@ -1,0 +1,1 @@
+"""What a command prints: pages for a person, and JSON for a script."""
