@@ -7,16 +7,19 @@ class NoAnswer(OarlockError):
     """The gateway, a service or the API server cannot be reached."""
 
 
-class Refused(OarlockError):
+class AccessDenied(OarlockError):
     """The user is not known, or not allowed."""
 
 
-class Unknown(OarlockError):
+class DoesNotExist(OarlockError):
     """There is no such object, kind, controller or trace."""
 
 
-_EXIT_CODES = {InvalidInput: 2, NoAnswer: 3, Refused: 4, Unknown: 5}
+_EXIT_CODES = {InvalidInput: 2, NoAnswer: 3, AccessDenied: 4, DoesNotExist: 5}
 
 
 def exit_code(error: OarlockError) -> int:
-    return next((code for kind, code in _EXIT_CODES.items() if isinstance(error, kind)), 1)
+    for error_type, code in _EXIT_CODES.items():
+        if isinstance(error, error_type):
+            return code
+    return 1

@@ -1,77 +1,60 @@
-"""The `oarlock` command. Each command imports what it needs when it runs, so help is instant."""
+"""The entry point, and the list of commands in the order of `oarlock --help`."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from importlib import metadata
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from oarlock.errors import OarlockError, describe
-from oarlock_cli.commands import cleanup, queries, serve, up
+from oarlock_cli.commands import (
+    cleanup,
+    doctor,
+    down,
+    pause,
+    reconcile,
+    resume,
+    serve,
+    status,
+    timeline,
+    trace,
+    up,
+    why,
+)
 from oarlock_cli.errors import exit_code
-from oarlock_cli.options import examples
+
+
+def _epilog(examples: Sequence[str]) -> str:
+    return "\n".join(["Examples:", *(f"  {line}" for line in examples)])
+
 
 app = typer.Typer(
     help="Kubernetes controllers as gRPC services, behind one gateway that owns the watches.",
-    epilog=examples("oarlock up --detach", ". .sandbox/env", "oarlock status"),
+    epilog=_epilog(["oarlock up --detach", ". .sandbox/env", "oarlock status"]),
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
 
-def _add(panel: str, command: Callable[..., None], *lines: str, **more: Any) -> None:
-    app.command(rich_help_panel=panel, epilog=examples(*lines), **more)(command)
+def _add(panel: str, command: Callable[..., None], examples: Sequence[str], **parser: bool) -> None:
+    app.command(rich_help_panel=panel, epilog=_epilog(examples), context_settings=parser)(command)
 
 
-_add("Look", queries.status, "oarlock status", "oarlock status --watch --context production")
-_add(
-    "Look",
-    queries.why,
-    "oarlock why revision/hello -n demo",
-    "oarlock why pod web-1",
-    "oarlock why node/node-1",
-)
-_add("Look", queries.timeline, "oarlock timeline web-1 -n demo")
-_add("Look", queries.trace, "oarlock trace 4bf92f3577b34da6a3ce929d0e0e4736")
-_add("Look", queries.doctor, "oarlock doctor --context production")
-_add(
-    "Act",
-    queries.reconcile,
-    "oarlock reconcile revision demo/hello --dry-run",
-    "oarlock reconcile hpa-marker deploy/web -n demo",
-)
-_add(
-    "Act",
-    queries.pause,
-    "oarlock pause cpu-boost --reason 'node upgrade'",
-    "oarlock pause namespace/demo",
-    "oarlock pause revision/hello -n demo",
-)
-_add("Act", queries.resume, "oarlock resume cpu-boost", "oarlock resume revision/hello -n demo")
-_add(
-    "Run",
-    up.up,
-    "oarlock up --detach",
-    "oarlock up --set cpu-boost.remove-limits=true",
-    "oarlock up --kubeconfig ~/.kube/config",
-)
-_add("Run", up.down, "oarlock down")
-_add(
-    "Run",
-    serve.serve,
-    "oarlock serve cpu-boost --observe-only",
-    "oarlock serve gateway --help",
-    context_settings={"allow_interspersed_args": False},
-)
-_add(
-    "Run",
-    cleanup.cleanup,
-    "oarlock cleanup cpu-boost --dry-run",
-    "oarlock cleanup transition-rule --context production",
-    context_settings={"ignore_unknown_options": True},
-)
+_add("Look", status.status, status.EXAMPLES)
+_add("Look", why.why, why.EXAMPLES)
+_add("Look", timeline.timeline, timeline.EXAMPLES)
+_add("Look", trace.trace, trace.EXAMPLES)
+_add("Look", doctor.doctor, doctor.EXAMPLES)
+_add("Act", reconcile.reconcile, reconcile.EXAMPLES)
+_add("Act", pause.pause, pause.EXAMPLES)
+_add("Act", resume.resume, resume.EXAMPLES)
+_add("Run", up.up, up.EXAMPLES)
+_add("Run", down.down, down.EXAMPLES)
+# These two pass a service's own flags on to it.
+_add("Run", serve.serve, serve.EXAMPLES, allow_interspersed_args=False)
+_add("Run", cleanup.cleanup, cleanup.EXAMPLES, ignore_unknown_options=True)
 
 
 def _print_version(wanted: bool) -> None:

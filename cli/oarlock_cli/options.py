@@ -1,12 +1,13 @@
-"""What the commands that ask a running Oarlock have in common."""
+"""The flags and arguments that several commands share."""
 
 import functools
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from enum import StrEnum
+from importlib.metadata import entry_points
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
@@ -15,11 +16,27 @@ from oarlock.host.installation import USUAL_NAMESPACE
 from oarlock.keys import is_namespace
 from oarlock.times import parse_duration
 
-if TYPE_CHECKING:
-    from oarlock_cli.client.session import Session
-    from oarlock_cli.output.page import Report
+DEFAULT_SANDBOX_DIR = Path(".sandbox")
 
-Work = Callable[["Session"], Awaitable["Report"]]
+
+def installed_controllers(incomplete: str = "") -> list[str]:
+    """The names that begin so, among the controllers of this Python environment."""
+    names = entry_points(group="oarlock.controllers").names
+    return sorted(name for name in names if name.startswith(incomplete))
+
+
+SandboxDir = Annotated[
+    Path, typer.Option("--dir", help="Where the sandbox keeps its data and logs.")
+]
+
+PauseTarget = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="CONTROLLER|KIND/NAME",
+        help="A controller, namespace/NAME, or any object as kubectl spells it.",
+        autocompletion=installed_controllers,
+    ),
+]
 
 
 class Format(StrEnum):
@@ -33,6 +50,8 @@ def _connection(metavar: str, help: str, **more: Any) -> Any:
 
 @dataclass(frozen=True)
 class ClientOptions:
+    """The flags of every command that asks a running Oarlock."""
+
     namespace: Annotated[
         str | None,
         typer.Option("--namespace", "-n", metavar="NAME", help="Unset means the context's."),
@@ -56,35 +75,34 @@ class ClientOptions:
     timeout: Annotated[str, _connection("DURATION", "How long to wait for an answer.")] = "60s"
 
     def __post_init__(self) -> None:
-        for name in filter(None, (self.namespace, self.system_namespace)):
-            if not is_namespace(name):
+        for name in (self.namespace, self.system_namespace):
+            if name and not is_namespace(name):
                 raise InvalidInput(f"{name[:80]!r} is not a namespace's name")
-        if not self.seconds:
+        if not self.timeout_seconds:
             raise InvalidInput("--timeout must be above zero")
 
     @property
-    def seconds(self) -> float:
+    def timeout_seconds(self) -> float:
         return parse_duration(self.timeout).total_seconds()
 
 
 def with_client_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Spread a command's first parameter, a ClientOptions, into flags."""
+    """Give a command a flag for each field of ClientOptions, and pass them as its first argument.
+
+    Typer makes flags from a function's signature, so the wrapper is given one that has them all.
+    """
+    _, *own = inspect.signature(command).parameters.values()
     shared = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for parameter in inspect.signature(ClientOptions).parameters.values()
     ]
-    parameters = [*list(inspect.signature(command).parameters.values())[1:], *shared]
+    parameters = [*own, *shared]
 
     @functools.wraps(command)
-    def spread(**given: Any) -> None:
-        options = ClientOptions(**{f.name: given.pop(f.name) for f in fields(ClientOptions)})
-        command(options, **given)
+    def wrapper(**arguments: Any) -> None:
+        flags = {field.name: arguments.pop(field.name) for field in fields(ClientOptions)}
+        command(ClientOptions(**flags), **arguments)
 
-    spread.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    spread.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    return spread
-
-
-def examples(*lines: str) -> str:
-    """The end of a command's help."""
-    return "\n".join(["Examples:", *(f"  {line}" for line in lines)])
+    wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return wrapper

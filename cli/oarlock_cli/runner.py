@@ -1,24 +1,29 @@
-"""Doing a command's work, and printing its report."""
+"""Does a command's work in a session, and prints the report as text or JSON."""
 
 import asyncio
 import contextlib
 import json
 import sys
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 
 from rich.console import Console
 from rich.live import Live
 
 from oarlock.errors import describe
 from oarlock_cli.client.session import Session
-from oarlock_cli.errors import NoAnswer, Refused
-from oarlock_cli.options import ClientOptions, Format, Work
-from oarlock_cli.output.page import BAD, Page, Report
+from oarlock_cli.errors import AccessDenied, NoAnswer
+from oarlock_cli.options import ClientOptions, Format
+from oarlock_cli.output.page import BAD, Page
+from oarlock_cli.output.report import Report
+
+Work = Callable[[Session], Awaitable[Report]]
 
 _REFRESH_SECONDS = 1.0
 
 
-def once(options: ClientOptions, work: Work) -> None:
+def run_once(options: ClientOptions, work: Work) -> None:
+    """Exits with 1 if the report has found a fault, and else with 0."""
+
     async def run() -> Report:
         async with Session(options) as session:
             return await work(session)
@@ -28,29 +33,40 @@ def once(options: ClientOptions, work: Work) -> None:
         print(json.dumps(report.data, indent=2))
     else:
         _console().print(report.page.text(), soft_wrap=True)
-    sys.exit(int(report.failed))
+    sys.exit(1 if report.failed else 0)
 
 
-def repeatedly(options: ClientOptions, work: Work) -> None:
+def run_repeatedly(options: ClientOptions, work: Work) -> None:
     """On a terminal, redraw one screen. Elsewhere, print each page that differs from the last."""
-    asyncio.run(_watch(options, work))
 
-
-async def _watch(options: ClientOptions, work: Work) -> None:
-    console, shown = _console(), None
-    async with contextlib.aclosing(_reports(options, work)) as reports:
-        if options.output is Format.TEXT and console.is_terminal:
-            with Live(console=console, auto_refresh=False) as live:
-                async for report in reports:
-                    live.update(report.page.text(), refresh=True)
-        async for report in reports:
-            if (text := report.page.text()) == shown:
-                continue
-            if options.output is Format.JSON:
-                print(json.dumps(report.data), flush=True)
+    async def run() -> None:
+        console = _console()
+        async with contextlib.aclosing(_reports(options, work)) as reports:
+            if options.output is Format.TEXT and console.is_terminal:
+                await _redraw(console, reports)
             else:
-                console.print(text, end="\n\n", soft_wrap=True)
-            shown = text
+                await _print_changes(console, reports, options.output)
+
+    asyncio.run(run())
+
+
+async def _redraw(console: Console, reports: AsyncIterator[Report]) -> None:
+    with Live(console=console, auto_refresh=False) as live:
+        async for report in reports:
+            live.update(report.page.text(), refresh=True)
+
+
+async def _print_changes(console: Console, reports: AsyncIterator[Report], output: Format) -> None:
+    shown = None
+    async for report in reports:
+        text = report.page.text()
+        if text == shown:
+            continue
+        if output is Format.JSON:
+            print(json.dumps(report.data), flush=True)
+        else:
+            console.print(text, end="\n\n", soft_wrap=True)
+        shown = text
 
 
 async def _reports(options: ClientOptions, work: Work) -> AsyncGenerator[Report, None]:
@@ -63,13 +79,15 @@ async def _reports(options: ClientOptions, work: Work) -> AsyncGenerator[Report,
                     yield await work(session)
                     answered, context = True, session.context
                     await asyncio.sleep(_REFRESH_SECONDS)
-        except (NoAnswer, Refused) as error:
+        except (NoAnswer, AccessDenied) as error:
             if not answered:
                 raise
-            yield Report({"error": describe(error)}, Page().line((describe(error), BAD)), True)
+            message = describe(error)
+            yield Report({"error": message}, Page().line((message, BAD)), failed=True)
             await asyncio.sleep(_REFRESH_SECONDS)
 
 
 def _console() -> Console:
+    # The output's encoding may lack a character that an object holds.
     sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
     return Console(highlight=False)

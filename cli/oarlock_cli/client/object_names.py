@@ -1,4 +1,4 @@
-"""Objects as people name them: `deploy/web`, `pod web-1`, or a key in full."""
+"""Finds an object's key from what people type: `deploy/web`, `pod web-1`, or a key in full."""
 
 from collections.abc import Sequence
 
@@ -6,23 +6,24 @@ from oarlock.errors import InvalidInput, suggestion
 from oarlock.keys import Key, is_name
 from oarlock.kube import Resource
 from oarlock_cli.client.session import Session
-from oarlock_cli.errors import Unknown
+from oarlock_cli.errors import DoesNotExist
+from oarlock_cli.output.wording import object_title
 
 
-async def resolve(session: Session, words: Sequence[str]) -> Key:
-    text = "/".join(words)
-    parts = text.split("/")
+async def resolve_key(session: Session, words: Sequence[str]) -> Key:
+    namespace = kind = name = ""
+    parts = "/".join(words).split("/")
     if len(parts) == 3 and len(words) == 1:
-        namespace, spelling, name = parts
+        namespace, kind, name = parts
     elif len(parts) == 2:
-        namespace, (spelling, name) = await session.namespace(), parts
-    else:
-        spelling = name = ""
-    if not (spelling and is_name(name)):
+        namespace = await session.namespace()
+        kind, name = parts
+    if not (kind and is_name(name)):
         raise InvalidInput(
             f"{' '.join(words)[:80]!r} names no object: write KIND/NAME, such as deploy/web"
         )
-    resource = find_resource(await (await session.kube()).discovery.everything(), spelling)
+    kube = await session.kube()
+    resource = find_resource(await kube.discovery.everything(), kind)
     return Key.parse(f"{namespace if resource.namespaced else ''}/{resource.kind}/{name}")
 
 
@@ -35,32 +36,20 @@ def find_resource(resources: Sequence[Resource], spelling: str) -> Resource:
     if not found:
         known = [n for each in candidates for n in (each.kind.name.lower(), *each.short_names)]
         hint = suggestion(name, known) or "; `kubectl api-resources` lists them"
-        raise Unknown(f"the cluster has no kind {spelling[:80]!r}{hint}")
+        raise DoesNotExist(f"the cluster has no kind {spelling[:80]!r}{hint}")
     return found[0]
 
 
 def _in_group(resource: Resource, suffix: str) -> bool:
+    """`suffix` is the start of the group, in whole segments, perhaps after the version."""
     group = f"{resource.kind.group}."
     with_version = f"{resource.kind.version}.{group}"
     return not suffix or any(each.startswith(f"{suffix}.") for each in (group, with_version))
 
 
-def title(key: Key) -> str:
-    return f"{key.kind.name} {key.namespace}/{key.name}".replace(" /", " ")
-
-
-def short(text: str, namespace: str) -> str:
-    """A key as `Kind/name`, if it is in the namespace that the reader has in mind."""
-    try:
-        key = Key.parse(text)
-    except InvalidInput:
-        return text
-    return f"{key.kind.name}/{key.name}" if key.namespace in ("", namespace) else text
-
-
-def missing(key: Key) -> Unknown:
+def no_such_object(key: Key) -> DoesNotExist:
     scope = f" -n {key.namespace}" if key.namespace else ""
     remedy = f"see `kubectl get {key.kind.name.lower()}{scope}`"
     if key.kind.name == "Pod":
         remedy += f", or `oarlock timeline {key.name}{scope}` for one that was deleted"
-    return Unknown(f"there is no {title(key)}: {remedy}")
+    return DoesNotExist(f"there is no {object_title(key)}: {remedy}")

@@ -11,7 +11,7 @@ import aiohttp
 from oarlock.errors import OarlockError
 from oarlock.kube import proxy
 from oarlock.kube.credentials import Credentials
-from oarlock_cli.errors import NoAnswer, Refused
+from oarlock_cli.errors import AccessDenied, NoAnswer
 
 # Each message begins with its channel's number, and each channel with two bytes: the port.
 _PROTOCOL = "v4.channel.k8s.io"
@@ -19,7 +19,7 @@ _DATA, _ERROR = b"\x00", b"\x01"
 _PORT_BYTES = 2
 
 
-class Tunnel:
+class PortForward:
     def __init__(self, credentials: Credentials, namespace: str, pod: str, port: int) -> None:
         self.failure: OarlockError | None = None
         """Why the latest connection broke. gRPC sees only that it did."""
@@ -34,7 +34,8 @@ class Tunnel:
         connections: set[asyncio.Task[None]] = set()
 
         def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            connections.add(task := asyncio.create_task(self._serve(http, reader, writer)))
+            task = asyncio.create_task(self._relay(http, reader, writer))
+            connections.add(task)
             task.add_done_callback(connections.discard)
 
         with TemporaryDirectory(prefix="oarlock-") as directory:
@@ -50,7 +51,7 @@ class Tunnel:
                         task.cancel()
                     await asyncio.gather(*connections, return_exceptions=True)
 
-    async def _serve(
+    async def _relay(
         self,
         http: aiohttp.ClientSession,
         reader: asyncio.StreamReader,
@@ -71,39 +72,39 @@ class Tunnel:
             finally:
                 sending.cancel()
         except aiohttp.WSServerHandshakeError as error:
-            self.failure = self._refusal(error.status)
+            self.failure = self._handshake_error(error.status)
         except proxy.CONNECTION_ERRORS as error:
-            self.failure = self._broken(proxy.cause_of(error))
+            self.failure = self._connection_error(proxy.cause_of(error))
         finally:
             writer.close()
 
     async def _receive(
         self, socket: aiohttp.ClientWebSocketResponse, writer: asyncio.StreamWriter
     ) -> None:
-        begun: set[bytes] = set()
+        opened_channels: set[bytes] = set()
         async for message in socket:
             if message.type is not aiohttp.WSMsgType.BINARY or not message.data:
                 continue
             channel, payload = message.data[:1], message.data[1:]
-            if channel not in begun:
-                begun.add(channel)
+            if channel not in opened_channels:
+                opened_channels.add(channel)
                 payload = payload[_PORT_BYTES:]
             if channel == _DATA:
                 writer.write(payload)
                 await writer.drain()
             elif channel == _ERROR and payload:
-                self.failure = self._broken(payload.decode(errors="replace")[:300])
+                self.failure = self._connection_error(payload.decode(errors="replace")[:300])
                 return
 
-    def _refusal(self, status: int) -> OarlockError:
+    def _handshake_error(self, status: int) -> OarlockError:
         if status in (401, 403):
-            return Refused(
+            return AccessDenied(
                 f"you may not port-forward to the pod {self._pod}: ask for `get` and `create` "
                 f"on pods/portforward in the namespace {self._namespace}"
             )
-        return self._broken(f"the API server answered {status}")
+        return self._connection_error(f"the API server answered {status}")
 
-    def _broken(self, cause: str) -> NoAnswer:
+    def _connection_error(self, cause: str) -> NoAnswer:
         return NoAnswer(
             f"cannot port-forward to the pod {self._pod} ({cause}): "
             f"see `kubectl describe pod -n {self._namespace} {self._pod}`"

@@ -1,4 +1,4 @@
-"""One command's connections, opened on first use. Every failure says what to do next."""
+"""One command's calls to the gateway, the services and the API server."""
 
 import asyncio
 import contextlib
@@ -9,205 +9,170 @@ import grpc
 from google.protobuf.descriptor_pb2 import MethodOptions
 from google.protobuf.message import Message
 
-from oarlock.errors import InvalidInput, OarlockError, describe
-from oarlock.kube import ApiError, Kube, Unreachable
+from oarlock.errors import InvalidInput, OarlockError
+from oarlock.kube import Kube
 from oarlock.v1 import gateway_pb2 as pb
+from oarlock_cli.client import remedies
 from oarlock_cli.client.connection import (
-    Forwarded,
-    Link,
+    Connection,
+    ForwardedRoute,
     Route,
     Server,
-    find_route,
-    given_route,
-    sandbox_hint,
+    discover_route,
+    explicit_route,
 )
-from oarlock_cli.errors import NoAnswer, Refused, Unknown
+from oarlock_cli.errors import NoAnswer
 from oarlock_cli.options import ClientOptions
 
 M = TypeVar("M", bound=Message)
 
-_Code = grpc.StatusCode
-
-
-class _Standby(NoAnswer):
-    def __init__(self, message: str, leader: str) -> None:
-        super().__init__(f"{message}: try again in a few seconds")
-        self.leader = leader
-
 
 class Session:
+    """Opens each connection on first use. Every error that leaves it says what to do next."""
+
     def __init__(self, options: ClientOptions, context: str | None = None) -> None:
         """`context` is that of an earlier session, to stay in the cluster that it reached."""
         self.options = options
         self.context = context or options.context
-        self._cleanup = contextlib.AsyncExitStack()
+        self._exit_stack = contextlib.AsyncExitStack()
         self._kube: Kube | None = None
-        self._route: Route | None = given_route(options)
-        self._leader: Server | None = None
-        self._directory: pb.OverviewResponse | None = None
-        self._links: dict[Server, Link] = {}
-        self._connecting, self._routing, self._opening = (asyncio.Lock() for _ in range(3))
+        self._kube_lock = asyncio.Lock()
+        self._route: Route | None = explicit_route(options)
+        self._route_lock = asyncio.Lock()
+        self._connections: dict[Server, Connection] = {}
+        self._connections_lock = asyncio.Lock()
+        self._last_gateway: Server | None = None
+        """The one that answered last, and is asked next."""
+        self._cached_overview: pb.OverviewResponse | None = None
+        """For the services' addresses, on a direct route."""
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
-        await self._cleanup.aclose()
+        await self._exit_stack.aclose()
         if isinstance(error, OarlockError):
-            raise with_remedy(error) from None
+            raise remedies.with_remedy(error) from None
 
     async def kube(self) -> Kube:
-        async with self._connecting:
+        async with self._kube_lock:
             if not self._kube:
                 try:
                     self._kube = await Kube.connect(self.options.kubeconfig, self.context)
                 except InvalidInput as error:
                     if self.options.kubeconfig or self.options.context:
                         raise InvalidInput(f"{error}; see `kubectl config get-contexts`") from None
-                    raise NoAnswer(f"{error}, or {sandbox_hint()}") from None
-                self._cleanup.push_async_callback(self._kube.close)
+                    raise NoAnswer(f"{error}, or {remedies.sandbox_hint()}") from None
+                self._exit_stack.push_async_callback(self._kube.close)
                 self.context = self._kube.transport.credentials.context
         return self._kube
 
     async def namespace(self) -> str:
+        """That of `-n`, else the kubeconfig context's."""
         return self.options.namespace or (await self.kube()).transport.credentials.namespace
 
     async def overview(self) -> pb.OverviewResponse:
         """The leader's if it can be reached, since a standby has no queues."""
-        overview = await self.ask_gateway(pb.OverviewRequest(), pb.OverviewResponse)
+        request = pb.OverviewRequest()
+        overview = await self.ask_gateway(request, pb.OverviewResponse)
         if not overview.leading and overview.leader_address:
-            with contextlib.suppress(NoAnswer):
-                if leader := (await self._find_route()).gateway_at(overview.leader_address):
-                    return await self._ask_gateways(
-                        [leader], pb.OverviewRequest(), pb.OverviewResponse
-                    )
+            route = await self._find_route()
+            if leader := route.gateway_at(overview.leader_address):
+                with contextlib.suppress(NoAnswer):
+                    return await self._ask_gateways([leader], request, pb.OverviewResponse)
         return overview
 
-    async def ask_gateway(self, request: Message, answer: type[M]) -> M:
+    async def ask_gateway(self, request: Message, response_type: type[M]) -> M:
+        """Call the RPC that takes this request. If a standby names the leader, ask that."""
         route = await self._find_route()
-        servers = [self._leader] if self._leader else route.gateways
+        servers = [self._last_gateway] if self._last_gateway else route.gateways
         try:
-            return await self._ask_gateways(servers, request, answer)
-        except _Standby as standby:
-            if not (leader := route.gateway_at(standby.leader)):
+            return await self._ask_gateways(servers, request, response_type)
+        except remedies.NotLeader as error:
+            leader = route.gateway_at(error.leader_address)
+            if not leader:
                 raise
-            return await self._ask_gateways([leader], request, answer)
+            return await self._ask_gateways([leader], request, response_type)
 
-    async def ask_service(self, controller: str, request: Message, answer: type[M]) -> M:
-        route = await self._find_route()
-        if isinstance(route, Forwarded):
-            servers = route.replicas(controller)
-        else:
-            self._directory = self._directory or await self.overview()
-            found = [each for each in self._directory.controllers if each.name == controller]
-            servers = [Server(r.address) for each in found for r in each.replicas if r.ready]
+    async def ask_service(self, controller: str, request: Message, response_type: type[M]) -> M:
+        """Call the RPC that takes this request, on any ready replica."""
+        servers = await self._replicas(controller)
         if not servers:
             raise NoAnswer(f"no replica of {controller} is ready: see `oarlock status`")
-        return (await self._ask_any(servers, controller, request, answer))[1]
-
-    async def _ask_gateways(
-        self, servers: Sequence[Server], request: Message, answer: type[M]
-    ) -> M:
-        self._leader, response = await self._ask_any(servers, "the gateway", request, answer)
+        _, response = await self._ask_in_turn(servers, controller, request, response_type)
         return response
-
-    async def _ask_any(
-        self, servers: Sequence[Server], who: str, request: Message, answer: type[M]
-    ) -> tuple[Server, M]:
-        for server in servers[:-1]:
-            with contextlib.suppress(NoAnswer):
-                return server, await self._call(server, who, request, answer)
-        return servers[-1], await self._call(servers[-1], who, request, answer)
 
     async def _find_route(self) -> Route:
-        async with self._routing:
+        async with self._route_lock:
             if not self._route:
-                self._route = await find_route(await self.kube(), self.options.system_namespace)
+                self._route = await discover_route(await self.kube(), self.options.system_namespace)
         return self._route
 
-    async def _call(self, server: Server, who: str, request: Message, answer: type[M]) -> M:
-        """Each RPC has a request message of its own, so that names it."""
-        services = request.DESCRIPTOR.file.services_by_name.values()
-        method = next(m for s in services for m in s.methods if m.input_type is request.DESCRIPTOR)
+    async def _replicas(self, controller: str) -> list[Server]:
         route = await self._find_route()
-        async with self._opening:
-            writes = method.GetOptions().idempotency_level != MethodOptions.NO_SIDE_EFFECTS
-            metadata = await route.metadata(writes=writes)
-            if server not in self._links:
-                self._links[server] = await route.open(server, self._cleanup)
-        link = self._links[server]
-        call = link.channel.unary_unary(
-            f"/{method.containing_service.full_name}/{method.name}",
-            type(request).SerializeToString,
-            answer.FromString,
-        )
-        try:
-            response: M = await call(request, metadata=metadata, timeout=self.options.seconds)
-        except grpc.aio.AioRpcError as error:
-            where = f"{who} at {server.pod or server.address}"
-            if link.channel.get_state() is grpc.ChannelConnectivity.READY:
-                raise self._refusal(error, where, route.remedy) from None
-            cause = _cause(error.details() or "")
-            raise link.failure() or NoAnswer(
-                f"cannot reach {where} ({cause}): {route.remedy}"
-            ) from None
+        if isinstance(route, ForwardedRoute):
+            return route.replicas(controller)
+        if self._cached_overview is None:
+            self._cached_overview = await self.overview()
+        return [
+            Server(replica.address)
+            for status in self._cached_overview.controllers
+            if status.name == controller
+            for replica in status.replicas
+            if replica.ready
+        ]
+
+    async def _ask_gateways(
+        self, servers: Sequence[Server], request: Message, response_type: type[M]
+    ) -> M:
+        server, response = await self._ask_in_turn(servers, "the gateway", request, response_type)
+        self._last_gateway = server
         return response
 
-    def _refusal(self, error: grpc.aio.AioRpcError, where: str, remedy: str) -> OarlockError:
-        details = error.details() or ""
-        if leader := (error.trailing_metadata() or {}).get("oarlock-leader"):
-            return _Standby(details, str(leader))
-        match error.code():
-            case _Code.INVALID_ARGUMENT:
-                return InvalidInput(details)
-            case _Code.NOT_FOUND:
-                return Unknown(details)
-            case _Code.UNAUTHENTICATED:
-                return Refused(f"{where} refused your token ({details}): log in again")
-            case _Code.PERMISSION_DENIED:
-                return Refused(
-                    f"{details}: ask for that right, or for the role oarlock-viewer to look "
-                    "or oarlock-operator to act"
-                )
-            case _Code.UNIMPLEMENTED:
-                return NoAnswer(f"some other server answers in place of {where}: {remedy}")
-            case _Code.DEADLINE_EXCEEDED:
-                return NoAnswer(
-                    f"no answer from {where} in {self.options.timeout}: "
-                    "see `oarlock status`, or raise --timeout"
-                )
-            case _Code.UNAVAILABLE:
-                return NoAnswer(f"{details}; see `oarlock status`")
-        return OarlockError(details)
+    async def _ask_in_turn(
+        self, servers: Sequence[Server], who: str, request: Message, response_type: type[M]
+    ) -> tuple[Server, M]:
+        """The first server that answers, and its answer. If none does, the last one's error."""
+        *others, last = servers
+        for server in others:
+            with contextlib.suppress(NoAnswer):
+                return server, await self._call(server, who, request, response_type)
+        return last, await self._call(last, who, request, response_type)
+
+    async def _call(self, server: Server, who: str, request: Message, response_type: type[M]) -> M:
+        path, writes = _rpc_for(request)
+        route = await self._find_route()
+        async with self._connections_lock:
+            metadata = await route.metadata(writes=writes)
+            if server not in self._connections:
+                self._connections[server] = await route.connect(server, self._exit_stack)
+        connection = self._connections[server]
+        call = connection.channel.unary_unary(
+            path, type(request).SerializeToString, response_type.FromString
+        )
+        try:
+            response: M = await call(
+                request, metadata=metadata, timeout=self.options.timeout_seconds
+            )
+        except grpc.aio.AioRpcError as error:
+            where = f"{who} at {server.pod or server.address}"
+            if connection.channel.get_state() is grpc.ChannelConnectivity.READY:
+                raise remedies.from_rpc_error(
+                    error, where, remedy=route.remedy, timeout=self.options.timeout
+                ) from None
+            if connection.port_forward and connection.port_forward.failure:
+                raise connection.port_forward.failure from None
+            raise remedies.from_connection_error(error, where, remedy=route.remedy) from None
+        return response
 
 
-def with_remedy(error: OarlockError) -> OarlockError:
-    """The API server's errors say what happened, but not what to do."""
-    match error:
-        case Unreachable():
-            return NoAnswer(f"{error}; check --context and your network, or {sandbox_hint()}")
-        case ApiError(code=401):
-            return Refused("the API server does not accept your credentials: log in again")
-        case ApiError(code=403):
-            return Refused(f"{error.message}; ask for that right, or use another --context")
-    return error
-
-
-def explained(error: OarlockError) -> str:
-    return describe(with_remedy(error))
-
-
-def _cause(details: str) -> str:
-    """gRPC's own words run to several lines of addresses."""
-    for sign, cause in (
-        ("connection refused", "connection refused"),
-        ("resolv", "the name does not resolve"),
-        ("dns", "the name does not resolve"),
-        ("deadline", "no answer in time"),
-        ("timeout", "no answer in time"),
-        ("certificate", "its certificate is not trusted"),
-        ("handshake", "the TLS handshake failed"),
-    ):
-        if sign in details.lower():
-            return cause
-    return "the connection was closed"
+def _rpc_for(request: Message) -> tuple[str, bool]:
+    """The path of the one RPC that takes this type of request, and whether it may write."""
+    method = next(
+        method
+        for service in request.DESCRIPTOR.file.services_by_name.values()
+        for method in service.methods
+        if method.input_type is request.DESCRIPTOR
+    )
+    writes = method.GetOptions().idempotency_level != MethodOptions.NO_SIDE_EFFECTS
+    return f"/{method.containing_service.full_name}/{method.name}", writes

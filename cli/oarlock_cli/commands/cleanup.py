@@ -5,6 +5,11 @@ from typing import Annotated
 
 import typer
 
+EXAMPLES = (
+    "oarlock cleanup cpu-boost --dry-run",
+    "oarlock cleanup transition-rule --context production",
+)
+
 
 def cleanup(
     service: Annotated[str, typer.Argument(help="A controller's name, or module:Class.")],
@@ -23,9 +28,9 @@ def cleanup(
     from oarlock.host.logs import configure_logs
     from oarlock.host.settings_loader import load_settings
     from oarlock.runtime.serving import find_controller
-    from oarlock_cli.control.cleanup import undo
+    from oarlock_cli.control.cleanup import clean_up
 
     controller = find_controller(service)
-    given = load_settings(controller.settings_type, settings or (), os.environ)
+    loaded = load_settings(controller.settings_type, settings or (), os.environ)
     configure_logs("warning")
-    asyncio.run(undo(controller, given, dry_run=dry_run or given.observe_only))
+    asyncio.run(clean_up(controller, loaded, dry_run=dry_run or loaded.observe_only))

@@ -1,4 +1,4 @@
-"""`oarlock up` and `oarlock down`."""
+"""`oarlock up`."""
 
 import asyncio
 from pathlib import Path
@@ -8,14 +8,17 @@ import typer
 
 from oarlock.errors import InvalidInput
 from oarlock.sandbox.options import SERVICES, Options
+from oarlock_cli.options import DEFAULT_SANDBOX_DIR, SandboxDir
 
-DEFAULT_DIR = Path(".sandbox")
-
-Dir = Annotated[Path, typer.Option("--dir", help="Where the sandbox keeps its data and logs.")]
+EXAMPLES = (
+    "oarlock up --detach",
+    "oarlock up --set cpu-boost.remove-limits=true",
+    "oarlock up --kubeconfig ~/.kube/config",
+)
 
 
 def up(
-    directory: Dir = DEFAULT_DIR,
+    directory: SandboxDir = DEFAULT_SANDBOX_DIR,
     detach: Annotated[
         bool, typer.Option("--detach", "-d", help="Return once everything is ready.")
     ] = False,
@@ -69,7 +72,7 @@ def up(
         context = _log_in(kubeconfig, context)
     options = Options(
         services=[] if services == "none" else services.replace(",", " ").split(),
-        controllers=dict(map(_controller, controllers or ())),
+        controllers=dict(map(_parse_controller, controllers or ())),
         settings=settings,
         crds=crds,
         examples=not (no_examples or kubeconfig),
@@ -81,14 +84,6 @@ def up(
     from oarlock_cli.sandbox import daemon
 
     daemon.run(directory, options, detach=detach)
-
-
-def down(directory: Dir = DEFAULT_DIR) -> None:
-    """Stop a sandbox. Its data stays, for the next `oarlock up`."""
-    from oarlock.sandbox.directory import Directory
-
-    stopped = Directory(directory).shut_down()
-    print(f"Stopped the sandbox in {directory}." if stopped else f"No sandbox runs in {directory}.")
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, dict[str, str]]:
@@ -107,13 +102,13 @@ def parse_assignments(assignments: list[str]) -> dict[str, dict[str, str]]:
 
 
 def _log_in(kubeconfig: Path, context: str | None) -> str | None:
-    """Here a plugin's prompt can be seen. Returns the context, for processes that start later."""
+    """Run any exec plugin while its prompt can be seen. Returns the context that was used."""
     from oarlock.kube.credentials import load_credentials
 
     return asyncio.run(load_credentials(kubeconfig, context)).context
 
 
-def _controller(text: str) -> tuple[str, str]:
+def _parse_controller(text: str) -> tuple[str, str]:
     name, _, target = text.partition("=")
     if not name or ":" not in target:
         raise InvalidInput(f"malformed --controller {text!r}: expected NAME=MODULE:CLASS")

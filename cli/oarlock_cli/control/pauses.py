@@ -1,4 +1,4 @@
-"""`oarlock pause` and `oarlock resume`. They write to the API server, so need no gateway."""
+"""Sets and ends pauses. It writes to the API server, so it works while the gateway is down."""
 
 import contextlib
 import shlex
@@ -11,36 +11,32 @@ from oarlock.host.installation import USUAL_NAMESPACE
 from oarlock.keys import CONFIG_MAP, NAMESPACE, Key, Kind, Object
 from oarlock.kube import NotFound
 from oarlock.objects import controller_of
-from oarlock.pause import ANNOTATION, CONFIG_MAP_NAME
+from oarlock.pause import ANNOTATION, ANNOTATION_PATH, CONFIG_MAP_NAME
 from oarlock.v1.gateway_pb2 import RelatedRequest, RelatedResponse
-from oarlock_cli.client import object_names
+from oarlock_cli.client.object_names import no_such_object, resolve_key
 from oarlock_cli.client.session import Session
-from oarlock_cli.commands.queries import installed_controllers
-from oarlock_cli.errors import Unknown
-from oarlock_cli.output.page import WARN, Page, Report
+from oarlock_cli.errors import DoesNotExist
+from oarlock_cli.options import ClientOptions, installed_controllers
+from oarlock_cli.output.page import WARN, Page
+from oarlock_cli.output.report import Report
+from oarlock_cli.output.wording import object_title
 
 
 @dataclass(frozen=True)
-class Switch:
-    """The entry of an object that pauses something."""
+class PauseEntry:
+    """Where a pause is stored: a controller's entry in the ConfigMap, or an object's annotation."""
 
-    holder: Key
+    key: Key
+    """That of the ConfigMap, or of the object."""
     controller: str = ""
 
     @property
     def subject(self) -> str:
-        return (
-            f"the controller {self.controller}"
-            if self.controller
-            else object_names.title(self.holder)
-        )
+        return f"the controller {self.controller}" if self.controller else object_title(self.key)
 
     def reason_in(self, obj: Object | None) -> str | None:
-        path = (
-            ("data", self.controller)
-            if self.controller
-            else ("metadata", "annotations", ANNOTATION)
-        )
+        """None if there is no pause. An empty reason is still a pause."""
+        path = ("data", self.controller) if self.controller else ANNOTATION_PATH
         reason: str | None = dig(obj, *path)
         return reason
 
@@ -50,85 +46,98 @@ class Switch:
         return {"metadata": {"annotations": {ANNOTATION: reason}}}
 
     def report(self, page: Page, reason: str | None, *, changed: bool) -> Report:
-        what = {"controller": self.controller} if self.controller else {"object": str(self.holder)}
+        what = {"controller": self.controller} if self.controller else {"object": str(self.key)}
         state = {"paused": reason is not None, "reason": reason or "", "changed": changed}
         return Report(what | state, page)
 
 
 async def pause(session: Session, words: Sequence[str], reason: str) -> Report:
-    switch, holder = await _find(session, words)
-    before = switch.reason_in(holder)
-    reason = reason or before or ""
-    if not holder:
-        await _create_config_map(session, switch.holder)
-    paused = await (await session.kube()).patch(switch.holder, switch.patch(reason))
-    page = Page().line(f"Paused {switch.subject}", f": {reason}" if reason else ".")
-    if not switch.controller and switch.holder.kind != NAMESPACE:
-        await _warn_unless_key(session, paused, page)
-    page.command("To undo", shlex.join(["oarlock", "resume", *_spelling(session, switch)]))
-    return switch.report(page, reason, changed=reason != before)
+    entry, obj = await _find(session, words)
+    old_reason = entry.reason_in(obj)
+    reason = reason or old_reason or ""
+    if not obj:
+        await _create_config_map(session, entry.key)
+    kube = await session.kube()
+    paused = await kube.patch(entry.key, entry.patch(reason))
+    page = Page().line(f"Paused {entry.subject}", f": {reason}" if reason else ".")
+    if not entry.controller and entry.key.kind != NAMESPACE:
+        await _warn_of_other_writers(session, paused, page)
+    page.command("To undo", _resume_command(session.options, entry))
+    return entry.report(page, reason, changed=reason != old_reason)
 
 
 async def resume(session: Session, words: Sequence[str]) -> Report:
-    switch, holder = await _find(session, words)
-    kube, was_paused = await session.kube(), switch.reason_in(holder) is not None
+    entry, obj = await _find(session, words)
+    kube = await session.kube()
+    was_paused = entry.reason_in(obj) is not None
     if was_paused:
-        await kube.patch(switch.holder, switch.patch(None))
+        await kube.patch(entry.key, entry.patch(None))
     page = Page().line(
-        f"Resumed {switch.subject}." if was_paused else f"There was no pause on {switch.subject}."
+        f"Resumed {entry.subject}." if was_paused else f"There was no pause on {entry.subject}."
     )
-    if not switch.controller and (namespace := switch.holder.namespace):
-        wider = Switch(Key("", NAMESPACE, namespace))
+    namespace = entry.key.namespace
+    if namespace and not entry.controller:
+        on_namespace = PauseEntry(Key("", NAMESPACE, namespace))
         with contextlib.suppress(OarlockError):  # the user may not be allowed to read it
-            if wider.reason_in(await kube.get(wider.holder)) is not None:
+            if on_namespace.reason_in(await kube.get(on_namespace.key)) is not None:
                 page.command(
                     "Its namespace is still paused", f"oarlock resume namespace/{namespace}"
                 )
-    return switch.report(page, None, changed=was_paused)
+    return entry.report(page, None, changed=was_paused)
 
 
-async def _find(session: Session, words: Sequence[str]) -> tuple[Switch, Object | None]:
+async def _find(session: Session, words: Sequence[str]) -> tuple[PauseEntry, Object | None]:
+    """The entry that the words name, and the object that has it. Only the ConfigMap may be None."""
     kube = await session.kube()
     if len(words) > 1 or "/" in words[0]:
-        key = await object_names.resolve(session, words)
-        if not (obj := await kube.get(key)):
-            raise object_names.missing(key)
-        return Switch(key), obj
-    if session.options.namespace:
+        key = await resolve_key(session, words)
+        obj = await kube.get(key)
+        if not obj:
+            raise no_such_object(key)
+        return PauseEntry(key), obj
+    options = session.options
+    if options.namespace:
         raise InvalidInput(
             "a controller is paused in every namespace or in none: leave -n out, "
-            f"or name namespace/{session.options.namespace}"
+            f"or name namespace/{options.namespace}"
         )
-    switch = Switch(Key(session.options.system_namespace, CONFIG_MAP, CONFIG_MAP_NAME), words[0])
-    holder = await kube.get(switch.holder)
+    entry = PauseEntry(Key(options.system_namespace, CONFIG_MAP, CONFIG_MAP_NAME), words[0])
+    config_map = await kube.get(entry.key)
+    if entry.reason_in(config_map) is None:  # a removed controller's pause can still be ended
+        await _require_controller(session, entry.controller)
+    return entry, config_map
+
+
+async def _require_controller(session: Session, name: str) -> None:
+    """It must be installed here, or be known to the gateway."""
     known = installed_controllers()
-    if switch.controller not in known and switch.reason_in(holder) is None:
+    if name not in known:
         with contextlib.suppress(OarlockError):
             known = [each.name for each in (await session.overview()).controllers]
-        if switch.controller not in known:
-            hint = suggestion(switch.controller, known) or (
-                f"; name one of {', '.join(known)}, or namespace/NAME, or KIND/NAME"
-            )
-            raise Unknown(f"unknown controller {switch.controller[:80]!r}{hint}")
-    return switch, holder
+    if name not in known:
+        hint = suggestion(name, known) or (
+            f"; name one of {', '.join(known)}, or namespace/NAME, or KIND/NAME"
+        )
+        raise DoesNotExist(f"unknown controller {name[:80]!r}{hint}")
 
 
 async def _create_config_map(session: Session, key: Key) -> None:
     """By an apply, the one way to create that RBAC can limit to a name."""
     metadata = {"namespace": key.namespace, "name": key.name}
     empty = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
+    kube = await session.kube()
     try:
-        await (await session.kube()).patch(key, empty, type="apply")
+        await kube.patch(key, empty, type="apply")
     except NotFound:
-        raise Unknown(
+        raise DoesNotExist(
             f"there is no namespace {key.namespace}: check --context and --system-namespace"
         ) from None
 
 
-async def _warn_unless_key(session: Session, obj: Object, page: Page) -> None:
+async def _warn_of_other_writers(session: Session, obj: Object, page: Page) -> None:
     """A pause acts on keys, so one on a Revision's Deployment does not stop the Revision."""
     key, owner = Key.of(obj), controller_of(obj)
-    # The history soon forgets the run that made a child.
+    # The owner counts too, since the gateway soon forgets the run in which it wrote the object.
     owner_key = owner and str(Key(key.namespace, Kind.of(owner), owner["name"]))
     try:
         related = await session.ask_gateway(RelatedRequest(object=str(key)), RelatedResponse)
@@ -141,14 +150,19 @@ async def _warn_unless_key(session: Session, obj: Object, page: Page) -> None:
             page.command(f"To stop {each.controller} too", f"oarlock pause {shlex.quote(each.key)}")
 
 
-def _spelling(session: Session, switch: Switch) -> list[str]:
-    """With the flags that chose the cluster, lest the command be pasted at another."""
-    given, key = session.options, switch.holder
-    words = [switch.controller or f"{str(key.kind).lower()}/{key.name}"]
-    if key.namespace and not switch.controller:
-        words += ["-n", key.namespace]
-    elif switch.controller and key.namespace != USUAL_NAMESPACE:
-        words += ["--system-namespace", key.namespace]
-    for flag, value in (("--kubeconfig", given.kubeconfig), ("--context", given.context)):
-        words += [flag, str(value)] if value else []
-    return words
+def _resume_command(options: ClientOptions, entry: PauseEntry) -> str:
+    """With the flags that chose the cluster, so that pasting it does not reach another."""
+    words, key = ["oarlock", "resume"], entry.key
+    if entry.controller:
+        words.append(entry.controller)
+        if key.namespace != USUAL_NAMESPACE:
+            words += ["--system-namespace", key.namespace]
+    else:
+        words.append(f"{str(key.kind).lower()}/{key.name}")
+        if key.namespace:
+            words += ["-n", key.namespace]
+    if options.kubeconfig:
+        words += ["--kubeconfig", str(options.kubeconfig)]
+    if options.context:
+        words += ["--context", options.context]
+    return shlex.join(words)

@@ -1,69 +1,61 @@
-"""`oarlock doctor`."""
+"""Runs every check, and draws the findings."""
 
 import asyncio
-import contextlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict
 
 from oarlock.errors import OarlockError
-from oarlock.v1.controller_pb2 import StatusRequest, StatusResponse
-from oarlock_cli.client.session import Session, explained
-from oarlock_cli.doctor import installation
-from oarlock_cli.doctor.checks import webhooks
-from oarlock_cli.doctor.installation import Finding, Install
-from oarlock_cli.errors import Refused
-from oarlock_cli.output.page import BAD, DIM, GOOD, WARN, Page, Report, count
+from oarlock_cli.client.remedies import describe_with_remedy
+from oarlock_cli.client.session import Session
+from oarlock_cli.doctor.checks import api_server, permissions, processes, rivals, webhooks
+from oarlock_cli.doctor.findings import Finding
+from oarlock_cli.doctor.installation import Installation, read_installation
+from oarlock_cli.output.page import BAD, DIM, GOOD, WARN, Page
+from oarlock_cli.output.report import Report
+from oarlock_cli.output.wording import count
 
-Check = Callable[[Install], Awaitable[list[Finding]]]
+Check = Callable[[Installation], Awaitable[list[Finding]]]
 
 _CHECKS: dict[str, Check] = {
-    "version": installation.version,
-    "resize": installation.resize,
-    "gateway": installation.gateway,
-    "controllers": installation.controllers,
-    "crds": installation.crds,
-    "permissions": installation.permissions,
-    "webhooks": webhooks.webhooks,
-    "rivals": installation.rivals,
+    "version": api_server.check_version,
+    "resize": api_server.check_resize,
+    "gateway": processes.check_gateway,
+    "controllers": processes.check_controllers,
+    "crds": api_server.check_crds,
+    "permissions": permissions.check_permissions,
+    "webhooks": webhooks.check_webhooks,
+    "rivals": rivals.check_rivals,
 }
+"""By the name that users see, in the order in which they are shown."""
 _STYLES = {"ok": GOOD, "warning": WARN, "error": BAD}
 
 
 async def report(session: Session) -> Report:
-    """It works before an install too, and one check's failure never hides the others."""
-    kube = await session.kube()
-    install = Install(kube, session.options.system_namespace, await kube.version())
-    try:
-        install.overview = await session.overview()
-    except OarlockError as error:
-        level: installation.Level = "warning" if isinstance(error, Refused) else "error"
-        install.unreached = Finding(level, "The gateway was not reached", explained(error))
-    for name in install.controllers:
-        with contextlib.suppress(OarlockError):  # one that is down is a finding of its own
-            status = await session.ask_service(name, StatusRequest(), StatusResponse)
-            install.settings[name] = status.settings
-            if status.observing_reason:
-                install.observing[name] = status.observing_reason
+    install = await read_installation(session)
     results = await asyncio.gather(*(_run(check, install) for check in _CHECKS.values()))
     findings = [
-        (name, each) for name, found in zip(_CHECKS, results, strict=True) for each in found
+        (name, finding) for name, found in zip(_CHECKS, results, strict=True) for finding in found
     ]
-
-    page = Page()
-    for name, finding in findings:
-        lead = [(f"{finding.level:<9}", _STYLES[finding.level]), (f"{name:<13}", DIM)]
-        page.hang(lead, finding.message)
-        if finding.remedy:
-            page.hang([f"{'':<22}", ("Remedy: ", DIM)], finding.remedy)
-    levels = [finding.level for _, finding in findings]
-    totals = (count(levels.count(level), level) for level in ("error", "warning"))
-    page.blank().line(f"{' and '.join(totals)}.")
     data = {"findings": [{"check": name, **asdict(finding)} for name, finding in findings]}
-    return Report(data, page, "error" in levels)
+    failed = any(finding.level == "error" for _, finding in findings)
+    return Report(data, _draw(findings), failed)
 
 
-async def _run(check: Check, install: Install) -> list[Finding]:
+async def _run(check: Check, install: Installation) -> list[Finding]:
+    """One check's failure must not hide the others."""
     try:
         return await check(install)
     except OarlockError as error:
-        return [Finding("warning", "This could not be checked", explained(error))]
+        return [Finding("warning", "This could not be checked", describe_with_remedy(error))]
+
+
+def _draw(findings: Sequence[tuple[str, Finding]]) -> Page:
+    page = Page()
+    for name, finding in findings:
+        lead = [(f"{finding.level:<9}", _STYLES[finding.level]), (f"{name:<13}", DIM)]
+        page.wrap(lead, finding.message)
+        if finding.remedy:
+            page.wrap([" " * 22, ("Remedy: ", DIM)], finding.remedy)
+    levels = [finding.level for _, finding in findings]
+    errors, warnings = levels.count("error"), levels.count("warning")
+    return page.blank().line(f"{count(errors, 'error')} and {count(warnings, 'warning')}.")

@@ -1,17 +1,20 @@
-"""`oarlock status`."""
+"""Draws the gateway's overview: the leader, a table of controllers, and what needs attention."""
 
 import shlex
 from collections.abc import Iterable, Iterator
 
 from oarlock.v1 import gateway_pb2 as pb
+from oarlock_cli.client.health import is_broken, is_down
 from oarlock_cli.client.session import Session
-from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part, Report, as_json, count
+from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part
+from oarlock_cli.output.report import Report, as_json
+from oarlock_cli.output.wording import count
 
 Note = tuple[str, str, str]
 """A subject, its style, and the cause."""
 
+_HEADINGS = ("CONTROLLER", "STATE", "REPLICAS", "KEYS", "QUEUED", "RUNNING", "FAILING")
 _KEYS_SHOWN = 5
-BROKEN_WATCHES = (pb.WATCH_STATE_FORBIDDEN, pb.WATCH_STATE_UNAVAILABLE)
 
 
 async def report(session: Session) -> Report:
@@ -21,41 +24,45 @@ async def report(session: Session) -> Report:
 def draw(overview: pb.OverviewResponse, namespace: str | None = None) -> Report:
     """`namespace` narrows the keys that are listed. The counts are always the whole gateway's."""
     page = Page()
-    _leader(page, overview)
+    _draw_leader(page, overview)
     if overview.controllers:
-        heads = ("CONTROLLER", "STATE", "REPLICAS", "KEYS", "QUEUED", "RUNNING", "FAILING")
-        page.blank().table(heads, [_controller(each) for each in overview.controllers], left=2)
+        rows = [_controller_row(each) for each in overview.controllers]
+        page.blank().table(_HEADINGS, rows, left_aligned=2)
     else:
         page.blank().line(("No controller is known to this gateway.", WARN))
-    _watches(page, overview)
-    notes = [note for each in overview.controllers for note in _notes(each, namespace)]
+    _draw_watches(page, overview)
+    notes = [note for each in overview.controllers for note in _controller_notes(each, namespace)]
     notes += [note for watch in overview.watches for note in _watch_notes(watch)]
     notes += [("The gateway", BAD, problem) for problem in overview.problems]
     page.blank()
     for subject, style, message in notes:
         page.line((f"{subject}:", style)).line(message, indent=2)
-    # A failing key is often its owner's matter, so only Oarlock's own troubles set the exit code.
-    failed = (
-        not overview.leading
-        or bool(overview.problems)
-        or any(map(is_down, overview.controllers))
-        or any(watch.state in BROKEN_WATCHES for watch in overview.watches)
-    )
-    failing = [n.key for c in overview.controllers for n in _within(c.failing_keys, namespace)]
+    failed = _has_fault(overview)
+    failing_keys = [
+        note.key
+        for controller in overview.controllers
+        for note in _in_namespace(controller.failing_keys, namespace)
+    ]
     if failed:
         page.blank().command("Next", "oarlock doctor")
-    elif failing:
-        page.blank().command("Next", f"oarlock why {shlex.quote(failing[0])}")
+    elif failing_keys:
+        page.blank().command("Next", f"oarlock why {shlex.quote(failing_keys[0])}")
     elif not notes:
         page.line(("Nothing needs attention.", GOOD))
     return Report(as_json(overview), page, failed)
 
 
-def is_down(status: pb.ControllerStatus) -> bool:
-    return not any(replica.ready for replica in status.replicas)
+def _has_fault(overview: pb.OverviewResponse) -> bool:
+    """A failing key does not count, since it is often its owner's matter and not Oarlock's."""
+    return (
+        not overview.leading
+        or bool(overview.problems)
+        or any(map(is_down, overview.controllers))
+        or any(map(is_broken, overview.watches))
+    )
 
 
-def _leader(page: Page, overview: pb.OverviewResponse) -> None:
+def _draw_leader(page: Page, overview: pb.OverviewResponse) -> None:
     host = overview.leader.rpartition("_")[0] or overview.leader
     if not overview.leader:
         page.line(("No gateway leads, so nothing is reconciled.", BAD))
@@ -69,54 +76,66 @@ def _leader(page: Page, overview: pb.OverviewResponse) -> None:
         page.line(f"Confined to the namespaces {', '.join(overview.namespaces)}")
 
 
-def _controller(status: pb.ControllerStatus) -> list[Part]:
+def _controller_row(status: pb.ControllerStatus) -> list[Part]:
     ready = sum(replica.ready for replica in status.replicas)
-    states = [
-        (not ready, ("down", BAD)),
-        (status.paused_reason, ("paused", WARN)),
-        (status.problem, ("waiting", WARN)),
-        (status.failing, ("failing", BAD)),
-        (status.observing_reason, ("observing", WARN)),
-        (ready < len(status.replicas), ("degraded", WARN)),
-    ]
     return [
         status.name,
-        next((state for applies, state in states if applies), ("ok", GOOD)),
+        _state(status),
         f"{ready}/{len(status.replicas)}",
-        *map(str, (status.keys, status.depth, status.running)),
+        str(status.keys),
+        str(status.depth),
+        str(status.running),
         (str(status.failing), BAD if status.failing else ""),
     ]
 
 
-def _watches(page: Page, overview: pb.OverviewResponse) -> None:
+def _state(status: pb.ControllerStatus) -> Part:
+    if is_down(status):
+        return "down", BAD
+    if status.paused_reason:
+        return "paused", WARN
+    if status.problem:
+        return "waiting", WARN
+    if status.failing:
+        return "failing", BAD
+    if status.observing_reason:
+        return "observing", WARN
+    if not all(replica.ready for replica in status.replicas):
+        return "degraded", WARN
+    return "ok", GOOD
+
+
+def _draw_watches(page: Page, overview: pb.OverviewResponse) -> None:
     """In a few lines, so that the notes stay on the screen."""
     synced = [
         watch
         for watch in overview.watches
         if watch.synced and watch.state != pb.WATCH_STATE_NOT_SERVED
     ]
-    page.blank().line(
-        f"Watching {count(len(synced), 'kind')}", ", with these objects:" * bool(synced)
-    )
+    heading = f"Watching {count(len(synced), 'kind')}"
     if synced:
+        page.blank().line(f"{heading}, with these objects:")
         page.line(" ".join(f"{w.kind.partition('.')[0]}={w.objects}" for w in synced), indent=2)
+    else:
+        page.blank().line(heading)
     if absent := [w.kind for w in overview.watches if w.state == pb.WATCH_STATE_NOT_SERVED]:
         page.line((f"Not served by this cluster: {', '.join(absent)}", DIM))
 
 
 def _watch_notes(watch: pb.WatchStatus) -> Iterator[Note]:
-    if watch.state in BROKEN_WATCHES:
+    if is_broken(watch):
         yield f"The watch of {watch.kind} is broken", BAD, watch.problem
     elif watch.state == pb.WATCH_STATE_LISTING:
         yield f"The watch of {watch.kind} is not current", WARN, watch.problem or "it is listing"
     shown = watch.unreadable_objects[:_KEYS_SHOWN]
     for note in shown:
         yield f"{note.key} cannot be decoded, so keys that read it wait", BAD, note.message
-    if (more := watch.unreadable - len(shown)) > 0:
+    more = watch.unreadable - len(shown)
+    if more > 0:
         yield f"{more} more of {watch.kind} cannot be decoded", BAD, "-o json lists up to 20"
 
 
-def _notes(status: pb.ControllerStatus, namespace: str | None) -> Iterator[Note]:
+def _controller_notes(status: pb.ControllerStatus, namespace: str | None) -> Iterator[Note]:
     name = status.name
     if is_down(status):
         yield f"{name} is down, so its keys wait", BAD, status.problem
@@ -135,7 +154,7 @@ def _notes(status: pb.ControllerStatus, namespace: str | None) -> Iterator[Note]
         ("holds back", WARN, len(status.throttled_keys), status.throttled_keys),
         ("leaves alone", WARN, status.paused, () if status.paused_reason else status.paused_keys),
     ):
-        shown = _within(notes, namespace)[:_KEYS_SHOWN]
+        shown = _in_namespace(notes, namespace)[:_KEYS_SHOWN]
         for note in shown:
             tries = f" ({note.failures} times in a row)" if note.failures > 1 else ""
             yield f"{name} {what} {note.key}", style, note.message + tries
@@ -143,5 +162,5 @@ def _notes(status: pb.ControllerStatus, namespace: str | None) -> Iterator[Note]
             yield f"{name} {what} {total - len(shown)} more", style, "-o json lists up to 20"
 
 
-def _within(notes: Iterable[pb.KeyNote], namespace: str | None) -> list[pb.KeyNote]:
+def _in_namespace(notes: Iterable[pb.KeyNote], namespace: str | None) -> list[pb.KeyNote]:
     return [note for note in notes if not namespace or note.key.startswith(f"{namespace}/")]

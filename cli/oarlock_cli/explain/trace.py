@@ -1,4 +1,4 @@
-"""`oarlock trace`."""
+"""Draws a trace from the sandbox's receiver as a waterfall."""
 
 import asyncio
 import json
@@ -14,16 +14,19 @@ import aiohttp
 from rich.cells import cell_len, set_cell_size
 
 from oarlock.errors import InvalidInput, one_line
-from oarlock_cli.client.object_names import short
 from oarlock_cli.client.session import Session
-from oarlock_cli.errors import NoAnswer, Unknown
-from oarlock_cli.output.page import BAD, BOLD, COMMAND, DIM, Page, Report, bar, brief, count
+from oarlock_cli.errors import DoesNotExist, NoAnswer
+from oarlock_cli.output.page import BAD, BOLD, COMMAND, DIM, Page, bar
+from oarlock_cli.output.report import Report
+from oarlock_cli.output.wording import count, short_duration, short_key
 
 Span = dict[str, Any]
 
 _EXPORT_SECONDS = 2.0
 """Spans reach the receiver in batches, so a trace this young may still grow."""
-_DEEPEST = 8
+_DEEPEST_INDENT = 8
+_WIDEST_NAME = 28
+_WIDEST_SERVICE = 16
 
 
 async def report(session: Session, trace_id: str, directory: Path) -> Report:
@@ -32,21 +35,21 @@ async def report(session: Session, trace_id: str, directory: Path) -> Report:
         raise InvalidInput(
             f"{trace_id[:40]!r} is not a trace id: give the 32 hex digits that `oarlock why` prints"
         )
-    url, seconds = _receiver(directory), session.options.seconds
-    spans = await _fetch(url, trace_id, seconds)
+    url, timeout = _receiver_url(directory), session.options.timeout_seconds
+    spans = await _fetch(url, trace_id, timeout)
     age = time.time() - max(span["end_ns"] for span in spans) / 1e9 if spans else 0
     if age < _EXPORT_SECONDS:
         await asyncio.sleep(_EXPORT_SECONDS - max(age, 0))
-        spans = await _fetch(url, trace_id, seconds)
+        spans = await _fetch(url, trace_id, timeout)
     if not spans:
-        raise Unknown(
+        raise DoesNotExist(
             f"the sandbox has no trace {trace_id}: it keeps only the newest spans, "
             "so make a fresh one with `oarlock reconcile`"
         )
     return Report({"spans": spans}, draw(spans))
 
 
-def _receiver(directory: Path) -> str:
+def _receiver_url(directory: Path) -> str:
     try:
         url = json.loads((directory / "state.json").read_bytes())["spans_url"]
     except (OSError, ValueError, LookupError, TypeError):
@@ -59,10 +62,10 @@ def _receiver(directory: Path) -> str:
     return str(url)
 
 
-async def _fetch(url: str, trace_id: str, seconds: float) -> list[Span]:
+async def _fetch(url: str, trace_id: str, timeout: float) -> list[Span]:
     try:
         async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=seconds)) as http,
+            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=timeout)) as http,
             http.get(url, params={"trace_id": trace_id}, raise_for_status=True) as response,
         ):
             spans: list[Span] = (await response.json())["spans"]
@@ -76,31 +79,33 @@ async def _fetch(url: str, trace_id: str, seconds: float) -> list[Span]:
 def draw(spans: list[Span]) -> Page:
     begin = min(span["start_ns"] for span in spans)
     total = max(span["end_ns"] for span in spans) - begin
+    trace_id = spans[0]["trace_id"]
     page = Page().line(
-        (f"Trace {spans[0]['trace_id']}", BOLD), f": {count(len(spans), 'span')} in {_brief(total)}"
+        (f"Trace {trace_id}", BOLD), f": {count(len(spans), 'span')} in {_duration(total)}"
     )
-    rows = [("  " * min(depth, _DEEPEST), span) for depth, span in _tree(spans)]
-    names = min(max(len(indent + span["name"]) for indent, span in rows), 28)
-    services = min(max(len(_service(span)) for span in spans), 16)
+    rows = [("  " * min(depth, _DEEPEST_INDENT), span) for depth, span in _depth_first(spans)]
+    name_width = min(max(len(indent + span["name"]) for indent, span in rows), _WIDEST_NAME)
+    service_width = min(max(len(_service(span)) for span in spans), _WIDEST_SERVICE)
     page.blank()
     for indent, span in rows:
         start, end = span["start_ns"] - begin, span["end_ns"] - begin
-        columns = (_fit(indent + span["name"], names), _fit(_service(span), services))
-        lead = f"{'  '.join(columns)}  {_brief(end - start):>7}  "
-        style = BAD if span["status"] == "error" else COMMAND
-        page.picture(lead, (bar(start, end, total, max(page.width - cell_len(lead), 10)), style))
+        name = _fit(indent + span["name"], name_width)
+        service = _fit(_service(span), service_width)
+        lead = f"{name}  {service}  {_duration(end - start):>7}  "
+        drawn = bar(start, end, total, max(page.width - cell_len(lead), 10))
+        page.unwrapped(lead, (drawn, BAD if span["status"] == "error" else COMMAND))
         if detail := _detail(span):
             page.line((detail, DIM), indent=len(indent) + 2)
         if span["status_message"]:
             page.line((span["status_message"], BAD), indent=len(indent) + 2)
     causes = dict.fromkeys(link["trace_id"] for span in spans for link in span["links"])
-    for cause in causes.keys() - {spans[0]["trace_id"]}:
+    for cause in causes.keys() - {trace_id}:
         page.blank().command("What caused it", f"oarlock trace {cause}")
     return page
 
 
-def _tree(spans: list[Span]) -> Iterator[tuple[int, Span]]:
-    """Each span after its parent. One whose parent is not there is a root."""
+def _depth_first(spans: list[Span]) -> Iterator[tuple[int, Span]]:
+    """Each span with its depth, after its parent. One whose parent is not there is a root."""
     known = {span["span_id"] for span in spans}
     children: defaultdict[str, list[Span]] = defaultdict(list)
     for span in spans:
@@ -118,7 +123,8 @@ def _detail(span: Span) -> str:
         return str(attributes.get("oarlock.key", ""))
     if "oarlock.verb" in attributes:
         key = str(attributes.get("oarlock.object", ""))
-        return f"{attributes['oarlock.verb']} {short(key, key.partition('/')[0])}"
+        namespace = key.partition("/")[0]
+        return f"{attributes['oarlock.verb']} {short_key(key, namespace)}"
     return str(attributes.get("oarlock.cause", ""))
 
 
@@ -130,5 +136,5 @@ def _service(span: Span) -> str:
     return str(span["service"]).removeprefix("oarlock-")
 
 
-def _brief(nanoseconds: int) -> str:
-    return brief(timedelta(microseconds=nanoseconds / 1000))
+def _duration(nanoseconds: int) -> str:
+    return short_duration(timedelta(microseconds=nanoseconds / 1000))

@@ -13,8 +13,8 @@ from oarlock.v1.controller_pb2 import Action
 Line = tuple[str, str]
 """`+`, `-` or a space, and the text."""
 
-_IDENTITY = ("name", "namespace", "uid", "resourceVersion")
-_CONTEXT = 3
+_IDENTITY_FIELDS = ("name", "namespace", "uid", "resourceVersion")
+_CONTEXT_LINES = 3
 
 
 def diff(action: Action, before: Object | None) -> list[Line]:
@@ -24,25 +24,36 @@ def diff(action: Action, before: Object | None) -> list[Line]:
     except ValueError:
         return [("+", action.patch)]
     if not isinstance(body, dict):
-        return [("+", line) for line in _yaml(body)]
+        return _added(body)
     body = _without_identity(body)
     if before is None:
-        return [("+", line) for line in _yaml(body)]
+        return _added(body)
     # A merge patch replaces a list whole. These two merge its entries by name.
     by_name = action.verb == "apply" or action.subresource == "resize"
-    old, new = _yaml(_touched(before, body, by_name)), _yaml(_without_nulls(body))
+    old = _yaml_lines(_touched(before, body, by_name))
+    new = _yaml_lines(_without_nulls(body))
+    return _folded(_compared(old, new))
+
+
+def _added(value: Any) -> list[Line]:
+    return [("+", line) for line in _yaml_lines(value)]
+
+
+def _compared(old: list[str], new: list[str]) -> list[Line]:
     lines: list[Line] = []
-    for tag, a, b, c, d in difflib.SequenceMatcher(None, old, new, autojunk=False).get_opcodes():
+    matcher = difflib.SequenceMatcher(None, old, new, autojunk=False)
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if tag == "equal":
-            lines += [(" ", line) for line in old[a:b]]
+            lines += [(" ", line) for line in old[old_start:old_end]]
         else:
-            lines += [("-", line) for line in old[a:b]] + [("+", line) for line in new[c:d]]
-    return _folded(lines)
+            lines += [("-", line) for line in old[old_start:old_end]]
+            lines += [("+", line) for line in new[new_start:new_end]]
+    return lines
 
 
 def _without_identity(body: Object) -> Object:
-    """They name the object and guard the write, and change nothing."""
-    metadata = {k: v for k, v in (body.get("metadata") or {}).items() if k not in _IDENTITY}
+    """Those fields name the object and guard the write, and change nothing."""
+    metadata = {k: v for k, v in (body.get("metadata") or {}).items() if k not in _IDENTITY_FIELDS}
     rest = {k: v for k, v in body.items() if k not in ("apiVersion", "kind", "metadata")}
     return ({"metadata": metadata} if metadata else {}) | rest
 
@@ -55,13 +66,13 @@ def _touched(old: Any, patch: Any, by_name: bool) -> Any:
         old = old or {}
         parts = {key: _touched(old.get(key), value, by_name) for key, value in patch.items()}
         return {key: value for key, value in parts.items() if value is not None}
-    if by_name and _is_named(old) and _is_named(patch):
+    if by_name and _is_named_list(old) and _is_named_list(patch):
         known = {entry["name"]: entry for entry in old}
         return [_touched(known[new["name"]], new, True) for new in patch if new["name"] in known]
     return old
 
 
-def _is_named(value: Any) -> bool:
+def _is_named_list(value: Any) -> bool:
     return isinstance(value, list) and all(isinstance(e, dict) and "name" in e for e in value)
 
 
@@ -71,7 +82,7 @@ def _without_nulls(patch: Any) -> Any:
     return {key: _without_nulls(value) for key, value in patch.items() if value is not None}
 
 
-def _yaml(value: Any) -> list[str]:
+def _yaml_lines(value: Any) -> list[str]:
     text = yaml.safe_dump(value, width=sys.maxsize, allow_unicode=True) if value else ""
     # A map that is about to gain its first entry, or has lost its last, has not changed itself.
     return [line.removesuffix(" {}") for line in text.split("\n") if line.strip()]
@@ -82,7 +93,7 @@ def _folded(lines: list[Line]) -> list[Line]:
     kept: set[int] = set()
     for index, (sign, text) in enumerate(lines):
         if sign != " ":
-            kept.update(range(index - _CONTEXT, index + _CONTEXT + 1))
+            kept.update(range(index - _CONTEXT_LINES, index + _CONTEXT_LINES + 1))
             depth = _depth(text)
             for above in reversed(range(index)):
                 if _depth(lines[above][1]) < depth:

@@ -2,17 +2,11 @@
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import UTC, timedelta
-from typing import Any, Self
+from typing import Self
 
-from google.protobuf.json_format import MessageToDict
-from google.protobuf.message import Message
-from google.protobuf.timestamp_pb2 import Timestamp
 from rich.console import Console
 from rich.text import Text
 
-from oarlock import times
 from oarlock.errors import one_line
 
 GOOD, WARN, BAD, DIM, BOLD, COMMAND = "green", "yellow", "red", "dim", "bold", "cyan"
@@ -26,23 +20,26 @@ _NARROWEST = 16
 
 
 class Page:
+    """Lines of styled text. Each method adds some and returns the page, so calls can be chained."""
+
     def __init__(self) -> None:
         self.width = shutil.get_terminal_size().columns
         self._console = Console()
         self._lines: list[Text] = []
 
     def line(self, *parts: Part, indent: int = 0) -> Self:
-        return self.hang([" " * indent], *parts)
+        return self.wrap([" " * indent], *parts)
 
     def blank(self) -> Self:
+        """An empty line, but never at the top or after another."""
         if self._lines and self._lines[-1].plain:
             self._lines.append(Text())
         return self
 
     def field(self, label: str, *parts: Part) -> Self:
-        return self.hang([(f"  {label:<10}", DIM)], *parts)
+        return self.wrap([(f"  {label:<10}", DIM)], *parts)
 
-    def picture(self, *parts: Part) -> Self:
+    def unwrapped(self, *parts: Part) -> Self:
         """A line that the caller has made to fit."""
         self._lines.append(_text(parts))
         return self
@@ -56,10 +53,10 @@ class Page:
         self._lines.append(lead + rest)
         return self
 
-    def hang(self, lead: Sequence[Part], *parts: Part, again: Sequence[Part] = ()) -> Self:
-        """Wrap `parts` to the right of `lead`. Further lines begin with `again`, padded."""
+    def wrap(self, lead: Sequence[Part], *parts: Part, continuation: Sequence[Part] = ()) -> Self:
+        """Wrap `parts` to the right of `lead`. Further lines begin with `continuation`, padded."""
         first = _text(lead)
-        further = _text(again)
+        further = _text(continuation)
         further.pad_right(max(first.cell_len - further.cell_len, 0))
         room = max(self.width - further.cell_len, _NARROWEST)
         for number, piece in enumerate(_text(parts).wrap(self._console, room)):
@@ -68,58 +65,26 @@ class Page:
             self._lines.append(line)
         return self
 
-    def table(self, heads: Sequence[str], rows: Sequence[Sequence[Part]], left: int = 1) -> Self:
-        """The first `left` columns are aligned left. The first gives way if the rest need room."""
-        cells = [[_text([part]) for part in row] for row in ([(h, DIM) for h in heads], *rows)]
+    def table(
+        self, headings: Sequence[str], rows: Sequence[Sequence[Part]], left_aligned: int = 1
+    ) -> Self:
+        """`left_aligned` counts columns. The first column is cut short if the rest need room."""
+        heading_row = [(heading, DIM) for heading in headings]
+        cells = [[_text([part]) for part in row] for row in (heading_row, *rows)]
         widths = [max(cell.cell_len for cell in column) for column in zip(*cells, strict=True)]
-        widths[0] = min(widths[0], max(self.width - sum(w + 2 for w in widths[1:]), _NARROWEST))
+        room = self.width - sum(width + 2 for width in widths[1:])
+        widths[0] = min(widths[0], max(room, _NARROWEST))
         for row in cells:
             for index, (cell, width) in enumerate(zip(row, widths, strict=True)):
                 cell.truncate(width, overflow="ellipsis")
-                cell.align("left" if index < left else "right", width)
-            self._lines.append(Text("  ").join(row))
-            self._lines[-1].rstrip()
+                cell.align("left" if index < left_aligned else "right", width)
+            line = Text("  ").join(row)
+            line.rstrip()
+            self._lines.append(line)
         return self
 
     def text(self) -> Text:
         return Text("\n").join(self._lines)
-
-
-@dataclass(frozen=True)
-class Report:
-    data: Any
-    """What `-o json` prints."""
-    page: Page
-    failed: bool = False
-    """The command worked, and what it found is bad."""
-
-
-def as_json(message: Message) -> dict[str, Any]:
-    """As grpcurl prints it, but with zeros and empty lists, which spare a script its guesses."""
-    return MessageToDict(message, always_print_fields_with_no_presence=True)
-
-
-def brief(duration: timedelta) -> str:
-    """A duration in at most two units."""
-    seconds = abs(duration.total_seconds())
-    if 0 < seconds < 0.00995:
-        return f"{seconds * 1000:.1f}ms"
-    if seconds < 10:
-        return times.format_duration(timedelta(seconds=round(seconds, 3 if seconds < 1 else 1)))
-    if seconds >= 86400:
-        days, hours = divmod(round(seconds / 3600), 24)
-        return f"{days}d{hours}h" if hours else f"{days}d"
-    unit = 1 if seconds < 3600 else 60
-    return times.format_duration(timedelta(seconds=round(seconds / unit) * unit))
-
-
-def ago(moment: Timestamp) -> str:
-    seconds = int((times.now() - moment.ToDatetime(UTC)).total_seconds())
-    return f"{brief(timedelta(seconds=seconds))} ago" if seconds > 0 else "just now"
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def bar(start: float, end: float, total: float, columns: int) -> str:

@@ -1,9 +1,8 @@
-"""Owning a sandbox until told to stop, in this terminal or in the background."""
+"""Runs a sandbox until a signal stops it, in this terminal or in the background."""
 
 import os
 import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
 
@@ -16,13 +15,11 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 def run(directory: Path, options: Options, *, detach: bool) -> None:
-    let_go = _detach() if detach else None
+    parent_pipe = _fork_to_background() if detach else None
     # Imported after the fork, which gRPC does not survive.
     from oarlock.sandbox.stack import Stack
 
-    for stop_signal in _STOP_SIGNALS:
-        if stop_signal != signal.SIGHUP or signal.getsignal(stop_signal) != signal.SIG_IGN:  # nohup
-            signal.signal(stop_signal, _interrupt)
+    _interrupt_on_stop_signals()
     console = Console(highlight=False, soft_wrap=True)
     stack = Stack(directory, options)
     ready = False
@@ -32,8 +29,8 @@ def run(directory: Path, options: Options, *, detach: bool) -> None:
             stack.up()
         ready = True
         console.print(welcome(stack, directory, detached=detach))
-        if let_go:
-            let_go(stack.dir / "logs" / "sandbox.log")
+        if parent_pipe is not None:
+            _leave_terminal(parent_pipe, stack.dir / "logs" / "sandbox.log")
         while True:
             signal.pause()
     except KeyboardInterrupt:
@@ -43,6 +40,13 @@ def run(directory: Path, options: Options, *, detach: bool) -> None:
         stack.down()
 
 
+def _interrupt_on_stop_signals() -> None:
+    under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+    for stop_signal in _STOP_SIGNALS:
+        if not (under_nohup and stop_signal == signal.SIGHUP):
+            signal.signal(stop_signal, _interrupt)
+
+
 def _interrupt(number: int, frame: FrameType | None) -> None:
     """A second signal ends us at once, and so kills every child."""
     for stop_signal in _STOP_SIGNALS:
@@ -50,29 +54,32 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
     raise KeyboardInterrupt
 
 
-def _detach() -> Callable[[Path], None]:
-    """Fork, and return only in the child, which speaks on our terminal until it lets go.
+def _fork_to_background() -> int:
+    """Returns only in the child, with the pipe to give to `_leave_terminal`.
 
-    The parent exits with 0 at that moment, or else as the child does.
+    Until then the child prints to the terminal, and the parent waits. The parent exits with 0 at
+    that moment or, if the child ends first, with the child's code.
     """
-    waiting, telling = os.pipe()
+    read_end, write_end = os.pipe()
     if child := os.fork():
-        os.close(telling)
+        os.close(write_end)
         for stop_signal in _STOP_SIGNALS:
             signal.signal(stop_signal, lambda *_: os.kill(child, signal.SIGTERM))
-        if os.read(waiting, 1):
+        if os.read(read_end, 1):
             os._exit(0)
-        code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        _, wait_status = os.waitpid(child, 0)
+        code = os.waitstatus_to_exitcode(wait_status)
         os._exit(code if code > 0 else 1)
-    os.close(waiting)
+    os.close(read_end)
     os.setsid()
+    return write_end
 
-    def let_go(log_path: Path) -> None:
-        sys.stdout.flush()
-        with Path(os.devnull).open() as nothing, log_path.open("a") as log:
-            for source, descriptor in ((nothing, 0), (log, 1), (log, 2)):
-                os.dup2(source.fileno(), descriptor)
-        os.write(telling, b".")
-        os.close(telling)
 
-    return let_go
+def _leave_terminal(parent_pipe: int, log_path: Path) -> None:
+    """Send all further output to the log, and let the parent exit."""
+    sys.stdout.flush()
+    with Path(os.devnull).open() as null, log_path.open("a") as log:
+        for source, descriptor in ((null, 0), (log, 1), (log, 2)):
+            os.dup2(source.fileno(), descriptor)
+    os.write(parent_pipe, b".")
+    os.close(parent_pipe)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from oarlock.sandbox.options import EXAMPLES_NAMESPACE
-from oarlock_cli.commands.up import DEFAULT_DIR
+from oarlock_cli.options import DEFAULT_SANDBOX_DIR
 
 if TYPE_CHECKING:
     from oarlock.sandbox.stack import Stack
@@ -21,16 +21,16 @@ def welcome(stack: "Stack", directory: Path, *, detached: bool) -> Text:
         if process.component or process.name == "kube-apiserver":
             text.append(f"  {process.name:<17} {process.address}\n")
     if stack.options.kubeconfig:
-        text.append(f"\n{_what_is_off(stack)}\n", "yellow")
+        text.append(f"\n{_notice_for_own_cluster(stack)}\n", "yellow")
     text.append(f"\nTry{'' if detached else ', in another terminal'}:\n\n")
-    for command in _commands(stack):
+    for command in _commands_to_try(stack):
         text.append(f"  {command}\n", "cyan")
-    where = "" if directory == DEFAULT_DIR else f" --dir {shlex.quote(str(directory))}"
+    where = "" if directory == DEFAULT_SANDBOX_DIR else f" --dir {shlex.quote(str(directory))}"
     stop = f"`oarlock down{where}`" if detached else "Ctrl-C"
     return text.append(f"\nLogs are in {directory / 'logs'}. {stop} stops everything.")
 
 
-def _what_is_off(stack: "Stack") -> str:
+def _notice_for_own_cluster(stack: "Stack") -> str:
     mode = (
         "The controllers write to your cluster."
         if stack.options.write
@@ -45,7 +45,7 @@ def _what_is_off(stack: "Stack") -> str:
     )
 
 
-def _commands(stack: "Stack") -> list[str]:
+def _commands_to_try(stack: "Stack") -> list[str]:
     commands = [f". {shlex.quote(str(stack.dir / 'env'))}"]
     if stack.options.examples and "revision" in stack.processes:
         hello = json.dumps({"controller": "revision", "key": f"{EXAMPLES_NAMESPACE}/hello"})

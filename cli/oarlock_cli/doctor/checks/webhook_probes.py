@@ -19,24 +19,24 @@ from oarlock.sandbox.manifests import examples
 from oarlock.selectors import Selector
 
 _WORKLOADS = (DEPLOYMENT, Kind("StatefulSet", "apps", "v1"))
-_MARKER = "oarlock-hpa-marker"
+_MARKER_FIELD_MANAGER = "oarlock-hpa-marker"
 _NAMESPACES_SEARCHED = 20
 _FAILED = re.compile(r'failed calling webhook "([^"]+)": (?:failed to call webhook: )?(.*)', re.S)
 _DENIED = re.compile(r'admission webhook "([^"]+)" denied')
 
 
 @dataclass(frozen=True)
-class Outcome:
+class ProbeResult:
     failure: str = ""
     """Empty if the webhook answered."""
 
 
-def _outcome_of(error: ApiError, ours: Sequence[str]) -> Outcome | None:
+def _result_of(error: ApiError, hook_names: Sequence[str]) -> ProbeResult | None:
     """What a refusal says about the webhooks with these names. None if it says nothing."""
-    if (failed := _FAILED.search(error.message)) and failed[1] in ours:
-        return Outcome(f"{failed[1]}: {one_line(failed[2], 300)}")
-    if (denied := _DENIED.search(error.message)) and denied[1] in ours:
-        return Outcome()
+    if (failed := _FAILED.search(error.message)) and failed[1] in hook_names:
+        return ProbeResult(f"{failed[1]}: {one_line(failed[2], 300)}")
+    if (denied := _DENIED.search(error.message)) and denied[1] in hook_names:
+        return ProbeResult()
     return None
 
 
@@ -50,7 +50,7 @@ class WebhookProbes:
         self._hooks = hooks
         self._confined_to = confined_to
 
-    async def create_example(self) -> Outcome | None:
+    async def create_example(self) -> ProbeResult | None:
         """Create an object that a webhook which fails closed must admit."""
         for example in examples():
             kind = Kind.of(example)
@@ -62,8 +62,8 @@ class WebhookProbes:
                 return await self._post(resource.path(namespace), obj)
         return None
 
-    async def evict_nothing(self) -> Outcome | None:
-        """Evict a pod that does not exist. Admission comes before the search for it."""
+    async def evict_absent_pod(self) -> ProbeResult | None:
+        """The API server calls the webhook before it finds that the pod does not exist."""
         if not (namespace := await self._namespace_guarding("", "pods/eviction")):
             return None
         name, pods = _unused_name(), await self._kube.discovery.resolve(POD)
@@ -71,30 +71,32 @@ class WebhookProbes:
         try:
             return await self._post(pods.path(namespace, name, "eviction"), eviction)
         except NotFound:
-            return Outcome()
+            return ProbeResult()
 
-    async def change_replicas(self, label: str) -> Outcome | None:
-        """The replica guard fails open, so the only sign of it is a count that stays."""
+    async def change_replicas(self, label: str) -> ProbeResult | None:
+        """The replica guard fails open, so it shows only by undoing a change of replicas."""
         if not (workload := await self._guarded_workload(label)):
             return None
-        metadata, live = workload["metadata"], workload["spec"]["replicas"]
+        metadata, replicas = workload["metadata"], workload["spec"]["replicas"]
         resource = await self._kube.discovery.resolve(Kind.of(workload))
         path = resource.path(metadata["namespace"], metadata["name"])
         patch = [
-            {"op": "test", "path": "/spec/replicas", "value": live},
-            {"op": "replace", "path": "/spec/replicas", "value": live + 1},
+            {"op": "test", "path": "/spec/replicas", "value": replicas},
+            {"op": "replace", "path": "/spec/replicas", "value": replicas + 1},
         ]
         for _ in range(2):  # its timeout is short, so one slow answer proves nothing
             answer = await self._dry_run("PATCH", path, patch, "application/json-patch+json")
-            if answer["spec"]["replicas"] == live:
-                return Outcome()
+            if answer["spec"]["replicas"] == replicas:
+                return ProbeResult()
         what = f"{workload['kind']} {metadata['namespace']}/{metadata['name']}"
-        return Outcome(f"{self._hooks[0]['name']}: a dry run changed the replicas of the {what}")
+        return ProbeResult(
+            f"{self._hooks[0]['name']}: a dry run changed the replicas of the {what}"
+        )
 
     async def _guarded_workload(self, label: str) -> Object | None:
         for namespace in (await self._namespaces(self._hooks[0]))[:_NAMESPACES_SEARCHED]:
+            name = namespace["metadata"]["name"]
             for kind in _WORKLOADS:
-                name = namespace["metadata"]["name"]
                 for workload in await self._kube.list(kind, name, labels=f"{label}=true"):
                     paused = pause_reason("", None, namespace, workload)
                     if _is_autoscaled(workload) and not paused:
@@ -104,12 +106,14 @@ class WebhookProbes:
     async def _namespace_guarding(self, group: str, resource: str) -> str:
         """One in which creating this resource needs an answer from a webhook."""
         for hook in self._hooks:
-            if hook.get("failurePolicy") == "Fail" and _sees_creation(hook, group, resource):
-                for namespace in await self._namespaces(hook):
-                    return str(namespace["metadata"]["name"])
+            if hook.get("failurePolicy") == "Fail" and _matches_creation(hook, group, resource):
+                namespaces = await self._namespaces(hook)
+                if namespaces:
+                    return str(namespaces[0]["metadata"]["name"])
         return ""
 
     async def _namespaces(self, hook: Object) -> list[Object]:
+        """Those that the webhook applies to."""
         selector = Selector.from_spec(hook.get("namespaceSelector"))
         return [
             namespace
@@ -118,14 +122,14 @@ class WebhookProbes:
             and (not self._confined_to or namespace["metadata"]["name"] in self._confined_to)
         ]
 
-    async def _post(self, path: str, obj: Object) -> Outcome:
+    async def _post(self, path: str, obj: Object) -> ProbeResult:
         try:
             await self._dry_run("POST", path, obj, "application/json")
         except ApiError as error:
-            if outcome := _outcome_of(error, [hook["name"] for hook in self._hooks]):
-                return outcome
+            if result := _result_of(error, [hook["name"] for hook in self._hooks]):
+                return result
             raise
-        return Outcome()
+        return ProbeResult()
 
     async def _dry_run(self, method: str, path: str, body: object, content_type: str) -> Object:
         answer = await self._kube.transport.request(
@@ -142,11 +146,11 @@ class WebhookProbes:
 def _is_autoscaled(workload: Object) -> bool:
     """Whether the guard is sure to hold its count. Anyone else's label may outlive the HPA."""
     entries = dig(workload, "metadata", "managedFields", default=())
-    marked_by_us = any(entry.get("manager") == _MARKER for entry in entries)
+    marked_by_us = any(entry.get("manager") == _MARKER_FIELD_MANAGER for entry in entries)
     return marked_by_us and bool(dig(workload, "spec", "replicas"))
 
 
-def _sees_creation(hook: Object, group: str, resource: str) -> bool:
+def _matches_creation(hook: Object, group: str, resource: str) -> bool:
     return any(
         "CREATE" in rule["operations"]
         and group in rule["apiGroups"]

@@ -1,4 +1,4 @@
-"""What `oarlock doctor` looks at in the webhooks."""
+"""Whether each service's webhooks are registered, and the API server can call them."""
 
 import asyncio
 from collections.abc import Iterator
@@ -8,83 +8,107 @@ from oarlock.fields import dig
 from oarlock.host.installation import cluster_name
 from oarlock.keys import Key, Kind, Object
 from oarlock.sandbox.manifests import Component
-from oarlock_cli.client.session import explained
-from oarlock_cli.doctor.checks.webhook_probes import Outcome, WebhookProbes
-from oarlock_cli.doctor.installation import Finding, Install
-from oarlock_cli.output.page import count
+from oarlock_cli.client.remedies import describe_with_remedy
+from oarlock_cli.doctor.checks.webhook_probes import ProbeResult, WebhookProbes
+from oarlock_cli.doctor.findings import Finding
+from oarlock_cli.doctor.installation import Installation
+from oarlock_cli.output.wording import count
+
+_REACHED = Finding("ok", "The API server reaches it")
 
 
-async def webhooks(install: Install) -> list[Finding]:
+async def check_webhooks(install: Installation) -> list[Finding]:
     findings: list[Finding] = []
     registered = 0
-    callable_hooks: dict[str, list[Object]] = {}
-    for name in install.expected:
-        hooks: list[Object] = []
-        faults: list[Finding] = []
-        for kind, declared in Component(name).webhooks("", "").items():
-            called = cluster_name(declared["metadata"]["name"], install.namespace)
-            key = Key("", Kind.of(declared), called)
-            if found := await install.kube.get(key):
-                faults += _webhook_faults(install, name, found)
-                hooks += found.get("webhooks") or ()
-            elif install.overview and name not in install.observing:
-                message = f"There is no {kind} {key.name}, so that part of {name} is off"
-                findings.append(Finding("warning", message, f"install {name} from the chart again"))
-        findings += faults
+    to_probe: dict[str, list[Object]] = {}
+    for name in install.services:
+        configurations, absences = await _read_configurations(install, name)
+        faults = [fault for each in configurations for fault in _faults(install, name, each)]
+        hooks = [hook for each in configurations for hook in each.get("webhooks") or ()]
+        findings += absences + faults
         registered += len(hooks)
         if hooks and not faults and not install.is_down(name):
-            callable_hooks[name] = hooks
-    calls = await asyncio.gather(*(_call(install, *each) for each in callable_hooks.items()))
-    findings += [call for call in calls if call and call.level != "ok"]
+            to_probe[name] = hooks
+
+    probed = await asyncio.gather(*(_probe(install, name, to_probe[name]) for name in to_probe))
+    reached = []
+    for name, finding in zip(to_probe, probed, strict=True):
+        if finding is _REACHED:
+            reached.append(name)
+        elif finding:
+            findings.append(finding)
     if findings:
         return findings
     summary = f"{count(registered, 'webhook')} registered"
-    if reached := ", ".join(call.message for call in calls if call):
-        summary += f", and the API server reaches {reached}"
+    if reached:
+        summary += f", and the API server reaches {', '.join(reached)}"
     return [Finding("ok", summary)]
 
 
-async def _call(install: Install, name: str, hooks: list[Object]) -> Finding | None:
-    """Have the API server call a service. An `ok` has just the service's name for its message.
+async def _read_configurations(
+    install: Installation, name: str
+) -> tuple[list[Object], list[Finding]]:
+    """A service's webhook configurations, and a finding for each that it should have but lacks."""
+    configurations, absences = [], []
+    for kind, declared in Component(name).webhooks("", "").items():
+        object_name = cluster_name(declared["metadata"]["name"], install.system_namespace)
+        if found := await install.kube.get(Key("", Kind.of(declared), object_name)):
+            configurations.append(found)
+        elif install.overview and name not in install.observing:
+            message = f"There is no {kind} {object_name}, so that part of {name} is off"
+            absences.append(Finding("warning", message, f"install {name} from the chart again"))
+    return configurations, absences
 
-    None if no request would make the API server call it.
-    """
+
+def _faults(install: Installation, name: str, configuration: Object) -> Iterator[Finding]:
+    hooks = configuration.get("webhooks") or ()
+    without_ca = [hook["name"] for hook in hooks if not dig(hook, "clientConfig", "caBundle")]
+    if without_ca:
+        yield Finding(
+            "error",
+            f"No CA certificate is set for {', '.join(without_ca)}",
+            "read the log of the certificates' issuer, which fills in caBundle",
+        )
+    fail_closed = [hook["name"] for hook in hooks if hook.get("failurePolicy") == "Fail"]
+    if fail_closed and install.is_down(name):
+        yield Finding(
+            "error",
+            f"While {name} is down, the API server refuses what matches {', '.join(fail_closed)}",
+            f"start {name} or, if you have removed it, run `oarlock cleanup {name}`",
+        )
+
+
+async def _probe(install: Installation, name: str, hooks: list[Object]) -> Finding | None:
+    """Have the API server call a service. None if no request would make it do so."""
     confined_to = list(install.overview.namespaces) if install.overview else []
     probes = WebhookProbes(install.kube, hooks, confined_to)
-    attempts = [probes.evict_nothing(), probes.create_example()]
-    label = install.settings.get(name, {}).get("label") if name == "hpa-marker" else None
-    if label and name not in install.observing and not install.controllers[name].paused_reason:
+    attempts = [probes.evict_absent_pod(), probes.create_example()]
+    if label := _replica_guard_label(install, name):
         attempts.append(probes.change_replicas(label))
-    results = await asyncio.gather(*attempts, return_exceptions=True)
-    outcomes = [result for result in results if isinstance(result, Outcome)]
-    if failure := next((outcome.failure for outcome in outcomes if outcome.failure), ""):
-        remedy = (
-            f"let the API server reach the pods of {name}: check firewalls and the chart's values "
-            "webhooks.port, webhooks.hostNetwork and networkPolicy.webhookFrom"
-        )
-        return Finding("error", f"The API server gets no answer from {failure}", remedy)
-    errors = [result for result in results if isinstance(result, BaseException)]
+    outcomes = await asyncio.gather(*attempts, return_exceptions=True)
+    results = [each for each in outcomes if isinstance(each, ProbeResult)]
+    errors = [each for each in outcomes if isinstance(each, BaseException)]
+    for result in results:
+        if result.failure:
+            return Finding(
+                "error",
+                f"The API server gets no answer from {result.failure}",
+                f"let the API server reach the pods of {name}: check firewalls and the chart's "
+                "values webhooks.port, webhooks.hostNetwork and networkPolicy.webhookFrom",
+            )
     for error in errors:
         if not isinstance(error, OarlockError):
             raise error
-        if not outcomes:
+        if not results:
             message = f"Whether the API server reaches {name} could not be checked"
-            return Finding("warning", message, explained(error))
-    return Finding("ok", name) if outcomes else None
+            return Finding("warning", message, describe_with_remedy(error))
+    return _REACHED if results else None
 
 
-def _webhook_faults(install: Install, name: str, configuration: Object) -> Iterator[Finding]:
-    hooks = configuration.get("webhooks") or ()
-    if bare := [hook["name"] for hook in hooks if not dig(hook, "clientConfig", "caBundle")]:
-        yield Finding(
-            "error",
-            f"No CA certificate is set for {', '.join(bare)}",
-            "read the log of the certificates' issuer, which fills in caBundle",
-        )
-    strict = [hook["name"] for hook in hooks if hook.get("failurePolicy") == "Fail"]
-    if strict and install.is_down(name):
-        yield Finding(
-            "error",
-            f"While {name} is down, the API server refuses what matches {', '.join(strict)}",
-            f"start {name} or, if you have removed it, run `oarlock cleanup {name}`",
-        )
+def _replica_guard_label(install: Installation, name: str) -> str | None:
+    """The label of the workloads that hpa-marker guards, if this is it and its guard is on."""
+    if name != "hpa-marker" or name not in install.settings:
+        return None
+    if name in install.observing or install.controllers[name].paused_reason:
+        return None
+    return install.settings[name].get("label")

@@ -3,7 +3,7 @@ import pytest
 from oarlock.keys import Kind
 from oarlock.kube import Resource
 from oarlock_cli.client.object_names import find_resource
-from oarlock_cli.errors import Unknown
+from oarlock_cli.errors import DoesNotExist
 
 RESOURCES = [
     Resource(Kind("Service", "", "v1"), "services", True, short_names=("svc",)),
@@ -35,5 +35,5 @@ def test_kubectls_spellings(spelling, kind):
     [("deplyo", "did you mean deploy"), ("deploy.batch", "api-res"), ("zzz", "api-resources")],
 )
 def test_an_unknown_kind_gets_a_hint(spelling, hint):
-    with pytest.raises(Unknown, match=hint):
+    with pytest.raises(DoesNotExist, match=hint):
         find_resource(RESOURCES, spelling)

@@ -1,0 +1,28 @@
+"""`oarlock pause`."""
+
+from typing import Annotated
+
+import typer
+
+from oarlock_cli.options import ClientOptions, PauseTarget, with_client_options
+
+EXAMPLES = (
+    "oarlock pause cpu-boost --reason 'node upgrade'",
+    "oarlock pause namespace/demo",
+    "oarlock pause revision/hello -n demo",
+)
+
+
+@with_client_options
+def pause(
+    options: ClientOptions,
+    words: PauseTarget,
+    reason: Annotated[
+        str, typer.Option(metavar="TEXT", help="Why, for whoever finds it paused.")
+    ] = "",
+) -> None:
+    """Stop the writes of a controller, or those for a namespace or an object."""
+    from oarlock_cli.control import pauses
+    from oarlock_cli.runner import run_once
+
+    run_once(options, lambda session: pauses.pause(session, words, reason))

@@ -1,0 +1,38 @@
+"""`oarlock reconcile`."""
+
+from typing import Annotated
+
+import typer
+
+from oarlock_cli.options import ClientOptions, installed_controllers, with_client_options
+
+EXAMPLES = (
+    "oarlock reconcile revision demo/hello --dry-run",
+    "oarlock reconcile hpa-marker deploy/web -n demo",
+)
+
+
+@with_client_options
+def reconcile(
+    options: ClientOptions,
+    controller: Annotated[
+        str,
+        typer.Argument(
+            metavar="CONTROLLER", help="Such as revision.", autocompletion=installed_controllers
+        ),
+    ],
+    key: Annotated[
+        str,
+        typer.Argument(
+            metavar="KEY", help="NAME, NAMESPACE/NAME, a key in full or, with -n, KIND/NAME."
+        ),
+    ],
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Show the actions without taking them.")
+    ] = False,
+) -> None:
+    """Reconcile one key now, and show its actions as a diff."""
+    from oarlock_cli.control.reconcile import trigger
+    from oarlock_cli.runner import run_once
+
+    run_once(options, lambda session: trigger(session, controller, key, dry_run=dry_run))

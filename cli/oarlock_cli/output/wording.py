@@ -1,0 +1,48 @@
+"""Durations, counts and keys, as a person would write them."""
+
+from datetime import UTC, timedelta
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from oarlock import times
+from oarlock.errors import InvalidInput
+from oarlock.keys import Key
+
+
+def short_duration(duration: timedelta) -> str:
+    """In at most two units."""
+    seconds = abs(duration.total_seconds())
+    if 0 < seconds < 0.00995:
+        return f"{seconds * 1000:.1f}ms"
+    if seconds < 10:
+        return times.format_duration(timedelta(seconds=round(seconds, 3 if seconds < 1 else 1)))
+    if seconds >= 86400:
+        days, hours = divmod(round(seconds / 3600), 24)
+        return f"{days}d{hours}h" if hours else f"{days}d"
+    unit = 1 if seconds < 3600 else 60
+    return times.format_duration(timedelta(seconds=round(seconds / unit) * unit))
+
+
+def ago(moment: Timestamp) -> str:
+    seconds = int((times.now() - moment.ToDatetime(UTC)).total_seconds())
+    return f"{short_duration(timedelta(seconds=seconds))} ago" if seconds > 0 else "just now"
+
+
+def count(number: int, noun: str) -> str:
+    """Such as `1 pod` or `2 pods`."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def object_title(key: Key) -> str:
+    """Such as `Deployment shop/web` or `Node node-1`."""
+    name = f"{key.namespace}/{key.name}" if key.namespace else key.name
+    return f"{key.kind.name} {name}"
+
+
+def short_key(text: str, namespace: str) -> str:
+    """A key as `Kind/name`, if it is in the namespace that the reader has in mind."""
+    try:
+        key = Key.parse(text)
+    except InvalidInput:
+        return text
+    return f"{key.kind.name}/{key.name}" if key.namespace in ("", namespace) else text
