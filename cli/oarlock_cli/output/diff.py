@@ -82,10 +82,21 @@ def _without_nulls(patch: Any) -> Any:
     return {key: _without_nulls(value) for key, value in patch.items() if value is not None}
 
 
+class _Dumper(yaml.SafeDumper):
+    """Writes an empty map as nothing, so that its key's line stays when it gains an entry."""
+
+    def represent_map(self, value: Object) -> yaml.Node:
+        if not value:
+            return self.represent_scalar("tag:yaml.org,2002:null", "")
+        return self.represent_dict(value)
+
+
+_Dumper.add_representer(dict, _Dumper.represent_map)
+
+
 def _yaml_lines(value: Any) -> list[str]:
-    text = yaml.safe_dump(value, width=sys.maxsize, allow_unicode=True) if value else ""
-    # A map that is about to gain its first entry, or has lost its last, has not changed itself.
-    return [line.removesuffix(" {}") for line in text.split("\n") if line.strip()]
+    text = yaml.dump(value, Dumper=_Dumper, width=sys.maxsize, allow_unicode=True) if value else ""
+    return [line for line in text.split("\n") if line.strip()]
 
 
 def _folded(lines: list[Line]) -> list[Line]:

@@ -77,5 +77,15 @@ def test_what_is_far_from_a_change_is_folded_but_its_keys_stay():
     )
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("xargs -I", "xargs -I {}"), ("limits:\nother: 1", "limits: {}\nother: 1")],
+    ids=["one line", "several lines"],
+)
+def test_braces_at_the_end_of_a_line_of_text_are_shown(old, new):
+    lines = diff(Action(patch=json.dumps({"data": {"a": new}})), {"data": {"a": old}})
+    assert [sign for sign, text in lines if text.endswith(" {}")] == ["+"]
+
+
 def test_a_delete_has_no_body():
     assert diff(Action(verb="delete"), None) == []
