@@ -99,7 +99,8 @@ def draw(spans: list[Span]) -> Page:
         if span["status_message"]:
             page.line((span["status_message"], BAD), indent=len(indent) + 2)
     causes = dict.fromkeys(link["trace_id"] for span in spans for link in span["links"])
-    for cause in causes.keys() - {trace_id}:
+    causes.pop(trace_id, None)
+    for cause in causes:
         page.blank().command("What caused it", f"oarlock trace {cause}")
     return page
 

@@ -41,9 +41,8 @@ _UPSTREAMS = {
 
 async def check_rivals(install: Installation) -> list[Finding]:
     findings = {}
-    for name in _UPSTREAMS.keys() & install.services:
-        upstream = _UPSTREAMS[name]
-        if await upstream.is_installed(install.kube):
+    for name, upstream in _UPSTREAMS.items():
+        if name in install.services and await upstream.is_installed(install.kube):
             findings[name] = Finding(
                 "warning",
                 f"{upstream.name} is installed, and does the work of {name}",
