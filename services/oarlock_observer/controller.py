@@ -15,22 +15,22 @@ from oarlock.keys import EVENT, NAMESPACE, POD
 from oarlock.kube import Forbidden
 from oarlock.rpc.handlers import Api
 from oarlock.v1 import gateway_pb2, observer_pb2
-from oarlock_observer import status
-from oarlock_observer.api import ObserverApi
-from oarlock_observer.changes import decode
-from oarlock_observer.delivery import MAX_RETRIES, Worker
-from oarlock_observer.follower import Follower
-from oarlock_observer.journal import Journal
-from oarlock_observer.pods import PodSummary
-from oarlock_observer.recorder import Batch, EventRecorder, PodRecorder, Policy
-from oarlock_observer.records import Cluster, Record
+from oarlock_observer.api import status
+from oarlock_observer.api.servicer import ObserverApi
+from oarlock_observer.decide.pods import PodSummary
+from oarlock_observer.feed.follower import Follower
+from oarlock_observer.feed.subject_lookup import Subjects
+from oarlock_observer.model.changes import decode
+from oarlock_observer.model.records import Cluster, Record
+from oarlock_observer.recording.recorder import Batch, EventRecorder, PodRecorder, Policy
+from oarlock_observer.recording.writer import Journal
 from oarlock_observer.routing.loading import load_routes
 from oarlock_observer.routing.routes import Routes
 from oarlock_observer.settings import ObserverSettings
 from oarlock_observer.sinks import make_sink
+from oarlock_observer.sinks.delivery import MAX_RETRIES, Worker
 from oarlock_observer.store.database import Database
 from oarlock_observer.store.summaries import Summaries
-from oarlock_observer.subjects import Subjects
 
 _FEED_PATIENCE_SECONDS = 2.0
 _SWITCH_SECONDS = 0.0005

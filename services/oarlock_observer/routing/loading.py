@@ -10,8 +10,8 @@ import yaml
 from pydantic import ValidationError
 
 from oarlock.errors import InvalidInput
-from oarlock_observer.records import to_line
-from oarlock_observer.routing.block import Misplaced, Place
+from oarlock_observer.model.records import to_line
+from oarlock_observer.routing.base import Misplaced, Place
 from oarlock_observer.routing.routes import Routes
 
 _VARIABLE = re.compile(r"\$(?:\{([^}$\n]+)\}|([A-Za-z_][A-Za-z0-9_]*))")

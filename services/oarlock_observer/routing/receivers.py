@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from yarl import URL
 
 from oarlock.settings import Duration
-from oarlock_observer.routing.block import Block, Misplaced
+from oarlock_observer.routing.base import Block, Misplaced
 
 SINKS = ("stdout", "file", "webhook", "otlp", "elasticsearch", "opensearch")
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from oarlock.errors import suggestion
-from oarlock_observer.records import Record
-from oarlock_observer.routing.block import Block, Misplaced, Place
+from oarlock_observer.model.records import Record
+from oarlock_observer.routing.base import Block, Misplaced, Place
 from oarlock_observer.routing.receivers import Receiver
 from oarlock_observer.routing.rules import Route
 

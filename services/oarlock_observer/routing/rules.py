@@ -7,8 +7,8 @@ from typing import Annotated, Any
 import re2
 from pydantic import Field, PlainValidator
 
-from oarlock_observer.records import Record
-from oarlock_observer.routing.block import Block, Place
+from oarlock_observer.model.records import Record
+from oarlock_observer.routing.base import Block, Place
 
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False

@@ -1,8 +1,8 @@
 """Where records are sent."""
 
-from oarlock_observer.records import Cluster
+from oarlock_observer.model.records import Cluster
 from oarlock_observer.routing.receivers import Receiver
-from oarlock_observer.sinks.sink import Sink
+from oarlock_observer.sinks.base import Sink
 
 
 def make_sink(receiver: Receiver, cluster: Cluster) -> Sink:

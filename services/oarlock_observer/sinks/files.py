@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import TypeVar
 
 from oarlock import times
-from oarlock_observer.records import SCHEMA, Record, to_line
+from oarlock_observer.model.records import SCHEMA, Record, to_line
 from oarlock_observer.routing.receivers import FileBlock, JsonBlock
-from oarlock_observer.sinks.sink import Receipt, Sink, Unavailable, shaped
+from oarlock_observer.sinks.base import Receipt, Sink, Unavailable, shaped
 
 T = TypeVar("T")
 

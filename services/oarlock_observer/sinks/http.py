@@ -15,7 +15,7 @@ from oarlock import times
 from oarlock.errors import describe, one_line
 from oarlock.outbound import EgressDenied, Outbound, Policy, ReplyTooLarge, read_capped
 from oarlock_observer.routing.receivers import HttpBlock
-from oarlock_observer.sinks.sink import Sink, Unavailable
+from oarlock_observer.sinks.base import Sink, Unavailable
 
 _REPLY_BYTES = 8 << 20
 _LONGEST_WAIT_SECONDS = 3600.0

@@ -15,10 +15,10 @@ from oarlock.errors import one_line
 from oarlock.host.tracing import VERSION
 from oarlock.outbound import url_as_written
 from oarlock.times import format_time
-from oarlock_observer.records import Cluster, Record, micros
+from oarlock_observer.model.records import Cluster, Record, micros
 from oarlock_observer.routing.receivers import OtlpBlock
+from oarlock_observer.sinks.base import Receipt
 from oarlock_observer.sinks.http import HttpSink, Reply
-from oarlock_observer.sinks.sink import Receipt
 
 _RETRIED = (429, 502, 503, 504)
 _SEVERITIES = {

@@ -11,11 +11,11 @@ from yarl import URL
 
 from oarlock import times
 from oarlock.outbound import url_as_written
-from oarlock_observer.records import Record, is_real, to_line
+from oarlock_observer.model.records import Record, is_real, to_line
 from oarlock_observer.routing.receivers import SearchBlock
+from oarlock_observer.sinks.base import Receipt, Unavailable, shaped
 from oarlock_observer.sinks.http import HttpSink, Reply
 from oarlock_observer.sinks.search_errors import Problem, judge
-from oarlock_observer.sinks.sink import Receipt, Unavailable, shaped
 
 _DEFAULT_FORMAT = "kubernetes-events-%Y.%m.%d"
 _INDICES_REMEMBERED = 64

@@ -4,10 +4,10 @@ import time
 from collections.abc import Sequence
 
 from oarlock.outbound import url_as_written
-from oarlock_observer.records import Record, to_line
+from oarlock_observer.model.records import Record, to_line
 from oarlock_observer.routing.receivers import WebhookBlock
+from oarlock_observer.sinks.base import Receipt, shaped
 from oarlock_observer.sinks.http import HttpSink
-from oarlock_observer.sinks.sink import Receipt, shaped
 
 _COMMIT_SECONDS = 1.0
 """A crash repeats what was sent since the last commit, so a slow endpoint gets short batches."""

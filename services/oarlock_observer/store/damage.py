@@ -4,7 +4,7 @@ import sqlite3
 from contextlib import suppress
 
 from oarlock import times
-from oarlock_observer.records import SCHEMA, Record, Reference, from_line, from_stored
+from oarlock_observer.model.records import SCHEMA, Record, Reference, from_line, from_stored
 from oarlock_observer.store.database import UNDECODABLE
 
 _REASON = "record_damaged"

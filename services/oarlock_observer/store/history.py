@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from oarlock import limits
-from oarlock_observer.records import Record, micros, to_line
+from oarlock_observer.model.records import Record, micros, to_line
 from oarlock_observer.store.damage import read_record
 from oarlock_observer.store.database import chunks, insert, scalar
-from oarlock_observer.store.lives import event_span, find_life, lives_of
+from oarlock_observer.store.timeline import event_span, find_life, lives_of
 
 LAST = (1 << 63) - 1
 BODY = "CAST(body AS BLOB)"

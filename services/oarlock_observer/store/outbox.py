@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from oarlock_observer.records import LONG_AGO, Record, from_stored, micros
+from oarlock_observer.model.records import LONG_AGO, Record, from_stored, micros
 from oarlock_observer.store.database import insert, scalar
 from oarlock_observer.store.history import BODY, Filter, Page, page
 

@@ -5,7 +5,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from oarlock_observer.records import micros
+from oarlock_observer.model.records import micros
 from oarlock_observer.store.database import scalar
 from oarlock_observer.store.history import head
 from oarlock_observer.store.summary_sizes import size_of, summary_sizes

@@ -9,9 +9,9 @@ import msgspec
 
 from oarlock.errors import describe
 from oarlock.host.logs import log
-from oarlock_observer.events import EventSummary
-from oarlock_observer.pods import PodSummary
-from oarlock_observer.records import LONG_AGO, Compact, from_stored, micros
+from oarlock_observer.decide.events import EventSummary
+from oarlock_observer.decide.pods import PodSummary
+from oarlock_observer.model.records import LONG_AGO, Compact, from_stored, micros
 from oarlock_observer.store.database import UNDECODABLE, chunks, insert, scalar
 
 S = TypeVar("S", PodSummary, EventSummary)

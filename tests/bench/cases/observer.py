@@ -12,7 +12,7 @@ from oarlock import times
 from oarlock.keys import EVENT, Object
 from oarlock.v1 import observer_pb2 as pb
 from oarlock.v1.observer_pb2_grpc import ObserverServiceStub
-from oarlock_observer.records import Cluster, Fact, Record, Reference, Subject, make_record
+from oarlock_observer.model.records import Cluster, Fact, Record, Reference, Subject, make_record
 from oarlock_observer.store import history
 from tests.bench import objects
 from tests.bench.load import create_all

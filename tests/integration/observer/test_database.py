@@ -9,7 +9,7 @@ from oarlock.testing import eventually
 from oarlock.v1 import observer_pb2 as pb
 from tests.support.observer.builders import reasons
 from tests.support.observer.observers import event, pod, read_lines
-from tests.unit.observer.test_formats import FORMATS
+from tests.unit.observer.store.test_formats import FORMATS
 
 
 def execute(pair, script):

@@ -13,12 +13,12 @@ import pytest
 from oarlock.testing import consistently, eventually
 from oarlock.v1 import controller_pb2
 from tests.chaos.workloads.observer import Activity
-from tests.integration.observer.crashing import BOUNDARIES
 from tests.support.faults.api_proxy import ApiProxy
 from tests.support.observer.builders import reasons
+from tests.support.observer.crashing import BOUNDARIES
 from tests.support.observer.observers import LIFE, Pair, event, live_and_die, pod
 
-CRASHING = "tests.integration.observer.crashing:CrashingObserver"
+CRASHING = "tests.support.observer.crashing:CrashingObserver"
 
 
 def assert_same_history(pair, twin):

@@ -6,9 +6,9 @@ from datetime import UTC, datetime, timedelta
 
 from oarlock.times import format_time
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_observer.changes import decode
-from oarlock_observer.recorder import Batch, EventRecorder, PodRecorder, Policy
-from oarlock_observer.records import Cluster
+from oarlock_observer.model.changes import decode
+from oarlock_observer.model.records import Cluster
+from oarlock_observer.recording.recorder import Batch, EventRecorder, PodRecorder, Policy
 from oarlock_observer.routing.loading import load_routes
 from oarlock_observer.routing.routes import Routes
 from oarlock_observer.store import history, outbox

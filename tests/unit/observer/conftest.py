@@ -3,8 +3,7 @@ import contextlib
 import pytest
 
 from oarlock.host.tasks import Tasks
-from oarlock_observer import delivery
-from oarlock_observer.sinks import make_sink
+from oarlock_observer.sinks import delivery, make_sink
 from tests.support.observer.builders import CLUSTER, History, routes_from
 from tests.support.observer.endpoint import Endpoint
 

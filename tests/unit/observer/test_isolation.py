@@ -9,18 +9,21 @@ from types import SimpleNamespace
 from oarlock.cluster.gateway_client import NotSynced
 from oarlock.keys import Kind
 from oarlock.v1 import observer_pb2 as pb
-from oarlock_observer import delivery, journal, status, subjects
-from oarlock_observer.api import ObserverApi
-from oarlock_observer.changes import decode
-from oarlock_observer.records import to_line
+from oarlock_observer.api import status
+from oarlock_observer.api.servicer import ObserverApi
+from oarlock_observer.feed import subject_lookup
+from oarlock_observer.model.changes import decode
+from oarlock_observer.model.records import to_line
+from oarlock_observer.recording import writer
+from oarlock_observer.sinks import delivery
 from oarlock_observer.sinks.files import FileSink
 from oarlock_observer.store import history as records
 from oarlock_observer.store import outbox
 from oarlock_observer.store.database import StorageError, scalar
 from tests.support.observer.builders import START, event, pod, to_all
 from tests.support.observer.endpoint import drained, until
-from tests.unit.observer.test_damage import journal_of
-from tests.unit.observer.test_files import to_file
+from tests.unit.observer.sinks.test_files import to_file
+from tests.unit.observer.store.test_damage import journal_of
 
 
 def test_an_objects_records_copy_only_so_much_of_it(open_history):
@@ -43,7 +46,7 @@ def test_a_name_that_is_reused_without_end_keeps_few_summaries(history):
 
 
 def look_up(history, read, *events):
-    finder = subjects.Subjects(
+    finder = subject_lookup.Subjects(
         history.database,
         SimpleNamespace(read=read),
         lambda: asyncio.sleep(0),
@@ -69,10 +72,10 @@ async def test_a_kind_that_never_loads_is_waited_for_once(history, monkeypatch):
     async def read(query, run_id):
         raise NotSynced("it is listing")
 
-    monkeypatch.setattr(subjects, "_RETRY_SECONDS", 0.01)
+    monkeypatch.setattr(subject_lookup, "_RETRY_SECONDS", 0.01)
     batch = look_up(history, read, event(about={"kind": "Job"}))
     for patience in (0.01, 3600):
-        monkeypatch.setattr(subjects, "_PATIENCE_SECONDS", patience)
+        monkeypatch.setattr(subject_lookup, "_PATIENCE_SECONDS", patience)
         assert await asyncio.wait_for(batch(), 30) == {}
 
 
@@ -131,9 +134,9 @@ async def test_pruning_that_fails_shows_in_status(history, tasks, monkeypatch):
         raise StorageError("database disk image is malformed")
 
     tidy = journal_of(history)
-    monkeypatch.setattr(journal, "_TIDY_SECONDS", 0.01)
+    monkeypatch.setattr(writer, "_TIDY_SECONDS", 0.01)
     with monkeypatch.context() as patch:
-        patch.setattr(journal, "prune_step", fail)
+        patch.setattr(writer, "prune_step", fail)
         tasks.spawn(tidy.keep_tidy())
         await until(lambda: tidy.retention_problem)
         state = (await status.details(tidy, []))["disk.state"]

@@ -12,13 +12,13 @@ from oarlock.cluster.gateway_client import GatewayUnavailable, NotSynced
 from oarlock.errors import InvalidInput
 from oarlock.keys import Kind
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_observer.changes import decode
-from oarlock_observer.follower import Follower
-from oarlock_observer.journal import Journal
-from oarlock_observer.recorder import EventRecorder
+from oarlock_observer.feed.follower import Follower
+from oarlock_observer.feed.subject_lookup import Subjects
+from oarlock_observer.model.changes import decode
+from oarlock_observer.recording.recorder import EventRecorder
+from oarlock_observer.recording.writer import Journal
 from oarlock_observer.settings import ObserverSettings
 from oarlock_observer.store.retention import used_bytes
-from oarlock_observer.subjects import Subjects
 from tests.support.observer.builders import (
     at,
     cond,

@@ -1,0 +1,1 @@
+"""What callers can ask: the RPCs of ObserverService, and the details in Status."""

@@ -1,0 +1,100 @@
+"""Between the API's messages and the store's terms."""
+
+import base64
+import struct
+
+import msgspec
+
+from oarlock.errors import InvalidInput
+from oarlock.v1 import observer_pb2 as pb
+from oarlock_observer.model.records import Record, Reference, micros
+from oarlock_observer.store.history import Filter
+
+LARGEST_PAGE = 1000
+
+_SOURCES = ("pod", "event", "gap")
+_TOKEN = struct.Struct(">cqq")
+
+
+def filter_of(request: pb.QueryRequest | pb.FollowRequest, only_feed: str) -> Filter:
+    if request.source not in ("", *_SOURCES):
+        raise InvalidInput(f"unknown source {request.source[:40]!r}: use {', '.join(_SOURCES)}")
+    try:
+        since = request.since.ToMicroseconds() if request.HasField("since") else None
+        until = request.until.ToMicroseconds() if request.HasField("until") else None
+    except ValueError:
+        raise InvalidInput("since and until must lie in the years 1 to 9999") from None
+    if since is not None and until is not None and since > until:
+        raise InvalidInput("since is later than until")
+    owner_kind, _, owner = request.owner.rpartition("/")
+    return Filter(
+        namespace=request.namespace,
+        kind=request.kind,
+        name=request.name,
+        uid=request.uid,
+        owner_kind=owner_kind,
+        owner=owner,
+        node=request.node,
+        reason=request.reason,
+        type=request.type,
+        source=request.source,
+        since=since,
+        until=until,
+        only_feed=only_feed,
+    )
+
+
+def page_size(asked: int, default: int = 100) -> int:
+    return min(asked or default, LARGEST_PAGE)
+
+
+def make_token(order: bytes, first: int, second: int = 0) -> str:
+    """`order` is a letter, so that a token cannot be used with an order that it does not fit."""
+    return base64.urlsafe_b64encode(_TOKEN.pack(order, first, second)).decode()
+
+
+def read_token(order: bytes, token: str, start: int) -> tuple[int, int]:
+    if not token:
+        return start, 0
+    try:
+        found, first, second = _TOKEN.unpack(base64.urlsafe_b64decode(token))
+    except (ValueError, struct.error):
+        found = b""
+    if found != order:
+        raise InvalidInput("page_token is not the next_page_token of this query")
+    return first, second
+
+
+def to_proto(record: Record) -> pb.Record:
+    message = pb.Record(
+        schema=record.schema,
+        id=record.id,
+        seq=record.seq,
+        cluster=record.cluster,
+        env=record.env,
+        source=record.source,
+        reason=record.reason,
+        type=record.type,
+        message=record.message,
+        object=_reference(record.object),
+        node=record.node,
+        container=record.container,
+        owner=_reference(record.owner) if record.owner else None,
+        labels=record.labels,
+        annotations=record.annotations,
+        pod_status=record.pod_status,
+        details={
+            key: value if isinstance(value, str) else str(value).lower()
+            for key, value in record.details.items()
+        },
+        backfilled=record.backfilled,
+    )
+    message.time.FromMicroseconds(micros(record.time))
+    message.observed_time.FromMicroseconds(micros(record.observed_time))
+    if record.event:
+        message.event.MergeFrom(pb.EventOccurrence(**msgspec.structs.asdict(record.event)))
+    return message
+
+
+def _reference(reference: Reference) -> pb.ObjectReference:
+    return pb.ObjectReference(**msgspec.structs.asdict(reference))

@@ -1,0 +1,55 @@
+"""Which of a pod's containers have ended for good."""
+
+from datetime import datetime
+
+from oarlock.fields import dig
+from oarlock.keys import Object
+from oarlock_observer.model.records import LONG_AGO, first_time
+
+
+def sidecars(pod: Object) -> set[str]:
+    specs = dig(pod, "spec", "initContainers", default=())
+    return {spec["name"] for spec in specs if spec.get("restartPolicy") == "Always"}
+
+
+def work_ended_at(pod: Object) -> datetime | None:
+    """When the last container but the sidecars ended, if none of them will run again."""
+    ends = _final_ends(pod, "containerStatuses")
+    if len(ends) < len(pod["spec"]["containers"]):
+        # The others never start if an init container has failed for good.
+        early = _final_ends(pod, "initContainerStatuses")
+        ends = {name: end for name, end in early.items() if end.get("exitCode")}
+    finished = (first_time(end.get("finishedAt")) or LONG_AGO for end in ends.values())
+    return max(finished, default=None)
+
+
+def unready_by_success(pod: Object) -> bool:
+    """Whether all that keeps the pod from being ready is work that it has done."""
+    ends = _final_ends(pod, "containerStatuses")
+    done = {name for name, end in ends.items() if not end.get("exitCode")}
+    if not done:
+        return False
+    if len(done) == len(pod["spec"]["containers"]):  # the sidecars are being stopped
+        return True
+    serving = {spec["name"] for spec in pod["spec"]["containers"]} - done | sidecars(pod)
+    return all(
+        status.get("ready")
+        for field in ("initContainerStatuses", "containerStatuses")
+        for status in dig(pod, "status", field, default=())
+        if status["name"] in serving
+    )
+
+
+def _final_ends(pod: Object, field: str) -> dict[str, Object]:
+    """By name, the `terminated` state of each container that the kubelet will not restart."""
+    spec = pod["spec"]
+    specs = {one["name"]: one for one in (*spec["containers"], *spec.get("initContainers", ()))}
+    ends = {}
+    for status in dig(pod, "status", field, default=()):
+        end, own = dig(status, "state", "terminated"), specs.get(status["name"], {})
+        policy = own.get("restartPolicy") or spec.get("restartPolicy")
+        if end is not None and (
+            policy == "Never" or (policy == "OnFailure" and not end.get("exitCode"))
+        ):
+            ends[status["name"]] = end
+    return ends

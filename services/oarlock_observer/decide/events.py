@@ -1,0 +1,81 @@
+"""What a version of an Event adds to the history. Both API shapes are read."""
+
+import re
+from datetime import datetime
+
+import msgspec
+
+from oarlock.fields import dig
+from oarlock.keys import Object
+from oarlock_observer.model.records import Compact, Fact, Occurrence, Reference, digest, first_time
+
+_CONTAINER = re.compile(r"spec\.(?:containers|initContainers|ephemeralContainers)\{(.+)\}")
+
+
+class EventSummary(Compact):
+    """Enough of the last version to tell what is new. It is kept by name, across UIDs."""
+
+    uid: str
+    version: str
+    first_seen: datetime
+    count: int
+    content: str
+    """A digest of count, last seen and message."""
+
+
+def subject_of(event: Object) -> Reference:
+    reference = event.get("involvedObject") or event.get("regarding") or {}
+    return msgspec.convert({key: value for key, value in reference.items() if value}, Reference)
+
+
+def observe_event(
+    before: EventSummary | None, event: Object, now: datetime
+) -> tuple[EventSummary, Fact | None]:
+    metadata = event["metadata"]
+    created, event_time = metadata.get("creationTimestamp"), event.get("eventTime")
+    first = event.get("firstTimestamp") or event.get("deprecatedFirstTimestamp")
+    last = event.get("lastTimestamp") or event.get("deprecatedLastTimestamp")
+    series = event.get("series") or {}
+    lasts = (series.get("lastObservedTime"), last, event_time, first, created)
+    firsts = (event_time, first, created)
+    # These two tell one version from another, and make the id. For that, 1970 serves as well.
+    last_seen = first_time(*lasts, accept=_is_set)
+    first_seen = first_time(*firsts, accept=_is_set) or last_seen or now
+    count = int(series.get("count") or event.get("count") or event.get("deprecatedCount") or 1)
+    message = str(event.get("message") or event.get("note") or "")
+
+    content = digest(count, last_seen, message)
+    summary = EventSummary(metadata["uid"], metadata["resourceVersion"], first_seen, count, content)
+    # An Event that expired and recurred has a new UID, but its first-seen time and count go on.
+    if before and before.first_seen != first_seen and before.uid != summary.uid:
+        before = None
+    if before and before.content == content:
+        return summary, None
+
+    source = event.get("source") or event.get("deprecatedSource")
+    reporter = event.get("reportingComponent") or event.get("reportingController")
+    counted = before.count if before and before.first_seen == first_seen else 0
+    container = _CONTAINER.fullmatch(subject_of(event).field_path)
+    return summary, Fact(
+        reason=str(event.get("reason") or ""),
+        message=message,
+        time=first_time(*lasts),
+        type=str(event.get("type") or ""),
+        container=container[1] if container else "",
+        discriminator=content,
+        event=Occurrence(
+            namespace=metadata.get("namespace", ""),
+            name=metadata["name"],
+            uid=metadata["uid"],
+            action=event.get("action") or "",
+            component=dig(source, "component") or reporter or "",
+            host=dig(source, "host") or "",
+            first_seen=first_time(*firsts, *lasts) or now,
+            count=count,
+            delta=max(0, count - counted),
+        ),
+    )
+
+
+def _is_set(moment: datetime) -> bool:
+    return moment.year > 1

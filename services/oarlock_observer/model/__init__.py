@@ -1,0 +1,1 @@
+"""The data: decoded changes, records, and the summaries that are kept of each object."""

@@ -1,0 +1,1 @@
+"""Writing the history: one transaction for each batch of a feed, and pruning."""
