@@ -8,6 +8,7 @@ from prometheus_client.core import Metric, UnknownMetricFamily
 from prometheus_client.registry import Collector
 
 _STATUSES_KEPT = 200
+"""A status can be any text, so further ones count as `Other`."""
 
 records = Counter("oarlock_observer_records_total", "Records stored.", ["source"])
 pruned = Counter("oarlock_observer_pruned_records_total", "Records that retention removed.")

@@ -10,7 +10,7 @@ from oarlock.testing import eventually
 from oarlock.v1 import observer_pb2 as pb
 from tests.support.observer.builders import AWKWARD
 from tests.support.observer.endpoint import Endpoint
-from tests.support.observer.observers import Pair, event, live_and_die, pod
+from tests.support.observer.observers import Pair, event, pod, run_and_delete_pod
 
 pytestmark = pytest.mark.timeout(1200)
 
@@ -68,7 +68,7 @@ def test_each_record_arrives_once_across_a_restart_mid_delivery(
             eventually(lambda: killed or pair.details()["receiver.search.backlog"] == "0", 180)
         assert not killed[0]["errors"]
         list(pool.map(create, itertools.islice(numbers, 1200)))
-        live_and_die(sandbox.api, namespace, "web")
+        run_and_delete_pod(sandbox.api, namespace, "web")
         pair.wait_for("web", "deleted")
         assert pair.details()["receiver.search.state"] == "retrying"
 

@@ -1,22 +1,17 @@
-"""Between the API's messages and the store's terms."""
-
-import base64
-import struct
+"""Converting a request to a filter, and a record to its message."""
 
 import msgspec
 
 from oarlock.errors import InvalidInput
 from oarlock.v1 import observer_pb2 as pb
-from oarlock_observer.model.records import Record, Reference, micros
+from oarlock_observer.model.records import Record, Reference
+from oarlock_observer.model.timestamps import to_micros
 from oarlock_observer.store.history import Filter
 
-LARGEST_PAGE = 1000
-
 _SOURCES = ("pod", "event", "gap")
-_TOKEN = struct.Struct(">cqq")
 
 
-def filter_of(request: pb.QueryRequest | pb.FollowRequest, only_feed: str) -> Filter:
+def filter_of(request: pb.QueryRequest | pb.FollowRequest, only_kind: str) -> Filter:
     if request.source not in ("", *_SOURCES):
         raise InvalidInput(f"unknown source {request.source[:40]!r}: use {', '.join(_SOURCES)}")
     try:
@@ -40,29 +35,8 @@ def filter_of(request: pb.QueryRequest | pb.FollowRequest, only_feed: str) -> Fi
         source=request.source,
         since=since,
         until=until,
-        only_feed=only_feed,
+        only_kind=only_kind,
     )
-
-
-def page_size(asked: int, default: int = 100) -> int:
-    return min(asked or default, LARGEST_PAGE)
-
-
-def make_token(order: bytes, first: int, second: int = 0) -> str:
-    """`order` is a letter, so that a token cannot be used with an order that it does not fit."""
-    return base64.urlsafe_b64encode(_TOKEN.pack(order, first, second)).decode()
-
-
-def read_token(order: bytes, token: str, start: int) -> tuple[int, int]:
-    if not token:
-        return start, 0
-    try:
-        found, first, second = _TOKEN.unpack(base64.urlsafe_b64decode(token))
-    except (ValueError, struct.error):
-        found = b""
-    if found != order:
-        raise InvalidInput("page_token is not the next_page_token of this query")
-    return first, second
 
 
 def to_proto(record: Record) -> pb.Record:
@@ -89,8 +63,8 @@ def to_proto(record: Record) -> pb.Record:
         },
         backfilled=record.backfilled,
     )
-    message.time.FromMicroseconds(micros(record.time))
-    message.observed_time.FromMicroseconds(micros(record.observed_time))
+    message.time.FromMicroseconds(to_micros(record.time))
+    message.observed_time.FromMicroseconds(to_micros(record.observed_time))
     if record.event:
         message.event.MergeFrom(pb.EventOccurrence(**msgspec.structs.asdict(record.event)))
     return message

@@ -1,78 +1,91 @@
-"""ObserverService."""
+"""The RPCs of ObserverService."""
 
 import asyncio
 import re
 import sqlite3
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
 import grpc
 from google.protobuf.message import DecodeError
 
-from oarlock import times
 from oarlock.errors import InvalidInput
 from oarlock.host.logs import log
-from oarlock.keys import EVENT, POD
-from oarlock.rpc.access import PermissionDenied, current_caller
+from oarlock.keys import POD
 from oarlock.rpc.handlers import Call, RpcError
+from oarlock.times import Clock
 from oarlock.v1 import observer_pb2 as pb
 from oarlock.v1.gateway_pb2 import CHANGE_TYPE_DELETED, CHANGE_TYPE_MODIFIED, Change
-from oarlock_observer.api import messages
-from oarlock_observer.feed.subject_lookup import name_of
+from oarlock_observer.api import access, paging
+from oarlock_observer.api.paging import LARGEST_PAGE, Order
 from oarlock_observer.model.changes import decode
-from oarlock_observer.model.records import Record, from_stored
-from oarlock_observer.recording.recorder import Batch, EventRecorder, PodRecorder, Stored
-from oarlock_observer.recording.writer import Journal
+from oarlock_observer.model.timestamps import time_from_column
+from oarlock_observer.recording.batch import Batch, BatchResult
+from oarlock_observer.recording.event_recorder import EventRecorder
+from oarlock_observer.recording.pod_recorder import PodRecorder
+from oarlock_observer.recording.writer import HistoryWriter
 from oarlock_observer.store import history, outbox
 from oarlock_observer.store.database import READERS
-from oarlock_observer.store.history import LAST, Filter, Page
+from oarlock_observer.store.history import MAX_INTEGER, Filter, Page
+from oarlock_observer.store.timeline import timeline
 
 T = TypeVar("T")
 
-_ID = re.compile(r"([0-9a-f]{32})?")
+_OPTIONAL_ID = re.compile(r"([0-9a-f]{32})?")
 
 
-class ObserverApi:
-    def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        self._database = journal.database
+class ObserverServicer:
+    def __init__(self, writer: HistoryWriter, clock: Clock) -> None:
+        self._writer = writer
+        self._database = writer.database
+        self._clock = clock
         self._readers = asyncio.Semaphore(READERS - 1)
 
     async def Query(self, request: pb.QueryRequest, call: Call) -> pb.QueryResponse:
-        where, newest = await _allowed(request), request.newest_first
-        order = b"D" if newest else b"A"
-        seq, _ = messages.read_token(order, request.page_token, LAST if newest else 0)
-        after, before = (0, seq) if newest else (seq, LAST)
-        size = messages.page_size(request.page_size)
+        where = await access.allowed_filter(request)
+        after, before = 0, MAX_INTEGER
+        if request.newest_first:
+            order = Order.NEWEST_FIRST
+            before, _ = paging.read_token(order, request.page_token, before)
+        else:
+            order = Order.OLDEST_FIRST
+            after, _ = paging.read_token(order, request.page_token, after)
         page = await self._read(
             lambda db: history.find(
-                db, where, size, after=after, before=before, newest_first=newest
+                db,
+                where,
+                paging.page_size(request.page_size),
+                now=self._clock(),
+                after=after,
+                before=before,
+                newest_first=request.newest_first,
             )
         )
-        records = await _shown(page.records)
-        token = messages.make_token(order, records[-1].seq) if page.more else ""
+        records = await access.redacted(page.records)
+        token = paging.make_token(order, records[-1].seq) if page.more else ""
         return pb.QueryResponse(records=records, next_page_token=token)
 
     async def Follow(
         self, request: pb.FollowRequest, call: Call
     ) -> AsyncIterator[pb.FollowResponse]:
-        seq = await self._read(history.head)
-        if request.after_seq > seq:
-            message = f"after_seq is {request.after_seq}, but the history ends at {seq}"
+        last_seq = await self._read(history.last_seq)
+        if request.after_seq > last_seq:
+            message = f"after_seq is {request.after_seq}, but the history ends at {last_seq}"
             raise RpcError(grpc.StatusCode.OUT_OF_RANGE, message)
-        seq, first = request.after_seq if request.HasField("after_seq") else seq, True
+        seq = request.after_seq if request.HasField("after_seq") else last_seq
+        first = True
         while True:
-            grown = self._journal.grown
-            where = await _allowed(request)  # each time, since a stream outlives permissions
-            page, head = await self._read(partial(_after, where=where, seq=seq))
-            records = await _shown(page.records)
-            seq = records[-1].seq if page.more else head
+            records_added = self._writer.records_added  # before the read, so that none is missed
+            where = await access.allowed_filter(request)  # each time: permissions can change
+            page, last_seq = await self._read(partial(self._page_after, where=where, seq=seq))
+            records = await access.redacted(page.records)
+            seq = records[-1].seq if page.more else last_seq
             if records or first:
                 yield pb.FollowResponse(records=records, last_seq=seq)
             first = False
             if not page.more:
-                await grown.wait()
+                await records_added.wait()
 
     async def Timeline(self, request: pb.TimelineRequest, call: Call) -> pb.TimelineResponse:
         if not (request.namespace and request.name):
@@ -81,56 +94,60 @@ class ObserverApi:
             namespace=request.namespace,
             name=request.name,
             uid=request.uid,
-            only_feed=await _only_feed(request.namespace),
+            only_kind=await access.only_kind(request.namespace),
         )
-        after = messages.read_token(b"T", request.page_token, -LAST)
-        size = messages.page_size(request.page_size, messages.LARGEST_PAGE)
-        uid, others, page = await self._read(lambda db: history.timeline(db, pod, size, after))
+        after = paging.read_token(Order.TIMELINE, request.page_token, -MAX_INTEGER)
+        size = paging.page_size(request.page_size, LARGEST_PAGE)
+        found = await self._read(lambda db: timeline(db, pod, size, after, now=self._clock()))
         return pb.TimelineResponse(
-            records=await _shown(page.records),
-            next_page_token=_next_token(b"T", page),
-            uid=uid,
-            other_uids=others,
+            records=await access.redacted(found.page.records),
+            next_page_token=paging.next_token(Order.TIMELINE, found.page),
+            uid=found.uid,
+            other_uids=found.other_uids,
         )
 
     async def ListDeadLetters(
         self, request: pb.ListDeadLettersRequest, call: Call
     ) -> pb.ListDeadLettersResponse:
-        where = Filter(namespace=request.namespace, only_feed=await _only_feed(request.namespace))
-        after = messages.read_token(b"L", request.page_token, 0)
-        size = messages.page_size(request.page_size)
+        only_kind = await access.only_kind(request.namespace)
+        where = Filter(namespace=request.namespace, only_kind=only_kind)
+        after = paging.read_token(Order.DEAD_LETTERS, request.page_token, 0)
+        size, now = paging.page_size(request.page_size), self._clock()
         page = await self._read(
-            lambda db: outbox.dead_letters(db, where, request.receiver, size, after)
+            lambda db: outbox.dead_letters(db, where, request.receiver, size, after, now=now)
         )
-        response = pb.ListDeadLettersResponse(next_page_token=_next_token(b"L", page))
-        for record, row in zip(await _shown(page.records), page.rows, strict=True):
-            receiver, error, time, *_ = row
-            time = from_stored(time)
-            response.dead_letters.add(record=record, receiver=receiver, error=error, time=time)
+        token = paging.next_token(Order.DEAD_LETTERS, page)
+        response = pb.ListDeadLettersResponse(next_page_token=token)
+        records = await access.redacted(page.records)
+        for record, (receiver, error, time, *_) in zip(records, page.extras, strict=True):
+            response.dead_letters.add(
+                record=record, receiver=receiver, error=error, time=time_from_column(time)
+            )
         return response
 
     async def ReplayDeadLetters(
         self, request: pb.ReplayDeadLettersRequest, call: Call
     ) -> pb.ReplayDeadLettersResponse:
-        where = Filter(namespace=request.namespace, only_feed=await _only_feed(request.namespace))
-        workers = self._journal.workers
+        only_kind = await access.only_kind(request.namespace)
+        where = Filter(namespace=request.namespace, only_kind=only_kind)
+        workers = self._writer.workers
         if request.receiver and request.receiver not in workers:
             known = ", ".join(workers) or "none"
             message = f"unknown receiver {request.receiver[:80]!r}: the configured ones are {known}"
             raise RpcError(grpc.StatusCode.NOT_FOUND, message)
-        if not _ID.fullmatch(request.id):
+        if not _OPTIONAL_ID.fullmatch(request.id):
             raise InvalidInput("id must be a record's id, 32 hex digits")
         id_ = bytes.fromhex(request.id)
         names = [request.receiver] if request.receiver else list(workers)
 
-        def replay(db: sqlite3.Connection) -> tuple[int, Sequence[Stored]]:
-            stored = () if request.receiver else self._read_again(db, where, id_)
-            return outbox.requeue(db, where, names, id_) + len(stored), stored
+        def replay(db: sqlite3.Connection) -> tuple[int, Sequence[BatchResult]]:
+            results = () if request.receiver else self._replay_unreadable(db, where, id_)
+            return outbox.requeue(db, where, names, id_) + len(results), results
 
         async def replay_and_wake() -> int:
-            count, stored = await self._database.write(replay)
-            for one in stored:
-                self._journal.announce(one)
+            count, results = await self._database.write(replay)
+            for result in results:
+                self._writer.announce(result)
             for name in names:
                 workers[name].wake.set()
             return count
@@ -143,9 +160,17 @@ class ObserverApi:
         async with self._readers:
             return await self._database.read(work)
 
-    def _read_again(self, db: sqlite3.Connection, where: Filter, id_: bytes) -> list[Stored]:
-        stored = []
-        for kind, data in outbox.take_unread(db, where, id_):
+    def _page_after(self, db: sqlite3.Connection, where: Filter, seq: int) -> tuple[Page, int]:
+        """The next page, and where the history ends in the same snapshot."""
+        page = history.find(db, where, LARGEST_PAGE, now=self._clock(), after=seq)
+        return page, history.last_seq(db)
+
+    def _replay_unreadable(
+        self, db: sqlite3.Connection, where: Filter, id_: bytes
+    ) -> list[BatchResult]:
+        """Try again to record the changes that could not be read."""
+        results = []
+        for kind, data in outbox.take_unreadable(db, where, id_):
             try:
                 change = Change.FromString(data)
             except DecodeError:  # nothing can bring it back, and its gap stays in the history
@@ -153,50 +178,7 @@ class ObserverApi:
                 continue
             # Out of its place in the feed, it must neither move the cursor nor count as a list.
             type_ = change.type if change.type == CHANGE_TYPE_DELETED else CHANGE_TYPE_MODIFIED
-            batch = Batch([decode(Change(type=type_, object=change.object))], times.now())
+            batch = Batch([decode(Change(type=type_, object=change.object))], self._clock())
             recorder = PodRecorder if kind == POD.name else EventRecorder
-            stored.append(recorder(db, self._journal.policy, batch).store())
-        return stored
-
-
-def _after(db: sqlite3.Connection, where: Filter, seq: int) -> tuple[Page, int]:
-    return history.find(db, where, messages.LARGEST_PAGE, after=seq), history.head(db)
-
-
-def _next_token(order: bytes, page: Page) -> str:
-    return messages.make_token(order, *page.rows[-1][-2:]) if page.more else ""
-
-
-async def _only_feed(namespace: str) -> str:
-    """The one kind whose records the caller may see, or nothing if it may see both."""
-    caller = current_caller()
-    kinds = [kind.name for kind in (POD, EVENT) if await caller.may_read(kind, namespace)]
-    if not kinds:
-        scope = f"in the namespace {namespace}" if namespace else "across the cluster"
-        raise PermissionDenied(f"{caller.name} may list neither Pods nor Events {scope}")
-    return kinds[0] if len(kinds) == 1 else ""
-
-
-async def _allowed(request: pb.QueryRequest | pb.FollowRequest) -> Filter:
-    where = messages.filter_of(request, await _only_feed(request.namespace))
-    if request.source == "event":
-        await current_caller().require_read(EVENT, request.namespace)
-    # Events bear their pod's owner and node, and a filter would give those away.
-    if request.source == "pod" or request.owner or request.node:
-        await current_caller().require_read(POD, request.namespace)
-    return where
-
-
-async def _shown(records: Iterable[Record]) -> list[pb.Record]:
-    """Without what an Event's record has from a subject that the caller may not read."""
-    caller, shown = current_caller(), []
-    for record in records:
-        if (event := record.event) and (
-            record.labels or record.annotations or record.owner or record.node != event.host
-        ):
-            kind, namespace, *_ = name_of(record.object)
-            if not await caller.may_read(kind, namespace):
-                record.labels, record.annotations = {}, {}
-                record.owner, record.node, record.details = None, event.host, {}
-        shown.append(messages.to_proto(record))
-    return shown
+            results.append(recorder(db, self._writer.policy, batch).store())
+        return results

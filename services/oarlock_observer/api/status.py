@@ -1,57 +1,61 @@
-"""The facts that Status shows."""
+"""The details that Status shows."""
 
 import sqlite3
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 from oarlock.times import format_duration, format_time
-from oarlock_observer.feed.follower import Follower
-from oarlock_observer.model.records import from_stored
-from oarlock_observer.recording.writer import Journal, mebibytes
+from oarlock_observer.feed.follower import FeedFollower
+from oarlock_observer.model.timestamps import time_from_column
+from oarlock_observer.recording.pruner import mebibytes
+from oarlock_observer.recording.writer import HistoryWriter
 from oarlock_observer.store import history, outbox
-from oarlock_observer.store.database import scalar
 from oarlock_observer.store.retention import used_bytes
+from oarlock_observer.store.sql import scalar
 
 
-async def details(journal: Journal, followers: Iterable[Follower]) -> dict[str, str]:
-    database = journal.database
-    facts, tallies = await database.read(lambda db: (_history(db), outbox.tallies(db)))
-    problem = journal.lack_of_space() or journal.problem or journal.retention_problem
-    facts |= {
+async def details(writer: HistoryWriter, followers: Iterable[FeedFollower]) -> dict[str, str]:
+    database, pruner = writer.database, writer.pruner
+    values, by_receiver = await database.read(
+        lambda db: (_history_details(db), outbox.receiver_counts(db))
+    )
+    problem = pruner.lack_of_space() or writer.problem or pruner.problem
+    values |= {
         "disk.state": problem or "ok",
         "disk.files": mebibytes(database.disk_bytes()),
-        "disk.limit": mebibytes(journal.size_limit()),
+        "disk.limit": mebibytes(pruner.size_limit()),
         "disk.free": mebibytes(database.volume()[1]),
-        "history.unreadable_changes": tallies.pop("", outbox.Tally()).dead_letters,
+        "history.unreadable_changes": by_receiver.pop("", outbox.ReceiverCounts()).dead_letters,
     }
     for follower in followers:
-        facts |= _prefixed(f"feed.{follower.kind.name}", _feed(follower))
-    for name in sorted({*journal.workers, *tallies}):
-        worker, tally = journal.workers.get(name), tallies.get(name, outbox.Tally())
-        if worker or tally.backlog or tally.held or tally.dead_letters:
+        values |= _prefixed(f"feed.{follower.kind.name}", _feed_details(follower))
+    for name in sorted({*writer.workers, *by_receiver}):
+        worker, counts = writer.workers.get(name), by_receiver.get(name, outbox.ReceiverCounts())
+        if worker or counts.backlog or counts.held or counts.dead_letters:
             state = worker.state if worker else "not in the routes file"
-            about = {"state": state, "last_error": worker and worker.last_error, **vars(tally)}
-            facts |= _prefixed(f"receiver.{name}", about)
-    return {key: _shown(value) for key, value in facts.items() if value not in (None, "")}
+            last_error = worker.last_error if worker else ""
+            about = {"state": state, "last_error": last_error, **vars(counts)}
+            values |= _prefixed(f"receiver.{name}", about)
+    return {key: _format(value) for key, value in values.items() if value not in (None, "")}
 
 
-def _history(db: sqlite3.Connection) -> dict[str, object]:
+def _history_details(db: sqlite3.Connection) -> dict[str, object]:
     # Pruning takes the oldest and nothing else, so the numbers have no holes.
-    first, last = scalar(db, "SELECT min(seq) FROM records"), history.head(db)
+    first, last = scalar(db, "SELECT min(seq) FROM records"), history.last_seq(db)
     oldest = scalar(db, "SELECT observed FROM records WHERE seq = ?", first)
     missed = "FROM records INDEXED BY gaps WHERE source = 'gap' AND namespace = ''"
     latest_gap = scalar(db, f"SELECT observed {missed} ORDER BY seq DESC LIMIT 1")
     return {
         "history.records": last - first + 1 if first else 0,
         "history.last_seq": last,
-        "history.since": from_stored(oldest),
+        "history.since": time_from_column(oldest),
         "history.gaps": scalar(db, f"SELECT count(*) {missed}"),
-        "history.last_gap": from_stored(latest_gap),
+        "history.last_gap": time_from_column(latest_gap),
         "disk.used": mebibytes(used_bytes(db)),
     }
 
 
-def _feed(follower: Follower) -> dict[str, object]:
+def _feed_details(follower: FeedFollower) -> dict[str, object]:
     return {
         "state": follower.state,
         "problem": follower.problem,
@@ -64,9 +68,9 @@ def _feed(follower: Follower) -> dict[str, object]:
     }
 
 
-def _prefixed(prefix: str, facts: dict[str, object]) -> dict[str, object]:
-    return {f"{prefix}.{key}": value for key, value in facts.items()}
+def _prefixed(prefix: str, values: dict[str, object]) -> dict[str, object]:
+    return {f"{prefix}.{key}": value for key, value in values.items()}
 
 
-def _shown(value: object) -> str:
+def _format(value: object) -> str:
     return format_time(value) if isinstance(value, datetime) else str(value)

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock_observer.model.records import LONG_AGO, first_time
+from oarlock_observer.model.timestamps import MIN_TIME, first_real_time
 
 
 def sidecars(pod: Object) -> set[str]:
@@ -17,21 +17,22 @@ def work_ended_at(pod: Object) -> datetime | None:
     ends = _final_ends(pod, "containerStatuses")
     if len(ends) < len(pod["spec"]["containers"]):
         # The others never start if an init container has failed for good.
-        early = _final_ends(pod, "initContainerStatuses")
-        ends = {name: end for name, end in early.items() if end.get("exitCode")}
-    finished = (first_time(end.get("finishedAt")) or LONG_AGO for end in ends.values())
+        init_ends = _final_ends(pod, "initContainerStatuses")
+        ends = {name: end for name, end in init_ends.items() if end.get("exitCode")}
+    finished = (first_real_time(end.get("finishedAt")) or MIN_TIME for end in ends.values())
     return max(finished, default=None)
 
 
-def unready_by_success(pod: Object) -> bool:
-    """Whether all that keeps the pod from being ready is work that it has done."""
+def unready_because_done(pod: Object) -> bool:
+    """Whether the pod is unready only because some of its containers have succeeded."""
     ends = _final_ends(pod, "containerStatuses")
     done = {name for name, end in ends.items() if not end.get("exitCode")}
     if not done:
         return False
     if len(done) == len(pod["spec"]["containers"]):  # the sidecars are being stopped
         return True
-    serving = {spec["name"] for spec in pod["spec"]["containers"]} - done | sidecars(pod)
+    names = {spec["name"] for spec in pod["spec"]["containers"]}
+    serving = (names - done) | sidecars(pod)
     return all(
         status.get("ready")
         for field in ("initContainerStatuses", "containerStatuses")
@@ -46,10 +47,10 @@ def _final_ends(pod: Object, field: str) -> dict[str, Object]:
     specs = {one["name"]: one for one in (*spec["containers"], *spec.get("initContainers", ()))}
     ends = {}
     for status in dig(pod, "status", field, default=()):
-        end, own = dig(status, "state", "terminated"), specs.get(status["name"], {})
-        policy = own.get("restartPolicy") or spec.get("restartPolicy")
-        if end is not None and (
-            policy == "Never" or (policy == "OnFailure" and not end.get("exitCode"))
-        ):
+        end = dig(status, "state", "terminated")
+        policy = specs.get(status["name"], {}).get("restartPolicy") or spec.get("restartPolicy")
+        if end is None:
+            continue
+        if policy == "Never" or (policy == "OnFailure" and not end.get("exitCode")):
             ends[status["name"]] = end
     return ends

@@ -1,4 +1,4 @@
-"""The transitions of one container."""
+"""The transitions of one container. The helpers update the summary as they yield facts."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -9,29 +9,15 @@ import msgspec
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.quantities import parse_quantity
-from oarlock_observer.model.records import Compact, Details, Fact, first_time, severity
+from oarlock_observer.model.facts import Fact, severity
+from oarlock_observer.model.records import Details
+from oarlock_observer.model.summaries import ContainerSummary, Resources
+from oarlock_observer.model.timestamps import first_real_time
 
 _RUNS_KEPT = 4
 """A status shows two runs at most, so older ones cannot come back."""
 
 _ORDINARY_WAITS = ("ContainerCreating", "PodInitializing")
-
-Resources = dict[str, str]
-"""Flat: `requests.cpu` to `100m`."""
-
-
-class ContainerSummary(Compact):
-    runs: tuple[str, ...] = ()
-    """The latest container IDs, oldest first."""
-    started: str = ""
-    ended: tuple[str, ...] = ()
-    restarts: int = 0
-    waiting: str = ""
-    """The episode in progress. Only running ends one."""
-    backed_off_at: int | None = None
-    """The restart count of the last CrashLoopBackOff."""
-    wanted: Resources | None = None
-    actual: Resources | None = None
 
 
 class Container(NamedTuple):
@@ -40,35 +26,38 @@ class Container(NamedTuple):
     spec: Object
     status: Object
     version: str
+    """The pod's resourceVersion."""
     deleting_since: datetime | None
-    needless_since: datetime | None = None
+    work_ended_at: datetime | None = None
     """For a sidecar, when its pod's work ended. The kubelet then stops it."""
 
     def fact(
         self,
         reason: str,
-        words: str,
+        text: str,
         details: Details,
         *,
         time: datetime | None = None,
         warning: bool = False,
         run: str | None = None,
     ) -> Fact:
+        """One that is about a `run` has the same id in whichever version it is seen."""
         name = self.spec["name"]
         discriminator = self.version if run is None else run
-        message = f"Container {name} {words}"
+        message = f"Container {name} {text}"
         return Fact(reason, message, time, severity(warning), name, details, discriminator)
 
 
 def observe_container(
     before: ContainerSummary | None, container: Container
 ) -> tuple[ContainerSummary, list[Fact]]:
-    seen = msgspec.structs.replace(before) if before else ContainerSummary()
-    facts = list(_runs(seen, container)) if container.status else []
-    return seen, [*facts, *_waiting(seen, container), *_resizes(seen, container)]
+    summary = msgspec.structs.replace(before) if before else ContainerSummary()
+    facts = list(_runs(summary, container)) if container.status else []
+    return summary, [*facts, *_waiting(summary, container), *_resizes(summary, container)]
 
 
-def _runs(seen: ContainerSummary, container: Container) -> Iterator[Fact]:
+def _runs(summary: ContainerSummary, container: Container) -> Iterator[Fact]:
+    """In order: the previous run's end, the restart, and the current run's start or end."""
     status = container.status
     running, terminated = dig(status, "state", "running"), dig(status, "state", "terminated")
     previous = dig(status, "lastState", "terminated")
@@ -76,46 +65,50 @@ def _runs(seen: ContainerSummary, container: Container) -> Iterator[Fact]:
     if running is not None:
         current = status.get("containerID") or running.get("startedAt") or ""
     for run in (dig(previous, "containerID"), current or status.get("containerID")):
-        if run and run not in seen.runs:
-            seen.runs = (*seen.runs, run)[-_RUNS_KEPT:]
+        if run and run not in summary.runs:
+            summary.runs = (*summary.runs, run)[-_RUNS_KEPT:]
 
     if previous is not None:
         # A run that the kubelet lost has no ID. It is the last one known, but never the current.
-        earlier = [run for run in seen.runs if run != current]
-        yield from _ended(seen, container, previous, earlier[-1] if earlier else "")
+        earlier = [run for run in summary.runs if run != current]
+        yield from _termination(summary, container, previous, earlier[-1] if earlier else "")
 
     # A run that could not start has only the time at which it failed.
-    started_at = first_time(dig(running or terminated, "startedAt"), dig(terminated, "finishedAt"))
-    old, new = seen.restarts, status.get("restartCount") or 0
-    seen.restarts = new
+    started_at = first_real_time(
+        dig(running or terminated, "startedAt"), dig(terminated, "finishedAt")
+    )
+    old, new = summary.restarts, status.get("restartCount") or 0
+    summary.restarts = new
     if new < old:  # the node restarted, and counts afresh
-        seen.backed_off_at = None
+        summary.backed_off_at = None
     elif new > old:
         details: Details = {"oldCount": old, "newCount": new, "missed": new - old - 1}
-        words = f"restarted, {new} in all"
-        yield container.fact("container_restarted", words, details, time=started_at, warning=True)
+        text = f"restarted, {new} in all"
+        yield container.fact("container_restarted", text, details, time=started_at, warning=True)
 
-    if running is not None and current != seen.started:
-        seen.started = current
+    if running is not None and current != summary.started:
+        summary.started = current
         image = status.get("image") or container.spec.get("image", "")
         details = {"image": image, "imageID": status.get("imageID", ""), "containerID": current}
         yield container.fact("container_started", "started", details, time=started_at, run=current)
     if terminated is not None:
-        yield from _ended(seen, container, terminated, seen.runs[-1] if seen.runs else "")
+        latest = summary.runs[-1] if summary.runs else ""
+        yield from _termination(summary, container, terminated, latest)
 
 
-def _ended(
-    seen: ContainerSummary, container: Container, state: Object, last_known: str
+def _termination(
+    summary: ContainerSummary, container: Container, state: Object, last_known: str
 ) -> Iterator[Fact]:
     run = state.get("containerID") or last_known
-    if run in seen.ended:
+    if run in summary.ended:
         return
-    seen.ended = (*seen.ended, run)[-_RUNS_KEPT:]
-    started, finished = first_time(state.get("startedAt")), first_time(state.get("finishedAt"))
-    during_deletion = _is_after(finished, container.deleting_since)
-    told_to_stop = during_deletion or _is_after(finished, container.needless_since)
+    summary.ended = (*summary.ended, run)[-_RUNS_KEPT:]
+    started = first_real_time(state.get("startedAt"))
+    finished = first_real_time(state.get("finishedAt"))
+    during_deletion = _ended_after(finished, container.deleting_since)
+    told_to_stop = during_deletion or _ended_after(finished, container.work_ended_at)
     code, reason = state.get("exitCode") or 0, state.get("reason") or ""
-    actual = _flat(container.status.get("resources") or container.spec.get("resources"))
+    actual = _flatten(container.status.get("resources") or container.spec.get("resources"))
     details: Details = {
         "exitCode": code,
         "signal": state.get("signal") or "",
@@ -137,41 +130,46 @@ def _ended(
     )
 
 
-def _is_after(finished: datetime | None, since: datetime | None) -> bool:
+def _ended_after(finished: datetime | None, since: datetime | None) -> bool:
     return since is not None and (finished is None or finished >= since)
 
 
-def _waiting(seen: ContainerSummary, container: Container) -> Iterator[Fact]:
+def _waiting(summary: ContainerSummary, container: Container) -> Iterator[Fact]:
     if dig(container.status, "state", "running") is not None:
-        seen.waiting = ""
+        summary.waiting = ""
     waiting = dig(container.status, "state", "waiting", default={})
     reason = waiting.get("reason")
     if not reason or reason in _ORDINARY_WAITS:
         return
     if reason == "CrashLoopBackOff":
-        is_new, seen.backed_off_at = seen.backed_off_at != seen.restarts, seen.restarts
+        is_new = summary.backed_off_at != summary.restarts
+        summary.backed_off_at = summary.restarts
     else:
-        episode = "ErrImagePull" if reason == "ImagePullBackOff" else reason
-        is_new, seen.waiting = seen.waiting != episode, episode
+        # A failing pull alternates between these two reasons.
+        cause = "ErrImagePull" if reason == "ImagePullBackOff" else reason
+        is_new = summary.waiting != cause
+        summary.waiting = cause
     if is_new:
         message = waiting.get("message") or ""
-        details: Details = {"reason": reason, "message": message, "restartCount": seen.restarts}
+        details: Details = {"reason": reason, "message": message, "restartCount": summary.restarts}
         yield container.fact("container_waiting", f"is waiting: {reason}", details, warning=True)
 
 
-def _resizes(seen: ContainerSummary, container: Container) -> Iterator[Fact]:
-    wanted = _flat(container.spec.get("resources"))
-    yield from _resize(container, "resize_requested", "is to be resized", seen.wanted, wanted)
-    seen.wanted = wanted
+def _resizes(summary: ContainerSummary, container: Container) -> Iterator[Fact]:
+    wanted = _flatten(container.spec.get("resources"))
+    yield from _resize_fact(
+        container, "resize_requested", "is to be resized", summary.wanted, wanted
+    )
+    summary.wanted = wanted
     # A container that is not running may report none, which is not a resize.
     if (reported := container.status.get("resources")) is not None:
-        actual = _flat(reported)
-        yield from _resize(container, "resized", "was resized", seen.actual, actual)
-        seen.actual = actual
+        actual = _flatten(reported)
+        yield from _resize_fact(container, "resized", "was resized", summary.actual, actual)
+        summary.actual = actual
 
 
-def _resize(
-    container: Container, reason: str, words: str, old: Resources | None, new: Resources
+def _resize_fact(
+    container: Container, reason: str, text: str, old: Resources | None, new: Resources
 ) -> Iterator[Fact]:
     if old is None or old == new:
         return
@@ -181,11 +179,11 @@ def _resize(
         if key not in old or key not in new or parse_quantity(old[key]) != parse_quantity(new[key])
     ]
     if changes:
-        details: Details = {"oldResources": _shown(old), "newResources": _shown(new)}
-        yield container.fact(reason, f"{words}: {', '.join(changes)}", details)
+        details: Details = {"oldResources": _format(old), "newResources": _format(new)}
+        yield container.fact(reason, f"{text}: {', '.join(changes)}", details)
 
 
-def _flat(resources: Object | None) -> Resources:
+def _flatten(resources: Object | None) -> Resources:
     return {
         f"{section}.{name}": str(amount)
         for section in ("limits", "requests")
@@ -193,5 +191,5 @@ def _flat(resources: Object | None) -> Resources:
     }
 
 
-def _shown(resources: Resources) -> str:
+def _format(resources: Resources) -> str:
     return ",".join(f"{key}={amount}" for key, amount in sorted(resources.items()))

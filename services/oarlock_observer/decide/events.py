@@ -7,23 +7,15 @@ import msgspec
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock_observer.model.records import Compact, Fact, Occurrence, Reference, digest, first_time
+from oarlock_observer.model.facts import Fact
+from oarlock_observer.model.records import Occurrence, Reference, digest
+from oarlock_observer.model.summaries import EventSummary
+from oarlock_observer.model.timestamps import first_real_time
 
 _CONTAINER = re.compile(r"spec\.(?:containers|initContainers|ephemeralContainers)\{(.+)\}")
 
 
-class EventSummary(Compact):
-    """Enough of the last version to tell what is new. It is kept by name, across UIDs."""
-
-    uid: str
-    version: str
-    first_seen: datetime
-    count: int
-    content: str
-    """A digest of count, last seen and message."""
-
-
-def subject_of(event: Object) -> Reference:
+def subject_reference(event: Object) -> Reference:
     reference = event.get("involvedObject") or event.get("regarding") or {}
     return msgspec.convert({key: value for key, value in reference.items() if value}, Reference)
 
@@ -31,16 +23,17 @@ def subject_of(event: Object) -> Reference:
 def observe_event(
     before: EventSummary | None, event: Object, now: datetime
 ) -> tuple[EventSummary, Fact | None]:
+    """The new summary, and a fact if the count, the last-seen time or the message has changed."""
     metadata = event["metadata"]
     created, event_time = metadata.get("creationTimestamp"), event.get("eventTime")
     first = event.get("firstTimestamp") or event.get("deprecatedFirstTimestamp")
     last = event.get("lastTimestamp") or event.get("deprecatedLastTimestamp")
     series = event.get("series") or {}
-    lasts = (series.get("lastObservedTime"), last, event_time, first, created)
-    firsts = (event_time, first, created)
-    # These two tell one version from another, and make the id. For that, 1970 serves as well.
-    last_seen = first_time(*lasts, accept=_is_set)
-    first_seen = first_time(*firsts, accept=_is_set) or last_seen or now
+    last_candidates = (series.get("lastObservedTime"), last, event_time, first, created)
+    first_candidates = (event_time, first, created)
+    # These two only tell versions apart and go into the id, so a time in 1970 is accepted.
+    last_seen = first_real_time(*last_candidates, accept=_is_set)
+    first_seen = first_real_time(*first_candidates, accept=_is_set) or last_seen or now
     count = int(series.get("count") or event.get("count") or event.get("deprecatedCount") or 1)
     message = str(event.get("message") or event.get("note") or "")
 
@@ -55,11 +48,11 @@ def observe_event(
     source = event.get("source") or event.get("deprecatedSource")
     reporter = event.get("reportingComponent") or event.get("reportingController")
     counted = before.count if before and before.first_seen == first_seen else 0
-    container = _CONTAINER.fullmatch(subject_of(event).field_path)
+    container = _CONTAINER.fullmatch(subject_reference(event).field_path)
     return summary, Fact(
         reason=str(event.get("reason") or ""),
         message=message,
-        time=first_time(*lasts),
+        time=first_real_time(*last_candidates),
         type=str(event.get("type") or ""),
         container=container[1] if container else "",
         discriminator=content,
@@ -70,7 +63,7 @@ def observe_event(
             action=event.get("action") or "",
             component=dig(source, "component") or reporter or "",
             host=dig(source, "host") or "",
-            first_seen=first_time(*firsts, *lasts) or now,
+            first_seen=first_real_time(*first_candidates, *last_candidates) or now,
             count=count,
             delta=max(0, count - counted),
         ),

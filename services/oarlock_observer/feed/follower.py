@@ -1,7 +1,6 @@
 """Following one of the gateway's feeds, from the cursor that was last committed."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, aclosing
 from datetime import datetime
@@ -9,87 +8,62 @@ from typing import Any
 
 from opentelemetry.trace import SpanKind, StatusCode
 
-from oarlock import times
 from oarlock.cluster.gateway_client import GatewayClient
 from oarlock.errors import OarlockError, describe
 from oarlock.host.liveness import Health
 from oarlock.host.tracing import parent_from, tracer
 from oarlock.objects import is_newer
+from oarlock.times import Clock
 from oarlock.util.backoff import Backoff
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer import metrics
-from oarlock_observer.feed.subject_lookup import Name
-from oarlock_observer.model.changes import Entry, decode
+from oarlock_observer.decide.subjects import SubjectKey
+from oarlock_observer.feed.read_ahead import ReadAheadBuffer
+from oarlock_observer.model.changes import FeedEntry, decode, is_at_or_before
 from oarlock_observer.model.records import Subject
-from oarlock_observer.recording.recorder import Batch, Recorder, is_behind
-from oarlock_observer.recording.writer import Journal
+from oarlock_observer.recording.batch import Batch
+from oarlock_observer.recording.recorder import Recorder
+from oarlock_observer.recording.writer import HistoryWriter
+from oarlock_observer.store import positions
 from oarlock_observer.store.database import StorageError
-from oarlock_observer.store.summaries import Position, load_position
 
-_READ_AHEAD_BYTES = 1 << 20
-"""What arrives during one commit goes into the next, up to this. The gateway keeps the rest."""
+_FULL_DISK_RETRY_SECONDS = 1.0
 
-_DISK_SECONDS = 1.0
-
-Lookup = Callable[[Iterable[Entry]], Awaitable[Mapping[Name, Subject]]]
+Lookup = Callable[[Iterable[FeedEntry]], Awaitable[Mapping[SubjectKey, Subject]]]
 
 
-class _Inbox:
-    """Responses that are read and not yet stored."""
-
-    def __init__(self) -> None:
-        self._responses: list[pb.WatchResponse] = []
-        self._bytes = 0
-        self._closed = False
-        self._filled, self._emptied = asyncio.Event(), asyncio.Event()
-
-    async def put(self, response: pb.WatchResponse) -> None:
-        self._responses.append(response)
-        self._bytes += response.ByteSize()
-        self._filled.set()
-        if self._bytes >= _READ_AHEAD_BYTES:
-            self._emptied.clear()
-            await self._emptied.wait()
-
-    def close(self, _: object = None) -> None:
-        self._filled.set()
-        self._closed = True
-
-    async def take(self) -> list[pb.WatchResponse]:
-        """Empty once it is closed and drained."""
-        if not self._closed:
-            await self._filled.wait()
-        responses, self._responses, self._bytes = self._responses, [], 0
-        self._filled.clear()
-        self._emptied.set()
-        return responses
-
-
-class Follower:
+class FeedFollower:
     def __init__(
         self,
         recorder: type[Recorder[Any]],
-        journal: Journal,
+        writer: HistoryWriter,
         gateways: GatewayClient,
         covers: Callable[[str], bool],
+        clock: Clock,
         lookup: Lookup | None = None,
     ) -> None:
+        """covers: whether a namespace is watched.
+        lookup: finds what a batch's Events are about.
+        """
         self.recorder = recorder
         self.kind = recorder.kind
-        self.position = Position()
+        self.position = positions.FeedPosition()
         self.problem = "it has not answered yet"
         """Why the feed is not being followed."""
         self.last_contact: datetime | None = None
         self.latest_version = ""
         self.caught_up = asyncio.Event()
-        self._journal = journal
+        self._writer = writer
         self._gateways = gateways
         self._covers = covers
+        self._clock = clock
         self._lookup = lookup
+        self._loop = asyncio.get_running_loop()
         self._backoff = Backoff(0.1, 2)
         self._health = Health(f"the feed of {self.kind}s")
-        self._behind_since = time.monotonic()
+        self._behind_since = self._loop.time()
         self._advanced = asyncio.Event()
+        """Set, and then replaced, when responses have been stored."""
         metrics.lag.labels(self.kind.name).set_function(self.lag_seconds)
 
     @property
@@ -101,63 +75,71 @@ class Follower:
         return "synced" if self.caught_up.is_set() else "catching up"
 
     def lag_seconds(self) -> float:
-        return 0 if self.caught_up.is_set() else time.monotonic() - self._behind_since
+        return 0 if self.caught_up.is_set() else self._loop.time() - self._behind_since
 
-    async def reach(self, version: str) -> None:
+    async def wait_for_version(self, version: str) -> None:
         """Returns once everything up to this resourceVersion is stored."""
-        while not (self.position.cursor and is_behind(version, self.position.version)):
+        while not (self.position.cursor and is_at_or_before(version, self.position.version)):
             await self._advanced.wait()
 
-    async def load(self) -> None:
-        read = self._journal.database.read
-        self.position = await read(lambda db: load_position(db, self.kind.name))
+    async def load_position(self) -> None:
+        read = self._writer.database.read
+        self.position = await read(lambda db: positions.load_position(db, self.kind.name))
 
     async def run(self) -> None:
         while True:
             try:
                 await self._follow()
             except Exception as error:
-                self._stall(error)
+                self._note_failure(error)
             await asyncio.sleep(self._backoff.next())
 
     async def _follow(self) -> None:
-        inbox = _Inbox()
+        buffer = ReadAheadBuffer()
         listed: set[str] = set()
-        reading = asyncio.create_task(self._read(inbox))
-        reading.add_done_callback(inbox.close)
+        reading = asyncio.create_task(self._read(buffer))
+        reading.add_done_callback(lambda _: buffer.close())
         try:
-            while responses := await inbox.take():
+            while responses := await buffer.take():
                 await self._store(responses, listed)
             await reading
         finally:
             reading.cancel()
             await asyncio.gather(reading, return_exceptions=True)
 
-    async def _read(self, inbox: _Inbox) -> None:
+    async def _read(self, buffer: ReadAheadBuffer) -> None:
         async with aclosing(self._gateways.watch(self.kind, self.position.cursor)) as feed:
             async for response in feed:
-                self.last_contact = times.now()
+                self.last_contact = self._clock()
                 self.latest_version = response.latest_resource_version
-                await inbox.put(response)
+                await buffer.put(response)
 
     async def _store(self, responses: Sequence[pb.WatchResponse], listed: set[str]) -> None:
         changes = [change for response in responses for change in response.changes]
         last, scope = responses[-1], set(responses[-1].namespaces)
         position = self.position
         versions = [change.resource_version for change in changes if change.resource_version]
-        reached = (versions or [position.version])[-1]
+        reached = versions[-1] if versions else position.version
         caught_up = bool(reached) and not is_newer(last.latest_resource_version, reached)
-        if any(c.type != pb.CHANGE_TYPE_BOOKMARK or c.cursor != position.cursor for c in changes):
+        nothing_new = all(
+            change.type == pb.CHANGE_TYPE_BOOKMARK and change.cursor == position.cursor
+            for change in changes
+        )
+
+        def is_watched(namespace: str) -> bool:
+            return self._covers(namespace) and (not scope or namespace in scope)
+
+        if not nothing_new:
             batch = Batch(
-                [decode(change) for change in changes],
-                times.now(),
-                listed,
-                lambda namespace: self._covers(namespace) and (not scope or namespace in scope),
-                caught_up,
+                entries=[decode(change) for change in changes],
+                now=self._clock(),
+                listed=listed,
+                covers=is_watched,
+                caught_up=caught_up,
             )
-            await self._traced(responses, batch)
+            await self._commit_with_spans(responses, batch)
         if last.stale:
-            self._stall(OarlockError(last.stale))
+            self._note_failure(OarlockError(last.stale))
         else:
             self.problem = ""
             self._health.worked()
@@ -166,7 +148,7 @@ class Follower:
         self._advanced.set()
         self._advanced = asyncio.Event()
 
-    async def _traced(self, responses: Sequence[pb.WatchResponse], batch: Batch) -> None:
+    async def _commit_with_spans(self, responses: Sequence[pb.WatchResponse], batch: Batch) -> None:
         """One commit may end several of the gateway's traces."""
         with ExitStack() as stack:
             spans = [
@@ -191,6 +173,7 @@ class Follower:
                 span.set_attribute("oarlock.records", records)
 
     async def _commit(self, batch: Batch) -> int:
+        """Returns how many records it added."""
         if self._lookup:
             batch.subjects = await self._lookup(
                 entry
@@ -198,18 +181,18 @@ class Follower:
                 if entry.change.type != pb.CHANGE_TYPE_DELETED and batch.covers(entry.namespace)
             )
         try:
-            stored = await self._journal.store(self.recorder, batch)
+            result = await self._writer.store(self.recorder, batch)
         except StorageError as error:
-            self._stall(error)
+            self._note_failure(error)
             # Until there is room, asking the gateway for the same changes again only loads it.
-            await asyncio.sleep(_DISK_SECONDS)
-            while self._journal.lack_of_space():
-                await asyncio.sleep(_DISK_SECONDS)
+            await asyncio.sleep(_FULL_DISK_RETRY_SECONDS)
+            while self._writer.pruner.lack_of_space():
+                await asyncio.sleep(_FULL_DISK_RETRY_SECONDS)
             raise
-        self.position = stored.position
-        return len(stored.records)
+        self.position = result.position
+        return len(result.records)
 
-    def _stall(self, error: Exception) -> None:
+    def _note_failure(self, error: Exception) -> None:
         self._health.failed(error)
         self.problem = describe(error)
         self._set_caught_up(False)
@@ -219,4 +202,4 @@ class Follower:
             self.caught_up.set()
         elif self.caught_up.is_set():
             self.caught_up.clear()
-            self._behind_since = time.monotonic()
+            self._behind_since = self._loop.time()

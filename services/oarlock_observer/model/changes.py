@@ -1,4 +1,4 @@
-"""The feed's entries, decoded."""
+"""The changes that a gateway's feed sends, decoded."""
 
 from typing import NamedTuple
 
@@ -6,9 +6,10 @@ import msgspec
 
 from oarlock.errors import describe
 from oarlock.keys import Object
+from oarlock.objects import is_newer
 from oarlock.v1 import gateway_pb2 as pb
 
-_OF_OBJECTS = (
+_OBJECT_CHANGES = (
     pb.CHANGE_TYPE_ADDED,
     pb.CHANGE_TYPE_MODIFIED,
     pb.CHANGE_TYPE_DELETED,
@@ -27,7 +28,9 @@ class _Identity(msgspec.Struct):
     metadata: _Metadata
 
 
-class Entry(NamedTuple):
+class FeedEntry(NamedTuple):
+    """A change, with as much of its object as could be read."""
+
     change: pb.Change
     namespace: str = ""
     name: str = ""
@@ -43,19 +46,26 @@ class Entry(NamedTuple):
 
     @property
     def is_marker(self) -> bool:
-        return self.change.type not in _OF_OBJECTS
+        """A bookmark, or the beginning or end of a list. It has no object."""
+        return self.change.type not in _OBJECT_CHANGES
 
 
-def decode(change: pb.Change) -> Entry:
-    entry, text = Entry(change), change.object
+def decode(change: pb.Change) -> FeedEntry:
+    entry, text = FeedEntry(change), change.object
     if entry.is_marker:
         return entry
     try:
-        # Apart from the rest, so that even an object that cannot be read is known to exist.
+        # The identity comes first, so that even an unreadable object is known to exist.
         metadata = msgspec.json.decode(text, type=_Identity).metadata
-        entry = Entry(change, *msgspec.structs.astuple(metadata))
-        if not all(entry[1:5]):
+        identity = (metadata.namespace, metadata.name, metadata.uid, metadata.resourceVersion)
+        entry = FeedEntry(change, *identity)
+        if not all(identity):
             return entry._replace(problem="it lacks a namespace, name, uid or resourceVersion")
         return entry._replace(object=msgspec.json.decode(text))
     except (msgspec.DecodeError, RecursionError) as error:
         return entry._replace(problem=describe(error))
+
+
+def is_at_or_before(version: str, other: str) -> bool:
+    """Whether one resourceVersion is known to be no newer than another."""
+    return version == other or is_newer(other, version)

@@ -1,4 +1,4 @@
-"""What every map in the routes file has in common."""
+"""The base class of every map in the routes file."""
 
 from typing import Any
 
@@ -7,23 +7,25 @@ from pydantic.alias_generators import to_camel
 
 from oarlock.errors import suggestion
 
-Place = tuple[str | int, ...]
+Location = tuple[str | int, ...]
 """Keys and indexes that lead to a value in the file."""
 
 
-class Misplaced(ValueError):
-    """A fault that lies below the block which found it."""
+class NestedError(ValueError):
+    """A validation error whose location is inside the value that was being validated."""
 
-    def __init__(self, message: str, *below: str | int) -> None:
+    def __init__(self, message: str, *location: str | int) -> None:
         super().__init__(message)
-        self.below: Place = below
+        self.location: Location = location
 
 
-class Block(BaseModel):
+class Config(BaseModel):
+    """Its keys are in camel case. An unknown key is an error, and a null one is unset."""
+
     model_config = ConfigDict(frozen=True, alias_generator=to_camel, defer_build=True)
 
     @classmethod
-    def unknown(cls, key: str) -> str:
+    def unknown_key_message(cls, key: str) -> str:
         known = {str(field.alias).lower(): str(field.alias) for field in cls.model_fields.values()}
         close = suggestion(key, known).removeprefix("; did you mean ").removesuffix("?")
         hint = f"did you mean {known[close]}?" if close else f"use {', '.join(known.values())}"
@@ -38,5 +40,5 @@ class Block(BaseModel):
         known = {field.alias for field in cls.model_fields.values()}
         for key in given:
             if key not in known:
-                raise Misplaced(cls.unknown(key), key)
+                raise NestedError(cls.unknown_key_message(key), key)
         return {key: value for key, value in given.items() if value is not None}

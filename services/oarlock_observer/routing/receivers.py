@@ -1,4 +1,4 @@
-"""A receiver's block in the routes file. No message here may quote a secret."""
+"""A receiver, and the keys of each kind of sink. No message here may quote a secret."""
 
 import base64
 import re
@@ -11,9 +11,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from yarl import URL
 
 from oarlock.settings import Duration
-from oarlock_observer.routing.base import Block, Misplaced
+from oarlock_observer.routing.base import Config, NestedError
 
 SINKS = ("stdout", "file", "webhook", "otlp", "elasticsearch", "opensearch")
+"""Each is a field of `Receiver`."""
 
 _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _NOT_IN_INDEX_NAME = re.compile(r'[A-Z\\/*?"<>| ,#:{}]|^[-_+]')
@@ -21,21 +22,23 @@ _DATE = re.compile(r"\{([-_.0-9]+)\}")
 _GO_LAYOUT = {"2006": "%Y", "002": "%j", "06": "%y", "01": "%m", "02": "%d", "15": "%H", "04": "%M"}
 
 
-def _no_template(value: Any, *place: str | int) -> Any:
+def _no_template(value: Any, *location: str | int) -> Any:
     if isinstance(value, str) and "{{" in value:
-        raise Misplaced("templates are not supported: every sink sends the record as it is", *place)
+        raise NestedError(
+            "templates are not supported: every sink sends the record as it is", *location
+        )
     if isinstance(value, dict | list):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            _no_template(item, *place, key)
+            _no_template(item, *location, key)
     return value
 
 
 def _headers(headers: dict[str, str]) -> dict[str, str]:
     for name, value in headers.items():
         if not _HEADER_NAME.fullmatch(name):
-            raise Misplaced(f"{name!r} cannot be a header's name", name)
+            raise NestedError(f"{name!r} cannot be a header's name", name)
         if not value.strip().isprintable():
-            raise Misplaced("a header's value cannot hold a control character", name)
+            raise NestedError("a header's value cannot hold a control character", name)
     return {name: _no_template(value.strip(), name) for name, value in headers.items()}
 
 
@@ -81,7 +84,7 @@ Url = Annotated[str, AfterValidator(_url)]
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 
 
-class Tls(Block):
+class TlsConfig(Config):
     ca_file: str = ""
     cert_file: str = ""
     key_file: str = ""
@@ -97,7 +100,7 @@ class Tls(Block):
         return context
 
     @model_validator(mode="after")
-    def _loads(self) -> Self:
+    def _files_load(self) -> Self:
         if bool(self.cert_file) != bool(self.key_file):
             raise ValueError("certFile and keyFile go together")
         try:
@@ -108,18 +111,22 @@ class Tls(Block):
         return self
 
 
-class JsonBlock(Block):
+class JsonConfig(Config):
+    """The keys of every sink that sends JSON."""
+
     de_dot: bool = False
     layout: Annotated[dict[str, Any], AfterValidator(_no_template)] = Field(default_factory=dict)
 
 
-class HttpBlock(Block):
+class HttpConfig(Config):
+    """The keys of every sink that uses HTTP."""
+
     headers: Annotated[dict[str, Text], AfterValidator(_headers)] = Field(default_factory=dict)
-    tls: Tls | None = None
+    tls: TlsConfig | None = None
     timeout: Duration = Field(default=timedelta(seconds=10), gt=timedelta())
 
 
-class FileBlock(JsonBlock):
+class FileConfig(JsonConfig):
     path: str = Field(min_length=1)
     maxsize: int = Field(default=0, ge=0)
     """In MiB. 0 means 100."""
@@ -128,17 +135,17 @@ class FileBlock(JsonBlock):
     maxbackups: int = Field(default=0, ge=0)
 
 
-class WebhookBlock(JsonBlock, HttpBlock):
+class WebhookConfig(JsonConfig, HttpConfig):
     endpoint: Url
 
 
-class OtlpBlock(HttpBlock):
+class OtlpConfig(HttpConfig):
     endpoint: Url
     encoding: Literal["protobuf", "json"] = "protobuf"
     compression: Literal["none", "gzip"] = "none"
 
 
-class SearchBlock(JsonBlock, HttpBlock):
+class SearchConfig(JsonConfig, HttpConfig):
     hosts: tuple[Url, ...] = ()
     cloud_url: Annotated[str, AfterValidator(lambda text: text and _cloud_url(text))] = Field(
         default="", alias="cloudID"
@@ -158,24 +165,25 @@ class SearchBlock(JsonBlock, HttpBlock):
         return self
 
 
-class Receiver(Block):
+class Receiver(Config):
     name: str = Field(min_length=1)
     throttle: Duration = timedelta()
     """Send repeats of one thing at most this often, and always the last of them."""
-    stdout: JsonBlock | None = None
-    file: FileBlock | None = None
-    webhook: WebhookBlock | None = None
-    otlp: OtlpBlock | None = None
-    elasticsearch: SearchBlock | None = None
-    opensearch: SearchBlock | None = None
+    stdout: JsonConfig | None = None
+    file: FileConfig | None = None
+    webhook: WebhookConfig | None = None
+    otlp: OtlpConfig | None = None
+    elasticsearch: SearchConfig | None = None
+    opensearch: SearchConfig | None = None
 
     @classmethod
-    def unknown(cls, key: str) -> str:
+    def unknown_key_message(cls, key: str) -> str:
         return f"unknown key or sink {key!r}; the sinks are {', '.join(SINKS)}"
 
     @model_validator(mode="before")
     @classmethod
     def _bare_stdout(cls, given: Any) -> Any:
+        """`stdout:` needs no keys, but a null would count as unset."""
         bare = isinstance(given, dict) and given.get("stdout", {}) is None
         return {**given, "stdout": {}} if bare else given
 
@@ -186,8 +194,8 @@ class Receiver(Block):
         return self
 
     @property
-    def own_file(self) -> Path | None:
-        """The regular file that it appends to. A device has no offsets, and may be shared."""
+    def regular_file(self) -> Path | None:
+        """The file that it appends to. None for a device or a pipe, which has no offsets."""
         if not self.file:
             return None
         path = Path(self.file.path)

@@ -9,11 +9,11 @@ from pydantic import Field, model_validator
 
 from oarlock.errors import suggestion
 from oarlock_observer.model.records import Record
-from oarlock_observer.routing.base import Block, Misplaced, Place
+from oarlock_observer.routing.base import Config, Location, NestedError
 from oarlock_observer.routing.receivers import Receiver
 from oarlock_observer.routing.rules import Route
 
-_NO_EFFECT = {
+_IGNORED_KEYS = {
     "max_event_age_seconds": "no Event is discarded for its age",
     "throttle_period": "no Event is discarded for its age",
     "cache_size": "subjects come from the gateway's cache",
@@ -26,7 +26,7 @@ _NO_EFFECT = {
 }
 
 
-class Routes(Block):
+class Routes(Config):
     route: Route = Field(default_factory=Route)
     receivers: tuple[Receiver, ...] = ()
     namespace: str = ""
@@ -53,40 +53,42 @@ class Routes(Block):
 
     @cached_property
     def needs_subjects(self) -> bool:
+        """Whether a rule matches on the labels or annotations of what an Event is about."""
         rules = self.route.rules()
         return not self.omit_lookup and any(rule.labels or rule.annotations for _, rule in rules)
 
-    def without_effect(self) -> Iterator[tuple[Place, str]]:
+    def ignored_keys(self) -> Iterator[tuple[Location, str]]:
         """The keys that are accepted for the exporter's sake, and why they do nothing."""
-        for field, why in _NO_EFFECT.items():
+        for field, why in _IGNORED_KEYS.items():
             if getattr(self, field) is not None:
                 yield (str(Routes.model_fields[field].alias),), why
         for index, receiver in enumerate(self.receivers):
             for sink in ("elasticsearch", "opensearch"):
-                block = getattr(receiver, sink)
-                if block and block.use_event_id:
+                config = getattr(receiver, sink)
+                if config and config.use_event_id:
                     yield ("receivers", index, sink, "useEventID"), "a document has its record's id"
-                if block and block.type:
+                if config and config.type:
                     yield ("receivers", index, sink, "type"), "documents have no type"
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.max_event_age_seconds and self.throttle_period:
-            raise Misplaced(
+            raise NestedError(
                 "this is the old name of maxEventAgeSeconds: keep one", "throttlePeriod"
             )
         names: dict[str, int] = {}
         files: dict[Path, int] = {}
         for index, receiver in enumerate(self.receivers):
-            name, file = receiver.name, receiver.own_file
+            name, file = receiver.name, receiver.regular_file
             if names.setdefault(name, index) != index:
-                raise Misplaced(f"another receiver is named {name!r}", "receivers", index, "name")
+                raise NestedError(f"another receiver is named {name!r}", "receivers", index, "name")
             if file and files.setdefault(file, index) != index:
-                raise Misplaced(f"another receiver writes to {file}", "receivers", index, "file")
-        for place, rule in self.route.rules("route"):
+                raise NestedError(f"another receiver writes to {file}", "receivers", index, "file")
+        for location, rule in self.route.rules("route"):
             if rule.receiver and rule.receiver not in names:
-                hint = (
-                    suggestion(rule.receiver, names) or f"; defined: {', '.join(names) or 'none'}"
+                defined = ", ".join(names) or "none"
+                hint = suggestion(rule.receiver, names) or f"; defined: {defined}"
+                raise NestedError(
+                    f"unknown receiver {rule.receiver!r}{hint}", *location, "receiver"
                 )
-                raise Misplaced(f"unknown receiver {rule.receiver!r}{hint}", *place, "receiver")
         return self

@@ -8,13 +8,13 @@ import re2
 from pydantic import Field, PlainValidator
 
 from oarlock_observer.model.records import Record
-from oarlock_observer.routing.base import Block, Place
+from oarlock_observer.routing.base import Config, Location
 
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False
 _OPTIONS.never_capture = True
 
-_VALUES = {
+_RECORD_FIELDS = {
     "source": lambda record: record.source,
     "type": lambda record: record.type,
     "reason": lambda record: record.reason,
@@ -45,7 +45,7 @@ def _compile(pattern: object) -> Any:
 Pattern = Annotated[Any, PlainValidator(_compile)]
 
 
-class Rule(Block):
+class Rule(Config):
     """Matches when every field that is set does. Patterns are not anchored."""
 
     source: Pattern = None
@@ -65,22 +65,25 @@ class Rule(Block):
 
     @cached_property
     def _patterns(self) -> list[tuple[Any, Any]]:
-        return [(getattr(self, key), value) for key, value in _VALUES.items() if getattr(self, key)]
+        """Each pattern that is set, with the function that reads its field from a record."""
+        return [
+            (getattr(self, key), read) for key, read in _RECORD_FIELDS.items() if getattr(self, key)
+        ]
 
     def matches(self, record: Record, annotations: Mapping[str, str]) -> bool:
         return (
             max(1, record.event.count if record.event else 1) >= self.min_count
-            and all(pattern.search(value(record).encode()) for pattern, value in self._patterns)
-            and _has(record.labels, self.labels)
-            and _has(annotations, self.annotations)
+            and all(pattern.search(read(record).encode()) for pattern, read in self._patterns)
+            and _all_match(record.labels, self.labels)
+            and _all_match(annotations, self.annotations)
         )
 
 
-def _has(values: Mapping[str, str], wanted: Mapping[str, Any]) -> bool:
+def _all_match(values: Mapping[str, str], wanted: Mapping[str, Any]) -> bool:
     return all(key in values and wanted[key].search(values[key].encode()) for key in wanted)
 
 
-class Route(Block):
+class Route(Config):
     drop: tuple[Rule, ...] = ()
     match: tuple[Rule, ...] = ()
     routes: tuple["Route", ...] = ()
@@ -95,9 +98,9 @@ class Route(Block):
             names.update(*(route.receivers(record, annotations) for route in self.routes))
         return names
 
-    def rules(self, *above: str | int) -> Iterator[tuple[Place, Rule]]:
+    def rules(self, *parent: str | int) -> Iterator[tuple[Location, Rule]]:
         for key, rules in (("drop", self.drop), ("match", self.match)):
             for index, rule in enumerate(rules):
-                yield (*above, key, index), rule
+                yield (*parent, key, index), rule
         for index, route in enumerate(self.routes):
-            yield from route.rules(*above, "routes", index)
+            yield from route.rules(*parent, "routes", index)

@@ -1,4 +1,4 @@
-"""What a sink is asked, and what it answers."""
+"""What every sink implements."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -8,10 +8,10 @@ import msgspec
 
 from oarlock.errors import OarlockError
 from oarlock_observer.model.records import Record
-from oarlock_observer.routing.receivers import JsonBlock
+from oarlock_observer.routing.receivers import JsonConfig
 
 
-class Unavailable(OarlockError):
+class SinkUnavailable(OarlockError):
     """The sink cannot take records now. They are offered again, without limit."""
 
     def __init__(self, message: str, *, wait: float = 0, paused: bool = False) -> None:
@@ -19,16 +19,17 @@ class Unavailable(OarlockError):
         self.wait = wait
         """The seconds that the sink asked for."""
         self.paused = paused
-        """Only a person can mend it, so it is seldom worth asking."""
+        """Only a person can mend it, so it is retried at the longest interval."""
 
 
 @dataclass
-class Receipt:
+class SendResult:
     """Filled in as records are sent, so that it holds what was achieved even after a failure."""
 
     position: str = ""
-    """Committed with the rest, and given back with the next batch."""
+    """The sink's own, such as a file's offset. The next `prepare` gets it back."""
     delivered: list[int] = field(default_factory=list)
+    """The `seq` of each."""
     refused: dict[int, str] = field(default_factory=dict)
     """Why, by `seq`. These become dead letters."""
     warning: str = ""
@@ -43,17 +44,19 @@ class Sink(ABC):
         return position
 
     @abstractmethod
-    async def send(self, records: Sequence[Record], receipt: Receipt) -> None:
-        """Records that the receipt does not mention stay in the backlog."""
+    async def send(self, records: Sequence[Record], result: SendResult) -> None:
+        """Raises SinkUnavailable. Records that `result` does not mention stay in the backlog."""
 
     async def close(self) -> None:  # noqa: B027 - most hold nothing
         pass
 
 
-def shaped(record: Record, block: JsonBlock) -> object:
+def payload_of(record: Record, config: JsonConfig) -> object:
     """What to send for a record. A layout has no templates, so it is the same for each."""
-    if block.layout or not block.de_dot:
-        return block.layout or record
+    if config.layout:
+        return config.layout
+    if not config.de_dot:
+        return record
     return msgspec.structs.replace(
         record, labels=_de_dotted(record.labels), annotations=_de_dotted(record.annotations)
     )

@@ -10,10 +10,10 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
-from oarlock import times
+from oarlock.times import Clock
 from oarlock_observer.model.records import SCHEMA, Record, to_line
-from oarlock_observer.routing.receivers import FileBlock, JsonBlock
-from oarlock_observer.sinks.base import Receipt, Sink, Unavailable, shaped
+from oarlock_observer.routing.receivers import FileConfig, JsonConfig
+from oarlock_observer.sinks.base import SendResult, Sink, SinkUnavailable, payload_of
 
 T = TypeVar("T")
 
@@ -23,25 +23,27 @@ _RECORD_START = f'{{"schema":{SCHEMA},"id":"'.encode()
 _LARGEST_BATCH = 16 << 20
 """More than this past the committed offset is not our unfinished work, and is left alone."""
 
-_OWN_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
+_STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 _stream_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 class StreamSink(Sink):
-    def __init__(self, block: JsonBlock, path: str) -> None:
-        self._block = block
+    """For stdout, a device or a pipe, where nothing that is written can be taken back."""
+
+    def __init__(self, config: JsonConfig, path: str) -> None:
+        self._config = config
         self._path = path
         self._lock = _stream_locks[path]
 
-    async def send(self, records: Sequence[Record], receipt: Receipt) -> None:
-        lines = _lines(records, self._block)
+    async def send(self, records: Sequence[Record], result: SendResult) -> None:
+        lines = _lines(records, self._config)
         await _in_thread(self._path, lambda: self._write(lines))
-        receipt.delivered += [record.seq for record in records]
+        result.delivered += [record.seq for record in records]
 
     def _write(self, lines: list[bytes]) -> None:
-        own = _OWN_STREAMS.get(self._path)
+        descriptor = _STANDARD_STREAMS.get(self._path)
         # A write for each line, so that on a shared pipe the logs fall between lines.
-        with self._lock, open(own or self._path, "ab", closefd=not own) as stream:
+        with self._lock, open(descriptor or self._path, "ab", closefd=not descriptor) as stream:
             for line in lines:
                 stream.write(line)
                 stream.flush()
@@ -50,20 +52,22 @@ class StreamSink(Sink):
 class FileSink(Sink):
     """Its position is `inode:offset`. Our lines past that were never committed, and are cut off."""
 
-    def __init__(self, block: FileBlock, path: Path) -> None:
-        self._block = block
+    def __init__(self, config: FileConfig, path: Path, clock: Clock) -> None:
+        self._config = config
+        self._clock = clock
         self._path = path
-        self._line_start = to_line(block.layout).encode() if block.layout else _RECORD_START
+        self._line_start = to_line(config.layout).encode() if config.layout else _RECORD_START
 
     async def prepare(self, position: str) -> str:
         return await _in_thread(self._path, lambda: self._prepare(position))
 
-    async def send(self, records: Sequence[Record], receipt: Receipt) -> None:
-        data = b"".join(_lines(records, self._block))
-        receipt.position = await _in_thread(self._path, lambda: self._append(data))
-        receipt.delivered += [record.seq for record in records]
+    async def send(self, records: Sequence[Record], result: SendResult) -> None:
+        data = b"".join(_lines(records, self._config))
+        result.position = await _in_thread(self._path, lambda: self._append(data))
+        result.delivered += [record.seq for record in records]
 
     def _prepare(self, position: str) -> str:
+        """Cut off what was not committed, and rotate the file if it is full."""
         inode, _, offset = position.partition(":")
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with self._path.open("a+b") as file:
@@ -77,7 +81,7 @@ class FileSink(Sink):
                 size = file.truncate(size - extra)
             if size and os.pread(file.fileno(), 1, size - 1) != b"\n":  # somebody else's last line
                 size += file.write(b"\n")
-        if size >= (self._block.maxsize or _DEFAULT_MIB) << 20:
+        if size >= (self._config.maxsize or _DEFAULT_MIB) << 20:
             self._rotate()
             return self._prepare("")
         if inode != str(found.st_ino):
@@ -97,12 +101,13 @@ class FileSink(Sink):
             return f"{os.fstat(file.fileno()).st_ino}:{file.tell()}"
 
     def _rotate(self) -> None:
-        path, block, now = self._path, self._block, times.now()
+        path, config, now = self._path, self._config, self._clock()
         path.rename(path.with_stem(f"{path.stem}-{now.strftime(_STAMP)}"))
         newest_first = sorted(self._backups(), reverse=True)
         for index, (made, backup) in enumerate(newest_first):
-            too_old = block.maxage and now - made > timedelta(days=block.maxage)
-            if too_old or 0 < block.maxbackups <= index:
+            too_old = config.maxage and now - made > timedelta(days=config.maxage)
+            too_many = config.maxbackups and index >= config.maxbackups
+            if too_old or too_many:
                 backup.unlink(missing_ok=True)
 
     def _backups(self) -> list[tuple[datetime, Path]]:
@@ -117,8 +122,8 @@ class FileSink(Sink):
         return backups
 
 
-def _lines(records: Sequence[Record], block: JsonBlock) -> list[bytes]:
-    return [f"{to_line(shaped(record, block))}\n".encode() for record in records]
+def _lines(records: Sequence[Record], config: JsonConfig) -> list[bytes]:
+    return [f"{to_line(payload_of(record, config))}\n".encode() for record in records]
 
 
 def _sync_directory(directory: Path) -> None:
@@ -144,4 +149,4 @@ async def _in_thread(path: Path | str, work: Callable[[], T]) -> T:
     try:
         return await asyncio.wrap_future(result)
     except OSError as error:
-        raise Unavailable(f"cannot write to {path}: {error.strerror}") from None
+        raise SinkUnavailable(f"cannot write to {path}: {error.strerror}") from None

@@ -11,11 +11,11 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from oarlock import times
 from oarlock.errors import describe, one_line
 from oarlock.outbound import EgressDenied, Outbound, Policy, ReplyTooLarge, read_capped
-from oarlock_observer.routing.receivers import HttpBlock
-from oarlock_observer.sinks.base import Sink, Unavailable
+from oarlock.times import Clock, format_duration
+from oarlock_observer.routing.receivers import HttpConfig
+from oarlock_observer.sinks.base import Sink, SinkUnavailable
 
 _REPLY_BYTES = 8 << 20
 _LONGEST_WAIT_SECONDS = 3600.0
@@ -25,21 +25,21 @@ class Reply(NamedTuple):
     host: str
     status: int
     body: bytes
-    retry_after: str
+    retry_after: float | None
+    """The seconds that the Retry-After header asks for, if there is one."""
 
     @property
     def ok(self) -> bool:
         return 200 <= self.status < 300
 
     def __str__(self) -> str:
-        said = one_line(self.body[:300].decode(errors="replace").strip())
-        return f"{self.host} answered {self.status}: {said}".removesuffix(": ")
+        text = one_line(self.body[:300].decode(errors="replace").strip())
+        return f"{self.host} answered {self.status}: {text}".removesuffix(": ")
 
-    def unavailable(self, *, paused: bool = False) -> Unavailable:
-        wait = retry_after_seconds(self.retry_after, times.now())
-        return Unavailable(str(self), wait=wait, paused=paused)
+    def unavailable(self, *, paused: bool = False) -> SinkUnavailable:
+        return SinkUnavailable(str(self), wait=self.retry_after or 0, paused=paused)
 
-    def raise_unless_final(self) -> None:
+    def raise_if_unavailable(self) -> None:
         """Returns for a success, and for a refusal that is about the request's content."""
         if self.status in (408, 429) or self.status >= 500:
             raise self.unavailable()
@@ -60,9 +60,10 @@ def retry_after_seconds(header: str, now: datetime) -> float:
 
 
 class HttpSink(Sink):
-    def __init__(self, block: HttpBlock) -> None:
-        self._http = block
-        self._tls = block.tls.context() if block.tls else None
+    def __init__(self, config: HttpConfig, clock: Clock) -> None:
+        self._clock = clock
+        self._http_config = config
+        self._tls = config.tls.context() if config.tls else None
         self._client = Outbound(Policy())
 
     async def close(self) -> None:
@@ -71,10 +72,12 @@ class HttpSink(Sink):
     async def request(
         self, url: URL, body: bytes, headers: Mapping[str, str], method: str = "POST"
     ) -> Reply:
-        """Raises Unavailable if there is no answer in time."""
-        host, tls, timeout = f"{url.host}:{url.port}", self._http.tls, self._http.timeout
+        """Raises SinkUnavailable if there is no answer in time."""
+        host = f"{url.host}:{url.port}"
+        tls, timeout = self._http_config.tls, self._http_config.timeout
+        server_name = tls.server_name if tls and url.scheme == "https" else ""
         merged = CIMultiDict(headers)
-        merged.update(self._http.headers)
+        merged.update(self._http_config.headers)
         try:
             async with (
                 asyncio.timeout(timeout.total_seconds()),
@@ -82,24 +85,29 @@ class HttpSink(Sink):
                     method,
                     url.with_user(None) if "Authorization" in merged else url,
                     tls=self._tls,
-                    server_hostname=(url.scheme == "https" and tls and tls.server_name) or None,
+                    server_hostname=server_name or None,
                     data=body,
                     headers=merged,
                 ) as response,
             ):
-                said = b""
-                with contextlib.suppress(ReplyTooLarge):
-                    said = await read_capped(response, _REPLY_BYTES)
-                return Reply(host, response.status, said, response.headers.get("Retry-After", ""))
+                return await self._read_reply(host, response)
         except TimeoutError:
-            problem = f"no answer within {times.format_duration(timeout)}"
+            problem = f"no answer within {format_duration(timeout)}"
         except aiohttp.ClientConnectorError as error:
             problem = describe(error.os_error)
         except (aiohttp.ClientError, OSError) as error:
             problem = type(error).__name__
         except EgressDenied as error:
-            raise Unavailable(f"{host}: {error}", paused=True) from None
+            raise SinkUnavailable(f"{host}: {error}", paused=True) from None
         if tls:  # the certificates may have been renewed
             with contextlib.suppress(OSError):
                 self._tls = tls.context()
-        raise Unavailable(f"{host}: {problem}")
+        raise SinkUnavailable(f"{host}: {problem}")
+
+    async def _read_reply(self, host: str, response: aiohttp.ClientResponse) -> Reply:
+        body = b""
+        with contextlib.suppress(ReplyTooLarge):
+            body = await read_capped(response, _REPLY_BYTES)
+        header = response.headers.get("Retry-After")
+        retry_after = retry_after_seconds(header, self._clock()) if header else None
+        return Reply(host, response.status, body, retry_after)

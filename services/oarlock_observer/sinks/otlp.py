@@ -14,13 +14,14 @@ from opentelemetry.proto.logs.v1 import logs_pb2
 from oarlock.errors import one_line
 from oarlock.host.tracing import VERSION
 from oarlock.outbound import url_as_written
-from oarlock.times import format_time
-from oarlock_observer.model.records import Cluster, Record, micros
-from oarlock_observer.routing.receivers import OtlpBlock
-from oarlock_observer.sinks.base import Receipt
+from oarlock.times import Clock, format_time
+from oarlock_observer.model.records import Cluster, Record
+from oarlock_observer.model.timestamps import to_micros
+from oarlock_observer.routing.receivers import OtlpConfig
+from oarlock_observer.sinks.base import SendResult
 from oarlock_observer.sinks.http import HttpSink, Reply
 
-_RETRIED = (429, 502, 503, 504)
+_RETRIED_STATUSES = (429, 502, 503, 504)
 _SEVERITIES = {
     "normal": logs_pb2.SEVERITY_NUMBER_INFO,
     "warning": logs_pb2.SEVERITY_NUMBER_WARN,
@@ -32,48 +33,50 @@ Attributes = dict[str, str | int | bool]
 
 
 class OtlpSink(HttpSink):
-    def __init__(self, block: OtlpBlock, cluster: Cluster) -> None:
-        super().__init__(block)
-        self._block = block
+    def __init__(self, config: OtlpConfig, cluster: Cluster, clock: Clock) -> None:
+        super().__init__(config, clock)
+        self._config = config
         self._cluster = cluster
-        url = url_as_written(block.endpoint)
+        url = url_as_written(config.endpoint)
         self._url = url.with_path("/v1/logs", keep_query=True) if url.path == "/" else url
 
-    async def send(self, records: Sequence[Record], receipt: Receipt) -> None:
+    async def send(self, records: Sequence[Record], result: SendResult) -> None:
         request = export_request(records, self._cluster)
-        if self._block.encoding == "json":
+        if self._config.encoding == "json":
             tree = json_format.MessageToDict(request, use_integers_for_enums=True)
             body, headers = msgspec.json.encode(tree), {"Content-Type": "application/json"}
         else:
             body, headers = request.SerializeToString(), {"Content-Type": "application/x-protobuf"}
-        if self._block.compression == "gzip":
+        if self._config.compression == "gzip":
             body, headers["Content-Encoding"] = gzip.compress(body, compresslevel=1), "gzip"
         reply = await self.request(self._url, body, headers)
-        if reply.status in _RETRIED:
+        if reply.status in _RETRIED_STATUSES:
             raise reply.unavailable()
         if reply.ok:
-            receipt.delivered += [record.seq for record in records]
-            receipt.warning = self._partial_success(reply) or receipt.warning
-        elif reply.status == 413 and (half := len(records) // 2):
-            await self.send(records[:half], receipt)
-            await self.send(records[half:], receipt)
+            result.delivered += [record.seq for record in records]
+            result.warning = self._partial_success(reply) or result.warning
+        elif reply.status == 413 and len(records) > 1:
+            half = len(records) // 2
+            await self.send(records[:half], result)
+            await self.send(records[half:], result)
         else:
-            receipt.refused |= {record.seq: str(reply) for record in records}
+            result.refused |= {record.seq: str(reply) for record in records}
 
     def _partial_success(self, reply: Reply) -> str:
         """The protocol does not say which records were rejected, and forbids a retry."""
         response = pb.ExportLogsServiceResponse()
         try:
-            if self._block.encoding == "json":
+            if self._config.encoding == "json":
                 json_format.Parse(reply.body, response, ignore_unknown_fields=True)
             else:
                 response.ParseFromString(reply.body)
         except (json_format.ParseError, DecodeError, UnicodeError):
             return ""
-        count, said = (partial := response.partial_success).rejected_log_records, ""
-        if count or partial.error_message:
-            said = f"{reply.host} rejected {count} records: {partial.error_message}"
-        return one_line(said, 300)
+        count = response.partial_success.rejected_log_records
+        message = response.partial_success.error_message
+        if not (count or message):
+            return ""
+        return one_line(f"{reply.host} rejected {count} records: {message}", 300)
 
 
 def export_request(records: Sequence[Record], cluster: Cluster) -> pb.ExportLogsServiceRequest:
@@ -84,7 +87,7 @@ def export_request(records: Sequence[Record], cluster: Cluster) -> pb.ExportLogs
         key = tuple(resource.items())
         if key not in scopes:
             logs = request.resource_logs.add()
-            _put(logs.resource.attributes, resource)
+            _add_attributes(logs.resource.attributes, resource)
             scopes[key] = logs.scope_logs.add(scope={"name": "oarlock", "version": VERSION})
         entry = scopes[key].log_records.add(
             time_unix_nano=_nanos(record.time),
@@ -94,7 +97,7 @@ def export_request(records: Sequence[Record], cluster: Cluster) -> pb.ExportLogs
             event_name="k8s.event" if record.event else f"oarlock.{record.source}.{record.reason}",
         )
         entry.body.string_value = record.message
-        _put(entry.attributes, _attributes(record))
+        _add_attributes(entry.attributes, _attributes(record))
     return request
 
 
@@ -157,7 +160,7 @@ def _attributes(record: Record) -> Attributes:
     return found
 
 
-def _put(attributes: Any, values: Mapping[str, str | int | bool]) -> None:
+def _add_attributes(attributes: Any, values: Mapping[str, str | int | bool]) -> None:
     for key, value in values.items():
         if isinstance(value, bool):
             attributes.add(key=key).value.bool_value = value
@@ -169,5 +172,5 @@ def _put(attributes: Any, values: Mapping[str, str | int | bool]) -> None:
 
 def _nanos(moment: datetime) -> int:
     """0 is the protocol's "unknown", for a time that it cannot hold."""
-    nanos = micros(moment) * 1000
+    nanos = to_micros(moment) * 1000
     return nanos if 0 <= nanos < 1 << 63 else 0

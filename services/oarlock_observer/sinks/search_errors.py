@@ -32,8 +32,8 @@ class Problem(NamedTuple):
     @property
     def is_shard_limit(self) -> bool:
         # A refusal of a document can quote it, so the words alone prove nothing.
-        of_cluster = self.type in ("validation_exception", "illegal_argument_exception")
-        return of_cluster and bool(_SHARD_LIMIT.search(self.reason))
+        from_cluster = self.type in ("validation_exception", "illegal_argument_exception")
+        return from_cluster and bool(_SHARD_LIMIT.search(self.reason))
 
     @property
     def is_exporters_index(self) -> bool:
@@ -41,25 +41,25 @@ class Problem(NamedTuple):
         return self.status == 400 and _SOURCE_IS_OBJECT in self.reason
 
     @property
-    def is_index_shut(self) -> bool:
+    def is_index_unwritable(self) -> bool:
         """Somebody has closed the index or made it read-only, as is done to old ones."""
         blocked = self.type == "cluster_block_exception" and _INDEX_BLOCK.search(self.reason)
         return bool(blocked) or self.type == "index_closed_exception"
 
     @property
-    def puts_off_creation(self) -> bool:
+    def delays_creation(self) -> bool:
         """An index that was refused for this reason may yet be made, so must not be written to."""
-        blocked = self.type == "cluster_block_exception" and not self.is_index_shut
+        blocked = self.type == "cluster_block_exception" and not self.is_index_unwritable
         return blocked or self.is_shard_limit
 
 
-def judge(problem: Problem, *, current_index: bool, others_stored: bool) -> Verdict:
+def verdict_for(problem: Problem, *, current_index: bool, others_stored: bool) -> Verdict:
     """A fault that every new record would meet holds the backlog. Any other costs one record.
 
     `current_index` says that the record's index is the one for records of the present time.
     `others_stored` says that the same request stored some other record.
     """
-    if problem.is_index_shut:
+    if problem.is_index_unwritable:
         return "pause" if current_index else "refuse"
     if problem.is_shard_limit:
         return "retry"

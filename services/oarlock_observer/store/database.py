@@ -9,12 +9,10 @@ import queue
 import shutil
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
-
-import msgspec
+from typing import TypeVar
 
 from oarlock.errors import OarlockError
 from oarlock_observer.store import schema
@@ -22,13 +20,9 @@ from oarlock_observer.store.backup import restore_if_asked
 
 T = TypeVar("T")
 
-UNDECODABLE = (msgspec.DecodeError, ValueError, RecursionError)
-"""What decoding a damaged row can raise."""
-
 READERS = 4
-_BALLAST_BYTES = 256 << 10
+_RESERVED_BYTES = 256 << 10
 _WAL_BYTES = 16 << 20
-_ROWS_PER_STATEMENT = 64
 
 
 class StorageError(OarlockError):
@@ -44,25 +38,25 @@ class Database:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 lock = opened.enter_context(Path(f"{path}.lock").open("ab", buffering=0))
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                # Opening needs a little room even on a full disk. The lock file has kept it.
+                # Opening needs a little room even on a full disk, so the lock file reserves some.
                 lock.truncate(0)
                 restore_if_asked(path)
                 self._writer = opened.enter_context(contextlib.closing(self._connect()))
                 self._prepare_writer()
                 with contextlib.suppress(OSError):
-                    lock.write(os.urandom(_BALLAST_BYTES))
-                self._idle: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
+                    lock.write(os.urandom(_RESERVED_BYTES))
+                self._idle_readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
                 for _ in range(READERS):
                     reader = opened.enter_context(contextlib.closing(self._connect()))
                     # Every commit empties a reader's cache, so a large one would not help.
                     reader.executescript("PRAGMA query_only = ON; PRAGMA cache_size = -512")
-                    self._idle.put(reader)
+                    self._idle_readers.put(reader)
             except BlockingIOError:
                 raise StorageError(f"another observer is using {path}") from None
             except (OSError, sqlite3.Error) as error:
                 raise StorageError(f"cannot open the database {path}: {error}") from None
-            self._writing = opened.enter_context(ThreadPoolExecutor(1, "writer"))
-            self._reading = opened.enter_context(ThreadPoolExecutor(READERS, "reader"))
+            self._write_pool = opened.enter_context(ThreadPoolExecutor(1, "writer"))
+            self._read_pool = opened.enter_context(ThreadPoolExecutor(READERS, "reader"))
             self.close = opened.pop_all().close
 
     async def write(self, work: Callable[[sqlite3.Connection], T]) -> T:
@@ -71,13 +65,14 @@ class Database:
 
     def submit(self, work: Callable[[sqlite3.Connection], T]) -> Future[T]:
         """`write`, for a caller that has no event loop."""
-        return self._writing.submit(self._transact, work)
+        return self._write_pool.submit(self._in_transaction, work)
 
     async def read(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Run on one snapshot. It waits for no write, and stops if the caller gives up."""
         abandoned = threading.Event()
         try:
-            return await asyncio.wrap_future(self._reading.submit(self._snapshot, work, abandoned))
+            future = self._read_pool.submit(self._in_snapshot, work, abandoned)
+            return await asyncio.wrap_future(future)
         finally:
             abandoned.set()
 
@@ -116,7 +111,7 @@ class Database:
             self._writer.execute(f"PRAGMA {pragma}")
         self._writer.execute("SELECT count(*) FROM feeds").fetchall()
 
-    def _transact(self, work: Callable[[sqlite3.Connection], T]) -> T:
+    def _in_transaction(self, work: Callable[[sqlite3.Connection], T]) -> T:
         try:
             self._writer.execute("BEGIN IMMEDIATE")
             with self._writer:
@@ -126,8 +121,10 @@ class Database:
             cause = "the disk is full" if full else error
             raise StorageError(f"cannot write to {self.path}: {cause}") from None
 
-    def _snapshot(self, work: Callable[[sqlite3.Connection], T], abandoned: threading.Event) -> T:
-        db = self._idle.get()
+    def _in_snapshot(
+        self, work: Callable[[sqlite3.Connection], T], abandoned: threading.Event
+    ) -> T:
+        db = self._idle_readers.get()
         try:
             db.set_progress_handler(abandoned.is_set, 200_000)
             db.execute("BEGIN")
@@ -137,29 +134,4 @@ class Database:
         finally:
             db.set_progress_handler(None, 0)
             db.rollback()
-            self._idle.put(db)
-
-
-def insert(
-    db: sqlite3.Connection, into: str, rows: Sequence[Sequence[Any]], then: str = ""
-) -> None:
-    """Many rows a statement. Each statement gives up the GIL, and must queue to get it back."""
-    for marks, some in chunks(rows):
-        tuples = marks.replace("?", f"({','.join('?' * len(rows[0]))})")
-        db.execute(f"INSERT {into} VALUES {tuples} {then}", [cell for row in some for cell in row])
-
-
-def chunks(values: Sequence[T]) -> Iterator[tuple[str, Sequence[T]]]:
-    """Parts small enough for one statement, each with its `?,?,...`."""
-    start = 0
-    while start < len(values):
-        # Few distinct sizes, so that the compiled statements stay cached.
-        size = min(_ROWS_PER_STATEMENT, 1 << ((len(values) - start).bit_length() - 1))
-        yield ",".join("?" * size), values[start : start + size]
-        start += size
-
-
-def scalar(db: sqlite3.Connection, sql: str, *values: object) -> Any:
-    """The first column of the first row, or None."""
-    rows = db.execute(sql, values).fetchall()
-    return rows[0][0] if rows else None
+            self._idle_readers.put(db)

@@ -5,12 +5,12 @@ from collections import Counter
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from oarlock_observer.model.records import micros
-from oarlock_observer.store.database import scalar
-from oarlock_observer.store.history import head
+from oarlock_observer.model.timestamps import to_micros
+from oarlock_observer.store.history import last_seq
+from oarlock_observer.store.sql import scalar
 from oarlock_observer.store.summary_sizes import size_of, summary_sizes
 
-SUMMARY_AFTERLIFE = timedelta(hours=24)
+_KEEP_AFTER_DELETION = timedelta(hours=24)
 """Far longer than any feed can replay, and than an expired Event takes to recur."""
 
 _SHARE_OF_SUMMARIES = 0.5
@@ -18,17 +18,19 @@ _SHARE_OF_SUMMARIES = 0.5
 _SHARE_OF_GONE = 0.25
 """In a database that is full, deleted objects are forgotten early until they take no more."""
 
-_STEP = 500
+_ROWS_PER_STEP = 500
 _ALWAYS_KEPT = 100
 """Summaries alone can fill a small volume. That must not prune records as they arrive."""
 _SLACK_PAGES = 2048
 _PAGES_PER_STEP = 256
 
 
-class Pruned(NamedTuple):
+class PruneResult(NamedTuple):
     records: int
     undelivered: Counter[str]
+    """By receiver, the pruned records that it had not taken."""
     more: bool
+    """Another step may find work."""
     limit: int
     """The size that the database may have."""
 
@@ -40,30 +42,32 @@ def used_bytes(db: sqlite3.Connection) -> int:
 
 def prune_step(
     db: sqlite3.Connection, now: datetime, age: timedelta, size: int, room: int | None = None
-) -> Pruned:
+) -> PruneResult:
     """`size` is what was asked for, and `room` what the volume can hold, if that is known."""
     forgotten = db.execute(
         "DELETE FROM summaries WHERE rowid IN (SELECT rowid FROM summaries WHERE gone < ? LIMIT ?)",
-        (micros(now - SUMMARY_AFTERLIFE), _STEP),
+        (to_micros(now - _KEEP_AFTER_DELETION), _ROWS_PER_STEP),
     ).rowcount
     size = size if room is None else min(size, room)
     if used_bytes(db) > size:
         forgotten += _forget_early(db, summary_sizes(db).gone - int(size * _SHARE_OF_GONE))
-    limit = size + max(0, sum(summary_sizes(db)) - int(size * _SHARE_OF_SUMMARIES))
+    summaries = summary_sizes(db)
+    limit = size + max(0, summaries.living + summaries.gone - int(size * _SHARE_OF_SUMMARIES))
     limit = limit if room is None else min(limit, room)
-    # No record gives way while there is more to forget.
-    excess = 0 if forgotten >= _STEP else used_bytes(db) - limit
-    through = _last_to_prune(db, micros(now - age), excess)
+    # No record is pruned for size while there may be more summaries to forget.
+    excess = 0 if forgotten >= _ROWS_PER_STEP else used_bytes(db) - limit
+    through = _last_to_prune(db, to_micros(now - age), excess)
     undelivered = _drop_deliveries(db, through) if through else Counter()
     records = db.execute("DELETE FROM records WHERE seq <= ?", (through,)).rowcount
-    return Pruned(records, undelivered, _shrink(db) or bool(records or forgotten), limit)
+    shrunk = _shrink(db)
+    return PruneResult(records, undelivered, bool(shrunk or records or forgotten), limit)
 
 
 def _forget_early(db: sqlite3.Connection, excess: int) -> int:
-    """Those that were deleted longest ago. Returns how many."""
+    """Free `excess` bytes of summaries, those deleted longest ago first. Returns how many."""
     sql = f"SELECT rowid, {size_of('summaries')} FROM summaries WHERE gone IS NOT NULL"
     rows = []
-    for row, size in db.execute(f"{sql} ORDER BY gone LIMIT ?", (_STEP,)):
+    for row, size in db.execute(f"{sql} ORDER BY gone LIMIT ?", (_ROWS_PER_STEP,)):
         if excess <= 0:
             break
         rows.append(row)
@@ -73,9 +77,10 @@ def _forget_early(db: sqlite3.Connection, excess: int) -> int:
 
 
 def _last_to_prune(db: sqlite3.Connection, expiry: int, excess: int) -> int:
-    through, newest = 0, head(db)
+    """The `seq` through which this step prunes, or 0."""
+    through, newest = 0, last_seq(db)
     sql = "SELECT seq, CAST(observed AS INTEGER), length(CAST(body AS BLOB)) FROM records"
-    for seq, observed, length in db.execute(f"{sql} ORDER BY seq LIMIT ?", (_STEP,)):
+    for seq, observed, length in db.execute(f"{sql} ORDER BY seq LIMIT ?", (_ROWS_PER_STEP,)):
         if observed >= expiry and (excess <= 0 or seq > newest - _ALWAYS_KEPT):
             break
         through, excess = seq, excess - length
@@ -88,7 +93,8 @@ def _drop_deliveries(db: sqlite3.Connection, through: int) -> Counter[str]:
     # One seek for each receiver, since a dead one's backlog may be as long as the history.
     while name := scalar(db, "SELECT min(receiver) FROM backlog WHERE receiver > ?", name):
         sql = "DELETE FROM backlog WHERE receiver = ? AND seq <= ?"
-        lost[name] += db.execute(sql, (name, through)).rowcount
+        if count := db.execute(sql, (name, through)).rowcount:
+            lost[name] = count
     for table in ("dead_letters", "windows"):
         sql = f"SELECT receiver FROM {table} WHERE seq <= ? AND receiver != ''"
         lost.update(receiver for (receiver,) in db.execute(sql, (through,)))
@@ -96,9 +102,9 @@ def _drop_deliveries(db: sqlite3.Connection, through: int) -> Counter[str]:
     db.executemany(
         "INSERT INTO receivers (receiver, pruned) VALUES (?, ?) "
         "ON CONFLICT (receiver) DO UPDATE SET pruned = pruned + excluded.pruned",
-        (+lost).items(),
+        lost.items(),
     )
-    return +lost
+    return lost
 
 
 def _shrink(db: sqlite3.Connection) -> bool:

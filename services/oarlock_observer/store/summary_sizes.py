@@ -3,7 +3,7 @@
 import sqlite3
 from typing import NamedTuple
 
-from oarlock_observer.store.database import scalar
+from oarlock_observer.store.sql import scalar
 
 
 class SummarySizes(NamedTuple):
@@ -40,6 +40,6 @@ def _begin_counting(db: sqlite3.Connection) -> None:
         f"UPDATE summary_sizes SET bytes = (SELECT coalesce(sum({size_of('summaries')}), 0) "
         "FROM summaries WHERE (gone IS NOT NULL) = is_gone)"
     )
-    add, take = count("new", "+"), count("old", "-")
-    for change, steps in {"INSERT": add, "UPDATE": take + add, "DELETE": take}.items():
+    add, subtract = count("new", "+"), count("old", "-")
+    for change, steps in {"INSERT": add, "UPDATE": subtract + add, "DELETE": subtract}.items():
         db.execute(f"CREATE TEMP TRIGGER on_{change} AFTER {change} ON summaries BEGIN {steps} END")

@@ -12,7 +12,8 @@ from oarlock import times
 from oarlock.keys import EVENT, Object
 from oarlock.v1 import observer_pb2 as pb
 from oarlock.v1.observer_pb2_grpc import ObserverServiceStub
-from oarlock_observer.model.records import Cluster, Fact, Record, Reference, Subject, make_record
+from oarlock_observer.model.facts import Fact, make_record
+from oarlock_observer.model.records import Cluster, Record, Reference, Subject
 from oarlock_observer.store import history
 from tests.bench import objects
 from tests.bench.load import create_all

@@ -1,9 +1,13 @@
 import pytest
 
+from tests.support.observer.endpoint import Endpoint
 from tests.support.observer.observers import Observer, Pair
-from tests.unit.observer.conftest import endpoint
 
-__all__ = ["endpoint"]
+
+@pytest.fixture
+def endpoint():
+    with Endpoint() as server:
+        yield server
 
 
 @pytest.fixture

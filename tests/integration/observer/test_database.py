@@ -8,8 +8,8 @@ import pytest
 from oarlock.testing import eventually
 from oarlock.v1 import observer_pb2 as pb
 from tests.support.observer.builders import reasons
+from tests.support.observer.history import FORMATS
 from tests.support.observer.observers import event, pod, read_lines
-from tests.unit.observer.store.test_formats import FORMATS
 
 
 def execute(pair, script):
@@ -56,7 +56,7 @@ def test_damaged_rows_stop_neither_queries_nor_feeds_nor_deliveries(sandbox, nam
         )
     api.delete("Pod", "web", namespace)
     deletion = pair.wait_for("web", "deleted")
-    assert pair.story("web")[:3] == ["created", "record_damaged", "container_started"]
+    assert pair.pod_reasons("web")[:3] == ["created", "record_damaged", "container_started"]
     assert "record_damaged" in reasons(pair.timeline("web").records)
     eventually(lambda: deletion.id in pair.file_ids())
     assert pair.details()["receiver.file.dead_letters"] == "1"

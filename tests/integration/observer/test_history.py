@@ -9,7 +9,7 @@ from oarlock.testing import eventually
 from oarlock.v1 import controller_pb2
 from oarlock.v1 import observer_pb2 as pb
 from tests.support.observer.builders import AWKWARD, reasons
-from tests.support.observer.observers import LIFE, event, live_and_die, on_node, pod
+from tests.support.observer.observers import POD_LIFECYCLE, event, on_node, pod, run_and_delete_pod
 
 
 def test_a_deleted_pods_timeline_merges_its_transitions_and_events(sandbox, namespace, observer):
@@ -17,7 +17,7 @@ def test_a_deleted_pods_timeline_merges_its_transitions_and_events(sandbox, name
     api.create(pod("web", {"app": "web"}, back_off="0s"), namespace)
     observer.wait_for("web", "ready")
     api.patch("Pod", "web", namespace, {"metadata": {"annotations": on_node(crash="OOMKilled")}})
-    eventually(lambda: observer.story("web").count("ready") == 2)
+    eventually(lambda: observer.pod_reasons("web").count("ready") == 2)
     resize = {"containers": [{"name": "app", "resources": {"requests": {"cpu": "0.2"}}}]}
     api.patch("Pod", "web", namespace, {"spec": resize}, type="strategic", subresource="resize")
     observer.wait_for("web", "resized")
@@ -83,9 +83,9 @@ def test_awkward_text_stays_text_in_queries_and_on_a_terminal(sandbox, namespace
 
 
 def test_a_trace_runs_from_the_feed_to_the_commit(sandbox, namespace, observer):
-    live_and_die(sandbox.api, namespace, "web")
+    run_and_delete_pod(sandbox.api, namespace, "web")
     observer.wait_for("web", "deleted")
-    assert observer.story("web") == LIFE
+    assert observer.pod_reasons("web") == POD_LIFECYCLE
 
     def traced():
         *_, stored = sandbox.spans(name="store batch", attributes={"oarlock.kind": "Pod"})
@@ -96,7 +96,7 @@ def test_a_trace_runs_from_the_feed_to_the_commit(sandbox, namespace, observer):
     eventually(traced)
     metrics = sandbox.metrics("observer")
     assert metrics.value("kube_pod_status_reason_count", reason="Terminating") >= 1
-    assert metrics.value("oarlock_observer_records_total", source="pod") >= len(LIFE)
+    assert metrics.value("oarlock_observer_records_total", source="pod") >= len(POD_LIFECYCLE)
 
 
 def test_a_reconcile_finds_the_history_complete_and_writes_nothing(sandbox, namespace, observer):
@@ -105,7 +105,7 @@ def test_a_reconcile_finds_the_history_complete_and_writes_nothing(sandbox, name
     key = f"{namespace}/web"
     eventually(lambda: "complete up to" in sandbox.trigger("observer", key).summary)
     assert "complete up to" in sandbox.status("observer", key).key_status
-    assert observer.story("web") == LIFE[:4]
+    assert observer.pod_reasons("web") == POD_LIFECYCLE[:4]
     assert sandbox.reconcile("observer", f"{namespace}/none").outcome == controller_pb2.OUTCOME_DONE
     other = sandbox.reconcile("observer", f"{namespace}/ConfigMap/web")
     assert other.outcome == controller_pb2.OUTCOME_TERMINAL

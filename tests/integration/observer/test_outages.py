@@ -12,18 +12,18 @@ import pytest
 
 from oarlock.testing import consistently, eventually
 from oarlock.v1 import controller_pb2
-from tests.chaos.workloads.observer import Activity
 from tests.support.faults.api_proxy import ApiProxy
+from tests.support.observer.activity import Activity
 from tests.support.observer.builders import reasons
 from tests.support.observer.crashing import BOUNDARIES
-from tests.support.observer.observers import LIFE, Pair, event, live_and_die, pod
+from tests.support.observer.observers import POD_LIFECYCLE, Pair, event, pod, run_and_delete_pod
 
 CRASHING = "tests.support.observer.crashing:CrashingObserver"
 
 
 def assert_same_history(pair, twin):
     """Past one last pod, since both feeds have carried everything earlier once it is there."""
-    live_and_die(pair.sandbox.api, pair.namespace, "last")
+    run_and_delete_pod(pair.sandbox.api, pair.namespace, "last")
     for observer in (pair, twin):
         observer.wait_for("last", "deleted")
         observer.wait_for("last", "Scheduled")
@@ -76,21 +76,25 @@ def test_what_happens_in_an_outage_is_recorded_or_declared(sandbox, namespace, t
     with ApiProxy(sandbox) as proxy, Pair(sandbox, namespace, tmp_path) as pair:
         pair.start(gateway={"kubeconfig": proxy.kubeconfig("gateway")})
         with sandbox.stopped(pair.name):
-            live_and_die(api, namespace, "from-the-buffer")
+            run_and_delete_pod(api, namespace, "from-the-buffer")
         pair.wait_for("from-the-buffer", "deleted")
         pair.wait_for("from-the-buffer", "Scheduled")
 
         with sandbox.stopped(pair.gateway, how=signal.SIGKILL):
-            live_and_die(api, namespace, "from-the-server")
+            run_and_delete_pod(api, namespace, "from-the-server")
             api.create(pod("doomed"), namespace)
             eventually(lambda: pair.details()["feed.Pod.state"] == "waiting")
             result = sandbox.reconcile(pair.name, f"{namespace}/doomed")
             assert result.outcome == controller_pb2.OUTCOME_RETRY
             assert result.summary.startswith("the history lacks created")
             assert "the observer awaits the feed" in result.summary
-            assert pair.story("doomed") == []
+            assert pair.pod_reasons("doomed") == []
         pair.wait_for("doomed", "ready")
-        assert pair.story("from-the-buffer") == pair.story("from-the-server") == LIFE
+        assert (
+            pair.pod_reasons("from-the-buffer")
+            == pair.pod_reasons("from-the-server")
+            == POD_LIFECYCLE
+        )
         assert pair.query(source="gap") == []
 
         with proxy.answering(r"pods.*timeoutSeconds=4(&|$)", 410):  # the catch-up watch
@@ -119,7 +123,7 @@ def miss_two_pods(pair, then=lambda: None):
     api, namespace = pair.sandbox.api, pair.namespace
     with pair.sandbox.stopped(pair.name, pair.gateway):
         api.delete("Pod", "doomed", namespace, grace_seconds=0)
-        live_and_die(api, namespace, "unseen")
+        run_and_delete_pod(api, namespace, "unseen")
         then()
 
 
@@ -127,7 +131,7 @@ def assert_declared(pair):
     assert pair.wait_for("doomed", "deleted").details["finalStateUnknown"] == "true"
     (gap,) = pair.query(source="gap", kind="Pod")
     assert "410" in gap.details["cause"]
-    assert pair.story("unseen") == []
+    assert pair.pod_reasons("unseen") == []
     assert gap in pair.timeline("unseen").records
     assert gap in pair.timeline("doomed").records
     assert pair.details()["history.gaps"] == str(len(pair.query(source="gap")))

@@ -57,7 +57,7 @@ def test_a_job_whose_sidecar_exits_143_gives_no_warning(sandbox, namespace, obse
     eventually(lambda: api.get("Job", "work", namespace)["status"]["succeeded"])
     stop = observer.query(reason="container_terminated")[-1]
     assert (stop.container, stop.details["exitCode"], stop.type) == ("proxy", "143", "Normal")
-    assert "not_ready" in observer.story(name)
+    assert "not_ready" in observer.pod_reasons(name)
     assert reasons(observer.query(source="pod", type="Warning")) == []
     assert succeeded.pod_status == kubectl_status(api, namespace, name) == "Completed"
 

@@ -5,8 +5,8 @@ import signal
 
 from oarlock_observer import controller
 from oarlock_observer.recording.recorder import Recorder
-from oarlock_observer.recording.writer import Journal
-from oarlock_observer.sinks.delivery import Worker
+from oarlock_observer.recording.writer import HistoryWriter
+from oarlock_observer.sinks.delivery import DeliveryWorker
 from oarlock_observer.sinks.files import FileSink
 from oarlock_observer.store import outbox
 
@@ -16,8 +16,8 @@ BOUNDARIES = (
     "before a send",
     "within a send",
     "after a send",
-    "before a receipt's commit",
-    "after a receipt's commit",
+    "before a delivery's commit",
+    "after a delivery's commit",
 )
 
 
@@ -39,21 +39,21 @@ class CrashingObserver(controller.ObserverController):
             os.kill(os.getpid(), signal.SIGKILL)
 
     def _trap_batches(self):
-        store, announce = Recorder.store, Journal.announce
+        store, announce = Recorder.store, HistoryWriter.announce
 
         def storing(recorder):
-            stored = store(recorder)
-            self._reach("before a batch's commit", stored.records)
-            return stored
+            result = store(recorder)
+            self._reach("before a batch's commit", result.records)
+            return result
 
-        def announcing(journal, stored):
-            self._reach("after a batch's commit", stored.records)
-            announce(journal, stored)
+        def announcing(writer, result):
+            self._reach("after a batch's commit", result.records)
+            announce(writer, result)
 
-        Recorder.store, Journal.announce = storing, announcing
+        Recorder.store, HistoryWriter.announce = storing, announcing
 
     def _trap_sends(self):
-        append, settle, commit = FileSink._append, outbox.settle, Worker._commit
+        append, save_result, commit = FileSink._append, outbox.save_result, DeliveryWorker._commit
 
         def appending(sink, data):
             self._reach("before a send")
@@ -62,12 +62,12 @@ class CrashingObserver(controller.ObserverController):
             self._reach("after a send")
             return position
 
-        def settling(db, receiver, **receipt):
-            settle(db, receiver, **receipt)
-            self._reach("before a receipt's commit", receipt["delivered"])
+        def saving(db, receiver, **result):
+            save_result(db, receiver, **result)
+            self._reach("before a delivery's commit", result["delivered"])
 
-        async def committing(worker, receipt):
-            await commit(worker, receipt)
-            self._reach("after a receipt's commit", receipt.delivered)
+        async def committing(worker, result):
+            await commit(worker, result)
+            self._reach("after a delivery's commit", result.delivered)
 
-        FileSink._append, outbox.settle, Worker._commit = appending, settling, committing
+        FileSink._append, outbox.save_result, DeliveryWorker._commit = appending, saving, committing

@@ -1,4 +1,4 @@
-"""A loopback HTTP server that stands where a sink would, and ways to wait on a worker."""
+"""A loopback HTTP server that stands where a sink would."""
 
 import asyncio
 import json
@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from oarlock_observer.store import outbox
 from tests.support.background import Background
 
 NEVER = object()
@@ -57,17 +56,3 @@ class Endpoint(Background):
         if answer is NEVER:
             await asyncio.Event().wait()
         return web.Response(**({"status": answer} if isinstance(answer, int) else answer))
-
-
-async def until(condition):
-    async with asyncio.timeout(60):
-        while not condition():
-            await asyncio.sleep(0.01)
-
-
-async def drained(history, name="out"):
-    """The receiver's tally, once nothing awaits delivery."""
-    async with asyncio.timeout(60):
-        while (tally := (await history.database.read(outbox.tallies))[name]).backlog or tally.held:
-            await asyncio.sleep(0.01)
-    return tally

@@ -35,7 +35,7 @@ class Observer:
     def ids(self, **where):
         return sorted(record.id for record in self.query(**where))
 
-    def story(self, name):
+    def pod_reasons(self, name):
         return [record.reason for record in self.query(name=name, source="pod")]
 
     def timeline(self, name):
@@ -148,15 +148,15 @@ def event(name, namespace, about="thing", kind="Widget", **fields):
     }
 
 
-def live_and_die(api, namespace, name):
-    """A pod's whole life, whoever is watching."""
+def run_and_delete_pod(api, namespace, name):
+    """Its records are POD_LIFECYCLE."""
     api.create(pod(name), namespace)
     eventually(lambda: api.get("Pod", name, namespace)["status"]["containerStatuses"][0]["ready"])
     api.delete("Pod", name, namespace)
     eventually(lambda: not api.find("Pod", name, namespace))
 
 
-LIFE = [
+POD_LIFECYCLE = [
     *("created", "scheduled", "container_started", "ready", "terminating"),
     *("container_terminated", "not_ready", "succeeded", "deleted"),
 ]

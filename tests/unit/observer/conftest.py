@@ -2,10 +2,13 @@ import contextlib
 
 import pytest
 
+from oarlock import times
 from oarlock.host.tasks import Tasks
-from oarlock_observer.sinks import delivery, make_sink
-from tests.support.observer.builders import CLUSTER, History, routes_from
+from oarlock_observer.sinks import delivery
+from oarlock_observer.sinks.factory import make_sink
+from tests.support.observer.builders import CLUSTER, routes_from
 from tests.support.observer.endpoint import Endpoint
+from tests.support.observer.history import History
 
 
 @pytest.fixture
@@ -33,14 +36,15 @@ def endpoint():
 
 @pytest.fixture
 async def deliver(monkeypatch):
-    """Starts the worker of a history's first receiver, with no patience between attempts."""
-    monkeypatch.setattr(delivery, "_FIRST_SECONDS", 0.001)
-    monkeypatch.setattr(delivery, "_LONGEST_SECONDS", 0.02)
+    """Starts the worker of a history's first receiver, with almost no wait between attempts."""
+    monkeypatch.setattr(delivery, "_FIRST_RETRY_SECONDS", 0.001)
+    monkeypatch.setattr(delivery, "_LONGEST_RETRY_SECONDS", 0.02)
     async with contextlib.AsyncExitStack() as stack:
 
-        def start(history):
+        def start(history, clock=times.now):
             receiver, tasks = history.policy.routes.receivers[0], Tasks()
-            worker = delivery.Worker(history.database, receiver, make_sink(receiver, CLUSTER))
+            sink = make_sink(receiver, CLUSTER, clock)
+            worker = delivery.DeliveryWorker(history.database, receiver, sink, clock)
             stack.push_async_callback(worker.sink.close)
             stack.push_async_callback(tasks.close)
             tasks.spawn(worker.run())

@@ -10,20 +10,19 @@ from oarlock.cluster.gateway_client import NotSynced
 from oarlock.keys import Kind
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_observer.api import status
-from oarlock_observer.api.servicer import ObserverApi
 from oarlock_observer.feed import subject_lookup
 from oarlock_observer.model.changes import decode
 from oarlock_observer.model.records import to_line
-from oarlock_observer.recording import writer
+from oarlock_observer.recording import pruner
 from oarlock_observer.sinks import delivery
 from oarlock_observer.sinks.files import FileSink
 from oarlock_observer.store import history as records
 from oarlock_observer.store import outbox
-from oarlock_observer.store.database import StorageError, scalar
-from tests.support.observer.builders import START, event, pod, to_all
-from tests.support.observer.endpoint import drained, until
-from tests.unit.observer.sinks.test_files import to_file
-from tests.unit.observer.store.test_damage import journal_of
+from oarlock_observer.store.database import StorageError
+from oarlock_observer.store.sql import scalar
+from tests.support.observer.builders import START, event, pod, to_all, to_file
+from tests.support.observer.delivery import drained, until
+from tests.support.observer.history import servicer_of, writer_of
 
 
 def test_an_objects_records_copy_only_so_much_of_it(open_history):
@@ -46,7 +45,7 @@ def test_a_name_that_is_reused_without_end_keeps_few_summaries(history):
 
 
 def look_up(history, read, *events):
-    finder = subject_lookup.Subjects(
+    finder = subject_lookup.SubjectLookup(
         history.database,
         SimpleNamespace(read=read),
         lambda: asyncio.sleep(0),
@@ -54,7 +53,7 @@ def look_up(history, read, *events):
         annotation_keys=(),
         routes_need_annotations=False,
     )
-    return lambda: finder.of(decode(history.change("ADDED", one)) for one in events)
+    return lambda: finder.find(decode(history.change("ADDED", one)) for one in events)
 
 
 async def test_a_name_that_no_object_can_have_is_not_looked_up(history):
@@ -74,13 +73,13 @@ async def test_a_kind_that_never_loads_is_waited_for_once(history, monkeypatch):
 
     monkeypatch.setattr(subject_lookup, "_RETRY_SECONDS", 0.01)
     batch = look_up(history, read, event(about={"kind": "Job"}))
-    for patience in (0.01, 3600):
-        monkeypatch.setattr(subject_lookup, "_PATIENCE_SECONDS", patience)
+    for timeout in (0.01, 3600):
+        monkeypatch.setattr(subject_lookup, "_TIMEOUT_SECONDS", timeout)
         assert await asyncio.wait_for(batch(), 30) == {}
 
 
 async def test_slow_queries_leave_a_reader_for_the_feeds_and_deliveries(history, monkeypatch):
-    api, begun, finish = ObserverApi(journal_of(history)), [], threading.Event()
+    api, begun, finish = servicer_of(history), [], threading.Event()
 
     def slow(*_, **__):
         begun.append(True)
@@ -100,7 +99,7 @@ async def test_slow_queries_leave_a_reader_for_the_feeds_and_deliveries(history,
 async def test_windows_that_keep_ending_hold_up_no_delivery(open_history, deliver, monkeypatch):
     history = open_history(to_all(out={"stdout": {}, "throttle": "1m"}))
     history.add(event())
-    monkeypatch.setattr(outbox, "next_release", lambda *_: START)
+    monkeypatch.setattr(outbox, "next_window_end", lambda *_: START)
     deliver(history)
     assert (await drained(history)).delivered == 1
 
@@ -133,12 +132,12 @@ async def test_pruning_that_fails_shows_in_status(history, tasks, monkeypatch):
     def fail(*_):
         raise StorageError("database disk image is malformed")
 
-    tidy = journal_of(history)
-    monkeypatch.setattr(writer, "_TIDY_SECONDS", 0.01)
+    writer = writer_of(history)
+    monkeypatch.setattr(pruner, "_INTERVAL_SECONDS", 0.01)
     with monkeypatch.context() as patch:
-        patch.setattr(writer, "prune_step", fail)
-        tasks.spawn(tidy.keep_tidy())
-        await until(lambda: tidy.retention_problem)
-        state = (await status.details(tidy, []))["disk.state"]
+        patch.setattr(pruner, "prune_step", fail)
+        tasks.spawn(writer.pruner.run())
+        await until(lambda: writer.pruner.problem)
+        state = (await status.details(writer, []))["disk.state"]
     assert state == "cannot prune: database disk image is malformed"
-    await until(lambda: not tidy.retention_problem)
+    await until(lambda: not writer.pruner.problem)

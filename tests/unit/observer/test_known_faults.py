@@ -7,17 +7,14 @@ from types import SimpleNamespace
 
 import pytest
 
-from oarlock import times
 from oarlock.cluster.gateway_client import GatewayUnavailable, NotSynced
 from oarlock.errors import InvalidInput
 from oarlock.keys import Kind
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_observer.feed.follower import Follower
-from oarlock_observer.feed.subject_lookup import Subjects
+from oarlock_observer.feed.follower import FeedFollower
+from oarlock_observer.feed.subject_lookup import SubjectLookup
 from oarlock_observer.model.changes import decode
-from oarlock_observer.recording.recorder import EventRecorder
-from oarlock_observer.recording.writer import Journal
-from oarlock_observer.settings import ObserverSettings
+from oarlock_observer.recording.event_recorder import EventRecorder
 from oarlock_observer.store.retention import used_bytes
 from tests.support.observer.builders import (
     at,
@@ -34,7 +31,9 @@ from tests.support.observer.builders import (
     to_all,
     waiting,
 )
-from tests.support.observer.endpoint import NEVER, drained, until
+from tests.support.observer.delivery import drained, until
+from tests.support.observer.endpoint import NEVER
+from tests.support.observer.history import writer_of
 
 STDOUT = to_all(out={"stdout": {}})
 
@@ -55,7 +54,7 @@ async def test_an_old_event_is_kept_and_enriched_from_what_is_cached(open_histor
             raise NotSynced("it is listing")
         return [{"metadata": {"namespace": "shop", "uid": "uid-web", "labels": {"a": "job"}}}]
 
-    subjects = Subjects(
+    subjects = SubjectLookup(
         history.database,
         SimpleNamespace(read=read),
         lambda: asyncio.sleep(0),
@@ -64,7 +63,7 @@ async def test_an_old_event_is_kept_and_enriched_from_what_is_cached(open_histor
         routes_need_annotations=False,
     )
     events = [event(f"e{n}", about={"kind": "Job" if n % 2 else "Pod"}) for n in range(50)]
-    found = await subjects.of(decode(history.change("ADDED", one)) for one in events)
+    found = await subjects.find(decode(history.change("ADDED", one)) for one in events)
     history.now = moment(86400)
     history.add(*events, subjects=found)
     assert [r.labels for r in history.backlog("out")] == [{"app": "web"}, {"a": "job"}] * 25
@@ -113,8 +112,10 @@ async def test_a_reset_connection_resumes_from_the_cursor_and_a_replay_adds_noth
         yield pb.WatchResponse(changes=[first, second][: len(cursors)])
         raise GatewayUnavailable("connection reset")
 
-    journal = Journal(history.database, history.policy, ObserverSettings(), {})
-    follower = Follower(EventRecorder, journal, SimpleNamespace(watch=watch), lambda _: True)
+    gateways = SimpleNamespace(watch=watch)
+    follower = FeedFollower(
+        EventRecorder, writer_of(history), gateways, lambda _: True, history.clock
+    )
     tasks.spawn(follower.run())
     await until(lambda: len(cursors) >= 3)
     assert cursors[:3] == ["", first.cursor, second.cursor]
@@ -127,14 +128,13 @@ def test_an_events_expiry_is_not_an_occurrence(history):
 
 
 async def test_a_throttle_thins_a_crash_loop_but_sends_its_final_count(
-    open_history, endpoint, deliver, monkeypatch
+    open_history, endpoint, deliver
 ):
     history = open_history(to_all(out={"throttle": "1m", "webhook": {"endpoint": endpoint.url}}))
-    monkeypatch.setattr(times, "now", lambda: history.now)
     assert len(history.see(*(event(count=count) for count in range(1, 31)))) == 30
-    worker = deliver(history)
-    await until(lambda: history.tally("out").delivered)
-    assert (len(endpoint.requests), history.tally("out").held) == (1, 1)
+    worker = deliver(history, history.clock)
+    await until(lambda: history.counts("out").delivered)
+    assert (len(endpoint.requests), history.counts("out").held) == (1, 1)
     history.now = moment(2000)
     worker.wake.set()
     await drained(history)
@@ -155,7 +155,7 @@ async def test_a_backlog_stays_on_disk(open_history, endpoint, deliver):
     finally:
         tracemalloc.stop()
     assert peak < 10 << 20  # of 25 MiB
-    assert history.tally("out").backlog == 400
+    assert history.counts("out").backlog == 400
 
 
 async def test_a_send_that_hangs_is_given_up_on_and_reported(open_history, endpoint, deliver):
@@ -216,12 +216,11 @@ def test_a_container_stopped_by_a_rollout_is_no_warning(history):
 
 
 async def test_a_small_volume_is_pruned_at_the_start_and_never_filled(history, tasks, monkeypatch):
-    history.now = times.now()
     history.see(*(event(count=count, message="x" * 4000) for count in range(1, 1001)))
     monkeypatch.setattr(history.database, "volume", lambda: (4 << 20, 100 << 10))
-    journal = Journal(history.database, history.policy, ObserverSettings(), {})
-    assert "the disk is full" in journal.lack_of_space()
+    pruner = writer_of(history).pruner
+    assert "the disk is full" in pruner.lack_of_space()
     assert history.run(used_bytes) > 4 << 20
-    tasks.spawn(journal.keep_tidy())
+    tasks.spawn(pruner.run())
     await until(lambda: history.run(used_bytes) <= 2 << 20)
     assert 500 < history.find()[0].seq < 900

@@ -9,14 +9,14 @@ from oarlock.errors import InvalidInput
 from oarlock.rpc.access import CALLER, Caller, PermissionDenied
 from oarlock.rpc.handlers import RpcError
 from oarlock.v1 import observer_pb2 as pb
-from oarlock_observer.api.servicer import ObserverApi
-from oarlock_observer.feed.subject_lookup import name_of
+from oarlock_observer.api.servicer import ObserverServicer
+from oarlock_observer.decide.subjects import SubjectKey
 from oarlock_observer.model.records import Reference, Subject
-from oarlock_observer.recording import recorder
-from oarlock_observer.recording.recorder import Stored
-from oarlock_observer.recording.writer import Journal
-from oarlock_observer.settings import ObserverSettings
+from oarlock_observer.recording import pod_recorder
+from oarlock_observer.recording.batch import BatchResult
 from tests.support.observer.builders import at, event, moment, pod, reasons, running
+from tests.support.observer.history import writer_of
+from tests.support.observer.queries import numbers, pages
 
 OWNED = {"ownerReferences": [{"kind": "ReplicaSet", "name": "rs", "controller": True}]}
 
@@ -30,39 +30,24 @@ class Reader(Caller):
 
 
 @pytest.fixture
-def journal(history):
-    return Journal(history.database, history.policy, ObserverSettings(), {})
+def writer(history):
+    return writer_of(history)
 
 
 @pytest.fixture
-def api(journal):
-    return ObserverApi(journal)
+def api(history, writer):
+    return ObserverServicer(writer, history.clock)
 
 
 @pytest.fixture
 def _seven_records(history):
     history.relist("Pod", pod(meta=OWNED))  # 1 created, 2 scheduled
     history.add(pod(name="db", node="node-2", meta={"namespace": "other"}))  # 3, 4
-    about = name_of(Reference("v1", "Pod", "shop", "web", "uid-web"))
+    about = SubjectKey.of(Reference("v1", "Pod", "shop", "web", "uid-web"))
     subject = Subject(node="node-1", labels={"app": "web"})
     history.add(event(source={}), subjects={about: subject})  # 5, at 10 s
     history.add(event("n", involvedObject={"kind": "Node", "name": "n"}, lastTimestamp=at(20)))
     history.relist("Pod", pod(meta=OWNED), gap="410", covers="shop".__eq__)  # 7
-
-
-async def pages(call, request, field="records"):
-    found = []
-    while True:
-        response = await call(request, None)
-        found.append(list(getattr(response, field)))
-        if not response.next_page_token:
-            return found
-        request.page_token = response.next_page_token
-
-
-async def numbers(api, **where):
-    found = await pages(api.Query, pb.QueryRequest(page_size=2, **where))
-    return [record.seq for page in found for record in page]
 
 
 @pytest.mark.usefixtures("_seven_records")
@@ -128,14 +113,14 @@ async def test_a_page_of_large_records_ends_early(history, api):
     assert [len(page) for page in await pages(api.Query, pb.QueryRequest())] == [2, 2, 1]
 
 
-async def test_a_follower_gets_the_past_and_then_the_news(history, journal, api):
+async def test_a_follower_gets_the_past_and_then_the_news(history, writer, api):
     history.add(pod())
     request = pb.FollowRequest(reason="created", after_seq=0)
     async with aclosing(api.Follow(request, None)) as feed:
         past = await anext(feed)
         assert ([record.seq for record in past.records], past.last_seq) == ([1], 2)
         news = asyncio.ensure_future(anext(feed))
-        journal.announce(Stored(history.position("Pod"), history.add(pod(name="next"))))
+        writer.announce(BatchResult(history.position("Pod"), history.add(pod(name="next"))))
         assert [record.object.name for record in (await news).records] == ["next"]
 
 
@@ -160,7 +145,7 @@ async def test_a_timeline_is_one_pods_story_in_the_order_that_it_happened(histor
 
 async def test_an_unreadable_change_is_recorded_when_it_is_replayed(history, api, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(recorder, "observe_pod", lambda *_, **__: 1 / 0)
+        patch.setattr(pod_recorder, "observe_pod", lambda *_, **__: 1 / 0)
         history.add(pod(node=""), pod(name="db", node=""))
     cursor = history.position("Pod").cursor
     request = pb.ListDeadLettersRequest(page_size=1)
@@ -170,4 +155,4 @@ async def test_an_unreadable_change_is_recorded_when_it_is_replayed(history, api
     replay = pb.ReplayDeadLettersRequest(id=second.record.id)
     assert (await api.ReplayDeadLetters(replay, None)).replayed == 1
     assert [record.object.name for record in history.find(reason="created")] == ["db"]
-    assert (history.tally("").dead_letters, history.position("Pod").cursor) == (1, cursor)
+    assert (history.counts("").dead_letters, history.position("Pod").cursor) == (1, cursor)

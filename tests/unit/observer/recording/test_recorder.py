@@ -104,7 +104,7 @@ def test_an_unreadable_change_is_declared_and_stops_no_other(history, text):
     bad = pb.Change(type=bad.type, object=text or bad.object)
     records = history.feed("Pod", [bad, history.change("ADDED", pod())])
     assert reasons(records) == ["change_unreadable", "created", "scheduled"]
-    assert history.tally("").dead_letters == 1
+    assert history.counts("").dead_letters == 1
 
 
 def test_only_the_allowed_annotations_are_recorded(open_history):

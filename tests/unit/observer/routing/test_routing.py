@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 
 from oarlock.errors import InvalidInput
-from oarlock_observer.decide.events import subject_of
-from oarlock_observer.feed.subject_lookup import name_of
+from oarlock_observer.decide.events import subject_reference
+from oarlock_observer.decide.subjects import SubjectKey
 from oarlock_observer.model.records import Subject
 from oarlock_observer.routing.loading import load_routes
 from tests.support.observer.builders import event, pod, routes_from
@@ -102,7 +102,7 @@ receivers:
 def test_an_exporters_file_routes_as_it_did(open_history, fields, subject, receivers):
     history = open_history(EXPORTER)
     given = event(**fields)
-    history.add(given, subjects={name_of(subject_of(given)): Subject(**subject)})
+    history.add(given, subjects={SubjectKey.of(subject_reference(given)): Subject(**subject)})
     backlogs = {name: len(history.backlog(name)) for name in ("archive", "log", "pager", "search")}
     assert backlogs == {name: int(name in receivers) for name in backlogs}
 

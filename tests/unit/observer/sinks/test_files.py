@@ -6,11 +6,11 @@ import os
 import pytest
 
 from oarlock_observer.model.records import from_line
-from oarlock_observer.sinks import make_sink
-from oarlock_observer.sinks.base import Receipt
+from oarlock_observer.sinks.base import SendResult
+from oarlock_observer.sinks.factory import make_sink
 from oarlock_observer.sinks.files import FileSink
-from tests.support.observer.builders import AWKWARD, CLUSTER, event, pod, to_all
-from tests.support.observer.endpoint import drained, until
+from tests.support.observer.builders import AWKWARD, CLUSTER, event, pod, to_all, to_file
+from tests.support.observer.delivery import drained, read_records, until
 
 
 @pytest.fixture
@@ -18,27 +18,19 @@ def path(tmp_path):
     return tmp_path / "logs" / "records.jsonl"
 
 
-def to_file(path, **options):
-    return to_all(out={"file": {"path": str(path), **options}})
-
-
-def read(*paths):
-    return [from_line(line) for path in paths for line in path.read_text().splitlines()]
-
-
 async def test_a_line_is_one_record_and_safe_on_a_terminal(open_history, deliver, path, capfd):
     history = open_history(to_file(path))
     records = history.add(event(reason=AWKWARD, message=(AWKWARD * 1200)[: 64 << 10]))
     deliver(history)
     await drained(history)
-    assert read(path) == records
+    assert read_records(path) == records
     assert path.read_text().removesuffix("\n").isprintable()
 
     receiver = open_history(
         to_all(out={"stdout": {}}), path.with_name("db")
     ).policy.routes.receivers[0]
     capfd.readouterr()
-    await make_sink(receiver, CLUSTER).send(records, Receipt())
+    await make_sink(receiver, CLUSTER, history.clock).send(records, SendResult())
     assert capfd.readouterr().out == path.read_text()
 
 
@@ -92,7 +84,7 @@ async def test_another_program_may_rotate_the_file(open_history, deliver, path, 
     later = history.add(event())
     worker.wake.set()
     await drained(history)
-    assert read(path) == later
+    assert read_records(path) == later
 
 
 @pytest.mark.parametrize(("backups", "kept"), [(0, 4), (1, 2)])
@@ -101,7 +93,7 @@ async def test_a_full_file_is_rotated(open_history, deliver, path, backups, kept
     records = history.add(*(event(f"e{n}", message="x" * (1 << 20)) for n in range(4)))
     deliver(history)
     await drained(history)
-    assert read(*sorted(path.parent.iterdir())) == records[-kept:]
+    assert read_records(*sorted(path.parent.iterdir())) == records[-kept:]
 
 
 async def test_a_file_that_cannot_be_written_is_retried(open_history, deliver, path):
@@ -113,7 +105,7 @@ async def test_a_file_that_cannot_be_written_is_retried(open_history, deliver, p
     assert worker.last_error.endswith(f"cannot write to {path}: Is a directory")
     path.rmdir()
     await drained(history)
-    assert read(path) == records
+    assert read_records(path) == records
 
 
 async def test_dots_in_keys_become_underscores_if_asked(open_history, deliver, path):
@@ -129,15 +121,15 @@ async def test_a_record_that_crashes_a_sink_becomes_a_dead_letter(
 ):
     send, alone = FileSink.send, []
 
-    async def fragile(sink, records, receipt):
+    async def fragile(sink, records, result):
         if any(record.message == "poison" for record in records):
             alone.append(len(records) == 1)
             raise ValueError("cannot encode it")
-        await send(sink, records, receipt)
+        await send(sink, records, result)
 
     monkeypatch.setattr(FileSink, "send", fragile)
     history = open_history(to_file(path))
     first, _, last = history.add(event("a"), event("b", message="poison"), event("c"))
     deliver(history)
     assert (await drained(history)).dead_letters == 1
-    assert (read(path), sum(alone)) == ([first, last], 5)
+    assert (read_records(path), sum(alone)) == ([first, last], 5)

@@ -9,10 +9,9 @@ import pytest
 from google.protobuf import json_format
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as otlp
 
-from oarlock import times
 from oarlock.sandbox.pki import create_pki
-from oarlock_observer.sinks import make_sink
-from oarlock_observer.sinks.base import Receipt, Unavailable
+from oarlock_observer.sinks.base import SendResult, SinkUnavailable
+from oarlock_observer.sinks.factory import make_sink
 from oarlock_observer.sinks.http import retry_after_seconds
 from tests.support.observer.builders import (
     AWKWARD,
@@ -27,7 +26,8 @@ from tests.support.observer.builders import (
     routes_from,
     to_all,
 )
-from tests.support.observer.endpoint import Endpoint, drained, until
+from tests.support.observer.delivery import drained, until
+from tests.support.observer.endpoint import Endpoint
 from tests.support.observer.search_server import (
     CLOSED,
     EXPORTERS,
@@ -44,16 +44,17 @@ DEAD, RETRIED, PAUSED, DELIVERED = "dead", "retried", "paused", "delivered"
 @pytest.fixture
 def send(tmp_path):
     async def send_once(block, records):
-        """What became of them, and the receipt."""
-        sink = make_sink(routes_from(tmp_path, to_all(out=block)).receivers[0], CLUSTER)
-        receipt = Receipt()
+        """What became of them, and the result."""
+        (receiver,) = routes_from(tmp_path, to_all(out=block)).receivers
+        sink = make_sink(receiver, CLUSTER, lambda: START)
+        result = SendResult()
         try:
-            await sink.send(records, receipt)
-        except Unavailable as error:
-            return PAUSED if error.paused else RETRIED, receipt
+            await sink.send(records, result)
+        except SinkUnavailable as error:
+            return PAUSED if error.paused else RETRIED, result
         finally:
             await sink.close()
-        return DEAD if receipt.refused else DELIVERED, receipt
+        return DEAD if result.refused else DELIVERED, result
 
     return send_once
 
@@ -172,16 +173,16 @@ async def test_a_partial_success_is_reported_and_not_retried(history, endpoint, 
     partial = {"rejected_log_records": 1, "error_message": "too old"}
     body = otlp.ExportLogsServiceResponse(partial_success=partial).SerializeToString()
     endpoint.script.append({"body": body})
-    outcome, receipt = await send({"otlp": {"endpoint": endpoint.url}}, history.add(event()))
+    outcome, result = await send({"otlp": {"endpoint": endpoint.url}}, history.add(event()))
     assert outcome == DELIVERED
-    assert receipt.warning.endswith("rejected 1 records: too old")
+    assert result.warning.endswith("rejected 1 records: too old")
 
 
 async def test_an_otlp_request_that_is_too_large_is_halved(history, endpoint, send):
     endpoint.script.append(413)
     records = history.add(event("a"), event("b"))
-    _, receipt = await send({"otlp": {"endpoint": endpoint.url}}, records)
-    assert (receipt.delivered, len(endpoint.requests)) == ([1, 2], 3)
+    _, result = await send({"otlp": {"endpoint": endpoint.url}}, records)
+    assert (result.delivered, len(endpoint.requests)) == ([1, 2], 3)
 
 
 def bulk_reply(*statuses):
@@ -194,8 +195,8 @@ async def test_each_item_of_a_bulk_response_is_judged_alone(history, endpoint, s
     endpoint.script += [200, bulk_reply(201, 409, 429, 503, 400)]
     block = {"hosts": [endpoint.url], "indexFormat": "k-{2006.01.02}"}
     block |= {"username": "me", "password": "secret"}
-    outcome, receipt = await send({"elasticsearch": block}, records)
-    assert (outcome, receipt.delivered, list(receipt.refused)) == (RETRIED, [1, 2], [5])
+    outcome, result = await send({"elasticsearch": block}, records)
+    assert (outcome, result.delivered, list(result.refused)) == (RETRIED, [1, 2], [5])
 
     creation, bulk = endpoint.requests
     assert (creation.method, creation.path, bulk.path) == ("PUT", "/k-2026.03.02", "/_bulk")
@@ -208,8 +209,8 @@ async def test_each_item_of_a_bulk_response_is_judged_alone(history, endpoint, s
 
 async def test_a_success_that_is_no_bulk_response_delivers_nothing(history, endpoint, send):
     endpoint.answer = lambda request: {"text": "<html>Please sign in</html>"}
-    outcome, receipt = await send({"opensearch": {"hosts": [endpoint.url]}}, history.add(event()))
-    assert (outcome, receipt.delivered) == (PAUSED, [])
+    outcome, result = await send({"opensearch": {"hosts": [endpoint.url]}}, history.add(event()))
+    assert (outcome, result.delivered) == (PAUSED, [])
 
 
 async def test_a_webhooks_conflict_with_retry_after_is_tried_again(history, endpoint, send):
@@ -251,8 +252,7 @@ REFUSALS = {
 
 
 @pytest.fixture
-def search(endpoint, monkeypatch):
-    monkeypatch.setattr(times, "now", lambda: START)
+def search(endpoint):
     endpoint.answer = server = SearchServer()
     server.block = {"opensearch": {"hosts": [endpoint.url], "indexFormat": "k-{2006-01-02}"}}
     return server
@@ -269,9 +269,9 @@ async def test_a_refusal_holds_the_backlog_or_costs_one_record(history, search, 
     outcomes = []
     for index, records in ((TODAY, [old, new]), (OLD, [old]), (OLD, [old, new])):
         search.refusing = {index: answer}
-        outcome, receipt = await send(search.block, records)
+        outcome, result = await send(search.block, records)
         outcomes.append(outcome)
-        assert len(receipt.delivered) == len(records) - 1
+        assert len(result.delivered) == len(records) - 1
     assert outcomes == wanted
 
 
@@ -283,8 +283,8 @@ async def test_a_refusal_holds_the_backlog_or_costs_one_record(history, search, 
 async def test_an_index_that_cannot_be_made_yet_is_not_written_to(history, search, send, answer):
     old, new = history.add(old_event(), event())
     search.creations.append(answer)
-    _, receipt = await send(search.block, [old, new])
-    assert (search.stored, receipt.refused) == ({new.id: TODAY}, {})
+    _, result = await send(search.block, [old, new])
+    assert (search.stored, result.refused) == ({new.id: TODAY}, {})
 
 
 @pytest.mark.parametrize(
@@ -300,7 +300,7 @@ async def test_an_index_that_was_deleted_to_mend_it_gets_our_mapping(open_histor
     history = open_history(to_all(out=search.block))
     history.add(event())
     search.refusing = {TODAY: EXPORTERS}
-    worker = deliver(history)
+    worker = deliver(history, history.clock)
     await until(lambda: worker.state == "paused" and len(search.mapped) > 1)
     assert worker.last_error.endswith("set index or indexFormat to a new name")
     search.refusing = {}

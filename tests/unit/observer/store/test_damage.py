@@ -4,16 +4,12 @@ import pytest
 
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_observer.api import status
-from oarlock_observer.api.servicer import ObserverApi
-from oarlock_observer.recording import recorder
-from oarlock_observer.recording.writer import Journal
-from oarlock_observer.settings import ObserverSettings
+from oarlock_observer.recording import pod_recorder
 from oarlock_observer.store import outbox
-from tests.support.observer.builders import event, moment, pod, reasons, running, to_all
-from tests.support.observer.endpoint import drained, until
-from tests.unit.observer.api.test_servicer import numbers, pages
-from tests.unit.observer.sinks.test_files import read, to_file
-from tests.unit.observer.store.test_store import DAY, prune
+from tests.support.observer.builders import event, moment, pod, reasons, running, to_all, to_file
+from tests.support.observer.delivery import drained, read_records, until
+from tests.support.observer.history import DAY, prune, servicer_of, writer_of
+from tests.support.observer.queries import numbers, pages
 
 BODIES = {
     "cut short": "substr(body, 1, 20)",
@@ -33,15 +29,11 @@ def damage(history, sql):
     assert history.run(lambda db: db.execute(f"UPDATE {sql}").rowcount)
 
 
-def journal_of(history):
-    return Journal(history.database, history.policy, ObserverSettings(), {})
-
-
 @pytest.mark.parametrize("how", RECORDS.values(), ids=RECORDS)
 async def test_a_damaged_record_is_shown_as_a_gap_among_the_others(history, how):
     first, second, third = history.add(pod(running()))
     damage(history, f"records SET {how} WHERE seq = 2")
-    api = ObserverApi(journal_of(history))
+    api = servicer_of(history)
     assert await numbers(api) == [1, 2, 3]
     timeline = await api.Timeline(pb.TimelineRequest(namespace="shop", name="web"), None)
     followed = await anext(api.Follow(pb.FollowRequest(after_seq=0), None))
@@ -52,7 +44,7 @@ async def test_a_damaged_record_is_shown_as_a_gap_among_the_others(history, how)
 
     damage(history, f"records SET {how} WHERE seq = 1")
     assert (await api.Timeline(pb.TimelineRequest(namespace="shop", name="web"), None)).uid
-    assert (await status.details(journal_of(history), []))["history.records"] == "3"
+    assert (await status.details(writer_of(history), []))["history.records"] == "3"
     prune(history, later=15 * DAY)
     assert history.find() == []
 
@@ -65,8 +57,8 @@ async def test_a_damaged_record_is_a_dead_letter_and_the_rest_arrive(
     damage(history, "records SET body = '{' WHERE seq = 2")
     deliver(history)
     await drained(history)
-    assert read(path) == [first, third]
-    api = ObserverApi(journal_of(history))
+    assert read_records(path) == [first, third]
+    api = servicer_of(history)
     ((letter,),) = await pages(api.ListDeadLetters, pb.ListDeadLettersRequest(), "dead_letters")
     assert letter.error == "A record with the reason scheduled is damaged in the database"
 
@@ -80,7 +72,7 @@ async def test_a_damaged_position_in_a_file_cuts_nothing(open_history, deliver, 
     records += history.add(event())
     worker.wake.set()
     await drained(history)
-    assert read(path) == records
+    assert read_records(path) == records
 
 
 @pytest.mark.parametrize("body", BODIES.values(), ids=BODIES)
@@ -115,7 +107,7 @@ async def test_a_damaged_throttle_window_ends_at_once(open_history, deliver, end
     history.see(event(), event(count=2))
     damage(history, f"windows SET until = {end}")
     deliver(history)
-    await until(lambda: history.run(outbox.tallies)["out"].delivered == 2)
+    await until(lambda: history.run(outbox.receiver_counts)["out"].delivered == 2)
 
 
 @pytest.mark.parametrize("body", BODIES.values(), ids=BODIES)
@@ -132,10 +124,10 @@ def test_a_damaged_cursor_leads_to_a_list_and_a_gap(open_history, body):
 
 async def test_a_damaged_dead_letter_stops_no_replay(history, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(recorder, "observe_pod", lambda *_, **__: 1 / 0)
+        patch.setattr(pod_recorder, "observe_pod", lambda *_, **__: 1 / 0)
         history.add(pod(node=""), pod(name="db", node=""))
     damage(history, "dead_letters SET change = x'ff', time = 'x' WHERE seq = 1")
-    api = ObserverApi(journal_of(history))
+    api = servicer_of(history)
     assert len((await api.ListDeadLetters(pb.ListDeadLettersRequest(), None)).dead_letters) == 2
     assert (await api.ReplayDeadLetters(pb.ReplayDeadLettersRequest(), None)).replayed == 1
     assert [record.object.name for record in history.find(reason="created")] == ["db"]

@@ -1,6 +1,6 @@
 """Every released version of the database must open, and carry on where it stopped.
 
-A new schema version needs its own file in formats/, and the older ones must never change:
+The files in tests/support/observer/formats must never change. To add one for a new schema version:
 
     python -m tests.unit.observer.store.test_formats
 """
@@ -17,7 +17,6 @@ from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer.model.records import to_line
 from oarlock_observer.store import outbox, schema
 from tests.support.observer.builders import (
-    History,
     cond,
     container,
     ended,
@@ -30,9 +29,8 @@ from tests.support.observer.builders import (
     to_all,
     waiting,
 )
-from tests.unit.observer.store.test_store import prune
+from tests.support.observer.history import FORMATS, History, prune
 
-FORMATS = Path(__file__).parents[3] / "support" / "observer" / "formats"
 ROUTES = to_all(out={"stdout": {}, "throttle": "1h"})
 
 _SIZE = {"requests": {"cpu": "1"}}
@@ -52,14 +50,13 @@ WEB = pod(
 )
 
 
-def tell_story(history):
-    """Leaves a row in every table."""
+def fill_every_table(history):
     history.relist("Pod", pod(name="gone", node=""))
     history.relist("Pod", WEB, gap="410 Expired")
     history.see(event(count=1), event(count=2))
     history.feed("Event", [pb.Change(type=pb.CHANGE_TYPE_ADDED, object="{")])
-    receipt = {"delivered": [2], "refused": {3: "it answered 400"}, "position": "7:512"}
-    history.run(lambda db: outbox.settle(db, "out", now=history.now, **receipt))
+    result = {"delivered": [2], "refused": {3: "it answered 400"}, "position": "7:512"}
+    history.run(lambda db: outbox.save_result(db, "out", now=history.now, **result))
 
 
 @pytest.mark.parametrize("version", range(1, len(schema.MIGRATIONS) + 1))
@@ -68,14 +65,14 @@ def test_a_stored_format_is_understood(open_history, tmp_path, version):
         db.executescript((FORMATS / f"v{version}.sql").read_text())
         bodies = [json.loads(body) for (body,) in db.execute("SELECT body FROM records")]
     old, new = open_history(ROUTES, tmp_path / "old.db"), open_history(ROUTES)
-    tell_story(new)
+    fill_every_table(new)
 
     for body, record in zip(bodies, old.find(), strict=True):
         assert body.items() <= json.loads(to_line(record)).items()
     assert [record.id for record in old.find()] == [record.id for record in new.find()]
-    for ask in (History.tally, History.backlog):
+    for ask in (History.counts, History.backlog):
         assert (ask(old, "out"), ask(old, "")) == (ask(new, "out"), ask(new, ""))
-    assert old.run(lambda db: outbox.pending(db, "out", 1))[1] == "7:512"
+    assert old.run(lambda db: outbox.pending(db, "out", 1, now=old.now))[1] == "7:512"
     assert (old.position("Pod"), old.position("Event")) == (
         new.position("Pod"),
         new.position("Event"),
@@ -119,7 +116,7 @@ def write_current_format():
     version = len(schema.MIGRATIONS)
     with tempfile.TemporaryDirectory() as name, (FORMATS / f"v{version}.sql").open("x") as file:
         history = History(Path(name, "history.db"), routes_from(Path(name), ROUTES))
-        tell_story(history)
+        fill_every_table(history)
         print("PRAGMA auto_vacuum = INCREMENTAL;", file=file)
         print(f"PRAGMA application_id = {schema.APPLICATION_ID};", file=file)
         print(f"PRAGMA user_version = {version};", file=file)

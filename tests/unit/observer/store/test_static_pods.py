@@ -4,9 +4,10 @@ from datetime import timedelta
 
 import pytest
 
-from oarlock_observer.store.history import LAST, Filter, timeline
+from oarlock_observer.store.history import MAX_INTEGER, Filter
+from oarlock_observer.store.timeline import timeline
 from tests.support.observer.builders import at, event, moment, pod, running
-from tests.unit.observer.store.test_store import DAY, prune
+from tests.support.observer.history import DAY, prune
 
 
 def mirror(uid, static="hash", *statuses):
@@ -17,10 +18,12 @@ def noted(name, static="hash", seconds=10):
     return event(name, about={"uid": static}, lastTimestamp=at(seconds))
 
 
-def story(history, **where):
+def timeline_of(history, **where):
     """The pod's UID, its namesakes and its Events."""
     asked = Filter(namespace="shop", name="web", **where)
-    uid, others, page = history.run(lambda db: timeline(db, asked, 100, (-LAST, 0)))
+    uid, others, page = history.run(
+        lambda db: timeline(db, asked, 100, (-MAX_INTEGER, 0), now=history.now)
+    )
     return uid, others, [record.event.name for record in page.records if record.event]
 
 
@@ -29,7 +32,7 @@ def test_events_are_joined_even_if_they_came_before_the_mirror(history, uid):
     history.add(noted("early"))
     history.add(mirror("one"))
     history.add(noted("late"), noted("scheduler's", "one"))
-    assert story(history, uid=uid) == ("one", [], ["early", "late", "scheduler's"])
+    assert timeline_of(history, uid=uid) == ("one", [], ["early", "late", "scheduler's"])
 
 
 def test_each_mirror_has_the_events_of_its_own_manifest_and_time(history):
@@ -40,9 +43,9 @@ def test_each_mirror_has_the_events_of_its_own_manifest_and_time(history):
         history.delete(mirror(uid, static))
     history.add(noted("last-words", "hash", 201))
     prune(history, later=2 * DAY)  # the summaries go
-    assert story(history) == ("three", ["two", "one"], ["in-three"])
-    assert story(history, uid="two") == ("two", ["three", "one"], ["in-two", "last-words"])
-    assert story(history, uid="one") == ("one", ["three", "two"], ["in-one"])
+    assert timeline_of(history) == ("three", ["two", "one"], ["in-three"])
+    assert timeline_of(history, uid="two") == ("two", ["three", "one"], ["in-two", "last-words"])
+    assert timeline_of(history, uid="one") == ("one", ["three", "two"], ["in-one"])
 
 
 @pytest.mark.parametrize("changed", [False, True])
@@ -53,17 +56,17 @@ def test_the_join_outlasts_the_record_of_creation(history, changed):
     history.see(mirror("one", "hash", *[running()] * changed))
     prune(history, later=timedelta())
     assert history.find(reason="created") == []
-    assert story(history) == ("one", [], ["recent"])
+    assert timeline_of(history) == ("one", [], ["recent"])
 
 
 def test_a_reader_of_events_alone_learns_nothing_of_the_mirror(history):
     history.add(mirror("one"))
     history.add(noted("a"))
-    assert story(history, only_feed="Event") == ("hash", [], ["a"])
+    assert timeline_of(history, only_kind="Event") == ("hash", [], ["a"])
 
 
 def test_an_annotation_cannot_hide_a_real_namesake(history):
     history.add(pod(uid="real"))
     history.add(mirror("one", "real"))
-    assert story(history)[:2] == ("one", ["real"])
-    assert story(history, uid="real")[:2] == ("real", ["one"])
+    assert timeline_of(history)[:2] == ("one", ["real"])
+    assert timeline_of(history, uid="real")[:2] == ("real", ["one"])

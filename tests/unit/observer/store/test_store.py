@@ -10,21 +10,17 @@ import pytest
 from oarlock.errors import OarlockError
 from oarlock_observer.store import schema
 from oarlock_observer.store.backup import back_up
-from oarlock_observer.store.database import Database, StorageError, scalar
-from oarlock_observer.store.retention import prune_step, used_bytes
+from oarlock_observer.store.database import Database, StorageError
+from oarlock_observer.store.retention import used_bytes
+from oarlock_observer.store.sql import scalar
 from tests.support.observer.builders import event, pod, running, to_all
+from tests.support.observer.history import DAY, prune
 
-DAY = timedelta(days=1)
 OUT = to_all(out={"stdout": {}})
 
 
 def connect(path):
     return closing(sqlite3.connect(path, isolation_level=None))
-
-
-def prune(history, *, later=timedelta(), age=14 * DAY, size=1 << 30, **room):
-    while history.run(lambda db: prune_step(db, history.now + later, age, size, **room)).more:
-        pass
 
 
 def test_commits_are_synced_through_a_write_ahead_log(history):
@@ -114,7 +110,7 @@ def test_pruning_by_age_counts_the_undelivered_and_causes_no_recording(open_hist
     young = history.add(event())
     prune(history, later=5 * DAY)
     assert history.find() == history.backlog("out") == young
-    assert history.tally("out").pruned == 2
+    assert history.counts("out").pruned == 2
     assert history.relist("Pod", pod()) == []
 
 

@@ -1,0 +1,68 @@
+"""What is kept of each object's last version, to tell what is new in the next.
+
+Summaries are stored as JSON, so their field names are part of the database's format.
+"""
+
+from datetime import datetime
+
+import msgspec
+
+from oarlock_observer.model.records import CompactStruct, Reference, Subject
+
+Resources = dict[str, str]
+"""Flat: `requests.cpu` to `100m`."""
+
+
+class ContainerSummary(CompactStruct):
+    runs: tuple[str, ...] = ()
+    """The latest container IDs, oldest first."""
+    started: str = ""
+    """The last run whose start is recorded."""
+    ended: tuple[str, ...] = ()
+    """The latest runs whose end is recorded."""
+    restarts: int = 0
+    waiting: str = ""
+    """The last reason for waiting that is recorded. It is cleared when the container runs."""
+    backed_off_at: int | None = None
+    """The restart count of the last CrashLoopBackOff."""
+    wanted: Resources | None = None
+    """From the spec."""
+    actual: Resources | None = None
+    """From the status."""
+
+
+class PodSummary(CompactStruct):
+    """It is kept by UID, and also describes the pod once that is gone."""
+
+    namespace: str
+    name: str
+    uid: str
+    version: str = ""
+    static_uid: str = ""
+    subject: Subject = msgspec.field(default_factory=Subject)
+    phase: str = ""
+    unschedulable: str = ""
+    scheduled: bool = False
+    ready: str = ""
+    ready_changed: datetime | None = None
+    resize_pending: str = ""
+    resize_failed: str = ""
+    disrupted: bool = False
+    evicted: bool = False
+    terminating: bool = False
+    containers: dict[str, ContainerSummary] = {}  # noqa: RUF012 - msgspec copies it
+
+    @property
+    def reference(self) -> Reference:
+        return Reference("v1", "Pod", self.namespace, self.name, self.uid)
+
+
+class EventSummary(CompactStruct):
+    """It is kept by name, since an Event that expires and recurs gets a new UID."""
+
+    uid: str
+    version: str
+    first_seen: datetime
+    count: int
+    content: str
+    """A digest of count, last seen and message."""

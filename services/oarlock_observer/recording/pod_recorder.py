@@ -1,0 +1,58 @@
+"""Recording the feed of pods."""
+
+from collections.abc import Sequence
+
+from oarlock.keys import POD, Object
+from oarlock.v1 import gateway_pb2 as pb
+from oarlock_observer.decide.pod_status import pod_status
+from oarlock_observer.decide.pods import deleted, observe_pod
+from oarlock_observer.decide.subjects import describe_subject
+from oarlock_observer.model.changes import FeedEntry
+from oarlock_observer.model.summaries import PodSummary
+from oarlock_observer.recording.recorder import Recorder
+from oarlock_observer.store.summaries import Summaries
+
+_NAMESAKES_REMEMBERED = 8
+"""A change loads every summary of its name, and a controller can reuse one each second."""
+
+
+class PodRecorder(Recorder[PodSummary]):
+    kind = POD
+
+    def _load(self, entries: Sequence[FeedEntry]) -> None:
+        self.summaries = Summaries(self._db, PodSummary)
+        self.summaries.load({entry.path for entry in entries}, by="path")
+
+    def _key(self, entry: FeedEntry) -> str:
+        return entry.uid
+
+    def _observe(self, entry: FeedEntry, obj: Object) -> None:
+        type_, known = entry.change.type, self.summaries.get(entry.uid)
+        # A summary that was damaged has no version.
+        none_missed = bool(known.summary.version) if known else type_ == pb.CHANGE_TYPE_ADDED
+        backfilled = type_ == pb.CHANGE_TYPE_LISTED or not none_missed
+        subject = describe_subject(obj, self._policy.annotation_keys, pod_status(obj))
+        before = known.summary if known else None
+        summary, facts = observe_pod(before, obj, subject, backfilled=backfilled)
+        if not known:
+            self._retire_namesakes(entry)
+        self.summaries.put(entry.uid, entry.path, summary)
+        for fact in facts:
+            self._add("pod", summary.reference, subject, fact, backfilled=backfilled)
+        if type_ == pb.CHANGE_TYPE_MODIFIED:
+            self._result.pod_statuses.append(subject.pod_status)
+
+    def _retire_namesakes(self, entry: FeedEntry) -> None:
+        """A pod with a new UID proves that the others with its name are gone."""
+        for index, namesake in enumerate(self.summaries.at(entry.path)):
+            if namesake.summary.uid == entry.uid:  # its own, under a damaged key
+                self.summaries.forget(namesake)
+            elif namesake.gone is None:
+                self._observe_deletion(namesake.key, observed=False)
+            elif index >= _NAMESAKES_REMEMBERED:
+                self.summaries.forget(namesake)
+
+    def _observe_deletion(self, key: str, *, observed: bool) -> None:
+        summary = self.summaries.mark_gone(key, self._now)
+        fact = deleted(summary, final_state_unknown=not observed)
+        self._add("pod", summary.reference, summary.subject, fact, backfilled=not observed)

@@ -1,0 +1,33 @@
+"""Making the sink that a receiver asks for."""
+
+from oarlock.times import Clock
+from oarlock_observer.model.records import Cluster
+from oarlock_observer.routing.receivers import Receiver
+from oarlock_observer.sinks.base import Sink
+
+
+def make_sink(receiver: Receiver, cluster: Cluster, clock: Clock) -> Sink:
+    """Only the sinks in use are imported, to save memory."""
+    if receiver.webhook:
+        from oarlock_observer.sinks.webhook import WebhookSink
+
+        return WebhookSink(receiver.webhook, clock)
+    if receiver.otlp:
+        from oarlock_observer.sinks.otlp import OtlpSink
+
+        return OtlpSink(receiver.otlp, cluster, clock)
+    if search := receiver.elasticsearch or receiver.opensearch:
+        from oarlock_observer.sinks.search import SearchSink
+
+        return SearchSink(search, clock)
+    if receiver.file:
+        from oarlock_observer.sinks.files import FileSink, StreamSink
+
+        if path := receiver.regular_file:
+            return FileSink(receiver.file, path, clock)
+        return StreamSink(receiver.file, receiver.file.path)
+    if receiver.stdout:
+        from oarlock_observer.sinks.files import StreamSink
+
+        return StreamSink(receiver.stdout, "/dev/stdout")
+    raise NotImplementedError(f"make_sink lacks the kind of sink that {receiver.name} uses")
