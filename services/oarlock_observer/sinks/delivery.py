@@ -56,7 +56,8 @@ class DeliveryWorker:
         """End the throttle windows that are due and deliver one batch, or else wait for work."""
         records, position, window_end = await self._database.read(self._read_work)
         now = self._clock()
-        window_due = window_end is not None and window_end <= now
+        # One that ends later than a new one would is damaged, or from a longer throttle.
+        window_due = window_end and (window_end <= now or window_end > now + self._throttle)
         if window_due:
             await self._database.write(self._end_windows)
         if records:  # even if a window was due, since under load one always is
