@@ -13,23 +13,24 @@ from oarlock.objects import is_terminating, labels
 from oarlock.outbound import Policy
 from oarlock.rpc.handlers import Api
 from oarlock.v1 import transition_pb2
-from oarlock_transition_rule import names, validation
-from oarlock_transition_rule.approvals import Runner
-from oarlock_transition_rule.calls import Calls
-from oarlock_transition_rule.client import ApprovalClient
-from oarlock_transition_rule.desk import Desk
-from oarlock_transition_rule.evaluation import Environment
-from oarlock_transition_rule.extensions import load_extensions
-from oarlock_transition_rule.guard import Guard, wait
-from oarlock_transition_rule.ledger import digest
-from oarlock_transition_rule.ledger_admission import keep_ledger
-from oarlock_transition_rule.passes import Passes
-from oarlock_transition_rule.publishing import Publisher
-from oarlock_transition_rule.report import explanation_of, summary_of
-from oarlock_transition_rule.rules import guarded_routes
+from oarlock_transition_rule import validation
+from oarlock_transition_rule.api.batcher import Desk
+from oarlock_transition_rule.api.guard import Guard, wait
+from oarlock_transition_rule.api.rule_set_webhooks import keep_ledger
+from oarlock_transition_rule.api.servicer import TransitionApi
+from oarlock_transition_rule.approval.client import ApprovalClient
+from oarlock_transition_rule.approval.worker import Calls
+from oarlock_transition_rule.decide.approval_tasks import Runner
+from oarlock_transition_rule.decide.planner import Environment
+from oarlock_transition_rule.decide.status import explanation_of, summary_of
+from oarlock_transition_rule.evaluator import Passes
+from oarlock_transition_rule.model import names
+from oarlock_transition_rule.model.extensions import load_extensions
+from oarlock_transition_rule.model.ledger import digest
+from oarlock_transition_rule.model.rule_set import guarded_routes
+from oarlock_transition_rule.publish.publisher import Publisher
 from oarlock_transition_rule.settings import TransitionRuleSettings
-from oarlock_transition_rule.storing import reread
-from oarlock_transition_rule.transition_api import TransitionApi
+from oarlock_transition_rule.store.ledger import reread
 
 _KUPERATOR = Key(
     "",

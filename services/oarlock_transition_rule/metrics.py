@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter
 
-from oarlock_transition_rule.ledger import Ledger
+from oarlock_transition_rule.model.ledger import Ledger
 
 conflicts = Counter(
     "oarlock_transition_ledger_conflicts_total", "Ledger writes that lost a race and began again."

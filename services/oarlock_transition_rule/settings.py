@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from oarlock.outbound import Hosts
 from oarlock.selectors import Selector
 from oarlock.settings import Commas, Duration, EnvAlias, Names, ServiceSettings
-from oarlock_transition_rule.rules import RuleType
+from oarlock_transition_rule.model.rule_set import RuleType
 
 
 def _map(value: object) -> object:

@@ -8,11 +8,11 @@ from oarlock.errors import InvalidInput, suggestion
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.selectors import Selector, is_label_key
-from oarlock_transition_rule.budget import MAX, MIN, resolve_limits
-from oarlock_transition_rule.extensions import Extensions
-from oarlock_transition_rule.names import GUARD_ANNOTATION, detail_annotation
-from oarlock_transition_rule.protocol import POLL_DEFAULTS, parse_ca_bundle, parse_url
-from oarlock_transition_rule.rules import RULE_TYPES, guarded_routes, type_of
+from oarlock_transition_rule.approval.protocol import POLL_DEFAULTS, parse_ca_bundle, parse_url
+from oarlock_transition_rule.decide.budget import MAX, MIN, resolve_limits
+from oarlock_transition_rule.model.extensions import Extensions
+from oarlock_transition_rule.model.names import GUARD_ANNOTATION, detail_annotation
+from oarlock_transition_rule.model.rule_set import RULE_TYPES, guarded_routes, type_of
 
 MOST_TERMS = 500
 

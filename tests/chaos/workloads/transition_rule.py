@@ -18,9 +18,9 @@ from oarlock.objects import labels
 from oarlock.testing import eventually
 from oarlock.times import format_time, now
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_transition_rule.census import is_leaving, uid_of
-from oarlock_transition_rule.ledger import ATTEMPT
-from tests.support.transition_rule import flocks
+from oarlock_transition_rule.decide.availability import is_leaving, uid_of
+from oarlock_transition_rule.model.ledger import ATTEMPT
+from tests.support.transition_rule import custom_workloads
 from tests.support.transition_rule.approval_server import FINISHED, ApprovalServer, start_task
 from tests.support.transition_rule.builders import (
     PRE,
@@ -39,8 +39,8 @@ MANIFESTS = (
     workload("StatefulSet", "left", SIZE),
     workload("StatefulSet", "right", SIZE),
     workload("Deployment", "web", SIZE),
-    flocks.custom_workload("Flock", "flock", SIZE),
-    flocks.custom_workload("Herd", "herd", SIZE),
+    custom_workloads.custom_workload("Flock", "flock", SIZE),
+    custom_workloads.custom_workload("Herd", "herd", SIZE),
 )
 APPS = [manifest["metadata"]["name"] for manifest in MANIFESTS]
 NAMED = ("left-0", "left-1", "right-0", "right-1")
@@ -49,7 +49,7 @@ PATIENCE = 180
 
 
 def prepare(sandbox):
-    flocks.install(sandbox)
+    custom_workloads.install(sandbox)
 
 
 class Workload:
@@ -198,7 +198,7 @@ class Workload:
         for owner in self.custom:
             app = owner["metadata"]["name"]
             for _ in range(SIZE - len(self._living(app))):
-                new = flocks.member(owner, "")
+                new = custom_workloads.member(owner, "")
                 new["metadata"]["generateName"] = f"{app}-"
                 self.space.create(new)
 

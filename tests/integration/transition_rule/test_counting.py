@@ -5,14 +5,14 @@ import time
 import pytest
 
 from oarlock.testing import eventually
-from tests.support.transition_rule import flocks
+from tests.support.transition_rule import custom_workloads
 from tests.support.transition_rule.builders import SELECTED, budget, daemon_set, job, rule_set
 from tests.support.transition_rule.space import NODE_PRESSURE, READY_AFTER, refusal
 
 
 @pytest.fixture(scope="module")
 def custom_kinds(sandbox):
-    flocks.install(sandbox)
+    custom_workloads.install(sandbox)
 
 
 def kubernetes_allows(space, healthy):
@@ -41,9 +41,9 @@ def rules_allow(space, names):
 
 
 def add_custom(space, kind, replicas=3):
-    owner = space.create(flocks.custom_workload(kind, "w", replicas))
+    owner = space.create(custom_workloads.custom_workload(kind, "w", replicas))
     for name in "abc":
-        space.create(flocks.member(owner, name))
+        space.create(custom_workloads.member(owner, name))
     eventually(lambda: len(space.available()) == 3)
     space.add_rules(rule_set(budget(1), guard="eviction"))
     return owner
@@ -79,7 +79,7 @@ def test_a_custom_workload_is_counted_as_a_disruption_budget_counts_it(guarded, 
     evict_and_see_gone(guarded, "a")
     assert rules_allow(guarded, "bc") == kubernetes_allows(guarded, 2) == 0
     assert "1 of 3 pods are down, missing or granted" in refusal(guarded.evict, "b").message
-    guarded.create(flocks.member(owner, "d"))
+    guarded.create(custom_workloads.member(owner, "d"))
     guarded.wait_passed("b")
     assert kubernetes_allows(guarded, 3) == 1
 
@@ -91,7 +91,7 @@ def test_a_scale_is_read_afresh_and_unselected_siblings_are_found(space, custom_
         return space.check("a", stage="PreCheck").states[0].budgets[0].missing
 
     assert missing() == 1
-    space.create(flocks.member(owner, "other", {"tier": "web"}))
+    space.create(custom_workloads.member(owner, "other", {"tier": "web"}))
     assert missing() == 0
     space.patch("Flock", "w", {"spec": {"replicas": None}})
     assert "cannot read the pods' owners" in space.request("a").message
@@ -115,7 +115,7 @@ def test_a_custom_workload_must_replace_an_evicted_pod(sandbox, guarded, custom_
     assert "1 of 3 pods are down, missing or granted" in refusal(guarded.evict, "b").message
     explanation = sandbox.status("transition-rule", guarded.key()).key_status
     assert f"the {kind} w lacks 1 of its pods" in explanation
-    guarded.create(flocks.member(owner, "d"))
+    guarded.create(custom_workloads.member(owner, "d"))
     eventually(lambda: guarded.evict("b"))
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from oarlock.objects import annotations
 from oarlock.testing import eventually
-from oarlock_transition_rule.names import LEDGER_ANNOTATION, detail_annotation
+from oarlock_transition_rule.model.names import LEDGER_ANNOTATION, detail_annotation
 from tests.support.transition_rule.builders import PRE, budget, rule_set
 from tests.support.transition_rule.space import KIND, NAME, refusal
 

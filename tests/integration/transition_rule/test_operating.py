@@ -9,7 +9,7 @@ from oarlock.objects import annotations, reference_to
 from oarlock.testing import eventually
 from oarlock.v1 import controller_pb2
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_transition_rule.names import detail_annotation
+from oarlock_transition_rule.model.names import detail_annotation
 from tests.support.transition_rule.approval_server import APPROVE, closed_port, never
 from tests.support.transition_rule.builders import (
     INVALID_SELECTOR,

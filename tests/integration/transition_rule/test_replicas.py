@@ -10,8 +10,8 @@ import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_transition_rule.census import uid_of
-from oarlock_transition_rule.names import GUARD_LABEL
+from oarlock_transition_rule.decide.availability import uid_of
+from oarlock_transition_rule.model.names import GUARD_LABEL
 from tests.support.faults.api_proxy import ApiProxy
 from tests.support.transition_rule.approval_server import FINISHED, start_task
 from tests.support.transition_rule.builders import PRE, budget, label_check, rule_set, webhook

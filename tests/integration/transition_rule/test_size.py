@@ -9,7 +9,7 @@ import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_transition_rule.ledger import size
+from oarlock_transition_rule.model.ledger import size
 from tests.support.transition_rule.builders import PRE, budget, label_check, pod, rule_set
 from tests.support.transition_rule.space import NAME, Space
 

@@ -5,7 +5,7 @@ import time
 from oarlock.objects import annotations
 from oarlock.testing import eventually
 from oarlock.v1 import controller_pb2
-from oarlock_transition_rule.names import FINALIZER, LEDGER_ANNOTATION, detail_annotation
+from oarlock_transition_rule.model.names import FINALIZER, LEDGER_ANNOTATION, detail_annotation
 from tests.support.transition_rule.builders import (
     POST,
     PRE,

@@ -2,7 +2,7 @@
 
 import json
 
-from oarlock_transition_rule.names import GUARD_ANNOTATION, SKIP_ANNOTATION
+from oarlock_transition_rule.model.names import GUARD_ANNOTATION, SKIP_ANNOTATION
 
 PRE = "pre-check.podopslifecycle.kusionstack.io/op"
 POST = "post-check.podopslifecycle.kusionstack.io/op"

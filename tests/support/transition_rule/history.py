@@ -10,8 +10,8 @@ import time
 import aiohttp
 
 from oarlock.testing import eventually
-from oarlock_transition_rule.census import is_serving, uid_of
-from oarlock_transition_rule.ledger import ATTEMPT, Ledger, read_ledger
+from oarlock_transition_rule.decide.availability import is_serving, uid_of
+from oarlock_transition_rule.model.ledger import ATTEMPT, Ledger, read_ledger
 from tests.support.background import Background
 from tests.support.transition_rule.space import KIND
 

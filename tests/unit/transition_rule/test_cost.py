@@ -3,13 +3,13 @@
 import pytest
 
 from oarlock.errors import InvalidInput
-from oarlock_transition_rule import rules
-from oarlock_transition_rule.ledger import size
-from oarlock_transition_rule.protocol import Result, parse_url
-from oarlock_transition_rule.report import may_lack_targets, pod_details
+from oarlock_transition_rule.approval.protocol import Result, parse_url
+from oarlock_transition_rule.decide.status import may_lack_targets, pod_details
+from oarlock_transition_rule.model.ledger import size
+from oarlock_transition_rule.model.rule_set import _parse_skips
 from oarlock_transition_rule.validation import MOST_TERMS, problems
 from tests.support.transition_rule.builders import budget, label_check, rule_set, skipping, webhook
-from tests.unit.transition_rule.world import World
+from tests.support.transition_rule.simulation import World
 
 CROWD = [f"p{number:02}" for number in range(40)]
 
@@ -51,9 +51,9 @@ def test_a_crowd_that_waits_for_a_task_is_not_rewritten_with_its_progress():
 
 def test_a_skip_annotation_is_parsed_once_for_all_rules():
     checks = [label_check(name=f"r{number}") for number in range(50)]
-    rules._parse_skips.cache_clear()
+    _parse_skips.cache_clear()
     World(*checks).add("a", annotations=skipping(*(check["name"] for check in checks))).run()
-    assert rules._parse_skips.cache_info().misses == 1
+    assert _parse_skips.cache_info().misses == 1
 
 
 def test_admission_bounds_what_is_judged_for_every_pod():

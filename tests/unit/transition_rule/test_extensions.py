@@ -4,10 +4,10 @@ import pydantic
 import pytest
 
 from oarlock.errors import InvalidInput
-from oarlock_transition_rule.extensions import Extensions, load_extensions
+from oarlock_transition_rule.model.extensions import Extensions, load_extensions
 from oarlock_transition_rule.settings import TransitionRuleSettings
 from tests.support.transition_rule.builders import budget, label_check
-from tests.unit.transition_rule.world import World
+from tests.support.transition_rule.simulation import World
 
 ENTRY_POINTS = f"""
 [oarlock.transition_rule.stages]

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from oarlock_transition_rule.extensions import Extensions
+from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.validation import problems, warnings
 from tests.support.transition_rule.builders import (
     INVALID_SELECTOR,

@@ -1,0 +1,1 @@
+"""What others call: the admission webhooks and the gRPC TransitionService."""

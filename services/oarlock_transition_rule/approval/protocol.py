@@ -1,0 +1,149 @@
+"""What approval servers are sent, and what their replies mean."""
+
+import base64
+import ssl
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import urlencode
+
+import msgspec
+from yarl import URL
+
+from oarlock.errors import InvalidInput, OarlockError, one_line
+from oarlock.fields import dig
+from oarlock.keys import Object
+from oarlock.outbound import url_as_written
+from oarlock_transition_rule.model.rule_set import Rule
+
+POLL_DEFAULTS = {"intervalSeconds": 5, "timeoutSeconds": 60}
+
+MESSAGE_LENGTH = 200
+"""A server's message is cut to this: it is stored for each pod that waits."""
+_TASK_ID_BYTES = 256
+_LONGEST_SECONDS = 365 * 86400
+
+
+class BadReply(OarlockError):
+    """The server answered, but not in the protocol."""
+
+
+@dataclass(frozen=True)
+class Poll:
+    url: str
+    ca_bundle: str
+    query_key: str
+    interval: int
+    timeout: int
+
+    def url_for(self, task_id: str) -> URL:
+        url = parse_url(self.url)
+        query = filter(None, (url.raw_query_string, urlencode({self.query_key: task_id})))
+        return url_as_written(f"{url.with_query(None)}?{'&'.join(query)}")
+
+
+@dataclass(frozen=True)
+class Result:
+    """What one call to the server came to."""
+
+    kind: Literal["approved", "refused", "failed", "polling", "stopped"]
+    """`approved` is for all that were asked about; with any other, `finished` are approved."""
+    message: str = ""
+    finished: frozenset[str] = frozenset()
+    task_id: str = ""
+    trace: str = ""
+
+
+def poll_of(rule: Rule) -> Poll | None:
+    if (poll := dig(rule.spec, "clientConfig", "poll")) is None:
+        return None
+    interval, timeout = (
+        min(max(dig(poll, name, default=default), 1), _LONGEST_SECONDS)
+        for name, default in POLL_DEFAULTS.items()
+    )
+    key = poll.get("rawQueryKey") or "task-id"
+    return Poll(poll.get("url", ""), poll.get("caBundle", ""), key, interval, timeout)
+
+
+def parse_url(text: str) -> URL:
+    """Its path and query stay as written, since they may be signed."""
+    try:
+        url = url_as_written(text)
+        if url.scheme in ("http", "https") and url.host and url.port and " " not in url.host:
+            return url
+    except ValueError:
+        pass
+    raise InvalidInput("the URL is not an http or https one with a host")
+
+
+def parse_ca_bundle(bundle: str) -> ssl.SSLContext | None:
+    """A context that trusts only the bundle. None if it is blank, as `Cg==` is."""
+    try:
+        if not (pem := base64.b64decode("".join(bundle.split()), validate=True).strip()):
+            return None
+        if pem.find(b"-----BEGIN ") == pem.find(b"-----BEGIN CERTIFICATE-----") >= 0:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            tls.load_verify_locations(cadata=pem.decode("ascii", "ignore"))
+            return tls
+    except (ValueError, ssl.SSLError):
+        pass
+    raise InvalidInput("the caBundle is not the base64 of PEM that begins with a certificate")
+
+
+def request_body(rule: Rule, trace: str, pods: Mapping[str, Mapping[str, str]]) -> bytes:
+    """`pods` has the parameters of each, by name."""
+    resources = [
+        {"apiVersion": "core/v1", "kind": "Pod", "name": name}
+        | ({"parameters": parameters} if parameters else {})
+        for name, parameters in sorted(pods.items())
+    ]
+    stage = {} if rule.written_stage is None else {"stage": rule.written_stage}
+    return msgspec.json.encode(
+        {"traceId": trace, "ruleName": rule.name, **stage, "resources": resources}
+    )
+
+
+def read_answer(body: bytes, can_poll: bool) -> Result:
+    """The reply to a POST. Raises BadReply."""
+    reply = _decode(body, success=bool, poll=bool, taskId=str, traceId=str, **{"async": bool})
+    message, finished = reply["message"], reply["finishedNames"]
+    if not reply["success"]:
+        return Result("refused", message, finished)
+    if not (reply["poll"] or reply["async"]):
+        return Result("approved", message)
+    task_id = reply["taskId"] or reply["traceId"]
+    if not can_poll:
+        return Result("refused", "it asks for polling, but the rule has no clientConfig.poll")
+    if not task_id:
+        return Result("refused", "it asks for polling, but gives no task id")
+    if len(msgspec.json.encode(task_id)) > _TASK_ID_BYTES:
+        raise BadReply(f"its task id is over the limit of {_TASK_ID_BYTES} bytes")
+    return Result("polling", message, finished, task_id)
+
+
+def read_poll(body: bytes) -> Result:
+    """The reply to a poll. Raises BadReply."""
+    reply = _decode(body, success=bool, finished=bool, stop=bool)
+    if reply["success"] and reply["finished"]:
+        return Result("approved", reply["message"])
+    kind: Literal["stopped", "polling"] = "stopped" if reply["stop"] else "polling"
+    return Result(kind, reply["message"], reply["finishedNames"])
+
+
+def _decode(body: bytes, **types: type) -> Object:
+    """Keys match in any case, and null is as good as absent."""
+    try:
+        given = {key.lower(): value for key, value in msgspec.json.decode(body, type=dict).items()}
+    except (ValueError, msgspec.DecodeError, RecursionError):
+        raise BadReply("its reply is not a JSON object") from None
+    reply = {}
+    for name, type_ in (types | {"message": str, "finishedNames": list}).items():
+        reply[name] = dig(given, name.lower(), default=type_())
+        if not isinstance(reply[name], type_):
+            raise BadReply(f"the field {name} of its reply has the wrong type")
+    if not all(isinstance(name, str) for name in reply["finishedNames"]):
+        raise BadReply("the field finishedNames of its reply has the wrong type")
+    return reply | {
+        "message": one_line(reply["message"][: 2 * MESSAGE_LENGTH], MESSAGE_LENGTH),
+        "finishedNames": frozenset(reply["finishedNames"]),
+    }

@@ -1,0 +1,179 @@
+"""A rule set as evaluation sees it. Parsing never fails: a fault stays with the part it spoils."""
+
+import collections
+import contextlib
+import functools
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import msgspec
+
+from oarlock.errors import InvalidInput, one_line
+from oarlock.fields import dig
+from oarlock.host.logs import log
+from oarlock.keys import Object
+from oarlock.objects import annotations, is_terminating, labels
+from oarlock.selectors import EVERYTHING, Selector
+from oarlock_transition_rule.model.extensions import ExtensionFailed, Extensions
+from oarlock_transition_rule.model.ledger import digest
+from oarlock_transition_rule.model.names import GUARD_ANNOTATION, PRE_CHECK, SKIP_ANNOTATION
+
+RuleType = Literal["availablePolicy", "labelCheck", "webhook"]
+RULE_TYPES: tuple[RuleType, ...] = get_args(RuleType)
+"""A rule that has several is of the first."""
+_RUNNING_ORDER = ("labelCheck", "availablePolicy", "webhook")
+
+SLOT = "slot"
+"""Every budget's digest: editing a limit takes no slot back."""
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    type: RuleType
+    spec: Object
+    """The part of the manifest under its type."""
+    written_stage: str | None
+    conditions: tuple[str, ...]
+    filter: Selector
+    requires: Selector
+    digest: str
+    """Changes when a remembered pass should no longer count."""
+    fault: str
+    """Why it rejects every pod that it applies to."""
+
+    @property
+    def stage(self) -> str:
+        return PRE_CHECK if self.written_stage is None else self.written_stage
+
+    def applies_to(self, pod: Object, extensions: Extensions) -> bool:
+        """Raises ExtensionFailed if a condition does."""
+        return (
+            self.name not in skipped_rules(pod)
+            and self.filter.matches(labels(pod))
+            and (not self.conditions or any(extensions.meets(pod, c) for c in self.conditions))
+        )
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    obj: Object
+    selector: Selector | None
+    """None selects nothing, for the reason in `fault`."""
+    fault: str
+    rules: tuple[Rule, ...]
+    """Those that are in force, in running order."""
+
+    @property
+    def name(self) -> str:
+        return str(self.obj["metadata"]["name"])
+
+    @property
+    def generation(self) -> int:
+        return int(self.obj["metadata"].get("generation", 0))
+
+    @property
+    def observed_generation(self) -> int:
+        return int(dig(self.obj, "status", "observedGeneration", default=0))
+
+    def selects(self, pod: Object) -> bool:
+        if self.selector is None or is_terminating(self.obj):
+            return False
+        return self.selector.matches(labels(pod))
+
+    def of_stage(self, stage: str, type_: RuleType | None = None) -> list[Rule]:
+        return [rule for rule in self.rules if rule.stage == stage and type_ in (None, rule.type)]
+
+    def rule(self, name: str, digest: str) -> Rule | None:
+        """The rule of this name, unless it has changed."""
+        return self._by_name.get((name, digest))
+
+    @functools.cached_property
+    def _by_name(self) -> dict[tuple[str, str], Rule]:
+        return {(rule.name, rule.digest): rule for rule in reversed(self.rules)}
+
+    def failed_check(self, pod: Object, stage: str, extensions: Extensions) -> Rule | None:
+        """The first label check that is known to refuse the pod."""
+        for rule in self.of_stage(stage, "labelCheck"):
+            if rule.fault or not rule.requires.matches(labels(pod)):
+                with contextlib.suppress(ExtensionFailed):
+                    if rule.applies_to(pod, extensions):
+                        return rule
+        return None
+
+    @property
+    def has_budget(self) -> bool:
+        return any(rule.type == "availablePolicy" for rule in self.rules)
+
+
+def parse_rule_set(obj: Object, skipped_types: Collection[str] = ()) -> RuleSet:
+    selector, fault = _selector(dig(obj, "spec", "selector"), "spec.selector")
+    enabled = [
+        (spec, type_)
+        for spec in dig(obj, "spec", "rules", default=())
+        if (type_ := type_of(spec)) and type_ not in skipped_types and not spec.get("disabled")
+    ]
+    uses = collections.Counter(spec.get("name", "") for spec, _ in enabled)
+    rules = [_rule(spec, type_, uses[spec.get("name", "")] > 1) for spec, type_ in enabled]
+    rules.sort(key=lambda rule: _RUNNING_ORDER.index(rule.type))
+    return RuleSet(obj, selector, fault, tuple(rules))
+
+
+def type_of(spec: Object) -> RuleType | None:
+    return next((type_ for type_ in RULE_TYPES if spec.get(type_) is not None), None)
+
+
+def guarded_routes(rule_set: Object) -> set[str]:
+    """The words of the guard annotation."""
+    words = annotations(rule_set).get(GUARD_ANNOTATION, "").lower().split(",")
+    return {word.strip() for word in words} - {""}
+
+
+class _Skips(msgspec.Struct):
+    skipRules: list[str] | None = None
+
+
+def skipped_rules(pod: Object) -> Collection[str]:
+    text = annotations(pod).get(SKIP_ANNOTATION)
+    return _parse_skips(text, pod["metadata"]["name"]) if text else ()
+
+
+@functools.lru_cache(maxsize=16)
+def _parse_skips(text: str, pod: str) -> frozenset[str]:
+    try:
+        return frozenset(msgspec.json.decode(text, type=_Skips).skipRules or ())
+    except (msgspec.DecodeError, RecursionError) as error:
+        log.warning("malformed skip annotation skips nothing", pod=pod, error=one_line(error, 100))
+        return frozenset()
+
+
+def _rule(spec: Object, type_: RuleType, shares_name: bool) -> Rule:
+    filter_, fault = _selector(
+        dig(spec, "filter", "labelSelector", default={}), "filter.labelSelector"
+    )
+    requires = None
+    if type_ == "labelCheck":
+        requires, problem = _selector(spec[type_].get("requires"), "labelCheck.requires")
+        fault = fault or problem
+    stage = spec.get("stage")
+    return Rule(
+        name=spec.get("name", ""),
+        type=type_,
+        spec=spec[type_],
+        written_stage=stage,
+        conditions=tuple(spec.get("conditions") or ()),
+        filter=filter_ or EVERYTHING,
+        requires=requires or EVERYTHING,
+        digest=SLOT if type_ == "availablePolicy" else digest([stage, spec[type_]]),
+        fault="another rule has the same name" if shares_name else fault,
+    )
+
+
+def _selector(spec: Object | None, field: str) -> tuple[Selector | None, str]:
+    if spec is None:
+        return None, f"{field} is missing"
+    try:
+        return Selector.from_spec(spec), ""
+    except InvalidInput as error:
+        return None, f"{field} is invalid: {error}"

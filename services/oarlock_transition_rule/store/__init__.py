@@ -1,0 +1,1 @@
+"""Reading what a decision needs from the cluster, and writing the ledger."""
