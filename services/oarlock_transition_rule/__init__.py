@@ -1,5 +1,6 @@
 """PodTransitionRule: budgets, label checks and approvals that hold a pod until it may go.
 
-`evaluation.decide` is the heart, and is pure. `passes` reads for it and stores its ledger;
-`controller`, `guard` and `transition_api` are the three ways to start a pass.
+A reconcile (`controller`), an eviction or a gRPC request (`api`) starts an evaluation. `evaluator`
+reads a snapshot (`store`), plans from it (`decide`) and stores the new ledger. Only then are
+approval servers called (`approval`) and the verdicts shown (`publish`).
 """

@@ -1,59 +1,63 @@
 """Read, decide, store the ledger: the one transaction behind every way into a stage."""
 
 import asyncio
-import time
+import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import timedelta
 
 from oarlock import Context
+from oarlock.host.logs import log
 from oarlock.keys import Object
 from oarlock.kube import Kube
 from oarlock.objects import is_terminating
 from oarlock.times import format_duration
-from oarlock_transition_rule.approval.worker import Calls
-from oarlock_transition_rule.decide.planner import Environment, Plan, Snapshot, decide
-from oarlock_transition_rule.decide.staging import Change
-from oarlock_transition_rule.metrics import count_pass
+from oarlock.util.recent import Recent
+from oarlock_transition_rule.approval.worker import ApprovalWorker
+from oarlock_transition_rule.decide.plan import Environment, Evaluation, Plan
+from oarlock_transition_rule.decide.planner import decide
+from oarlock_transition_rule.decide.staging import StagedPod
+from oarlock_transition_rule.metrics import count_slot_changes
+from oarlock_transition_rule.model.changes import Change
 from oarlock_transition_rule.model.ledger import Ledger, read_ledger
 from oarlock_transition_rule.model.rule_set import parse_rule_set
-from oarlock_transition_rule.store.ledger import reread, store_ledger, until_no_conflict
-from oarlock_transition_rule.store.snapshot import Reader
+from oarlock_transition_rule.model.skips import skips_of
+from oarlock_transition_rule.store.ledger import read_live_rule_set, retry_on_conflict, store_ledger
+from oarlock_transition_rule.store.snapshot import read_snapshot
 
 _READ_ONLY_AT_ONCE = 3
+_REMEMBERED_SKIP_ERRORS = 1024
 
 
-@dataclass(frozen=True)
-class Pass:
-    seen: Snapshot
-    plan: Plan
-    stored: Object
-    """The rule set with the plan's ledger."""
-    now: float
+class Evaluator:
+    """Its methods return None if the rule set is gone or being deleted."""
 
-
-class Passes:
-    def __init__(self, kube: Kube, environment: Environment, calls: Calls) -> None:
+    def __init__(self, kube: Kube, environment: Environment, approvals: ApprovalWorker) -> None:
         self.environment = environment
-        self.read_only_turns = asyncio.Semaphore(_READ_ONLY_AT_ONCE)
-        """For the passes that any number of callers can start, each of which holds every pod."""
+        self.read_only_limit = asyncio.Semaphore(_READ_ONLY_AT_ONCE)
+        """Hold it for an evaluation that any number of callers can start: each keeps every pod."""
         self._kube = kube
-        self._calls = calls
+        self._approvals = approvals
+        self._logged_skip_errors: Recent[str, str] = Recent(_REMEMBERED_SKIP_ERRORS)
+        """By pod UID."""
 
-    async def run(self, ctx: Context, changes: Sequence[Change] = ()) -> Pass | None:
-        """None if the rule set is gone or going. The cache only decides whether to read live."""
+    async def evaluate_and_store(
+        self, ctx: Context, changes: Sequence[Change] = ()
+    ) -> Evaluation | None:
+        """Grants and releases rest on live reads. The cache only tells whether any are due."""
         obj = await ctx.object()
         if ctx.cached:
-            cached = await self.evaluate(ctx, obj, changes)
-            if not cached or ctx.dry_run or not _grants_or_releases(cached):
-                return cached and await self._store(ctx, cached)
-            obj = await reread(ctx)
+            from_cache = await self.evaluate(ctx, obj, changes)
+            if not from_cache:
+                return None
+            if ctx.dry_run or not _grants_or_releases(from_cache):
+                return await self._store(ctx, from_cache)
+            obj = await read_live_rule_set(ctx)
 
-        async def attempt(obj: Object | None) -> Pass | None:
-            result = await self.evaluate(ctx, obj, changes, live=True)
-            return result and await self._store(ctx, result)
+        async def attempt(obj: Object | None) -> Evaluation | None:
+            evaluation = await self.evaluate(ctx, obj, changes, live=True)
+            return await self._store(ctx, evaluation) if evaluation else None
 
-        return await until_no_conflict(ctx, obj, attempt)
+        return await retry_on_conflict(ctx, obj, attempt)
 
     async def evaluate(
         self,
@@ -63,43 +67,61 @@ class Passes:
         *,
         live: bool = False,
         grant: bool = True,
-    ) -> Pass | None:
+    ) -> Evaluation | None:
         """Writes nothing."""
         if obj is None or is_terminating(obj):
             return None
         # Taken before the pods are listed, so that they show all that an expired request did.
-        now = time.time()
+        now = ctx.clock().timestamp()
         rule_set = parse_rule_set(obj, self.environment.skipped_types)
-        seen = await Reader(ctx, self._kube, rule_set, self.environment, live).snapshot(now)
-        return Pass(seen, decide(seen, changes, self.environment, now, grant=grant), obj, now)
+        snapshot = await read_snapshot(ctx, self._kube, rule_set, self.environment, now, live=live)
+        plan = decide(snapshot, changes, self.environment, now, grant=grant)
+        self._log_malformed_skips(plan)
+        return Evaluation(snapshot, plan, obj, now)
 
-    async def _store(self, ctx: Context, result: Pass) -> Pass:
-        seen, plan = result.seen, result.plan
-        stored = await store_ledger(ctx, seen.rule_set.obj, plan.ledger, seen.ledger)
+    async def _store(self, ctx: Context, evaluation: Evaluation) -> Evaluation:
+        """Write the ledger, and then start the calls and record the Events that it implies."""
+        snapshot, plan = evaluation.snapshot, evaluation.plan
+        stored = await store_ledger(ctx, evaluation.obj, plan.ledger, snapshot.ledger)
         if not ctx.dry_run:
-            count_pass(seen.ledger, plan.ledger)
-            self._calls.start(ctx.key, seen.rule_set, plan)
-        for stay in plan.long_holds:
-            held = format_duration(timedelta(seconds=int(result.now) - stay.entry.held))
-            why = f"the rule {stay.held_by} holds it: {stay.reason}"
-            message = f"the pod {stay.name} has had a slot for {held}; "
-            message += "it has passed, and is still in its stage" if stay.passed else why
+            count_slot_changes(snapshot.ledger, plan.ledger)
+            self._approvals.start(ctx.key, snapshot.rule_set, plan)
+        for staged in plan.long_holds:
+            message = _long_hold_message(staged, evaluation.now)
             ctx.event(stored, "SlotHeldLong", message, warning=True)
-        for reason, message in plan.warnings:
-            ctx.event(stored, reason, message, warning=True)
-        return Pass(seen, plan, stored, result.now)
+        for warning in plan.warnings:
+            ctx.event(stored, warning.reason, warning.message, warning=True)
+        return dataclasses.replace(evaluation, obj=stored)
+
+    def _log_malformed_skips(self, plan: Plan) -> None:
+        for staged in plan.staged_pods:
+            error = skips_of(staged.pod).error
+            if error and self._logged_skip_errors.get(staged.entry.uid) != error:
+                self._logged_skip_errors[staged.entry.uid] = error
+                log.warning("malformed skip annotation skips nothing", pod=staged.name, error=error)
 
 
-def _grants_or_releases(result: Pass) -> bool:
-    """Whether the plan changes more than who waits, and in what order."""
-    stored = read_ledger(result.stored) or Ledger()
-    return not _stakes(stored) == _stakes(result.seen.ledger) == _stakes(result.plan.ledger)
+def _long_hold_message(staged: StagedPod, now: float) -> str:
+    duration = format_duration(timedelta(seconds=int(now) - staged.entry.slot_since))
+    if staged.passed:
+        why = "it has passed, and is still in its stage"
+    else:
+        why = f"the rule {staged.held_by} holds it: {staged.reason}"
+    return f"the pod {staged.name} has had a slot for {duration}; {why}"
 
 
-def _stakes(ledger: Ledger) -> object:
+def _grants_or_releases(evaluation: Evaluation) -> bool:
+    """Whether storing the plan would change more than who waits, and in what order."""
+    stored = _commitments(read_ledger(evaluation.obj) or Ledger())
+    before = _commitments(evaluation.snapshot.ledger)  # differs from `stored` if it was adopted
+    return before != stored or _commitments(evaluation.plan.ledger) != before
+
+
+def _commitments(ledger: Ledger) -> object:
+    """The parts of a ledger that only a live read may change, for comparing."""
     entries = {
         (entry.uid, entry.stage): (entry.marks, entry.passes)
         for entry in ledger.entries
-        if entry.passes or entry.requests or entry.task
+        if not entry.only_waits
     }
     return entries, ledger.workloads, ledger.headcounts

@@ -20,7 +20,11 @@ _slots = Counter(
 )
 
 
-def count_pass(before: Ledger, after: Ledger) -> None:
-    old, new = ({(e.uid, e.stage) for e in ledger.entries if e.held} for ledger in (before, after))
+def count_slot_changes(before: Ledger, after: Ledger) -> None:
+    old, new = _holders(before), _holders(after)
     _slots.labels("granted").inc(len(new - old))
     _slots.labels("released").inc(len(old - new))
+
+
+def _holders(ledger: Ledger) -> set[tuple[str, str]]:
+    return {(entry.uid, entry.stage) for entry in ledger.entries if entry.slot_since}

@@ -12,7 +12,7 @@ from oarlock.settings import Commas, Duration, EnvAlias, Names, ServiceSettings
 from oarlock_transition_rule.model.rule_set import RuleType
 
 
-def _map(value: object) -> object:
+def _parse_map(value: object) -> object:
     if not isinstance(value, str):
         return value
     try:
@@ -24,14 +24,14 @@ def _map(value: object) -> object:
     return parsed
 
 
-def _selector(text: str) -> str:
+def _check_selector(text: str) -> str:
     if not Selector.parse(text).requirements:
         raise ValueError("an empty label selector would match every pod")
     return text
 
 
 NamedSelectors = Annotated[
-    dict[str, Annotated[str, AfterValidator(_selector)]], BeforeValidator(_map)
+    dict[str, Annotated[str, AfterValidator(_check_selector)]], BeforeValidator(_parse_map)
 ]
 
 

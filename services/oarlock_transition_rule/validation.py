@@ -8,16 +8,17 @@ from oarlock.errors import InvalidInput, suggestion
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.selectors import Selector, is_label_key
-from oarlock_transition_rule.approval.protocol import POLL_DEFAULTS, parse_ca_bundle, parse_url
-from oarlock_transition_rule.decide.budget import MAX, MIN, resolve_limits
+from oarlock_transition_rule.approval.protocol import parse_ca_bundle, parse_url
+from oarlock_transition_rule.model.approvals import POLL_DEFAULTS
 from oarlock_transition_rule.model.extensions import Extensions
+from oarlock_transition_rule.model.limits import MAX_UNAVAILABLE, MIN_AVAILABLE, resolve_limits
 from oarlock_transition_rule.model.names import GUARD_ANNOTATION, detail_annotation
 from oarlock_transition_rule.model.rule_set import RULE_TYPES, guarded_routes, type_of
 
 MOST_TERMS = 500
 
 Finding = tuple[str, str]
-"""A field, and what is the matter with it."""
+"""A field, and what is wrong with it."""
 
 
 def defaults(obj: Object) -> list[Object]:
@@ -38,6 +39,7 @@ def defaults(obj: Object) -> list[Object]:
 
 
 def can_annotate(name: str) -> bool:
+    """Whether a rule set's name fits in the key of its pods' annotation."""
     return is_label_key(detail_annotation(name))
 
 
@@ -52,7 +54,7 @@ def problems(obj: Object) -> Iterator[Finding]:
         )
     if (selector := dig(obj, "spec", "selector")) is None:
         yield "spec.selector", "is required; {} selects every pod of the namespace"
-    yield from _check("spec.selector", Selector.from_spec, selector)
+    yield from _parse_errors("spec.selector", Selector.from_spec, selector)
     if _count_terms(obj) > MOST_TERMS:
         yield (
             "spec",
@@ -69,7 +71,8 @@ def problems(obj: Object) -> Iterator[Finding]:
 
 
 def _count_terms(obj: Object) -> int:
-    selectors, count = [dig(obj, "spec", "selector")], 0
+    selectors = [dig(obj, "spec", "selector")]
+    count = 0
     for _, rule in _rules(obj):
         selectors += (dig(rule, "filter", "labelSelector"), dig(rule, "labelCheck", "requires"))
         count += 1 + len(rule.get("conditions") or ())
@@ -80,24 +83,29 @@ def _count_terms(obj: Object) -> int:
 
 def _rule_problems(at: str, rule: Object) -> Iterator[Finding]:
     policy = rule.get("availablePolicy")
-    if policy is not None and policy.get(MAX) is None and policy.get(MIN) is None:
-        yield f"{at}.availablePolicy", f"needs {MAX} or {MIN}"
+    if (
+        policy is not None
+        and policy.get(MAX_UNAVAILABLE) is None
+        and policy.get(MIN_AVAILABLE) is None
+    ):
+        yield f"{at}.availablePolicy", f"needs {MAX_UNAVAILABLE} or {MIN_AVAILABLE}"
     if rule.get("labelCheck") is not None and rule["labelCheck"].get("requires") is None:
         yield f"{at}.labelCheck.requires", "is required"
     if rule.get("webhook") is not None:
-        at, config = f"{at}.webhook.clientConfig", dig(rule, "webhook", "clientConfig", default={})
-        yield from _check(f"{at}.url", parse_url, config.get("url", ""))
-        yield from _check(f"{at}.caBundle", parse_ca_bundle, config.get("caBundle"))
-        yield from _check(f"{at}.poll.url", parse_url, dig(config, "poll", "url"))
+        at = f"{at}.webhook.clientConfig"
+        config = dig(rule, "webhook", "clientConfig", default={})
+        yield from _parse_errors(f"{at}.url", parse_url, config.get("url", ""))
+        yield from _parse_errors(f"{at}.caBundle", parse_ca_bundle, config.get("caBundle"))
+        yield from _parse_errors(f"{at}.poll.url", parse_url, dig(config, "poll", "url"))
 
 
 def warnings(obj: Object, extensions: Extensions) -> list[str]:
     """What is accepted, but will not do what its author meant."""
     return [
-        f"{at}{field}: {matter}"
+        f"{at}{field}: {problem}"
         for at, rule in _rules(obj)
         if not rule.get("disabled")
-        for field, matter in (*_never_runs(rule, extensions), *_always_rejects(rule))
+        for field, problem in (*_never_runs(rule, extensions), *_always_rejects(rule))
     ]
 
 
@@ -126,20 +134,22 @@ def _always_rejects(rule: Object) -> Iterator[Finding]:
         ("webhook.clientConfig.poll.caBundle", parse_ca_bundle),
     ]
     for field, parse in checks:
-        if field.startswith(("filter", type_of(rule) or "filter")):
-            for _, matter in _check(field, parse, dig(rule, *field.split("."))):
-                yield f".{field}", f"{matter}, so the rule holds its pods"
+        path = field.split(".")
+        if path[0] in ("filter", type_of(rule)):
+            for _, problem in _parse_errors(field, parse, dig(rule, *path)):
+                yield f".{field}", f"{problem}, so the rule holds its pods"
     for index, parameter in enumerate(dig(rule, "webhook", "parameters", default=())):
         if not (parameter.get("value") or dig(parameter, "valueFrom", "fieldRef", "fieldPath")):
             yield f".webhook.parameters[{index}]", "has no value, so the rule holds its pods"
 
 
 def _rules(obj: Object) -> Iterator[tuple[str, Object]]:
+    """Each with its field path."""
     for index, rule in enumerate(dig(obj, "spec", "rules", default=())):
         yield f"spec.rules[{index}]", rule
 
 
-def _check(field: str, parse: Callable[[Any], object], value: object) -> Iterator[Finding]:
+def _parse_errors(field: str, parse: Callable[[Any], object], value: object) -> Iterator[Finding]:
     try:
         if value is not None:
             parse(value)

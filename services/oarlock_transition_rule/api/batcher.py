@@ -1,4 +1,4 @@
-"""Takes requests from the guard and from gRPC. It reads live, so it needs no gateway."""
+"""Applies requests and releases to one rule set. Those that arrive together share an evaluation."""
 
 import asyncio
 import dataclasses
@@ -6,148 +6,93 @@ import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from oarlock import Key, Retry, Terminal
-from oarlock.errors import NotServed, OarlockError, describe
+from oarlock import Context, Key
+from oarlock.errors import OarlockError, describe
 from oarlock.host.logs import log
-from oarlock.keys import Object
-from oarlock.objects import is_terminating
 from oarlock.service import Service
-from oarlock.util.shared_reads import SharedReads
-from oarlock.v1 import transition_pb2 as pb
-from oarlock_transition_rule.api.verdicts import Standing, after_request
-from oarlock_transition_rule.decide.staging import Change, Request
-from oarlock_transition_rule.evaluator import Pass, Passes
-from oarlock_transition_rule.model.names import RULE_SET
-from oarlock_transition_rule.model.rule_set import RuleSet, parse_rule_set
-from oarlock_transition_rule.publish.publisher import Publisher
+from oarlock_transition_rule.decide.plan import Evaluation
+from oarlock_transition_rule.evaluator import Evaluator
+from oarlock_transition_rule.model.changes import Change
+from oarlock_transition_rule.publish.annotator import PodAnnotator
+from oarlock_transition_rule.publish.publisher import publish
 
 _PUBLISH_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Receipt:
-    result: Pass | None
+class BatchResult:
+    evaluation: Evaluation | None
     """None if the rule set has gone."""
-    not_stored: str = ""
-    """Why the pass wrote nothing: a pause, or observing."""
+    not_stored_reason: str = ""
+    """Why nothing was written: a pause, or observing."""
 
 
 @dataclass(eq=False)
-class _Ticket:
+class _Submission:
     change: Change
     caller: str
-    receipt: Receipt | None = None
+    result: BatchResult | None = None
 
 
 @dataclass
-class _Line:
-    """Changes that wait for one rule set. Whoever gets the turn makes one pass for them all."""
+class _Queue:
+    """The changes that wait for one rule set. Whoever gets the lock applies them all."""
 
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
-    tickets: list[_Ticket] = field(default_factory=list)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    submissions: list[_Submission] = field(default_factory=list)
 
 
-class Desk:
-    def __init__(self, service: Service, passes: Passes) -> None:
+class ChangeBatcher:
+    """It reads live, so it needs no gateway."""
+
+    def __init__(self, service: Service, evaluator: Evaluator) -> None:
         self._service = service
-        self._passes = passes
-        self._lines: weakref.WeakValueDictionary[Key, _Line] = weakref.WeakValueDictionary()
-        self._lists: SharedReads[list[RuleSet]] = SharedReads()
+        self._evaluator = evaluator
+        self._queues: weakref.WeakValueDictionary[Key, _Queue] = weakref.WeakValueDictionary()
 
-    async def rule_sets(self, namespace: str) -> list[RuleSet]:
-        """Those that are not being deleted, in name order."""
-        return await self._lists.get(namespace, lambda: self._list(namespace))
-
-    async def _list(self, namespace: str) -> list[RuleSet]:
+    async def submit(self, key: Key, change: Change, caller: str) -> BatchResult:
+        queue = self._queues.setdefault(key, _Queue())
+        own = _Submission(change, caller)
+        queue.submissions.append(own)
         try:
-            found = await self._service.kube.list(RULE_SET, namespace)
-        except NotServed:
-            return []
-        skipped = self._passes.environment.skipped_types
-        return [
-            parse_rule_set(obj, skipped)
-            for obj in sorted(found, key=Key.of)
-            if not is_terminating(obj)
-        ]
-
-    async def request(
-        self,
-        rule_sets: Sequence[RuleSet],
-        pod: Object,
-        request: Request,
-        caller: str,
-        *,
-        dry_run: bool = False,
-    ) -> list[Standing]:
-        """Ask each rule set only once all before it have passed the pod, so none can deadlock.
-
-        One whose label check fails comes first, so that the pod sits on no other's slot.
-        """
-        extensions = self._passes.environment.extensions
-        standings: list[Standing] = []
-        for rule_set in sorted(
-            rule_sets, key=lambda each: not each.failed_check(pod, request.stage, extensions)
-        ):
-            if first := next((s for s in standings if not lets_through(s, dry_run)), None):
-                reason = f"waiting for the rule set {first.rule_set.name}"
-                standings.append(Standing.pending(rule_set, reason))
-            elif standing := await self._ask(rule_set, request, caller, dry_run):
-                standings.append(standing)
-        return standings
-
-    async def submit(self, key: Key, change: Change, caller: str) -> Receipt:
-        line, ticket = self._lines.setdefault(key, _Line()), _Ticket(change, caller)
-        line.tickets.append(ticket)
-        try:
-            async with line.turn:
-                if ticket.receipt:
-                    return ticket.receipt
-                batch = [waiting for waiting in line.tickets if not waiting.receipt]
-                receipt = await self._serve(key, batch)
-                for served in batch:
-                    served.receipt = receipt
-                return receipt
+            async with queue.lock:
+                if own.result:
+                    return own.result
+                batch = [submission for submission in queue.submissions if not submission.result]
+                result = await self._apply(key, batch)
+                for submission in batch:
+                    submission.result = result
+                return result
         finally:
-            line.tickets.remove(ticket)
+            queue.submissions.remove(own)
 
-    async def _ask(
-        self, rule_set: RuleSet, request: Request, caller: str, dry_run: bool
-    ) -> Standing | None:
-        key = Key.of(rule_set.obj)
-        try:
-            if dry_run:
-                async with self._passes.read_only_turns:
-                    receipt = await self._serve(key, [_Ticket(request, caller)], dry_run=True)
-            else:
-                receipt = await self.submit(key, request, caller)
-        except (Retry, Terminal) as doubt:
-            return Standing.pending(rule_set, describe(doubt))
-        if not (result := receipt.result):
-            return None
-        if receipt.not_stored:
-            return Standing.pending(rule_set, f"it grants nothing, as {receipt.not_stored}")
-        current = dataclasses.replace(result.seen.rule_set, obj=result.stored)
-        return after_request(current, result.plan, request)
+    async def preview(self, key: Key, change: Change, caller: str) -> BatchResult:
+        """What the change alone would come to. Nothing is written."""
+        async with self._evaluator.read_only_limit:
+            return await self._apply(key, [_Submission(change, caller)], dry_run=True)
 
-    async def _serve(self, key: Key, batch: Sequence[_Ticket], *, dry_run: bool = False) -> Receipt:
-        callers = ", ".join(sorted({ticket.caller for ticket in batch}))
+    async def _apply(
+        self, key: Key, batch: Sequence[_Submission], *, dry_run: bool = False
+    ) -> BatchResult:
+        callers = ", ".join(sorted({submission.caller for submission in batch}))
+        changes = [submission.change for submission in batch]
         ctx = await self._service.context(key, caller=callers, dry_run=dry_run)
-        result = await self._passes.run(ctx, [ticket.change for ticket in batch])
-        if result and not ctx.dry_run:
-            concerned = {ticket.change.uid for ticket in batch}
-            concerned.update(entry.uid for entry in result.seen.ledger.entries if entry.requests)
-            try:
-                stored: Object = await Publisher(ctx, _PUBLISH_SECONDS).publish(
-                    result, self._passes.environment.extensions, only=concerned
-                )
-                result = dataclasses.replace(result, stored=stored)
-            except OarlockError as error:  # the ledger decides; the next pass will show it
-                log.debug("verdicts not published", key=str(key), error=describe(error))
-        return Receipt(result, ctx.dry_run_reason)
+        evaluation = await self._evaluator.evaluate_and_store(ctx, changes)
+        if evaluation and not ctx.dry_run:
+            evaluation = await self._publish(ctx, evaluation, changes)
+        return BatchResult(evaluation, ctx.dry_run_reason)
 
-
-def lets_through(standing: Standing, dry_run: bool) -> bool:
-    """A dry run asks no approval server, so it could wait for one for ever."""
-    stay = standing.stay
-    unasked = bool(dry_run and stay and stay.awaits_approval and stay.pending)
-    return unasked or standing.verdict == pb.VERDICT_PASSED
+    async def _publish(
+        self, ctx: Context, evaluation: Evaluation, changes: Sequence[Change]
+    ) -> Evaluation:
+        """For the pods with requests only. A failure is no error, as the ledger is what counts."""
+        uids = {change.uid for change in changes}
+        uids.update(entry.uid for entry in evaluation.snapshot.ledger.entries if entry.requests)
+        annotator = PodAnnotator(ctx, _PUBLISH_SECONDS)
+        extensions = self._evaluator.environment.extensions
+        try:
+            obj = await publish(ctx, annotator, evaluation, extensions, only=uids)
+        except OarlockError as error:
+            log.debug("verdicts not published", key=str(ctx.key), error=describe(error))
+            return evaluation
+        return dataclasses.replace(evaluation, obj=obj)

@@ -9,34 +9,40 @@ from oarlock.admission import Allow, Deny, Review, Verdict
 from oarlock.errors import OarlockError, describe
 from oarlock.fields import dig
 from oarlock.keys import NAMESPACE, POD, Object
-from oarlock.kube import Kube
 from oarlock.objects import is_terminating, merge
-from oarlock.times import now
-from oarlock_transition_rule.api.batcher import Desk, lets_through
-from oarlock_transition_rule.decide.availability import is_leaving, uid_of
-from oarlock_transition_rule.decide.staging import Request
+from oarlock.service import Service
+from oarlock_transition_rule.api.router import RequestRouter
+from oarlock_transition_rule.api.verdicts import first_refusal
 from oarlock_transition_rule.metrics import guard_verdicts
+from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.names import PRE_CHECK
-from oarlock_transition_rule.model.rule_set import RuleSet, guarded_routes, skipped_rules
+from oarlock_transition_rule.model.pods import is_leaving, uid_of
+from oarlock_transition_rule.model.rule_set import RuleSet, guarded_routes
+from oarlock_transition_rule.model.skips import skips_of
 from oarlock_transition_rule.settings import TransitionRuleSettings
 
-_SECONDS = 8
+_TIMEOUT_SECONDS = 8
 """Under the webhook's timeout, which would end a drain where a refusal only delays it."""
-_NO_POD = str(uuid.UUID(int=0))
+_UID_OF_NO_POD = str(uuid.UUID(int=0))
 
 
-def wait(message: str) -> Deny:
+def retry_later(message: str) -> Deny:
     """`kubectl drain` retries a 429, and shows its message as long as it has no retry delay."""
     return Deny(message, 429, "TooManyRequests")
 
 
 class Guard:
     def __init__(
-        self, kube: Kube, desk: Desk, settings: TransitionRuleSettings, extensions: Extensions
+        self,
+        service: Service,
+        router: RequestRouter,
+        settings: TransitionRuleSettings,
+        extensions: Extensions,
     ) -> None:
-        self._kube = kube
-        self._desk = desk
+        self._kube = service.kube
+        self._clock = service.clock
+        self._router = router
         self._settings = settings
         self._extensions = extensions
 
@@ -45,11 +51,12 @@ class Guard:
 
         Otherwise an eviction that is allowed for a StatefulSet's pod can strike its successor.
         """
-        return await _in_time(self._pin(review))
+        return await _refuse_on_failure(self._pin(review))
 
     async def review(self, review: Review) -> Verdict:
+        """Allow an eviction or a delete once every rule set that guards the pod has passed it."""
         route = "delete" if review.operation == "DELETE" else "eviction"
-        verdict = await _in_time(self._judge(review, route))
+        verdict = await _refuse_on_failure(self._review(review, route))
         guard_verdicts.labels(route, "allowed" if isinstance(verdict, Allow) else "refused").inc()
         return verdict
 
@@ -57,66 +64,68 @@ class Guard:
         options = dig(review.object, "deleteOptions", default={})
         if dig(options, "preconditions", "uid") is not None:
             return Allow()
-        pod = await self._kube.get(_evicted(review))
-        pinned = merge(options, {"preconditions": {"uid": uid_of(pod) if pod else _NO_POD}})
+        pod = await self._kube.get(_evicted_pod(review))
+        pinned = merge(options, {"preconditions": {"uid": uid_of(pod) if pod else _UID_OF_NO_POD}})
         patch = [{"op": "add", "path": "/deleteOptions", "value": pinned}]
         return Allow(patch, reason="tie the eviction to one pod")
 
-    async def _judge(self, review: Review, route: str) -> Verdict:
+    async def _review(self, review: Review, route: str) -> Verdict:
         if not {review.user, *review.groups}.isdisjoint(self._settings.exempt_users):
             return Allow()
-        # The request to delete a whole collection has no name, but comes once for each pod.
-        key = Key.of(review.old_object or {}) if route == "delete" else _evicted(review)
+        if route == "delete":
+            # The request to delete a whole collection has no name, but comes once for each pod.
+            key, options = Key.of(review.old_object or {}), review.options
+        else:
+            key, options = _evicted_pod(review), dig(review.object, "deleteOptions")
         pod, namespace, rule_sets = await asyncio.gather(
             self._kube.get(key),
             self._kube.get(Key("", NAMESPACE, review.namespace)),
-            self._desk.rule_sets(review.namespace),
+            self._router.rule_sets(review.namespace),
         )
-        if not (pod and namespace) or _is_leaving(pod) or is_terminating(namespace):
+        if not pod or is_leaving(pod) or not namespace or is_terminating(namespace):
             return Allow()
-        options = review.options if route == "delete" else dig(review.object, "deleteOptions")
-        if dig(options, "preconditions", "uid", default=uid_of(pod)) != uid_of(pod):
+        if dig(options, "preconditions", "uid") not in (None, uid_of(pod)):
             return Allow()  # the API server will refuse it: it is meant for an earlier pod
+
         # A dry-run drain says so only in the Eviction.
         dry_run = review.dry_run or bool(dig(options, "dryRun"))
-        scales_down = route == "delete" and review.user in self._settings.workload_controllers
-        standings = await self._desk.request(
-            [rule_set for rule_set in rule_sets if self._guards(rule_set, route, pod, scales_down)],
-            pod,
-            Request.attempt(uid_of(pod), now().timestamp(), scales_down=scales_down),
-            review.user,
-            dry_run=dry_run,
-        )
-        if refusing := next((s for s in standings if not lets_through(s, dry_run)), None):
-            if not refusing.stay and _is_leaving(await self._kube.get(key)):
-                return Allow()
-            return wait(refusing.message)
-        unasked = (s for s in standings if s.stay and s.stay.awaits_approval)
-        return Allow(warnings=[f"{s.message}, which a dry run does not ask" for s in unasked])
+        by_controller = route == "delete" and review.user in self._settings.workload_controllers
+        guarding = [each for each in rule_sets if self._guards(each, route, pod, by_controller)]
+        now = self._clock().timestamp()
+        request = Request.from_guard(uid_of(pod), now, by_controller=by_controller)
+        verdicts = await self._router.request(guarding, pod, request, review.user, dry_run=dry_run)
 
-    def _guards(self, rule_set: RuleSet, route: str, pod: Object, scales_down: bool) -> bool:
+        if refusal := first_refusal(verdicts, dry_run):
+            # No rule has judged the pod, which may be because it began to leave meanwhile.
+            if not refusal.staged and await self._is_gone_or_leaving(key):
+                return Allow()
+            return retry_later(refusal.message)
+        unasked = (each for each in verdicts if each.staged and each.staged.awaits_approval)
+        return Allow(warnings=[f"{each.message}, which a dry run does not ask" for each in unasked])
+
+    def _guards(self, rule_set: RuleSet, route: str, pod: Object, by_controller: bool) -> bool:
         """A pod that skips every rule needs no ledger, so it can leave whatever is wrong there."""
         if not (route in guarded_routes(rule_set.obj) and rule_set.selects(pod)):
             return False
         rules = rule_set.of_stage(PRE_CHECK)
-        if scales_down:  # in a Recreate rollout, it also waits for the rules of the other pods
-            return any(rule.name not in skipped_rules(pod) for rule in rules)
+        if by_controller:  # in a Recreate rollout, it also waits for the rules of the other pods
+            return any(rule.name not in skips_of(pod).rules for rule in rules)
         return any(rule.applies_to(pod, self._extensions) for rule in rules)
 
+    async def _is_gone_or_leaving(self, key: Key) -> bool:
+        pod = await self._kube.get(key)
+        return not pod or is_leaving(pod)
 
-async def _in_time(judging: Awaitable[Verdict]) -> Verdict:
+
+async def _refuse_on_failure(verdict: Awaitable[Verdict]) -> Verdict:
     try:
-        async with asyncio.timeout(_SECONDS):
-            return await judging
+        async with asyncio.timeout(_TIMEOUT_SECONDS):
+            return await verdict
     except TimeoutError:
-        return wait(f"the transition rules could not be checked within {_SECONDS}s")
+        return retry_later(f"the transition rules could not be checked within {_TIMEOUT_SECONDS}s")
     except OarlockError as error:
-        return wait(f"the transition rules could not be checked: {describe(error)}")
+        return retry_later(f"the transition rules could not be checked: {describe(error)}")
 
 
-def _evicted(review: Review) -> Key:
+def _evicted_pod(review: Review) -> Key:
     return Key(review.namespace, POD, review.name)
-
-
-def _is_leaving(pod: Object | None) -> bool:
-    return not pod or is_leaving(pod)

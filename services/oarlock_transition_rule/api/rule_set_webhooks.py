@@ -1,41 +1,73 @@
-"""Keeps other writers off the ledger: an export of a rule set carries an old copy of it."""
+"""Admission of rule sets: defaults, validation, and keeping other writers off the ledger."""
 
-from oarlock.admission import Allow, Deny, Review, pointer
-from oarlock.errors import Terminal
+from oarlock import Key
+from oarlock.admission import Allow, Deny, Review, Verdict, pointer
 from oarlock.fields import dig
-from oarlock.keys import Object
-from oarlock.objects import annotations
-from oarlock_transition_rule.model.ledger import read_ledger
-from oarlock_transition_rule.model.names import LEDGER_ANNOTATION
+from oarlock.keys import NAMESPACE, Object
+from oarlock.kube import Kube
+from oarlock.objects import annotations, labels
+from oarlock_transition_rule import validation
+from oarlock_transition_rule.model.extensions import Extensions
+from oarlock_transition_rule.model.ledger import readable_ledger
+from oarlock_transition_rule.model.names import GUARD_LABEL, LEDGER_ANNOTATION
+from oarlock_transition_rule.model.rule_set import guarded_routes
 
 _ADVICE = f"only the service writes {LEDGER_ANNOTATION}, so leave it out of your manifests"
 
 
-def keep_ledger(review: Review, own_manager: str) -> Allow | Deny:
-    """Put the stored ledger back. A damaged one is removed, and a new rule set starts with none.
+class RuleSetWebhooks:
+    def __init__(self, kube: Kube, extensions: Extensions) -> None:
+        self._kube = kube
+        self._extensions = extensions
 
-    The field manager tells accidents from the service's writes. It is no defence against a person,
-    who could as well edit the rules.
+    async def mutate(self, review: Review) -> Verdict:
+        kept = _keep_ledger(review, self._kube.manager)
+        if isinstance(kept, Deny):
+            return kept
+        defaults = validation.defaults(review.object or {})
+        reasons = ("fill in defaults" if defaults else "", kept.reason)
+        return Allow([*defaults, *kept.patch], kept.warnings, "; ".join(filter(None, reasons)))
+
+    async def validate(self, review: Review) -> Verdict:
+        obj = review.object or {}
+        warnings = validation.warnings(obj, self._extensions)
+        if guarded_routes(obj) and not await self._has_opted_in(review.namespace):
+            warnings.append(
+                f"nothing is guarded until the namespace has the label {GUARD_LABEL}=enabled"
+            )
+        # What was wrong before the webhook existed must not block an update that leaves it be.
+        old = set(validation.problems(review.old_object)) if review.old_object else set()
+        causes = [cause for cause in validation.problems(obj) if cause not in old]
+        return Deny.invalid(causes, warnings) if causes else Allow(warnings=warnings)
+
+    async def _has_opted_in(self, namespace: str) -> bool:
+        found = await self._kube.get(Key("", NAMESPACE, namespace))
+        return labels(found).get(GUARD_LABEL) == "enabled"
+
+
+def _keep_ledger(review: Review, own_manager: str) -> Allow | Deny:
+    """Put the stored ledger back, since an export of a rule set carries an old copy of it.
+
+    A damaged one is removed, and a new rule set starts with none. The field manager tells
+    accidents from the service's writes. It is no defence against a person, who could as well
+    edit the rules.
     """
     written = annotations(review.object).get(LEDGER_ANNOTATION)
     stored = annotations(review.old_object).get(LEDGER_ANNOTATION)
     if written == stored or dig(review.options, "fieldManager") == own_manager:
         return Allow()
-    kept = stored if _is_readable(review.old_object) else None
-    if written == kept or (review.paused and {written, kept} == {None, "{}"}):
+    kept = stored if readable_ledger(review.old_object or {}) else None
+    if written == kept:
         return Allow()
     if review.paused:  # a patch would be dropped
+        if {written, kept} == {None, "{}"}:  # an empty ledger is as good as none
+            return Allow()
         return Deny(f"this would change the ledger, which cannot be put back as {review.paused}")
-    path = pointer("metadata", "annotations", LEDGER_ANNOTATION)
-    patch: list[Object] = [{"op": "remove", "path": path}]
-    if kept is not None:
+    operation: Object
+    if kept is None:
+        operation = {"op": "remove", "path": pointer("metadata", "annotations", LEDGER_ANNOTATION)}
+    else:
         restored = annotations(review.object) | {LEDGER_ANNOTATION: kept}
-        patch = [{"op": "add", "path": pointer("metadata", "annotations"), "value": restored}]
-    return Allow(patch, warnings=[] if written is None else [_ADVICE], reason="keep the ledger")
-
-
-def _is_readable(rule_set: Object | None) -> bool:
-    try:
-        return read_ledger(rule_set or {}) is not None
-    except Terminal:
-        return False
+        operation = {"op": "add", "path": pointer("metadata", "annotations"), "value": restored}
+    warnings = [] if written is None else [_ADVICE]
+    return Allow([operation], warnings=warnings, reason="keep the ledger")

@@ -1,8 +1,9 @@
-"""TransitionService."""
+"""The gRPC TransitionService."""
 
 import asyncio
 import math
 import re
+from collections.abc import Sequence
 from datetime import timedelta
 
 import grpc
@@ -14,84 +15,90 @@ from oarlock.objects import is_terminating
 from oarlock.rpc.access import current_caller
 from oarlock.rpc.handlers import Call, RpcError
 from oarlock.service import Service
-from oarlock.times import now
 from oarlock.util.shared_reads import SharedReads
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_transition_rule.api.batcher import Desk
-from oarlock_transition_rule.api.verdicts import Standing, as_stored, stay_in, transition_of
-from oarlock_transition_rule.decide.availability import uid_of
-from oarlock_transition_rule.decide.staging import Release, Request
-from oarlock_transition_rule.evaluator import Pass, Passes
-from oarlock_transition_rule.model.ledger import Ledger, read_ledger
+from oarlock_transition_rule.api.batcher import ChangeBatcher
+from oarlock_transition_rule.api.router import RequestRouter
+from oarlock_transition_rule.api.verdicts import RuleSetVerdict, transition_of, verdict_as_stored
+from oarlock_transition_rule.decide.plan import Evaluation
+from oarlock_transition_rule.evaluator import Evaluator
+from oarlock_transition_rule.model.changes import Release, Request
+from oarlock_transition_rule.model.ledger import Ledger, readable_ledger
 from oarlock_transition_rule.model.names import PRE_CHECK, RULE_SET
+from oarlock_transition_rule.model.pods import uid_of
 from oarlock_transition_rule.model.rule_set import RuleSet
 
 _REQUEST_ID = re.compile(r"[A-Za-z0-9._:-]{1,63}")
 _DEFAULT_TTL = timedelta(minutes=2)
 _LONGEST_TTL = timedelta(hours=24)
 
+_Checked = Evaluation | RuleSetVerdict | None
+"""A rule set's evaluation, or the verdict if it cannot be evaluated, or None if it has gone."""
 
-class TransitionApi:
-    def __init__(self, service: Service, passes: Passes, desk: Desk) -> None:
+
+class TransitionServicer:
+    def __init__(
+        self, service: Service, evaluator: Evaluator, router: RequestRouter, batcher: ChangeBatcher
+    ) -> None:
         self._service = service
-        self._passes = passes
-        self._desk = desk
-        self._extensions = passes.environment.extensions
-        self._looks: SharedReads[Pass | Standing | None] = SharedReads()
+        self._evaluator = evaluator
+        self._router = router
+        self._batcher = batcher
+        self._extensions = evaluator.environment.extensions
+        self._checks: SharedReads[_Checked] = SharedReads()
 
     async def Check(self, request: pb.CheckRequest, call: Call) -> pb.CheckResponse:
         pod, rule_sets = await self._find(request)
-        results = await asyncio.gather(*map(self._look, rule_sets))
-        plans = [result.plan for result in results if isinstance(result, Pass)]
-        stages = (
-            stage
-            for stage in self._extensions.stage_names
-            if self._extensions.marks(pod, stage)
-            or any(stay_in(plan, uid_of(pod), stage) for plan in plans)
-        )
-        stage = request.stage or next(stages, "")
-        standings = [
-            as_stored(r.seen.rule_set, r.plan, pod, stage) if isinstance(r, Pass) else r
-            for r in results
-            if r
-        ]
-        return pb.CheckResponse(transition=transition_of(pod, stage, standings))
+        results = await asyncio.gather(*map(self._check, rule_sets))
+        evaluations = [result for result in results if isinstance(result, Evaluation)]
+        stage = request.stage or self._current_stage(pod, evaluations)
+        verdicts = []
+        for result in results:
+            if isinstance(result, Evaluation):
+                rule_set = result.snapshot.rule_set
+                verdicts.append(verdict_as_stored(rule_set, result.plan, pod, stage))
+            elif result:
+                verdicts.append(result)
+        return pb.CheckResponse(transition=transition_of(pod, stage, verdicts))
 
     async def RequestTransition(
         self, request: pb.RequestTransitionRequest, call: Call
     ) -> pb.RequestTransitionResponse:
         _check_request_id(request.request_id)
-        until, stage = now().timestamp() + _ttl_seconds(request), request.stage or PRE_CHECK
+        until = math.ceil(self._service.clock().timestamp() + _ttl_seconds(request))
+        stage = request.stage or PRE_CHECK
         pod, rule_sets = await self._find(request)
-        change = Request(uid_of(pod), stage, request.request_id, math.ceil(until))
+        change = Request(uid_of(pod), stage, request.request_id, until)
         if is_terminating(pod):
             reason = "the pod is terminating"
-            standings = [Standing(each, pb.VERDICT_NOT_IN_STAGE, reason) for each in rule_sets]
+            verdicts = [RuleSetVerdict(each, pb.VERDICT_NOT_IN_STAGE, reason) for each in rule_sets]
         else:
-            standings = await self._desk.request(rule_sets, pod, change, current_caller().name)
-        return pb.RequestTransitionResponse(transition=transition_of(pod, stage, standings))
+            verdicts = await self._router.request(rule_sets, pod, change, current_caller().name)
+        return pb.RequestTransitionResponse(transition=transition_of(pod, stage, verdicts))
 
     async def ReleaseTransition(
         self, request: pb.ReleaseTransitionRequest, call: Call
     ) -> pb.ReleaseTransitionResponse:
         _check_request_id(request.request_id)
-        await self._admit(request.namespace)
+        await self._authorize(request.namespace)
         release = Release(request.request_id, request.pod_uid)
-        holding = [r for r in await self._desk.rule_sets(request.namespace) if _holds(r, release)]
+        rule_sets = await self._router.rule_sets(request.namespace)
+        holding = [rule_set for rule_set in rule_sets if _has_request(rule_set, release)]
         caller = current_caller().name
-        receipts = await asyncio.gather(
-            *(self._desk.submit(Key.of(each.obj), release, caller) for each in holding)
+        results = await asyncio.gather(
+            *(self._batcher.submit(Key.of(each.obj), release, caller) for each in holding)
         )
-        for rule_set, receipt in zip(holding, receipts, strict=True):
-            if receipt.not_stored:
-                raise _precondition(f"{rule_set.name} keeps the request, as {receipt.not_stored}")
+        for rule_set, result in zip(holding, results, strict=True):
+            if reason := result.not_stored_reason:
+                raise _failed_precondition(f"{rule_set.name} keeps the request, as {reason}")
         return pb.ReleaseTransitionResponse(rule_sets=[rule_set.name for rule_set in holding])
 
-    async def _admit(self, namespace: str) -> None:
+    async def _authorize(self, namespace: str) -> None:
+        """Raises unless the service covers it, and the caller may read its pods and rule sets."""
         if not is_namespace(namespace):
             raise InvalidInput(f"namespace: {namespace[:80]!r} is not a namespace's name")
         if not self._service.settings.covers(namespace):
-            raise _precondition(
+            raise _failed_precondition(
                 f"the namespace {namespace} is outside this service's setting `namespaces`"
             )
         for kind in (POD, RULE_SET):
@@ -101,7 +108,7 @@ class TransitionApi:
         self, request: pb.CheckRequest | pb.RequestTransitionRequest
     ) -> tuple[Object, list[RuleSet]]:
         """The pod, and the rule sets that select it."""
-        await self._admit(request.namespace)
+        await self._authorize(request.namespace)
         if not is_name(request.pod) or len(request.pod) > 253:
             raise InvalidInput(f"pod: {request.pod[:80]!r} is not a pod's name")
         if request.stage not in ("", *self._extensions.stage_names):
@@ -109,33 +116,43 @@ class TransitionApi:
             raise InvalidInput(f"stage: {request.stage[:80]!r} is not one of {known}")
         pod, rule_sets = await asyncio.gather(
             self._service.kube.get(Key(request.namespace, POD, request.pod)),
-            self._desk.rule_sets(request.namespace),
+            self._router.rule_sets(request.namespace),
         )
         name = f"{request.namespace}/{request.pod}"
         if not pod:
             raise RpcError(grpc.StatusCode.NOT_FOUND, f"there is no pod {name}")
         if request.uid not in ("", uid_of(pod)):
-            raise _precondition(f"the pod {name} has the UID {uid_of(pod)}, not {request.uid[:40]}")
+            raise _failed_precondition(
+                f"the pod {name} has the UID {uid_of(pod)}, not {request.uid[:40]}"
+            )
         return pod, [rule_set for rule_set in rule_sets if rule_set.selects(pod)]
 
-    async def _look(self, rule_set: RuleSet) -> Pass | Standing | None:
-        return await self._looks.get(Key.of(rule_set.obj), lambda: self._evaluate(rule_set))
+    def _current_stage(self, pod: Object, evaluations: Sequence[Evaluation]) -> str:
+        """The first that the pod is in; empty if there is none."""
+        for stage in self._extensions.stage_names:
+            if self._extensions.marks(pod, stage):
+                return stage
+            if any(evaluation.plan.find(uid_of(pod), stage) for evaluation in evaluations):
+                return stage
+        return ""
 
-    async def _evaluate(self, rule_set: RuleSet) -> Pass | Standing | None:
+    async def _check(self, rule_set: RuleSet) -> _Checked:
+        return await self._checks.get(Key.of(rule_set.obj), lambda: self._evaluate(rule_set))
+
+    async def _evaluate(self, rule_set: RuleSet) -> _Checked:
         """Reads the rule set anew, since later callers share the result."""
         ctx = await self._service.context(Key.of(rule_set.obj), dry_run=True, ignore_pause=True)
         try:
-            async with self._passes.read_only_turns:
-                return await self._passes.evaluate(ctx, await ctx.object(), live=True, grant=False)
-        except Terminal as doubt:
-            return Standing.pending(rule_set, describe(doubt))
+            async with self._evaluator.read_only_limit:
+                obj = await ctx.object()
+                return await self._evaluator.evaluate(ctx, obj, live=True, grant=False)
+        except Terminal as error:
+            return RuleSetVerdict.pending(rule_set, describe(error))
 
 
-def _holds(rule_set: RuleSet, release: Release) -> bool:
-    try:
-        return any(map(release.covers, (read_ledger(rule_set.obj) or Ledger()).entries))
-    except Terminal:
-        return False
+def _has_request(rule_set: RuleSet, release: Release) -> bool:
+    ledger = readable_ledger(rule_set.obj) or Ledger()
+    return any(release.covers(entry) for entry in ledger.entries)
 
 
 def _check_request_id(text: str) -> None:
@@ -154,5 +171,5 @@ def _ttl_seconds(request: pb.RequestTransitionRequest) -> float:
     return seconds
 
 
-def _precondition(message: str) -> RpcError:
+def _failed_precondition(message: str) -> RpcError:
     return RpcError(grpc.StatusCode.FAILED_PRECONDITION, message)

@@ -1,6 +1,6 @@
-"""Where one pod stands with a rule set, and with all of them: the answer of gRPC and the guard."""
+"""One rule set's verdict on one pod, and the gRPC answer that several add up to."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -12,11 +12,13 @@ from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.objects import annotations
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_transition_rule.decide.availability import uid_of
-from oarlock_transition_rule.decide.planner import NOT_EVALUATED, Plan
-from oarlock_transition_rule.decide.staging import MOST_REQUESTS, Request, Stay
+from oarlock_transition_rule.decide.plan import Plan
+from oarlock_transition_rule.decide.rule_runner import NOT_EVALUATED
+from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.decide.status import detail_of
+from oarlock_transition_rule.model.changes import MOST_REQUESTS, Request
 from oarlock_transition_rule.model.names import NO_STAGE, detail_annotation
+from oarlock_transition_rule.model.pods import uid_of
 from oarlock_transition_rule.model.rule_set import RuleSet
 
 _WORST_FIRST = (pb.VERDICT_BLOCKED, pb.VERDICT_PENDING, pb.VERDICT_NOT_IN_STAGE, pb.VERDICT_PASSED)
@@ -29,56 +31,63 @@ class _Annotation(TypedDict):
 
 
 @dataclass(frozen=True)
-class Standing:
+class RuleSetVerdict:
     rule_set: RuleSet
-    verdict: "pb.Verdict.ValueType"
+    code: "pb.Verdict.ValueType"
     reason: str = ""
-    stay: Stay | None = None
-    """Only if the verdict follows from it."""
+    staged: StagedPod | None = None
+    """Set only if the verdict comes from running the rules on the pod."""
     budgets: Sequence[pb.Budget] = ()
     task_ids: Sequence[str] = ()
-    expires: int | None = None
+    expires_at: int | None = None
 
     @classmethod
-    def pending(cls, rule_set: RuleSet, reason: str) -> "Standing":
+    def pending(cls, rule_set: RuleSet, reason: str) -> "RuleSetVerdict":
         return cls(rule_set, pb.VERDICT_PENDING, reason)
 
     @property
     def message(self) -> str:
-        rule = f", rule {self.stay.held_by}" if self.stay and self.stay.held_by else ""
+        rule = f", rule {self.staged.held_by}" if self.staged and self.staged.held_by else ""
         return one_line(f"PodTransitionRule {self.rule_set.name}{rule}: {self.reason}")
 
 
-def stay_in(plan: Plan, uid: str, stage: str) -> Stay | None:
-    return next((s for s in plan.stays if (s.entry.uid, s.entry.stage) == (uid, stage)), None)
+def first_refusal(verdicts: Iterable[RuleSetVerdict], dry_run: bool) -> RuleSetVerdict | None:
+    """The first that stops the pod. A dry run asks no approval server, so it waits for none."""
+    for verdict in verdicts:
+        staged = verdict.staged
+        awaits_answer = staged and staged.awaits_approval and staged.pending
+        if verdict.code != pb.VERDICT_PASSED and not (dry_run and awaits_answer):
+            return verdict
+    return None
 
 
-def after_request(rule_set: RuleSet, plan: Plan, request: Request) -> Standing:
-    """By a plan that was made with the request, and stored."""
-    stay = stay_in(plan, request.uid, request.stage)
-    if stay and request.id not in stay.entry.requests:
-        return Standing.pending(rule_set, f"the pod has {MOST_REQUESTS} open requests already")
-    expires = stay.entry.requests[request.id] if stay and stay.recorded else None
-    return _standing(rule_set, plan, request.stage, stay, expires)
+def verdict_after_request(rule_set: RuleSet, plan: Plan, request: Request) -> RuleSetVerdict:
+    """From a plan that was made with the request, and stored."""
+    staged = plan.find(request.uid, request.stage)
+    if staged and request.id not in staged.entry.requests:
+        reason = f"the pod has {MOST_REQUESTS} open requests already"
+        return RuleSetVerdict.pending(rule_set, reason)
+    expires_at = staged.entry.requests[request.id] if staged and staged.recorded else None
+    return _verdict(rule_set, plan, request.stage, staged, expires_at)
 
 
-def as_stored(rule_set: RuleSet, plan: Plan, pod: Object, stage: str) -> Standing:
-    """By a plan that granted nothing. It passes only what has also been published."""
-    stay = stay_in(plan, uid_of(pod), stage)
-    if not stay:
-        return _standing(rule_set, plan, stage, None, None)
-    if rule_set.observed_generation != rule_set.generation:
-        return Standing.pending(rule_set, "its latest spec has not been evaluated yet")
+def verdict_as_stored(rule_set: RuleSet, plan: Plan, pod: Object, stage: str) -> RuleSetVerdict:
+    """From a plan that granted nothing. It passes only what has also been published."""
+    staged = plan.find(uid_of(pod), stage)
+    if not staged:
+        return _verdict(rule_set, plan, stage, None, None)
+    if not rule_set.is_observed:
+        return RuleSetVerdict.pending(rule_set, "its latest spec has not been evaluated yet")
     details = dig(rule_set.obj, "status", "details", default=())
-    shown = next((detail for detail in details if detail.get("name") == stay.name), None)
-    shown = shown or _annotated(rule_set, pod)  # the status may have had no room for it
-    if not shown or (stay.passed and shown.get("stage") == stage and not shown["passed"]):
-        return Standing.pending(rule_set, NOT_EVALUATED)
-    expires = None if stay.entry.marks else max(stay.entry.requests.values())
-    return _standing(rule_set, plan, stage, stay, expires)
+    shown = next((detail for detail in details if detail.get("name") == staged.name), None)
+    shown = shown or _annotated_detail(rule_set, pod)  # the status may have had no room for it
+    if not shown or (staged.passed and shown.get("stage") == stage and not shown["passed"]):
+        return RuleSetVerdict.pending(rule_set, NOT_EVALUATED)
+    expires_at = None if staged.entry.marks else max(staged.entry.requests.values())
+    return _verdict(rule_set, plan, stage, staged, expires_at)
 
 
-def _annotated(rule_set: RuleSet, pod: Object) -> Object | None:
+def _annotated_detail(rule_set: RuleSet, pod: Object) -> Object | None:
     try:
         text = annotations(pod).get(detail_annotation(rule_set.name), "")
         shown = msgspec.json.decode(text, type=_Annotation)
@@ -87,15 +96,30 @@ def _annotated(rule_set: RuleSet, pod: Object) -> Object | None:
     return None if shown["stage"] == NO_STAGE else dict(shown)
 
 
-def _standing(
-    rule_set: RuleSet, plan: Plan, stage: str, stay: Stay | None, expires: int | None
-) -> Standing:
-    budgets = [
+def _verdict(
+    rule_set: RuleSet, plan: Plan, stage: str, staged: StagedPod | None, expires_at: int | None
+) -> RuleSetVerdict:
+    budgets = _budgets(rule_set, plan, stage)
+    if not staged:
+        reason = f"the pod is not in {stage or 'any stage'}"
+        return RuleSetVerdict(rule_set, pb.VERDICT_NOT_IN_STAGE, reason, budgets=budgets)
+    if staged.passed:
+        code, reason = pb.VERDICT_PASSED, "passed"
+    elif staged.pending:
+        code, reason = pb.VERDICT_PENDING, staged.reason
+    else:
+        code, reason = pb.VERDICT_BLOCKED, staged.reason
+    task_ids = [t.id for t in plan.ledger.tasks if t.key == staged.entry.task_key and t.id]
+    return RuleSetVerdict(rule_set, code, reason, staged, budgets, task_ids, expires_at)
+
+
+def _budgets(rule_set: RuleSet, plan: Plan, stage: str) -> list[pb.Budget]:
+    return [
         pb.Budget(
             rule_name=rule.name,
             base=budget.base,
-            max_unavailable=_int64(budget.max_unavailable),
-            min_available=_int64(budget.min_available),
+            max_unavailable=_clamp_int64(budget.max_unavailable),
+            min_available=_clamp_int64(budget.min_available),
             down=budget.down,
             holders=len(budget.holders),
             missing=budget.missing,
@@ -103,47 +127,41 @@ def _standing(
         for rule in rule_set.of_stage(stage)
         if (budget := plan.budgets.get(rule.name))
     ]
-    if not stay:
-        reason = f"the pod is not in {stage or 'any stage'}"
-        return Standing(rule_set, pb.VERDICT_NOT_IN_STAGE, reason, budgets=budgets)
-    held = pb.VERDICT_PENDING if stay.pending else pb.VERDICT_BLOCKED
-    verdict, reason = (pb.VERDICT_PASSED, "passed") if stay.passed else (held, stay.reason)
-    tasks = [task.id for task in plan.ledger.tasks if task.claim == stay.entry.task and task.id]
-    return Standing(rule_set, verdict, reason, stay, budgets, tasks, expires)
 
 
-def transition_of(pod: Object, stage: str, standings: Sequence[Standing]) -> pb.Transition:
-    verdicts = (standing.verdict for standing in standings)
-    verdict = min(verdicts, key=_WORST_FIRST.index, default=pb.VERDICT_NO_RULES)
-    deciding = [standing.message for standing in standings if standing.verdict == verdict]
+def transition_of(pod: Object, stage: str, verdicts: Sequence[RuleSetVerdict]) -> pb.Transition:
+    """The worst verdict decides."""
+    codes = (verdict.code for verdict in verdicts)
+    worst = min(codes, key=_WORST_FIRST.index, default=pb.VERDICT_NO_RULES)
+    messages = [verdict.message for verdict in verdicts if verdict.code == worst]
     transition = pb.Transition(
-        verdict=verdict,
+        verdict=worst,
         stage=stage,
         pod_uid=uid_of(pod),
-        message="; ".join(deciding) or "no PodTransitionRule selects the pod",
-        in_stage=all(standing.stay for standing in standings),
-        in_stage_and_passed=verdict in (pb.VERDICT_PASSED, pb.VERDICT_NO_RULES),
-        states=sorted(map(_state, standings), key=lambda state: state.name),
+        message="; ".join(messages) or "no PodTransitionRule selects the pod",
+        in_stage=all(verdict.staged for verdict in verdicts),
+        in_stage_and_passed=worst in (pb.VERDICT_PASSED, pb.VERDICT_NO_RULES),
+        states=sorted(map(_state, verdicts), key=lambda state: state.name),
     )
-    if verdict in _RETRY_SECONDS:
-        transition.retry_after.FromSeconds(_RETRY_SECONDS[verdict])
-    if expiries := [standing.expires for standing in standings if standing.expires]:
+    if worst in _RETRY_SECONDS:
+        transition.retry_after.FromSeconds(_RETRY_SECONDS[worst])
+    if expiries := [verdict.expires_at for verdict in verdicts if verdict.expires_at]:
         transition.expires_at.FromSeconds(min(expiries))
     return transition
 
 
-def _state(standing: Standing) -> pb.RuleSetState:
-    stay = standing.stay
+def _state(verdict: RuleSetVerdict) -> pb.RuleSetState:
+    staged = verdict.staged
     return pb.RuleSetState(
-        name=standing.rule_set.name,
-        generation=standing.rule_set.generation,
-        observed_generation=standing.rule_set.observed_generation,
-        verdict=standing.verdict,
-        detail=ParseDict(detail_of(stay), pb.TransitionDetail()) if stay else None,
-        budgets=standing.budgets,
-        task_ids=standing.task_ids,
+        name=verdict.rule_set.name,
+        generation=verdict.rule_set.generation,
+        observed_generation=verdict.rule_set.observed_generation,
+        verdict=verdict.code,
+        detail=ParseDict(detail_of(staged), pb.TransitionDetail()) if staged else None,
+        budgets=verdict.budgets,
+        task_ids=verdict.task_ids,
     )
 
 
-def _int64(number: int) -> int:
+def _clamp_int64(number: int) -> int:
     return max(-(1 << 63), min(number, (1 << 63) - 1))

@@ -3,7 +3,6 @@
 import base64
 import ssl
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlencode
 
@@ -14,55 +13,20 @@ from oarlock.errors import InvalidInput, OarlockError, one_line
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.outbound import url_as_written
+from oarlock_transition_rule.model.approvals import CallResult, PollConfig
 from oarlock_transition_rule.model.rule_set import Rule
-
-POLL_DEFAULTS = {"intervalSeconds": 5, "timeoutSeconds": 60}
 
 MESSAGE_LENGTH = 200
 """A server's message is cut to this: it is stored for each pod that waits."""
 _TASK_ID_BYTES = 256
-_LONGEST_SECONDS = 365 * 86400
+
+_COMMON_FIELDS: dict[str, type] = {"message": str, "finishedNames": list}
+_ANSWER_FIELDS = {"success": bool, "poll": bool, "taskId": str, "traceId": str, "async": bool}
+_POLL_FIELDS = {"success": bool, "finished": bool, "stop": bool}
 
 
 class BadReply(OarlockError):
     """The server answered, but not in the protocol."""
-
-
-@dataclass(frozen=True)
-class Poll:
-    url: str
-    ca_bundle: str
-    query_key: str
-    interval: int
-    timeout: int
-
-    def url_for(self, task_id: str) -> URL:
-        url = parse_url(self.url)
-        query = filter(None, (url.raw_query_string, urlencode({self.query_key: task_id})))
-        return url_as_written(f"{url.with_query(None)}?{'&'.join(query)}")
-
-
-@dataclass(frozen=True)
-class Result:
-    """What one call to the server came to."""
-
-    kind: Literal["approved", "refused", "failed", "polling", "stopped"]
-    """`approved` is for all that were asked about; with any other, `finished` are approved."""
-    message: str = ""
-    finished: frozenset[str] = frozenset()
-    task_id: str = ""
-    trace: str = ""
-
-
-def poll_of(rule: Rule) -> Poll | None:
-    if (poll := dig(rule.spec, "clientConfig", "poll")) is None:
-        return None
-    interval, timeout = (
-        min(max(dig(poll, name, default=default), 1), _LONGEST_SECONDS)
-        for name, default in POLL_DEFAULTS.items()
-    )
-    key = poll.get("rawQueryKey") or "task-id"
-    return Poll(poll.get("url", ""), poll.get("caBundle", ""), key, interval, timeout)
 
 
 def parse_url(text: str) -> URL:
@@ -76,12 +40,20 @@ def parse_url(text: str) -> URL:
     raise InvalidInput("the URL is not an http or https one with a host")
 
 
+def poll_url(poll: PollConfig, task_id: str) -> URL:
+    url = parse_url(poll.url)
+    query = filter(None, (url.raw_query_string, urlencode({poll.query_key: task_id})))
+    return url_as_written(f"{url.with_query(None)}?{'&'.join(query)}")
+
+
 def parse_ca_bundle(bundle: str) -> ssl.SSLContext | None:
     """A context that trusts only the bundle. None if it is blank, as `Cg==` is."""
     try:
-        if not (pem := base64.b64decode("".join(bundle.split()), validate=True).strip()):
+        pem = base64.b64decode("".join(bundle.split()), validate=True).strip()
+        if not pem:
             return None
-        if pem.find(b"-----BEGIN ") == pem.find(b"-----BEGIN CERTIFICATE-----") >= 0:
+        first_block = pem.find(b"-----BEGIN ")
+        if first_block >= 0 and pem.startswith(b"-----BEGIN CERTIFICATE-----", first_block):
             tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             tls.load_verify_locations(cadata=pem.decode("ascii", "ignore"))
             return tls
@@ -103,41 +75,41 @@ def request_body(rule: Rule, trace: str, pods: Mapping[str, Mapping[str, str]]) 
     )
 
 
-def read_answer(body: bytes, can_poll: bool) -> Result:
+def read_answer(body: bytes, can_poll: bool) -> CallResult:
     """The reply to a POST. Raises BadReply."""
-    reply = _decode(body, success=bool, poll=bool, taskId=str, traceId=str, **{"async": bool})
+    reply = _decode(body, _ANSWER_FIELDS)
     message, finished = reply["message"], reply["finishedNames"]
     if not reply["success"]:
-        return Result("refused", message, finished)
+        return CallResult("refused", message, finished)
     if not (reply["poll"] or reply["async"]):
-        return Result("approved", message)
+        return CallResult("approved", message)
     task_id = reply["taskId"] or reply["traceId"]
     if not can_poll:
-        return Result("refused", "it asks for polling, but the rule has no clientConfig.poll")
+        return CallResult("refused", "it asks for polling, but the rule has no clientConfig.poll")
     if not task_id:
-        return Result("refused", "it asks for polling, but gives no task id")
+        return CallResult("refused", "it asks for polling, but gives no task id")
     if len(msgspec.json.encode(task_id)) > _TASK_ID_BYTES:
         raise BadReply(f"its task id is over the limit of {_TASK_ID_BYTES} bytes")
-    return Result("polling", message, finished, task_id)
+    return CallResult("polling", message, finished, task_id)
 
 
-def read_poll(body: bytes) -> Result:
+def read_poll(body: bytes) -> CallResult:
     """The reply to a poll. Raises BadReply."""
-    reply = _decode(body, success=bool, finished=bool, stop=bool)
+    reply = _decode(body, _POLL_FIELDS)
     if reply["success"] and reply["finished"]:
-        return Result("approved", reply["message"])
+        return CallResult("approved", reply["message"])
     kind: Literal["stopped", "polling"] = "stopped" if reply["stop"] else "polling"
-    return Result(kind, reply["message"], reply["finishedNames"])
+    return CallResult(kind, reply["message"], reply["finishedNames"])
 
 
-def _decode(body: bytes, **types: type) -> Object:
-    """Keys match in any case, and null is as good as absent."""
+def _decode(body: bytes, fields: Mapping[str, type]) -> Object:
+    """Keys match in any case. A field that is null or absent gets its type's empty value."""
     try:
         given = {key.lower(): value for key, value in msgspec.json.decode(body, type=dict).items()}
     except (ValueError, msgspec.DecodeError, RecursionError):
         raise BadReply("its reply is not a JSON object") from None
     reply = {}
-    for name, type_ in (types | {"message": str, "finishedNames": list}).items():
+    for name, type_ in {**fields, **_COMMON_FIELDS}.items():
         reply[name] = dig(given, name.lower(), default=type_())
         if not isinstance(reply[name], type_):
             raise BadReply(f"the field {name} of its reply has the wrong type")

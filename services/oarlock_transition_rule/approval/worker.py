@@ -1,9 +1,8 @@
-"""Makes this replica's approval calls in the background, and stores what they come to."""
+"""Makes this replica's approval calls in the background, and stores their results."""
 
 import asyncio
 import collections
 import functools
-import time
 from dataclasses import dataclass
 
 from opentelemetry import context as otel
@@ -18,13 +17,13 @@ from oarlock.objects import is_terminating
 from oarlock.service import Service
 from oarlock.util.backoff import Backoff
 from oarlock_transition_rule.approval.client import ApprovalClient
-from oarlock_transition_rule.approval.protocol import Result, poll_of
 from oarlock_transition_rule.decide.approval_tasks import record_result
-from oarlock_transition_rule.decide.planner import Plan
+from oarlock_transition_rule.decide.plan import Plan
+from oarlock_transition_rule.model.approvals import CallResult, poll_config
 from oarlock_transition_rule.model.ledger import Ledger, Task, read_ledger, space_for_ledger
 from oarlock_transition_rule.model.parameters import parameters_for
 from oarlock_transition_rule.model.rule_set import Rule, RuleSet, parse_rule_set
-from oarlock_transition_rule.store.ledger import store_ledger, until_no_conflict
+from oarlock_transition_rule.store.ledger import retry_on_conflict, store_ledger
 
 _CALLER = "approval call"
 _STORE_TRIES = 5
@@ -32,8 +31,11 @@ _STORE_TRIES = 5
 
 @dataclass(frozen=True)
 class _Job:
+    """What the calls of one task need, beside the ledger."""
+
     key: Key
-    claim: str
+    """The rule set's."""
+    task_key: str
     rule: Rule
     names: dict[str, str]
     """Of the pods that wait, by UID."""
@@ -41,77 +43,85 @@ class _Job:
     """By pod name."""
     trace: otel.Context
 
-    def task_in(self, obj: Object | None) -> tuple[Ledger, Task] | None:
-        """Unless the task, its rule or the rule set has ended."""
-        if obj and not is_terminating(obj) and (ledger := read_ledger(obj)):
-            task = next((t for t in ledger.tasks if t.claim == self.claim and t.running), None)
-            if task and parse_rule_set(obj).rule(task.rule, task.digest):
-                return ledger, task
+    def find_task(self, obj: Object | None) -> tuple[Ledger, Task] | None:
+        """None if the task has ended, its rule has changed, or the rule set is gone or going."""
+        if not obj or is_terminating(obj):
+            return None
+        ledger = read_ledger(obj) or Ledger()
+        task = next((t for t in ledger.tasks if t.key == self.task_key and t.running), None)
+        if task and parse_rule_set(obj).rule(task.rule, task.rule_digest):
+            return ledger, task
         return None
 
 
-class Calls:
-    def __init__(self, service: Service, client: ApprovalClient, runner: str) -> None:
+class ApprovalWorker:
+    def __init__(self, service: Service, client: ApprovalClient, replica: str) -> None:
         self._service = service
         self._client = client
-        self._runner = runner
-        self._in_hand: set[tuple[Key, str]] = set()
+        self._replica = replica
+        self._active: set[tuple[Key, str]] = set()
+        """The key of the rule set and of the task, for each job."""
 
-    def __len__(self) -> int:
-        return len(self._in_hand)
+    @property
+    def active_tasks(self) -> int:
+        return len(self._active)
 
     def start(self, key: Key, rule_set: RuleSet, plan: Plan) -> None:
         """Work on each task that the stored plan gives this replica, unless that is under way."""
-        waiting = collections.defaultdict(list)
-        for stay in plan.stays:
-            waiting[stay.entry.task].append(stay)
+        by_task = collections.defaultdict(list)
+        for staged in plan.staged_pods:
+            by_task[staged.entry.task_key].append(staged)
         for task in plan.ledger.tasks:
-            rule, stays = rule_set.rule(task.rule, task.digest), waiting[task.claim]
-            ours = task.running and task.runner == self._runner
-            if rule and ours and (key, task.claim) not in self._in_hand:
-                names = {stay.entry.uid: stay.name for stay in stays}
-                parameters = {stay.name: parameters_for(rule.spec, stay.pod) for stay in stays}
-                job = _Job(key, task.claim, rule, names, parameters, otel.get_current())
-                self._in_hand.add((key, task.claim))
+            rule = rule_set.rule(task.rule, task.rule_digest)
+            ours = task.running and task.replica == self._replica
+            if rule and ours and (key, task.key) not in self._active:
+                pods = by_task[task.key]
+                names = {staged.entry.uid: staged.name for staged in pods}
+                parameters = {staged.name: parameters_for(rule.spec, staged.pod) for staged in pods}
+                job = _Job(key, task.key, rule, names, parameters, otel.get_current())
+                self._active.add((key, task.key))
                 self._service.tasks.spawn(self._work(job, task), "approval call")
 
     async def _work(self, job: _Job, task: Task | None) -> None:
         try:
             while task:
-                await asyncio.sleep(task.due - time.time())
+                await asyncio.sleep(task.due_at - self._service.clock().timestamp())
                 with tracer.start_as_current_span("approve", job.trace, SpanKind.CLIENT):
-                    task = await self._step(job)
+                    task = await self._call_once(job)
         finally:
-            self._in_hand.discard((job.key, job.claim))
+            self._active.discard((job.key, job.task_key))
 
-    async def _step(self, job: _Job) -> Task | None:
-        """Make one call. Returns the task while it has more to make."""
-        # The pass that started the job may have had a stale rule set, and much time may have gone.
+    async def _call_once(self, job: _Job) -> Task | None:
+        """Returns the task while it has more calls to make."""
+        # The job may have been started from a stale rule set, and much time may have gone since.
         ctx = await self._service.context(job.key, caller=_CALLER)
-        _, task = job.task_in(await ctx.object()) or (None, None)
-        if not task or task.runner != self._runner or ctx.dry_run:
+        found = job.find_task(await ctx.object())
+        if not found:
             return None
-        poll = poll_of(job.rule)
+        _, task = found
+        if task.replica != self._replica or ctx.dry_run:
+            return None
+        poll = poll_config(job.rule)
         if task.state == "asking" or not poll:
             result = await self._client.ask(job.rule, job.parameters)
-        elif time.time() >= task.begin + poll.timeout:
-            result = Result("stopped", f"the task did not finish within {poll.timeout}s")
+        elif ctx.clock().timestamp() >= task.began_at + poll.timeout:
+            result = CallResult("stopped", f"the task did not finish within {poll.timeout}s")
         else:
             result = await self._client.poll(poll, task.id)
         if result.kind == "failed":
             log.warning("approval call failed", key=str(job.key), error=result.message)
-        task = await self._store(job, task.state, result)
+        still_polling = await self._store(job, task.state, result)
         self._service.enqueue(job.key, reason="an approval call finished")
-        return task
+        return still_polling
 
-    async def _store(self, job: _Job, state: str, result: Result) -> Task | None:
+    async def _store(self, job: _Job, state: str, result: CallResult) -> Task | None:
         """Tries hard, since a result that is lost means asking the server again."""
         backoff = Backoff(0.5, 5)
         while True:
             try:
                 ctx = await self._service.context(job.key, caller=_CALLER)
                 record = functools.partial(_record, ctx, job, state, result)
-                return await until_no_conflict(ctx, await ctx.object(), record)
+                return await retry_on_conflict(ctx, await ctx.object(), record)
             except OarlockError as error:
                 if backoff.failures >= _STORE_TRIES:
                     raise
@@ -120,14 +130,16 @@ class Calls:
 
 
 async def _record(
-    ctx: Context, job: _Job, state: str, result: Result, obj: Object | None
+    ctx: Context, job: _Job, state: str, result: CallResult, obj: Object | None
 ) -> Task | None:
-    if not obj or not (found := job.task_in(obj)):
+    """Write the result of a call that was made in `state`. Returns the task if it is polling."""
+    found = job.find_task(obj)
+    if not (obj and found):
         return None
     ledger, task = found
     if task.state == state:  # else an earlier try, or another replica, has recorded an answer
         before = ledger.copy()
-        record_result(ledger, task, job.rule, result, job.names, time.time())
+        record_result(ledger, task, job.rule, result, job.names, ctx.clock().timestamp())
         ledger.trim(space_for_ledger(obj))
         await store_ledger(ctx, obj, ledger, before)
     return task if task.state == "polling" else None

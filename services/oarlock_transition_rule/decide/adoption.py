@@ -6,64 +6,78 @@ from collections.abc import Sequence
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.times import parse_time
-from oarlock_transition_rule.approval.protocol import poll_of
-from oarlock_transition_rule.decide.availability import uid_of
+from oarlock_transition_rule.model.approvals import poll_config
+from oarlock_transition_rule.model.encoding import digest
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import (
-    ATTEMPT,
-    ATTEMPT_SECONDS,
+    GUARD_REQUEST,
+    GUARD_REQUEST_SECONDS,
     Entry,
     Ledger,
     Task,
-    digest,
 )
+from oarlock_transition_rule.model.pods import name_of, uid_of
 from oarlock_transition_rule.model.rule_set import RuleSet
 
 
 def adopt(
-    rule_set: RuleSet, pods: Sequence[Object], extensions: Extensions, runner: str, now: float
+    rule_set: RuleSet, pods: Sequence[Object], extensions: Extensions, replica: str, now: float
 ) -> Ledger:
+    """Slots are always kept. Approvals and tasks are, if the status is of the current spec."""
     status = rule_set.obj.get("status") or {}
-    written = _seconds(status.get("updateTime"), math.inf)
+    written_at = _seconds(status.get("updateTime"), math.inf)
     # The status knows pods by name only, and cannot have meant one that is younger than itself.
     known = {
-        pod["metadata"]["name"]: pod
+        name_of(pod): pod
         for pod in pods
-        if _seconds(pod["metadata"].get("creationTimestamp"), 0) <= written
+        if _seconds(pod["metadata"].get("creationTimestamp"), 0) <= written_at
     }
-    spec_unchanged = rule_set.observed_generation == rule_set.generation
+    kept_types = ("availablePolicy", "webhook") if rule_set.is_observed else ("availablePolicy",)
     entries: dict[str, Entry] = {}
     for detail in status.get("details") or ():
         pod, stage = known.get(detail.get("name")), detail.get("stage")
-        if pod and stage in extensions.stage_names:
-            entry = Entry(uid_of(pod), int(now), stage, extensions.marks(pod, stage))
-            entry.passes = {
-                rule.name: rule.digest
-                for rule in rule_set.of_stage(stage)
-                if rule.name in (detail.get("passedRules") or ())
-                and (rule.type == "availablePolicy" or (rule.type == "webhook" and spec_unchanged))
-            }
-            if entry.passes and not entry.marks:  # a request held it; its caller may be acting
-                entry.requests[ATTEMPT] = int(now) + ATTEMPT_SECONDS
-            entries[detail["name"]] = entry
-    tasks = _tasks(rule_set, entries, runner, now) if spec_unchanged else []
-    return Ledger(entries=[e for e in entries.values() if e.passes or e.task], tasks=tasks)
+        if not pod or stage not in extensions.stage_names:
+            continue
+        entry = Entry(uid_of(pod), int(now), stage, extensions.marks(pod, stage))
+        entry.passes = {
+            rule.name: rule.digest
+            for rule in rule_set.of_stage(stage)
+            if rule.type in kept_types and rule.name in (detail.get("passedRules") or ())
+        }
+        if entry.passes and not entry.marks:  # it came by a request, whose caller may be acting
+            entry.requests[GUARD_REQUEST] = int(now) + GUARD_REQUEST_SECONDS
+        entries[detail["name"]] = entry
+    tasks = _adopt_tasks(rule_set, entries, replica, now) if rule_set.is_observed else []
+    return Ledger(entries=[e for e in entries.values() if e.passes or e.task_key], tasks=tasks)
 
 
-def _tasks(rule_set: RuleSet, entries: dict[str, Entry], runner: str, now: float) -> list[Task]:
+def _adopt_tasks(
+    rule_set: RuleSet, entries: dict[str, Entry], replica: str, now: float
+) -> list[Task]:
+    """Also points the entries, which are by pod name, to their tasks."""
     states = dig(rule_set.obj, "status", "ruleStates", default=())
     by_rule = {state.get("name"): state for state in states}
     tasks = []
-    for rule in rule_set.rules:
+    for rule in filter(poll_config, rule_set.rules):
         for state in dig(by_rule, rule.name, "webhookStatus", "taskStates", default=()):
-            if not (poll_of(rule) and (task_id := state.get("taskId"))):
+            task_id = state.get("taskId")
+            if not task_id:
                 continue
-            claim, begin = digest([rule.name, task_id]), _seconds(state.get("beginTime"), now)
-            task = Task(claim, rule.name, rule.digest, "polling", runner, begin, now, now, task_id)
-            task.approved = sorted(state.get("approved") or ())
+            task = Task(
+                key=digest([rule.name, task_id]),
+                rule=rule.name,
+                rule_digest=rule.digest,
+                state="polling",
+                replica=replica,
+                began_at=_seconds(state.get("beginTime"), now),
+                updated_at=now,
+                due_at=now,
+                id=task_id,
+                approved=sorted(state.get("approved") or ()),
+            )
             tasks.append(task)
             for name in entries.keys() & (state.get("processing") or ()):
-                entries[name].task = claim
+                entries[name].task_key = task.key
     return tasks
 
 

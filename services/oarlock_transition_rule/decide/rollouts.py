@@ -2,43 +2,51 @@
 
 from collections.abc import Sequence
 
-from oarlock.keys import Object
-from oarlock_transition_rule.decide.availability import Owners, is_leaving, uid_of
-from oarlock_transition_rule.decide.staging import Stay
+from oarlock_transition_rule.decide.plan import Snapshot
+from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.names import PRE_CHECK
-from oarlock_transition_rule.model.rule_set import RuleSet
+from oarlock_transition_rule.model.pods import is_leaving, name_of, uid_of
 
 
 def hold_rollouts(
-    stays: Sequence[Stay],
-    rule_set: RuleSet,
-    pods: Sequence[Object],
-    owners: Owners,
-    extensions: Extensions,
+    staged_pods: Sequence[StagedPod], snapshot: Snapshot, extensions: Extensions
 ) -> dict[str, str]:
     """Hold the deletes of each rollout that has a pod which cannot go. Returns why, by Deployment.
 
     Label checks are also judged for the pods whose delete has not arrived yet.
     """
-    old = {uid: pod for pod in pods if (uid := uid_of(pod)) in owners.recreating}
-    deployments = {uid: owners.of_pod[uid].name for uid, pod in old.items() if not is_leaving(pod)}
-    deletes = [s for s in stays if s.entry.by_controller and s.entry.uid in deployments]
+    owners = snapshot.owners
+    old_pods = {
+        uid_of(pod): pod
+        for pod in snapshot.pods
+        if uid_of(pod) in owners.recreating and not is_leaving(pod)
+    }
+    deployment_of = {uid: owners.of_pod[uid].name for uid in old_pods}
+    deletes = [
+        staged
+        for staged in staged_pods
+        if staged.entry.deleted_by_controller and staged.entry.uid in old_pods
+    ]
     if not deletes:
         return {}
+
+    # By Deployment, the first rule that holds one of its pods, and that pod's name.
     obstacles: dict[str, tuple[str, str]] = {}
-    for uid, deployment in deployments.items():
-        if check := rule_set.failed_check(old[uid], PRE_CHECK, extensions):
-            obstacles.setdefault(deployment, (check.name, old[uid]["metadata"]["name"]))
-    for stay in deletes:
-        if stay.held_by is not None:
-            obstacles.setdefault(deployments[stay.entry.uid], (stay.held_by, stay.name))
+    for uid, pod in old_pods.items():
+        if check := snapshot.rule_set.failed_label_check(pod, PRE_CHECK, extensions):
+            obstacles.setdefault(deployment_of[uid], (check.name, name_of(pod)))
+    for staged in deletes:
+        if staged.held_by is not None:
+            obstacles.setdefault(deployment_of[staged.entry.uid], (staged.held_by, staged.name))
+
     reasons = {}
-    for stay in deletes:
-        if (deployment := deployments[stay.entry.uid]) in obstacles:
-            rule, pod = obstacles[deployment]
-            waits = f"the Recreate rollout of {deployment} waits until all its pods may go"
-            reasons[deployment] = f"{waits}, and the rule {rule} holds {pod}"
-            if stay.passed:
-                stay.hold(rule, reasons[deployment], pending=True, brief=waits)
+    for staged in deletes:
+        deployment = deployment_of[staged.entry.uid]
+        if deployment in obstacles:
+            rule, held_pod = obstacles[deployment]
+            brief = f"the Recreate rollout of {deployment} waits until all its pods may go"
+            reasons[deployment] = f"{brief}, and the rule {rule} holds {held_pod}"
+            if staged.passed:
+                staged.hold(rule, reasons[deployment], pending=True, brief=brief)
     return reasons

@@ -1,34 +1,34 @@
-"""When a pod that cannot go may lose its slots: only once nobody can be acting on them."""
+"""Taking and giving up slots. A pod loses them only once no caller can be acting on them."""
 
-from oarlock_transition_rule.model.ledger import Entry
-from oarlock_transition_rule.model.rule_set import SLOT
-
-
-def slots_of(entry: Entry) -> list[str]:
-    """The names of the budgets in which it has one."""
-    return [rule for rule, digest in entry.passes.items() if digest == SLOT]
+from oarlock_transition_rule.model.ledger import SLOT, Entry
 
 
 def take_slot(entry: Entry, rule: str) -> None:
-    if not slots_of(entry):
-        entry.acts_until = 0
+    if not entry.slots:
+        entry.acts_until = 0  # no caller has been told to go ahead yet
     entry.passes[rule] = SLOT
 
 
 def give_up_slots(entry: Entry, now: float) -> bool:
-    """Returns whether it did."""
+    """Unless a caller may still be acting. Returns whether it did."""
     if entry.acts_until is None or now < entry.acts_until:
         return False
-    for rule in slots_of(entry):
+    for rule in entry.slots:
         del entry.passes[rule]
-    entry.held, entry.acts_until = 0, None
+    entry.slot_since = 0
+    entry.acts_until = None
     return True
 
 
-def note_verdict(entry: Entry, passed: bool, now: float) -> None:
-    """A request's caller acts until its expiry at most, but a label's for as long as it stays."""
-    entry.held = (entry.held or int(now)) if slots_of(entry) else 0
-    if passed or not entry.held:
+def update_slot_times(entry: Entry, passed: bool, now: float) -> None:
+    """Note since when the pod has had a slot and, if it is refused, until when it must keep it."""
+    if not entry.slots:
+        entry.slot_since = 0
+    elif not entry.slot_since:
+        entry.slot_since = int(now)
+
+    if passed or not entry.slot_since:
         entry.acts_until = None
     elif entry.acts_until is None and not entry.marks:
+        # A request's caller acts until its expiry at most. A label's may until the label goes.
         entry.acts_until = max(entry.requests.values())

@@ -10,10 +10,12 @@ import msgspec
 
 from oarlock.keys import Object
 from oarlock.times import format_time
-from oarlock_transition_rule.decide.planner import Plan, Snapshot
-from oarlock_transition_rule.decide.staging import Stay
-from oarlock_transition_rule.model.ledger import Task, size
+from oarlock_transition_rule.decide.plan import Plan, Snapshot
+from oarlock_transition_rule.decide.staging import StagedPod
+from oarlock_transition_rule.model.encoding import json_size
+from oarlock_transition_rule.model.ledger import Task
 from oarlock_transition_rule.model.names import NO_STAGE
+from oarlock_transition_rule.model.pods import name_of
 
 T = TypeVar("T")
 
@@ -27,83 +29,68 @@ _MOST_FULL_REASONS = 16
 
 
 def status_of(
-    seen: Snapshot, plan: Plan, stages: Sequence[str], now: float, also: Iterable[str] = ()
+    snapshot: Snapshot,
+    plan: Plan,
+    stages: Sequence[str],
+    now: float,
+    departed: Iterable[str] = (),
 ) -> Object:
-    """`also` are pods that must stay among the targets until they lose their annotation.
+    """`departed` names unselected pods that stay among the targets until they lose the annotation.
 
     Each list is cut to its size. The pods that have a slot or an approval are the last to go.
     """
-    stays = sorted(_first_stays(plan, stages), key=lambda s: (not s.entry.passes, s.name))
-    details = _Space(_DETAILS_BYTES).take(map(detail_of, stays))
-    targets = sorted({*(pod["metadata"]["name"] for pod in seen.pods), *also})
-    status = _present(
-        observedGeneration=seen.rule_set.generation,
-        targets=_Space(_TARGETS_BYTES).take(targets),
+    shown = sorted(_one_per_pod(plan, stages), key=lambda s: (not s.entry.passes, s.name))
+    details = _ByteLimit(_DETAILS_BYTES).take(map(detail_of, shown))
+    targets = sorted({*map(name_of, snapshot.pods), *departed})
+    status = _non_empty(
+        observedGeneration=snapshot.rule_set.generation,
+        targets=_ByteLimit(_TARGETS_BYTES).take(targets),
         details=sorted(details, key=lambda detail: detail["name"]),
-        ruleStates=_rule_states(seen, plan),
+        ruleStates=_rule_states(snapshot, plan),
     )
-    stored: Object = seen.rule_set.obj.get("status") or {}
+    stored: Object = snapshot.rule_set.obj.get("status") or {}
     if status == {name: value for name, value in stored.items() if name != "updateTime"}:
         return stored
-    return status | {"updateTime": _time(now)}
+    return status | {"updateTime": _timestamp(now)}
 
 
 def may_lack_targets(status: Object) -> bool:
-    return size(status.get("targets", ())) > _TARGETS_BYTES - _LONGEST_NAME_BYTES
+    """Whether `targets` is so long that it may have been cut."""
+    return json_size(status.get("targets", ())) > _TARGETS_BYTES - _LONGEST_NAME_BYTES
 
 
 def pod_details(plan: Plan, stages: Sequence[str]) -> dict[str, Object]:
     """By name, what the annotation of each pod in a stage is to show."""
-    stays = _first_stays(plan, stages)
-    held = collections.Counter(stay.held_by for stay in stays if stay.brief)
-    return {s.name: detail_of(s, brief=held[s.held_by] > _MOST_FULL_REASONS) for s in stays}
+    shown = _one_per_pod(plan, stages)
+    held_by_rule = collections.Counter(staged.held_by for staged in shown if staged.brief)
+    return {
+        staged.name: detail_of(staged, brief=held_by_rule[staged.held_by] > _MOST_FULL_REASONS)
+        for staged in shown
+    }
 
 
-def detail_of(stay: Stay, *, brief: bool = False) -> Object:
-    rejection = _present(ruleName=stay.held_by, reason=(brief and stay.brief) or stay.reason)
-    return {"name": stay.name, "stage": stay.entry.stage, "passed": stay.passed} | _present(
-        passedRules=sorted(stay.passed_rules), rejectInfo=[] if stay.passed else [rejection]
-    )
+def detail_of(staged: StagedPod, *, brief: bool = False) -> Object:
+    """An item of `status.details`."""
+    reason = staged.brief if brief and staged.brief else staged.reason
+    rejections = [] if staged.passed else [_non_empty(ruleName=staged.held_by, reason=reason)]
+    detail = {"name": staged.name, "stage": staged.entry.stage, "passed": staged.passed}
+    return detail | _non_empty(passedRules=sorted(staged.passed_rules), rejectInfo=rejections)
 
 
 def annotation_of(detail: Object | None) -> str:
+    """The text of a pod's annotation. A pod that is in no stage has no detail."""
     detail = detail or {"stage": NO_STAGE, "passed": True}
     # The API server returns keys sorted, and the text must not depend on where a detail came from.
     rejections = [
-        _present(ruleName=rejection.get("ruleName"), reason=rejection.get("reason"))
+        _non_empty(ruleName=rejection.get("ruleName"), reason=rejection.get("reason"))
         for rejection in detail.get("rejectInfo") or ()
     ]
-    shown = {"stage": detail["stage"], "passed": detail["passed"]} | _present(rejectInfo=rejections)
-    return msgspec.json.encode(shown).decode()
-
-
-def summary_of(seen: Snapshot, plan: Plan) -> str:
-    passed = sum(stay.passed for stay in plan.stays)
-    return f"{len(seen.pods)} selected, {passed} passed, {len(plan.stays) - passed} held"
-
-
-def explanation_of(seen: Snapshot, plan: Plan) -> str:
-    budgets = [
-        f"{name}: {len(budget.holders)} granted, {budget.down} down and {budget.missing} missing "
-        f"of {budget.base}"
-        for name, budget in plan.budgets.items()
-    ]
-    pods = [
-        f"{stay.name} in {stay.entry.stage} "
-        + ("has passed" if stay.passed else f"is held by {stay.held_by}: {stay.reason}")
-        for stay in sorted(plan.stays, key=lambda stay: not stay.entry.held)[:20]
-    ]
-    short = [
-        f"the {workload.kind} {workload.name} lacks {count} of its pods"
-        for workload, count in sorted(plan.missing.items())
-        if count
-    ]
-    parts = (seen.rule_set.fault, summary_of(seen, plan), *budgets, *short[:20], *pods)
-    return "; ".join(filter(None, parts))
+    verdict = {"stage": detail["stage"], "passed": detail["passed"]}
+    return msgspec.json.encode(verdict | _non_empty(rejectInfo=rejections)).decode()
 
 
 @dataclass
-class _Space:
+class _ByteLimit:
     left: int
     """In bytes of JSON."""
 
@@ -111,55 +98,62 @@ class _Space:
         """As many of the first as fit."""
         taken = []
         for item in items:
-            if (cost := size(item) + 1) > self.left:
+            cost = json_size(item) + len(",")
+            if cost > self.left:
                 break
             self.left -= cost
             taken.append(item)
         return taken
 
 
-def _first_stays(plan: Plan, stages: Sequence[str]) -> list[Stay]:
+def _one_per_pod(plan: Plan, stages: Sequence[str]) -> list[StagedPod]:
     """A pod that is in several stages is shown in the first."""
-    last_first = sorted(plan.stays, key=lambda stay: -stages.index(stay.entry.stage))
-    return list({stay.name: stay for stay in last_first}.values())
+    last_first = sorted(plan.staged_pods, key=lambda staged: -stages.index(staged.entry.stage))
+    return list({staged.name: staged for staged in last_first}.values())
 
 
-def _rule_states(seen: Snapshot, plan: Plan) -> list[Object]:
-    occupied = {stay.entry.stage for stay in plan.stays}
+def _rule_states(snapshot: Snapshot, plan: Plan) -> list[Object]:
+    """The tasks of each webhook rule whose stage has a pod."""
     waiting = collections.defaultdict(list)
-    for stay in plan.stays:
-        waiting[stay.entry.task].append(stay.name)
-    tasks, space = collections.defaultdict(list), _Space(_WAITING_BYTES)
-    for task in sorted(plan.ledger.tasks, key=lambda task: (task.id, task.begin)):
+    for staged in plan.staged_pods:
+        waiting[staged.entry.task_key].append(staged.name)
+    tasks = collections.defaultdict(list)
+    limit = _ByteLimit(_WAITING_BYTES)
+    for task in sorted(plan.ledger.tasks, key=lambda task: (task.id, task.began_at)):
         if task.state in ("polling", "ended"):
-            processing = task.unapproved or space.take(sorted(waiting[task.claim]))
-            tasks[task.rule, task.state].append(_task(task, processing))
-    names = {r.name for r in seen.rule_set.rules if r.type == "webhook" and r.stage in occupied}
+            processing = task.unapproved or limit.take(sorted(waiting[task.key]))
+            tasks[task.rule, task.state].append(_task_state(task, processing))
+    occupied = {staged.entry.stage for staged in plan.staged_pods}
+    webhooks = {
+        rule.name
+        for rule in snapshot.rule_set.rules
+        if rule.type == "webhook" and rule.stage in occupied
+    }
     return [
         {
             "name": name,
-            "webhookStatus": _present(
+            "webhookStatus": _non_empty(
                 taskStates=tasks[name, "polling"], history=tasks[name, "ended"]
             ),
         }
-        for name in sorted(names)
+        for name in sorted(webhooks)
     ]
 
 
-def _task(task: Task, processing: list[str]) -> Object:
-    return _present(
+def _task_state(task: Task, processing: list[str]) -> Object:
+    return _non_empty(
         taskId=task.id,
         processing=processing,
         approved=task.approved,
-        beginTime=_time(task.begin),
-        lastTime=_time(task.last),
+        beginTime=_timestamp(task.began_at),
+        lastTime=_timestamp(task.updated_at),
         message=task.message,
     )
 
 
-def _time(seconds: float) -> str:
+def _timestamp(seconds: float) -> str:
     return format_time(datetime.fromtimestamp(seconds, UTC))
 
 
-def _present(**fields: object) -> Object:
+def _non_empty(**fields: object) -> Object:
     return {name: value for name, value in fields.items() if value}

@@ -2,25 +2,33 @@
 
 It is written conditionally on the rule set's resourceVersion, which is all that keeps replicas
 from granting the same slot. Times are Unix seconds.
+
+These structs are the stored format. A field's JSON key is its name, unless it gives a `name=`.
 """
 
-import hashlib
 from typing import Literal
 
 import msgspec
+from msgspec import field
 
 from oarlock.errors import Terminal, one_line
 from oarlock.keys import Object
 from oarlock.objects import annotations
+from oarlock_transition_rule.model.encoding import json_size
 from oarlock_transition_rule.model.names import LEDGER_ANNOTATION, PRE_CHECK
 
-ATTEMPT = "oarlock.dev/guard"
-"""The request that evictions and deletes share. No caller's id can hold a slash."""
-ATTEMPT_SECONDS = 120
-"""How long that request outlasts an attempt: well past the API server's limit on one, 60 s."""
+GUARD_REQUEST = "oarlock.dev/guard"
+"""The id of the request that evictions and deletes share. No gRPC caller's id can hold a slash."""
+GUARD_REQUEST_SECONDS = 120
+"""How long it outlasts an eviction or a delete: well past the API server's limit on one, 60 s."""
 
-_ANNOTATION_BYTES = 256 << 10
+SLOT = "slot"
+"""The digest of every budget rule, so that editing a limit takes no slot back."""
+
+_ANNOTATIONS_BYTES = 256 << 10
 """The API server's limit on all of an object's annotations."""
+_SPARE_BYTES = 8 << 10
+"""Left for annotations that users add later."""
 
 
 class Workload(msgspec.Struct, frozen=True, order=True, omit_defaults=True):
@@ -28,7 +36,7 @@ class Workload(msgspec.Struct, frozen=True, order=True, omit_defaults=True):
     name: str
     uid: str
     api_version: str = ""
-    """Empty for a Deployment, ReplicaSet, StatefulSet or CollaSet."""
+    """Empty for the watched kinds: Deployment, ReplicaSet, StatefulSet and CollaSet."""
 
 
 class Headcount(msgspec.Struct, omit_defaults=True):
@@ -41,46 +49,56 @@ class Headcount(msgspec.Struct, omit_defaults=True):
 
 
 class Entry(msgspec.Struct, omit_defaults=True):
-    """One pod's stay in one stage."""
+    """One pod in one stage, from when it enters until it leaves."""
 
     uid: str
     since: int
     stage: str = PRE_CHECK
     marks: list[str] = []
-    """Stand for the labels that keep it in the stage."""
+    """What on the pod itself keeps it in the stage: see `Extensions.marks`."""
     requests: dict[str, int] = {}
-    """When each request that keeps it in the stage expires."""
+    """By id, when each request that keeps it in the stage expires."""
     passes: dict[str, str] = {}
-    """By rule name, the digest of the rule as it was passed. A budget's pass is a slot."""
-    held: int = 0
-    """Since when it has had a slot."""
-    reported: bool = False
-    """That has been long, and an Event has said so."""
-    task: str = ""
-    """The claim of the task it waits for."""
-    lingers: bool = False
-    """The latest eviction or delete may still be extended, once, by a polling task."""
-    by_controller: bool = False
+    """By rule name, the digest of the rule as the pod passed it."""
+    slot_since: int = field(default=0, name="held")
+    """0 while it has no slot."""
+    long_hold_reported: bool = field(default=False, name="reported")
+    task_key: str = field(default="", name="task")
+    """Of the approval task that it waits for."""
+    extendable: bool = field(default=False, name="lingers")
+    """A polling task may still extend the guard's request, once."""
+    deleted_by_controller: bool = field(default=False, name="by_controller")
     """A workload's controller has tried to delete it."""
     acts_until: int | None = None
-    """Of a holder that is refused: until when a caller may still act on an earlier pass.
+    """For a pod that has a slot but is refused: until when a caller may act on an earlier pass.
 
-    0 if it never passed, and None for as long as the stay lasts.
+    0 if it never passed. None means for as long as it is in the stage.
     """
+
+    @property
+    def slots(self) -> list[str]:
+        """The names of the budget rules in which it has a slot."""
+        return [rule for rule, digest in self.passes.items() if digest == SLOT]
+
+    @property
+    def only_waits(self) -> bool:
+        """Dropping the entry would cost the pod nothing but its place in the queue."""
+        return not (self.passes or self.requests or self.task_key)
 
 
 class Task(msgspec.Struct, omit_defaults=True):
-    """One question to an approval server."""
+    """One question to an approval server, for one or more pods."""
 
-    claim: str
+    key: str = field(name="claim")
+    """Its name within the ledger."""
     rule: str
-    digest: str
+    rule_digest: str = field(name="digest")
     state: Literal["asking", "polling", "resting", "ended"]
-    runner: str
-    """The replica that makes its calls."""
-    begin: float
-    last: float
-    due: float
+    replica: str = field(name="runner")
+    """The name of the replica that makes its calls."""
+    began_at: float = field(name="begin")
+    updated_at: float = field(name="last")
+    due_at: float = field(name="due")
     """When its next call is, or its rest ends."""
     id: str = ""
     """The server's name for it."""
@@ -114,13 +132,15 @@ class Ledger(msgspec.Struct, omit_defaults=True):
 
     def trim(self, space: int) -> None:
         """Drop what only the status shows until it fits: history, then the approved pods' names."""
-        excess = size(self) - space
-        for task in sorted(self.tasks, key=lambda task: (task.state != "ended", task.last)):
-            if excess > 0 and task.state == "ended":
+        excess = json_size(self) - space
+        for task in sorted(self.tasks, key=lambda task: (task.state != "ended", task.updated_at)):
+            if excess <= 0:
+                break
+            if task.state == "ended":
                 self.tasks.remove(task)
-                excess -= size(task)
-            elif excess > 0:
-                excess -= sum(map(size, task.approved))
+                excess -= json_size(task)
+            else:
+                excess -= sum(map(json_size, task.approved))
                 task.approved = []
 
 
@@ -136,15 +156,15 @@ def read_ledger(rule_set: Object) -> Ledger | None:
         ) from None
 
 
+def readable_ledger(rule_set: Object) -> Ledger | None:
+    """None if there is none, or if it is unreadable."""
+    try:
+        return read_ledger(rule_set)
+    except Terminal:
+        return None
+
+
 def space_for_ledger(rule_set: Object) -> int:
-    """The bytes that the other annotations leave, less some for those that users add later."""
+    """The bytes that the other annotations leave."""
     others = {key: text for key, text in annotations(rule_set).items() if key != LEDGER_ANNOTATION}
-    return _ANNOTATION_BYTES - (8 << 10) - size(others)
-
-
-def size(value: object) -> int:
-    return len(msgspec.json.encode(value))
-
-
-def digest(value: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:8]
+    return _ANNOTATIONS_BYTES - _SPARE_BYTES - json_size(others)

@@ -9,14 +9,25 @@ from oarlock.fields import dig
 from oarlock.keys import Object
 
 _SUBSCRIPT = re.compile(r"metadata\.(labels|annotations)\['(.*)'\]")
-_ESCAPES = {c: "\\" + letter for c, letter in zip('\a\b\f\n\r\t\v"\\', 'abfnrtv"\\', strict=True)}
+_ESCAPES = {
+    "\a": r"\a",
+    "\b": r"\b",
+    "\f": r"\f",
+    "\n": r"\n",
+    "\r": r"\r",
+    "\t": r"\t",
+    "\v": r"\v",
+    '"': r"\"",
+    "\\": r"\\",
+}
 
 
 def parameters_for(webhook: Object, pod: Object) -> dict[str, str]:
-    """Raises InvalidInput that names a parameter which cannot be had."""
+    """Raises InvalidInput, naming the parameter, if one has no value for this pod."""
     values = {}
     for parameter in webhook.get("parameters") or ():
-        key, path = parameter.get("key", ""), dig(parameter, "valueFrom", "fieldRef", "fieldPath")
+        key = parameter.get("key", "")
+        path = dig(parameter, "valueFrom", "fieldRef", "fieldPath")
         try:
             values[key] = parameter.get("value") or _field(pod, path)
         except InvalidInput as error:

@@ -7,25 +7,21 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-import msgspec
-
-from oarlock.errors import InvalidInput, one_line
+from oarlock.errors import InvalidInput
 from oarlock.fields import dig
-from oarlock.host.logs import log
 from oarlock.keys import Object
 from oarlock.objects import annotations, is_terminating, labels
 from oarlock.selectors import EVERYTHING, Selector
+from oarlock_transition_rule.model.encoding import digest
 from oarlock_transition_rule.model.extensions import ExtensionFailed, Extensions
-from oarlock_transition_rule.model.ledger import digest
-from oarlock_transition_rule.model.names import GUARD_ANNOTATION, PRE_CHECK, SKIP_ANNOTATION
+from oarlock_transition_rule.model.ledger import SLOT
+from oarlock_transition_rule.model.names import GUARD_ANNOTATION, PRE_CHECK
+from oarlock_transition_rule.model.skips import skips_of
 
 RuleType = Literal["availablePolicy", "labelCheck", "webhook"]
 RULE_TYPES: tuple[RuleType, ...] = get_args(RuleType)
-"""A rule that has several is of the first."""
+"""A rule that sets several of these fields has the type of the first."""
 _RUNNING_ORDER = ("labelCheck", "availablePolicy", "webhook")
-
-SLOT = "slot"
-"""Every budget's digest: editing a limit takes no slot back."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +31,11 @@ class Rule:
     spec: Object
     """The part of the manifest under its type."""
     written_stage: str | None
+    """None if the manifest names no stage."""
     conditions: tuple[str, ...]
     filter: Selector
     requires: Selector
+    """What a label check wants of the pod."""
     digest: str
     """Changes when a remembered pass should no longer count."""
     fault: str
@@ -50,7 +48,7 @@ class Rule:
     def applies_to(self, pod: Object, extensions: Extensions) -> bool:
         """Raises ExtensionFailed if a condition does."""
         return (
-            self.name not in skipped_rules(pod)
+            self.name not in skips_of(pod).rules
             and self.filter.matches(labels(pod))
             and (not self.conditions or any(extensions.meets(pod, c) for c in self.conditions))
         )
@@ -77,6 +75,11 @@ class RuleSet:
     def observed_generation(self) -> int:
         return int(dig(self.obj, "status", "observedGeneration", default=0))
 
+    @property
+    def is_observed(self) -> bool:
+        """The status is of the current spec."""
+        return self.observed_generation == self.generation
+
     def selects(self, pod: Object) -> bool:
         if self.selector is None or is_terminating(self.obj):
             return False
@@ -93,7 +96,7 @@ class RuleSet:
     def _by_name(self) -> dict[tuple[str, str], Rule]:
         return {(rule.name, rule.digest): rule for rule in reversed(self.rules)}
 
-    def failed_check(self, pod: Object, stage: str, extensions: Extensions) -> Rule | None:
+    def failed_label_check(self, pod: Object, stage: str, extensions: Extensions) -> Rule | None:
         """The first label check that is known to refuse the pod."""
         for rule in self.of_stage(stage, "labelCheck"):
             if rule.fault or not rule.requires.matches(labels(pod)):
@@ -108,14 +111,14 @@ class RuleSet:
 
 
 def parse_rule_set(obj: Object, skipped_types: Collection[str] = ()) -> RuleSet:
-    selector, fault = _selector(dig(obj, "spec", "selector"), "spec.selector")
-    enabled = [
-        (spec, type_)
-        for spec in dig(obj, "spec", "rules", default=())
-        if (type_ := type_of(spec)) and type_ not in skipped_types and not spec.get("disabled")
-    ]
+    selector, fault = _parse_selector(dig(obj, "spec", "selector"), "spec.selector")
+    enabled = []
+    for spec in dig(obj, "spec", "rules", default=()):
+        type_ = type_of(spec)
+        if type_ and type_ not in skipped_types and not spec.get("disabled"):
+            enabled.append((spec, type_))
     uses = collections.Counter(spec.get("name", "") for spec, _ in enabled)
-    rules = [_rule(spec, type_, uses[spec.get("name", "")] > 1) for spec, type_ in enabled]
+    rules = [_parse_rule(spec, type_, uses[spec.get("name", "")] > 1) for spec, type_ in enabled]
     rules.sort(key=lambda rule: _RUNNING_ORDER.index(rule.type))
     return RuleSet(obj, selector, fault, tuple(rules))
 
@@ -125,36 +128,18 @@ def type_of(spec: Object) -> RuleType | None:
 
 
 def guarded_routes(rule_set: Object) -> set[str]:
-    """The words of the guard annotation."""
+    """The words of the guard annotation. The valid ones are `eviction` and `delete`."""
     words = annotations(rule_set).get(GUARD_ANNOTATION, "").lower().split(",")
     return {word.strip() for word in words} - {""}
 
 
-class _Skips(msgspec.Struct):
-    skipRules: list[str] | None = None
-
-
-def skipped_rules(pod: Object) -> Collection[str]:
-    text = annotations(pod).get(SKIP_ANNOTATION)
-    return _parse_skips(text, pod["metadata"]["name"]) if text else ()
-
-
-@functools.lru_cache(maxsize=16)
-def _parse_skips(text: str, pod: str) -> frozenset[str]:
-    try:
-        return frozenset(msgspec.json.decode(text, type=_Skips).skipRules or ())
-    except (msgspec.DecodeError, RecursionError) as error:
-        log.warning("malformed skip annotation skips nothing", pod=pod, error=one_line(error, 100))
-        return frozenset()
-
-
-def _rule(spec: Object, type_: RuleType, shares_name: bool) -> Rule:
-    filter_, fault = _selector(
+def _parse_rule(spec: Object, type_: RuleType, shares_name: bool) -> Rule:
+    filter_, fault = _parse_selector(
         dig(spec, "filter", "labelSelector", default={}), "filter.labelSelector"
     )
     requires = None
     if type_ == "labelCheck":
-        requires, problem = _selector(spec[type_].get("requires"), "labelCheck.requires")
+        requires, problem = _parse_selector(spec[type_].get("requires"), "labelCheck.requires")
         fault = fault or problem
     stage = spec.get("stage")
     return Rule(
@@ -170,7 +155,8 @@ def _rule(spec: Object, type_: RuleType, shares_name: bool) -> Rule:
     )
 
 
-def _selector(spec: Object | None, field: str) -> tuple[Selector | None, str]:
+def _parse_selector(spec: Object | None, field: str) -> tuple[Selector | None, str]:
+    """The selector, or else None and the fault."""
     if spec is None:
         return None, f"{field} is missing"
     try:

@@ -1,4 +1,4 @@
-"""Conditional writes to a rule set."""
+"""Writes the ledger, on condition that the rule set has not changed since it was read."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -10,7 +10,7 @@ from oarlock import Context, Retry
 from oarlock.keys import Object
 from oarlock.kube import Conflict, NotFound
 from oarlock.util.backoff import Backoff
-from oarlock_transition_rule.metrics import conflicts
+from oarlock_transition_rule import metrics
 from oarlock_transition_rule.model.ledger import Ledger, read_ledger
 from oarlock_transition_rule.model.names import FINALIZER, LEDGER_ANNOTATION, RULE_SET
 
@@ -19,12 +19,12 @@ T = TypeVar("T")
 _TRIES = 8
 
 
-async def reread(ctx: Context) -> Object | None:
-    """The rule set, live. If it has been paused meanwhile, so is the context."""
+async def read_live_rule_set(ctx: Context) -> Object | None:
+    """If it has been paused meanwhile, so is the context."""
     return await ctx.get(RULE_SET, ctx.key.name, optional=True, live=True)
 
 
-async def until_no_conflict(
+async def retry_on_conflict(
     ctx: Context, obj: Object | None, attempt: Callable[[Object | None], Awaitable[T]]
 ) -> T:
     """Run `attempt` on the rule set, and again on a new read each time it loses a race."""
@@ -33,24 +33,26 @@ async def until_no_conflict(
         try:
             return await attempt(obj)
         except (Conflict, NotFound):
-            conflicts.inc()
+            metrics.conflicts.inc()
         await asyncio.sleep(backoff.next())
-        obj = await reread(ctx)
+        obj = await read_live_rule_set(ctx)
     raise Retry(f"the rule set {ctx.key.name} changed under {_TRIES} attempts to write it")
 
 
 async def store_ledger(ctx: Context, obj: Object, ledger: Ledger, before: Ledger) -> Object:
     """Also adds the finalizer. Raises Conflict if the rule set has changed since it was read."""
-    changes: dict[str, Object] = {}
-    if FINALIZER not in (finalizers := obj["metadata"].get("finalizers") or []):
-        changes["add the finalizer"] = {"finalizers": [*finalizers, FINALIZER]}
+    metadata: Object = {}
+    reasons = []
+    finalizers = obj["metadata"].get("finalizers") or []
+    if FINALIZER not in finalizers:
+        metadata["finalizers"] = [*finalizers, FINALIZER]
+        reasons.append("add the finalizer")
     # `before` differs from what is stored when it was adopted from the status.
-    if not ledger == before == (read_ledger(obj) or Ledger()):
-        text = msgspec.json.encode(ledger).decode()
-        changes["record requests and grants"] = {"annotations": {LEDGER_ANNOTATION: text}}
-    if not changes:
+    if ledger != before or before != (read_ledger(obj) or Ledger()):
+        metadata["annotations"] = {LEDGER_ANNOTATION: msgspec.json.encode(ledger).decode()}
+        reasons.append("record requests and grants")
+    if not metadata:
         return obj
-    metadata = {name: value for change in changes.values() for name, value in change.items()}
     return await ctx.patch(
-        obj, {"metadata": metadata}, reason="; ".join(changes), if_unchanged=True
+        obj, {"metadata": metadata}, reason="; ".join(reasons), if_unchanged=True
     )

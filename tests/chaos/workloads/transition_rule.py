@@ -18,8 +18,8 @@ from oarlock.objects import labels
 from oarlock.testing import eventually
 from oarlock.times import format_time, now
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_transition_rule.decide.availability import is_leaving, uid_of
-from oarlock_transition_rule.model.ledger import ATTEMPT
+from oarlock_transition_rule.model.ledger import GUARD_REQUEST
+from oarlock_transition_rule.model.pods import is_leaving, uid_of
 from tests.support.transition_rule import custom_workloads
 from tests.support.transition_rule.approval_server import FINISHED, ApprovalServer, start_task
 from tests.support.transition_rule.builders import (
@@ -39,8 +39,8 @@ MANIFESTS = (
     workload("StatefulSet", "left", SIZE),
     workload("StatefulSet", "right", SIZE),
     workload("Deployment", "web", SIZE),
-    custom_workloads.custom_workload("Flock", "flock", SIZE),
-    custom_workloads.custom_workload("Herd", "herd", SIZE),
+    custom_workloads.manifest("ScalableSet", "scalable", SIZE),
+    custom_workloads.manifest("UnscalableSet", "unscalable", SIZE),
 )
 APPS = [manifest["metadata"]["name"] for manifest in MANIFESTS]
 NAMED = ("left-0", "left-1", "right-0", "right-1")
@@ -63,7 +63,7 @@ class Workload:
         self.space.opt_in()
         self.custom = [self.space.create(manifest) for manifest in MANIFESTS][-2:]
         eventually(self._assert_all_available)
-        for app in ("web", "flock", "herd"):
+        for app in ("web", "scalable", "unscalable"):
             self._kill(self._pick(app, 0))
         self._add_dead_pod()
         eventually(self._assert_all_available)
@@ -198,7 +198,7 @@ class Workload:
         for owner in self.custom:
             app = owner["metadata"]["name"]
             for _ in range(SIZE - len(self._living(app))):
-                new = custom_workloads.member(owner, "")
+                new = custom_workloads.pod_of(owner, "")
                 new["metadata"]["generateName"] = f"{app}-"
                 self.space.create(new)
 
@@ -210,9 +210,9 @@ class Workload:
     def _finish_granted(self):
         pods = {uid_of(each): each for each in self.space.pods("tier=db") if not is_leaving(each)}
         for entry in self.space.ledger().entries:
-            if not (entry.held and (holder := pods.get(entry.uid))):
+            if not (entry.slot_since and (holder := pods.get(entry.uid))):
                 continue
-            if ATTEMPT in entry.requests:
+            if GUARD_REQUEST in entry.requests:
                 self._evict(holder)
             elif entry.requests:
                 self._end_if_granted(holder)
@@ -229,7 +229,7 @@ class Workload:
                 self.space.leave(each["metadata"]["name"])
         for entry in entries:
             for request_id in entry.requests:
-                if request_id != ATTEMPT:
+                if request_id != GUARD_REQUEST:
                     self.space.release(request_id)
                 elif entry.uid in pods:
                     refusal(self._evict, pods[entry.uid])

@@ -41,9 +41,9 @@ def rules_allow(space, names):
 
 
 def add_custom(space, kind, replicas=3):
-    owner = space.create(custom_workloads.custom_workload(kind, "w", replicas))
+    owner = space.create(custom_workloads.manifest(kind, "w", replicas))
     for name in "abc":
-        space.create(custom_workloads.member(owner, name))
+        space.create(custom_workloads.pod_of(owner, name))
     eventually(lambda: len(space.available()) == 3)
     space.add_rules(rule_set(budget(1), guard="eviction"))
     return owner
@@ -75,47 +75,49 @@ def test_the_spare_pod_of_a_stuck_rollout_does_not_count(space):
 
 @pytest.mark.slow
 def test_a_custom_workload_is_counted_as_a_disruption_budget_counts_it(guarded, custom_kinds):
-    owner = add_custom(guarded, "Flock")
+    owner = add_custom(guarded, "ScalableSet")
     evict_and_see_gone(guarded, "a")
     assert rules_allow(guarded, "bc") == kubernetes_allows(guarded, 2) == 0
     assert "1 of 3 pods are down, missing or granted" in refusal(guarded.evict, "b").message
-    guarded.create(custom_workloads.member(owner, "d"))
+    guarded.create(custom_workloads.pod_of(owner, "d"))
     guarded.wait_passed("b")
     assert kubernetes_allows(guarded, 3) == 1
 
 
 def test_a_scale_is_read_afresh_and_unselected_siblings_are_found(space, custom_kinds):
-    owner = add_custom(space, "Flock", replicas=4)
+    owner = add_custom(space, "ScalableSet", replicas=4)
 
     def missing():
         return space.check("a", stage="PreCheck").states[0].budgets[0].missing
 
     assert missing() == 1
-    space.create(custom_workloads.member(owner, "other", {"tier": "web"}))
+    space.create(custom_workloads.pod_of(owner, "other", {"tier": "web"}))
     assert missing() == 0
-    space.patch("Flock", "w", {"spec": {"replicas": None}})
+    space.patch("ScalableSet", "w", {"spec": {"replicas": None}})
     assert "cannot read the pods' owners" in space.request("a").message
-    space.patch("Flock", "w", {"spec": {"replicas": 0}})
+    space.patch("ScalableSet", "w", {"spec": {"replicas": 0}})
     assert space.request("a").in_stage_and_passed
 
 
 @pytest.mark.slow
 def test_a_waiting_pod_passes_when_only_the_scale_changes(space, custom_kinds):
-    add_custom(space, "Flock", replicas=4)
+    add_custom(space, "ScalableSet", replicas=4)
     space.enter("a")
     space.wait_held("a", "budget")
-    space.patch("Flock", "w", {"spec": {"replicas": 3}})
+    space.patch("ScalableSet", "w", {"spec": {"replicas": 3}})
     space.wait_passed("a")
 
 
-@pytest.mark.parametrize("kind", ["Flock", "Herd"], ids=["with a scale", "with none"])
+@pytest.mark.parametrize(
+    "kind", ["ScalableSet", "UnscalableSet"], ids=["with a scale", "with none"]
+)
 def test_a_custom_workload_must_replace_an_evicted_pod(sandbox, guarded, custom_kinds, kind):
     owner = add_custom(guarded, kind)
     evict_and_see_gone(guarded, "a")
     assert "1 of 3 pods are down, missing or granted" in refusal(guarded.evict, "b").message
     explanation = sandbox.status("transition-rule", guarded.key()).key_status
     assert f"the {kind} w lacks 1 of its pods" in explanation
-    guarded.create(custom_workloads.member(owner, "d"))
+    guarded.create(custom_workloads.pod_of(owner, "d"))
     eventually(lambda: guarded.evict("b"))
 
 

@@ -10,8 +10,8 @@ import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_transition_rule.decide.availability import uid_of
 from oarlock_transition_rule.model.names import GUARD_LABEL
+from oarlock_transition_rule.model.pods import uid_of
 from tests.support.faults.api_proxy import ApiProxy
 from tests.support.transition_rule.approval_server import FINISHED, start_task
 from tests.support.transition_rule.builders import PRE, budget, label_check, rule_set, webhook
@@ -181,7 +181,7 @@ def test_what_cannot_be_read_grants_nothing(sandbox, guarded):
         with proxy.frozen():
             error = refusal(guarded.evict, "s-0")
             assert (error.code, "within 8s" in error.message) == (429, True)
-        assert not any(entry.held for entry in guarded.ledger().entries)
+        assert not any(entry.slot_since for entry in guarded.ledger().entries)
 
 
 @pytest.mark.slow

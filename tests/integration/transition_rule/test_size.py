@@ -9,7 +9,7 @@ import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_transition_rule.model.ledger import size
+from oarlock_transition_rule.model.encoding import json_size
 from tests.support.transition_rule.builders import PRE, budget, label_check, pod, rule_set
 from tests.support.transition_rule.space import NAME, Space
 
@@ -86,7 +86,7 @@ def test_verdicts_go_on_when_the_status_has_no_room_for_them(space):
     space.wait_evaluated()
     wait_converged(space)
     status, last = space.rule_set()["status"], NAMES[-1]
-    assert size(status) < 768 << 10
+    assert json_size(status) < 768 << 10
     assert last not in {*status["targets"], *(detail["name"] for detail in status["details"])}
     assert "all are still judged" in space.wait_event("StatusTruncated")["message"]
 

@@ -149,7 +149,7 @@ def test_an_unreadable_ledger_grants_nothing_and_a_removed_one_is_rebuilt(sandbo
 
     space.annotate("db", {LEDGER_ANNOTATION: None}, KIND)
     space.wait_held("a", "budget")
-    assert [entry.uid for entry in space.ledger().entries if entry.held] == [space.uid("b")]
+    assert [entry.uid for entry in space.ledger().entries if entry.slot_since] == [space.uid("b")]
 
 
 def test_a_paused_rule_set_only_says_what_it_would_write(sandbox, space):

@@ -1,9 +1,9 @@
-"""Two custom workloads: a Flock has a scale subresource, and a Herd has none."""
+"""Two custom workloads: a ScalableSet has a scale subresource, and an UnscalableSet has none."""
 
 from oarlock.objects import reference_to
 from tests.support.transition_rule.builders import pod
 
-GROUP = "pens.example.test"
+GROUP = "workloads.example.test"
 
 _SCALE = {
     "specReplicasPath": ".spec.replicas",
@@ -29,15 +29,17 @@ def _definition(kind, subresources):
 
 
 def install(sandbox):
-    sandbox.cluster.install_crds([_definition("Flock", {"scale": _SCALE}), _definition("Herd", {})])
+    sandbox.cluster.install_crds(
+        [_definition("ScalableSet", {"scale": _SCALE}), _definition("UnscalableSet", {})]
+    )
 
 
-def custom_workload(kind, name, replicas):
+def manifest(kind, name, replicas):
     head = {"apiVersion": f"{GROUP}/v1", "kind": kind}
     return head | {"metadata": {"name": name}, "spec": {"replicas": replicas}}
 
 
-def member(owner, name, labels=None):
+def pod_of(owner, name, labels=None):
     new = pod(name, {"app": owner["metadata"]["name"]} | (labels or {}))
     new["metadata"]["ownerReferences"] = [reference_to(owner) | {"controller": True}]
     return new

@@ -10,8 +10,8 @@ import time
 import aiohttp
 
 from oarlock.testing import eventually
-from oarlock_transition_rule.decide.availability import is_serving, uid_of
-from oarlock_transition_rule.model.ledger import ATTEMPT, Ledger, read_ledger
+from oarlock_transition_rule.model.ledger import GUARD_REQUEST, Ledger, read_ledger
+from oarlock_transition_rule.model.pods import is_serving, uid_of
 from tests.support.background import Background
 from tests.support.transition_rule.space import KIND
 
@@ -144,8 +144,10 @@ class History(Background):
         self._names[uid_of(obj)] = f"{obj['metadata']['name']}/{uid_of(obj)[:4]}"
         if resource != "pods":
             entries = (read_ledger(obj) or Ledger()).entries
-            self._granted = {entry.uid for entry in entries if entry.held}
-            self._promised |= {e.uid: e.requests.get(ATTEMPT, 0) for e in entries if e.held}
+            self._granted = {entry.uid for entry in entries if entry.slot_since}
+            self._promised |= {
+                e.uid: e.requests.get(GUARD_REQUEST, 0) for e in entries if e.slot_since
+            }
         elif type_ != "DELETED" and is_serving(obj):
             self._serving.add(uid_of(obj))
         else:

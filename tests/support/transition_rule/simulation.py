@@ -7,16 +7,18 @@ import msgspec
 
 from oarlock.times import format_time
 from oarlock_transition_rule.decide.adoption import adopt
-from oarlock_transition_rule.decide.approval_tasks import Runner, record_result
-from oarlock_transition_rule.decide.availability import Owners, uid_of
+from oarlock_transition_rule.decide.approval_tasks import Replica, record_result
 from oarlock_transition_rule.decide.neighbours import neighbour_of
-from oarlock_transition_rule.decide.planner import Environment, Snapshot, decide
-from oarlock_transition_rule.decide.staging import Request
+from oarlock_transition_rule.decide.plan import Environment, Snapshot
+from oarlock_transition_rule.decide.planner import decide
 from oarlock_transition_rule.decide.status import status_of
+from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import Workload, read_ledger
 from oarlock_transition_rule.model.names import LEDGER_ANNOTATION
+from oarlock_transition_rule.model.pods import uid_of
 from oarlock_transition_rule.model.rule_set import parse_rule_set
+from oarlock_transition_rule.model.workloads import Owners
 from tests.support.transition_rule.builders import PRE, pod, rule_set
 
 START = 1_800_000_000
@@ -28,12 +30,12 @@ def stamp(seconds):
     return format_time(datetime.fromtimestamp(seconds, UTC))
 
 
-class World:
+class Simulation:
     def __init__(self, *rules, extensions=None, skipped_types=(), **more):
         self.obj = rule_set(*rules, **more)
         self.obj["metadata"]["generation"] = 1
         self.pods, self.desired, self.neighbours = {}, {}, []
-        self.now, self.runner, self.doubt = START, "first", ""
+        self.now, self.replica, self.owners_error = START, "first", ""
         self.extensions, self.skipped_types = extensions or Extensions(), skipped_types
         self.plan, self.recreating = None, set()
         self._owner_names, self._serials = {}, itertools.count()
@@ -75,11 +77,15 @@ class World:
         return Request(self.uid(name), "PreCheck", request_id, int(self.now) + seconds)
 
     def eviction(self, name, **more):
-        return Request.attempt(self.uid(name), self.now, **more)
+        return Request.from_guard(self.uid(name), self.now, **more)
 
     @property
     def rule_set(self):
         return parse_rule_set(self.obj, self.skipped_types)
+
+    @property
+    def environment(self):
+        return Environment(self.extensions, Replica(self.replica, 30), LONG_HOLD, REPLACEMENT)
 
     @property
     def ledger(self):
@@ -93,17 +99,16 @@ class World:
         del self.obj["metadata"]["annotations"][LEDGER_ANNOTATION]
 
     def run(self, *changes, after=0):
-        """One stored pass. Returns the names of the pods that have passed."""
+        """One stored evaluation. Returns the names of the pods that have passed."""
         self.now += after
         parsed = self.rule_set
         pods = [each for each in self.pods.values() if parsed.selects(each)]
-        ledger = self.ledger or adopt(parsed, pods, self.extensions, self.runner, self.now)
+        ledger = self.ledger or adopt(parsed, pods, self.extensions, self.replica, self.now)
         neighbours = [neighbour_of(parsed, other.rule_set) for other in self.neighbours]
-        seen = Snapshot(parsed, ledger, pods, self._owners(pods, ledger), neighbours)
-        environment = Environment(self.extensions, Runner(self.runner, 30), LONG_HOLD, REPLACEMENT)
-        self.plan = decide(seen, changes, environment, self.now)
+        snapshot = Snapshot(parsed, ledger, pods, self._owners(pods, ledger), neighbours)
+        self.plan = decide(snapshot, changes, self.environment, self.now)
         self._store(self.plan.ledger)
-        self.obj["status"] = status_of(seen, self.plan, self.extensions.stage_names, self.now)
+        self.obj["status"] = status_of(snapshot, self.plan, self.extensions.stage_names, self.now)
         return [detail["name"] for detail in self.status.get("details", ()) if detail["passed"]]
 
     def detail(self, name):
@@ -117,14 +122,15 @@ class World:
     def asked(self):
         """For each POST that is due, the pods in it."""
         tasks = (task for task in self.ledger.tasks if task.state == "asking")
-        return [sorted(s.name for s in self.plan.stays if s.entry.task == t.claim) for t in tasks]
+        pods = self.plan.staged_pods
+        return [sorted(s.name for s in pods if s.entry.task_key == t.key) for t in tasks]
 
     def answer(self, result, index=0):
-        """Store the result of a running task's call, and make the pass that follows."""
+        """Store the result of a running task's call, and evaluate again."""
         ledger = self.ledger
         task = [task for task in ledger.tasks if task.running][index]
         names = {uid_of(each): name for name, each in self.pods.items()}
-        rule = self.rule_set.rule(task.rule, task.digest)
+        rule = self.rule_set.rule(task.rule, task.rule_digest)
         record_result(ledger, task, rule, result, names, self.now)
         self._store(ledger)
         return self.run()
@@ -136,8 +142,8 @@ class World:
 
     def _owners(self, pods, ledger):
         """As the service finds them: through a pod, or because the ledger remembers them."""
-        if self.doubt:
-            return Owners(doubt=self.doubt)
+        if self.owners_error:
+            return Owners(error=self.owners_error)
         workloads = {name: Workload("StatefulSet", name, name) for name in self.desired}
         of_pod = {
             uid: workloads[owner]
@@ -146,7 +152,7 @@ class World:
         }
         known = {*of_pod.values(), *ledger.workloads}
         unsized = {
-            uid: Workload("Flock", owner, owner, "example.test/v1")
+            uid: Workload("UnscalableSet", owner, owner, "example.test/v1")
             for uid in map(uid_of, pods)
             if (owner := self._owner_names[uid]) and owner not in workloads
         }

@@ -11,9 +11,9 @@ from oarlock.sandbox.processes import environment
 from oarlock.testing import eventually
 from oarlock.v1 import transition_pb2 as pb
 from oarlock.v1.transition_pb2_grpc import TransitionServiceStub
-from oarlock_transition_rule.decide.availability import is_serving
 from oarlock_transition_rule.model.ledger import Ledger, read_ledger
 from oarlock_transition_rule.model.names import GUARD_LABEL, LEDGER_ANNOTATION, detail_annotation
+from oarlock_transition_rule.model.pods import is_serving
 from tests.support.transition_rule.builders import PRE, pod, workload
 
 NAME = "transition-rule"

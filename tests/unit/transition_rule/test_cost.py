@@ -3,56 +3,57 @@
 import pytest
 
 from oarlock.errors import InvalidInput
-from oarlock_transition_rule.approval.protocol import Result, parse_url
+from oarlock_transition_rule.approval.protocol import parse_url
 from oarlock_transition_rule.decide.status import may_lack_targets, pod_details
-from oarlock_transition_rule.model.ledger import size
-from oarlock_transition_rule.model.rule_set import _parse_skips
+from oarlock_transition_rule.model.approvals import CallResult
+from oarlock_transition_rule.model.encoding import json_size
+from oarlock_transition_rule.model.skips import _parse_skips
 from oarlock_transition_rule.validation import MOST_TERMS, problems
 from tests.support.transition_rule.builders import budget, label_check, rule_set, skipping, webhook
-from tests.support.transition_rule.simulation import World
+from tests.support.transition_rule.simulation import Simulation
 
-CROWD = [f"p{number:02}" for number in range(40)]
+MANY = [f"p{number:02}" for number in range(40)]
 
 
-def shown(world):
-    return pod_details(world.plan, world.extensions.stage_names)
+def shown(sim):
+    return pod_details(sim.plan, sim.extensions.stage_names)
 
 
 def test_the_status_is_bounded_and_keeps_the_holders():
     names = [f"{number:0253}" for number in range(5000)]
-    world = World(budget(1), label_check()).add(*names).add("z", labels={"safe": "yes"})
-    assert world.run() == ["z"]
-    assert size(world.status) < 768 << 10
-    assert may_lack_targets(world.status)
-    assert len(shown(world)) == len(world.pods)
+    sim = Simulation(budget(1), label_check()).add(*names).add("z", labels={"safe": "yes"})
+    assert sim.run() == ["z"]
+    assert json_size(sim.status) < 768 << 10
+    assert may_lack_targets(sim.status)
+    assert len(shown(sim)) == len(sim.pods)
 
 
 @pytest.mark.parametrize("change", ["readiness", "unreadable owners"])
 def test_a_crowd_that_waits_for_a_slot_is_not_rewritten(change):
-    world = World(budget(1)).add(*CROWD).add("other", staged=False)
-    world.run()
-    before, status = shown(world), world.status
+    sim = Simulation(budget(1)).add(*MANY).add("other", staged=False)
+    sim.run()
+    before, status = shown(sim), sim.status
     if change == "readiness":
-        world.set_ready("other", False)
+        sim.set_ready("other", False)
     else:
-        world.doubt = "the API server answered 500"
-    world.run()
-    assert (shown(world) == before, world.status == status) == (True, False)
+        sim.owners_error = "the API server answered 500"
+    sim.run()
+    assert (shown(sim) == before, sim.status == status) == (True, False)
 
 
 def test_a_crowd_that_waits_for_a_task_is_not_rewritten_with_its_progress():
-    world = World(webhook(poll={})).add(*CROWD)
-    world.run()
-    before = shown(world)
-    world.answer(Result("polling", "40% done", task_id="t"))
-    assert shown(world) == before
-    assert world.rejection("p00").endswith("40% done")
+    sim = Simulation(webhook(poll={})).add(*MANY)
+    sim.run()
+    before = shown(sim)
+    sim.answer(CallResult("polling", "40% done", task_id="t"))
+    assert shown(sim) == before
+    assert sim.rejection("p00").endswith("40% done")
 
 
 def test_a_skip_annotation_is_parsed_once_for_all_rules():
     checks = [label_check(name=f"r{number}") for number in range(50)]
     _parse_skips.cache_clear()
-    World(*checks).add("a", annotations=skipping(*(check["name"] for check in checks))).run()
+    Simulation(*checks).add("a", annotations=skipping(*(check["name"] for check in checks))).run()
     assert _parse_skips.cache_info().misses == 1
 
 

@@ -4,10 +4,11 @@ import pydantic
 import pytest
 
 from oarlock.errors import InvalidInput
-from oarlock_transition_rule.model.extensions import Extensions, load_extensions
+from oarlock_transition_rule.extension_loader import load_extensions
+from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.settings import TransitionRuleSettings
 from tests.support.transition_rule.builders import budget, label_check
-from tests.support.transition_rule.simulation import World
+from tests.support.transition_rule.simulation import Simulation
 
 ENTRY_POINTS = f"""
 [oarlock.transition_rule.stages]
@@ -53,24 +54,24 @@ def test_label_selectors_need_no_code():
         unavailable_when="{lagging: 'lag in (high,unknown)'}",
     )
     rule = budget(1, stage="Backup", conditions=["canary", "leader"])
-    world = World(rule, extensions=extensions).add("c", staged=False, labels={"lag": "high"})
-    world.add("a", staged=False, labels={"backup": "1", "role": "leader"})
-    assert world.add("b", staged=False, labels={"backup": "1"}).run() == ["b"]
-    assert world.detail("a")["stage"] == "Backup"
-    world.labels("c")["lag"] = "low"
-    assert world.run() == ["a", "b"]
+    sim = Simulation(rule, extensions=extensions).add("c", staged=False, labels={"lag": "high"})
+    sim.add("a", staged=False, labels={"backup": "1", "role": "leader"})
+    assert sim.add("b", staged=False, labels={"backup": "1"}).run() == ["b"]
+    assert sim.detail("a")["stage"] == "Backup"
+    sim.labels("c")["lag"] = "low"
+    assert sim.run() == ["a", "b"]
 
 
 def test_an_installed_package_adds_a_stage_and_a_condition(installed):
-    world = World(label_check(stage="Backup", conditions=["first"]), extensions=installed)
-    assert world.add("db-0", "db-1", staged=False, annotations={"backup": ""}).run() == ["db-1"]
+    sim = Simulation(label_check(stage="Backup", conditions=["first"]), extensions=installed)
+    assert sim.add("db-0", "db-1", staged=False, annotations={"backup": ""}).run() == ["db-1"]
 
 
 def test_the_shortest_recheck_delay_wakes_the_rule_set(installed):
-    world = World(budget(2), extensions=installed).add("asking")
+    sim = Simulation(budget(2), extensions=installed).add("asking")
     for name, seconds in (("a", "30"), ("b", "7")):
-        world.add(name, staged=False, annotations={"warming": seconds})
-    assert (world.run(), world.plan.wake_at) == ([], world.now + 7)
+        sim.add(name, staged=False, annotations={"warming": seconds})
+    assert (sim.run(), sim.plan.wake_at) == ([], sim.now + 7)
 
 
 def test_a_name_may_be_registered_once(installed):
@@ -85,16 +86,16 @@ def test_a_name_may_be_registered_once(installed):
 )
 def test_an_extension_that_raises_holds_pods_with_its_error(group, what):
     extensions = Extensions(**{"conditions": {"x": bool}, group: {"x": lambda pod: pod["oops"]}})
-    world = World(budget(1, conditions=["x"]), extensions=extensions).add("a")
-    assert world.run() == []
-    assert world.rejection("a") == f"budget: the {what} x failed: KeyError: 'oops'"
+    sim = Simulation(budget(1, conditions=["x"]), extensions=extensions).add("a")
+    assert sim.run() == []
+    assert sim.rejection("a") == f"budget: the {what} x failed: KeyError: 'oops'"
 
 
 def test_a_stage_that_raises_for_one_pod_holds_that_pod_alone():
     extensions = Extensions(stages={"Backup": lambda pod: pod["metadata"]["annotations"]["backup"]})
-    world = World(budget(1, stage="Backup"), extensions=extensions).add("a", staged=False)
-    assert world.add("b", staged=False, annotations={"backup": "1"}).run() == ["b"]
-    assert "the stage Backup failed: KeyError: 'backup'" in world.rejection("a")
+    sim = Simulation(budget(1, stage="Backup"), extensions=extensions).add("a", staged=False)
+    assert sim.add("b", staged=False, annotations={"backup": "1"}).run() == ["b"]
+    assert "the stage Backup failed: KeyError: 'backup'" in sim.rejection("a")
 
 
 @pytest.mark.parametrize("text", ["leader", "{a: ''}", "{a: 'b in'}", "{a: [b]}", "{"])
@@ -105,6 +106,6 @@ def test_a_malformed_setting_is_refused(text):
 
 def test_rule_types_can_be_switched_off():
     skipped = TransitionRuleSettings(skip_rule_types="availablePolicy, webhook").skip_rule_types
-    world = World(budget(0), label_check(), skipped_types=skipped).add("a")
-    world.run()
-    assert world.rejection("a").startswith("labels: ")
+    sim = Simulation(budget(0), label_check(), skipped_types=skipped).add("a")
+    sim.run()
+    assert sim.rejection("a").startswith("labels: ")

@@ -11,7 +11,7 @@ from aiohttp import web
 from oarlock.outbound import Policy
 from oarlock.sandbox.pki import create_pki
 from oarlock_transition_rule.approval.client import REPLY_BYTES, ApprovalClient
-from oarlock_transition_rule.approval.protocol import poll_of
+from oarlock_transition_rule.model.approvals import poll_config
 from oarlock_transition_rule.model.rule_set import parse_rule_set
 from tests.support.transition_rule.approval_server import (
     APPROVE,
@@ -39,7 +39,7 @@ async def ask(url, *, seconds=60, honor=False, hosts=(), policy=None, bundle="",
     (rule,) = parse_rule_set(rule_set(spec)).rules
     client = ApprovalClient(Policy(allowed_hosts=hosts), timedelta(seconds=seconds), honor)
     try:
-        return await (client.poll(poll_of(rule), "t") if polls else client.ask(rule, {"a": {}}))
+        return await (client.poll(poll_config(rule), "t") if polls else client.ask(rule, {"a": {}}))
     finally:
         await client.close()
 

@@ -6,12 +6,12 @@ import pytest
 
 from oarlock_transition_rule.approval.protocol import (
     BadReply,
-    Result,
-    poll_of,
+    poll_url,
     read_answer,
     read_poll,
     request_body,
 )
+from oarlock_transition_rule.model.approvals import CallResult, poll_config
 from oarlock_transition_rule.model.parameters import parameters_for
 from oarlock_transition_rule.model.rule_set import parse_rule_set
 from tests.support.transition_rule.builders import from_field, rule_set, webhook
@@ -71,21 +71,21 @@ def test_a_parameter_reads_a_field_unless_it_has_a_value(path, value):
 @pytest.mark.parametrize(
     ("reply", "result"),
     [
-        ({"success": True, "finishedNames": ["a"]}, Result("approved")),
-        ({"SUCCESS": True, "unknown": 1, "message": None}, Result("approved")),
-        ({}, Result("refused")),
-        ({"message": "no", "finishedNames": ["a"], "poll": True}, Result("refused", "no", A)),
+        ({"success": True, "finishedNames": ["a"]}, CallResult("approved")),
+        ({"SUCCESS": True, "unknown": 1, "message": None}, CallResult("approved")),
+        ({}, CallResult("refused")),
+        ({"message": "no", "finishedNames": ["a"], "poll": True}, CallResult("refused", "no", A)),
         (
             {"success": True, "poll": True, "taskId": "t", "traceId": "r", "finishedNames": ["a"]},
-            Result("polling", "", A, "t"),
+            CallResult("polling", "", A, "t"),
         ),
-        ({"success": True, "async": True, "traceId": "r"}, Result("polling", task_id="r")),
+        ({"success": True, "async": True, "traceId": "r"}, CallResult("polling", task_id="r")),
         (
             {"success": True, "poll": True, "finishedNames": ["a"]},
-            Result("refused", "it asks for polling, but gives no task id"),
+            CallResult("refused", "it asks for polling, but gives no task id"),
         ),
-        ({"message": "\x1b[2J\nx"}, Result("refused", "\\x1b[2J x")),
-        ({"message": "x" * 999}, Result("refused", "x" * 197 + "...")),
+        ({"message": "\x1b[2J\nx"}, CallResult("refused", "\\x1b[2J x")),
+        ({"message": "x" * 999}, CallResult("refused", "x" * 197 + "...")),
     ],
 )
 def test_replies_to_a_post(reply, result):
@@ -94,7 +94,7 @@ def test_replies_to_a_post(reply, result):
 
 def test_a_task_is_refused_if_the_rule_cannot_poll():
     reply = b'{"success":true,"poll":true,"taskId":"t","finishedNames":["a"]}'
-    assert read_answer(reply, can_poll=False) == Result(
+    assert read_answer(reply, can_poll=False) == CallResult(
         "refused", "it asks for polling, but the rule has no clientConfig.poll"
     )
 
@@ -102,11 +102,11 @@ def test_a_task_is_refused_if_the_rule_cannot_poll():
 @pytest.mark.parametrize(
     ("reply", "result"),
     [
-        ({"success": False, "finishedNames": ["a"]}, Result("polling", "", A)),
-        ({"success": True, "finished": True, "stop": True}, Result("approved")),
-        ({"success": True, "stop": True, "finishedNames": ["a"]}, Result("stopped", "", A)),
-        ({"finished": True}, Result("polling")),
-        ({"success": True, "message": "soon"}, Result("polling", "soon")),
+        ({"success": False, "finishedNames": ["a"]}, CallResult("polling", "", A)),
+        ({"success": True, "finished": True, "stop": True}, CallResult("approved")),
+        ({"success": True, "stop": True, "finishedNames": ["a"]}, CallResult("stopped", "", A)),
+        ({"finished": True}, CallResult("polling")),
+        ({"success": True, "message": "soon"}, CallResult("polling", "soon")),
     ],
 )
 def test_replies_to_a_poll(reply, result):
@@ -143,6 +143,6 @@ def test_an_unreadable_reply_is_an_error(body):
     ],
 )
 def test_the_poll_url_carries_the_escaped_task_id(config, query):
-    poll = poll_of(parsed(webhook(poll=config)))
-    assert str(poll.url_for("a&b")) == f"http://127.0.0.1/ask/poll?{query}"
+    poll = poll_config(parsed(webhook(poll=config)))
+    assert str(poll_url(poll, "a&b")) == f"http://127.0.0.1/ask/poll?{query}"
     assert (poll.interval, poll.timeout) == (5, 60)

@@ -2,21 +2,20 @@
 
 import pytest
 
-from oarlock_transition_rule.store.scales import scale_of
 from tests.support.transition_rule.builders import budget
-from tests.support.transition_rule.simulation import REPLACEMENT, World
+from tests.support.transition_rule.simulation import REPLACEMENT, Simulation
 
 
 def three(owner="w", desired=None):
-    world = World(budget(1)).add("a", "b", "c", owner=owner, staged=False)
+    sim = Simulation(budget(1)).add("a", "b", "c", owner=owner, staged=False)
     if desired:
-        world.desired[owner] = desired
-    world.now += 60
-    return world
+        sim.desired[owner] = desired
+    sim.now += 60
+    return sim
 
 
-def may_evict(world, name, **more):
-    return name in world.run(world.eviction(name, **more))
+def may_evict(sim, name, **more):
+    return name in sim.run(sim.eviction(name, **more))
 
 
 @pytest.mark.parametrize(
@@ -32,83 +31,67 @@ def may_evict(world, name, **more):
     ],
 )
 def test_a_dead_pod_counts_only_until_it_is_replaced(owner, desired, phase, replaced, allowed):
-    world = three(owner, desired)
-    world.finish("c", phase)
+    sim = three(owner, desired)
+    sim.finish("c", phase)
     if replaced:
-        world.add("d", owner=owner, staged=False)
-    assert may_evict(world, "a") == allowed
+        sim.add("d", owner=owner, staged=False)
+    assert may_evict(sim, "a") == allowed
 
 
 def test_dead_pods_do_not_raise_a_percentage():
-    world = World(budget("25%")).add("a", "b", "c", "d", owner="w")
-    world.desired["w"] = 4
+    sim = Simulation(budget("25%")).add("a", "b", "c", "d", owner="w")
+    sim.desired["w"] = 4
     for name in "wxyz":
-        world.add(name, owner="w", staged=False).finish(name)
-    assert world.run() == ["a"]
+        sim.add(name, owner="w", staged=False).finish(name)
+    assert sim.run() == ["a"]
 
 
 def test_one_new_pod_replaces_only_one_dead_pod():
-    world = three()
-    world.finish("b")
-    world.finish("c")
-    assert not may_evict(world.add("d", owner="w", staged=False), "a")
-    assert may_evict(world.add("e", owner="w", staged=False), "a")
+    sim = three()
+    sim.finish("b")
+    sim.finish("c")
+    assert not may_evict(sim.add("d", owner="w", staged=False), "a")
+    assert may_evict(sim.add("e", owner="w", staged=False), "a")
 
 
 def test_a_pod_that_never_finishes_terminating_counts_only_until_it_is_replaced():
-    world = three()
-    world.terminate("c")
-    assert not may_evict(world, "a")
-    assert may_evict(world.add("d", owner="w", staged=False), "a")
+    sim = three()
+    sim.terminate("c")
+    assert not may_evict(sim, "a")
+    assert may_evict(sim.add("d", owner="w", staged=False), "a")
 
 
 def test_the_spare_pod_of_a_stuck_rollout_is_no_loss():
-    world = three(desired=3).add("spare", owner="w", ready=False, staged=False)
-    assert (may_evict(world, "a"), may_evict(world, "b")) == (True, False)
+    sim = three(desired=3).add("spare", owner="w", ready=False, staged=False)
+    assert (may_evict(sim, "a"), may_evict(sim, "b")) == (True, False)
 
 
 def test_a_granted_pod_is_missing_until_its_owner_has_as_many_again():
-    world = three()
-    assert may_evict(world, "a")
-    del world.pods["a"]
-    assert not may_evict(world, "b")
-    world.add("d", owner="w", staged=False, ready=False)
-    assert not may_evict(world, "b")
-    world.set_ready("d", True)
-    assert may_evict(world, "b")
+    sim = three()
+    assert may_evict(sim, "a")
+    del sim.pods["a"]
+    assert not may_evict(sim, "b")
+    sim.add("d", owner="w", staged=False, ready=False)
+    assert not may_evict(sim, "b")
+    sim.set_ready("d", True)
+    assert may_evict(sim, "b")
 
 
 def test_the_wait_for_a_replacement_ends_with_an_event():
-    world = three()
-    may_evict(world, "a")
-    del world.pods["a"]
-    world.add("other").run()
-    assert world.plan.wake_at == world.now + REPLACEMENT
-    assert world.run(after=REPLACEMENT - 1) == []
-    assert world.run(after=1) == ["other"]
-    assert [reason for reason, _ in world.plan.warnings] == ["PodNotReplaced"]
-    assert world.ledger.headcounts == []
+    sim = three()
+    may_evict(sim, "a")
+    del sim.pods["a"]
+    sim.add("other").run()
+    assert sim.plan.wake_at == sim.now + REPLACEMENT
+    assert sim.run(after=REPLACEMENT - 1) == []
+    assert sim.run(after=1) == ["other"]
+    assert [reason for reason, _ in sim.plan.warnings] == ["PodNotReplaced"]
+    assert sim.ledger.headcounts == []
 
 
 def test_nothing_waits_for_a_pod_that_its_own_controller_deleted():
-    world = three()
-    assert may_evict(world, "a", scales_down=True)
-    world.run()
-    del world.pods["a"]
-    assert may_evict(world, "b")
-
-
-@pytest.mark.parametrize(
-    ("spec", "status", "wanted"),
-    [
-        pytest.param({}, {}, 1, id="one by default"),
-        pytest.param({"parallelism": 3, "completions": 9}, {"succeeded": 2}, 3, id="under way"),
-        pytest.param({"parallelism": 3, "completions": 9}, {"succeeded": 8}, 1, id="nearly done"),
-        pytest.param({"parallelism": 3}, {"succeeded": 1}, 0, id="its work queue is empty"),
-        pytest.param({"suspend": True}, {}, 0, id="suspended"),
-        pytest.param({}, {"conditions": [{"type": "Failed", "status": "True"}]}, 0, id="failed"),
-    ],
-)
-def test_how_many_pods_a_job_wants(spec, status, wanted):
-    job = {"kind": "Job", "metadata": {}, "spec": spec, "status": status}
-    assert scale_of(job).replicas == wanted
+    sim = three()
+    assert may_evict(sim, "a", by_controller=True)
+    sim.run()
+    del sim.pods["a"]
+    assert may_evict(sim, "b")

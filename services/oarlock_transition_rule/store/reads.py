@@ -1,0 +1,57 @@
+"""Reading many objects without asking for, or holding, more than is needed."""
+
+import asyncio
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from oarlock import Context
+from oarlock.fields import Field, paths, project
+from oarlock.keys import POD, Kind, Object
+from oarlock.kube import Kube
+from oarlock.kube.client import decode_item
+from oarlock.selectors import Selector
+from oarlock_transition_rule.model.pods import name_of
+
+_MOST_GETS = 16
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where one snapshot is read from, in the rule set's namespace."""
+
+    ctx: Context
+    kube: Kube
+    live: bool
+    """Go past the gateway's cache, if the context has one."""
+    pod_fields: Sequence[Field]
+    """Empty for whole pods."""
+
+    @property
+    def cached(self) -> bool:
+        return self.ctx.cached and not self.live
+
+    async def pods(self, selector: Selector) -> list[Object]:
+        if self.cached:
+            return await self.ctx.list(POD, selector=selector, fields=self.pod_fields)
+        # A page at a time, so that only the fields in use are ever held for all pods.
+        resource = await self.kube.discovery.resolve(POD)
+        pages = self.kube.pages(resource, self.ctx.key.namespace, {"labelSelector": str(selector)})
+        kept = paths(self.pod_fields)
+        pods = []
+        async for page in pages:
+            decoded = (decode_item(item, resource).whole() for item in page.items or ())
+            pods += [project(pod, kept) if kept else pod for pod in decoded]
+        return pods
+
+
+async def read_named(
+    ctx: Context, kind: Kind, names: Collection[str], fields: Sequence[Field], *, live: bool
+) -> list[Object]:
+    """Those that exist: one by one while they are few, else picked from a list."""
+    if len(names) > _MOST_GETS:
+        listed = await ctx.list(kind, fields=fields, optional=True, live=live)
+        return [obj for obj in listed if name_of(obj) in names]
+    found = await asyncio.gather(
+        *(ctx.get(kind, name, fields=fields, optional=True, live=live) for name in names)
+    )
+    return [obj for obj in found if obj]
