@@ -1,5 +1,6 @@
 """Stages, conditions and unavailability functions: the built-in ones and an operator's own."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -15,6 +16,8 @@ T = TypeVar("T")
 Predicate = Callable[[Object], bool]
 Unavailability = Callable[[Object], tuple[bool, float | None]]
 """Whether a pod is unavailable, and in how many seconds to ask again, if at all."""
+
+_LONGEST_RECHECK_SECONDS = 86400.0
 
 
 class ExtensionFailed(OarlockError):
@@ -73,9 +76,16 @@ class Extensions:
     def _unavailable(self, name: str, pod: Object) -> tuple[bool, float | None]:
         def checked() -> tuple[bool, float | None]:
             unavailable, recheck = self.unavailability[name](pod)
-            return bool(unavailable), None if recheck is None else float(recheck)
+            return bool(unavailable), None if recheck is None else _bounded(float(recheck))
 
         return call_extension(f"the unavailability function {name}", checked)
+
+
+def _bounded(seconds: float) -> float:
+    """No timer can hold infinity, and NaN would hide the delays that it is compared with."""
+    if math.isnan(seconds):
+        return _LONGEST_RECHECK_SECONDS
+    return min(seconds, _LONGEST_RECHECK_SECONDS)
 
 
 def call_extension(what: str, call: Callable[[], T]) -> T:

@@ -74,6 +74,13 @@ def test_the_shortest_recheck_delay_wakes_the_rule_set(installed):
     assert (sim.run(), sim.plan.wake_at) == ([], sim.now + 7)
 
 
+@pytest.mark.parametrize("seconds", ["inf", "1e300", "nan"])
+def test_a_recheck_delay_that_no_timer_can_hold_becomes_a_day(installed, seconds):
+    sim = Simulation(budget(1), extensions=installed)
+    sim.add("a", staged=False, annotations={"warming": seconds}).run()
+    assert sim.plan.wake_at == sim.now + 86400
+
+
 def test_a_name_may_be_registered_once(installed):
     with pytest.raises(InvalidInput, match="the name first is registered twice"):
         configured(conditions="{first: a=b}")
