@@ -10,18 +10,18 @@ from prometheus_client import REGISTRY
 from oarlock import Context, Controller, Done, Key, Kind, Reads, Root
 from oarlock.admission import Allow, Review, Verdict, Webhook
 from oarlock.keys import POD
-from oarlock_cpu_boost.admission import MUTATE_PATH, VALIDATE_PATH, validate_boost
-from oarlock_cpu_boost.boosts import BOOST, parse_boost
-from oarlock_cpu_boost.constraints import LIMIT_RANGE, RESOURCE_QUOTA
-from oarlock_cpu_boost.marks import ANNOTATION_PATH, LABEL_PATH, MARK
-from oarlock_cpu_boost.metrics import BoostMetrics
-from oarlock_cpu_boost.pod_webhook import PodWebhook
-from oarlock_cpu_boost.pods import PodReconciler
-from oarlock_cpu_boost.quota_relief import QuotaRelief
-from oarlock_cpu_boost.refusals import Refusals
+from oarlock_cpu_boost.api.metrics import BoostMetrics
+from oarlock_cpu_boost.api.pod_webhook import PodWebhook
+from oarlock_cpu_boost.boosts.reconciler import BoostReconciler
+from oarlock_cpu_boost.decide.admission import MUTATE_PATH, VALIDATE_PATH, validate_boost
+from oarlock_cpu_boost.decide.counter import Tally
+from oarlock_cpu_boost.decide.refusals import Refusals
+from oarlock_cpu_boost.model.boost import BOOST, parse_boost
+from oarlock_cpu_boost.model.marks import ANNOTATION_PATH, LABEL_PATH, MARK
+from oarlock_cpu_boost.model.quotas import LIMIT_RANGE, RESOURCE_QUOTA
+from oarlock_cpu_boost.pods.early_revert import QuotaRelief
+from oarlock_cpu_boost.pods.reconciler import PodReconciler
 from oarlock_cpu_boost.settings import CpuBoostSettings
-from oarlock_cpu_boost.status import BoostReconciler
-from oarlock_cpu_boost.tally import Tally
 
 _WEBHOOK_CONFIGURATION = Kind("MutatingWebhookConfiguration", "admissionregistration.k8s.io", "v1")
 _UPSTREAM_CONFIGURATION = "kube-startup-cpu-boost-mutating-webhook-configuration"

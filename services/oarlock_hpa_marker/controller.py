@@ -28,11 +28,13 @@ from oarlock.kube import Forbidden, Invalid, NotFound
 from oarlock.service import Service
 from oarlock.util.shared_reads import SharedReads
 from oarlock.util.write_limit import WriteLimit
-from oarlock_hpa_marker import autoscalers, guard, label, status
-from oarlock_hpa_marker.autoscalers import Autoscalers, naming
-from oarlock_hpa_marker.label import Release
+from oarlock_hpa_marker import status
+from oarlock_hpa_marker.decide import guard, label
+from oarlock_hpa_marker.decide.label import Release
+from oarlock_hpa_marker.discovery import Survey, is_scalable, read_definition, take_survey
+from oarlock_hpa_marker.model import autoscalers
+from oarlock_hpa_marker.model.autoscalers import Autoscalers, naming
 from oarlock_hpa_marker.settings import MarkerSettings
-from oarlock_hpa_marker.survey import Survey, is_scalable, read_definition, take_survey
 
 _UNWANTED = "no qualifying autoscaler names it"
 _GUARD_SECONDS = 2.5

@@ -7,7 +7,7 @@ from oarlock import Kind
 from oarlock.cluster.gateway_client import GatewayClient, GatewayUnavailable
 from oarlock.errors import OarlockError, describe
 from oarlock.queries import Query
-from oarlock_hpa_marker.survey import Survey
+from oarlock_hpa_marker.discovery import Survey
 
 _GATEWAY_SECONDS = 3.0
 

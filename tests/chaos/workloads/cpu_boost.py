@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from oarlock.objects import condition
 from oarlock.testing import ApiError, eventually
-from oarlock_cpu_boost.marks import MARK
+from oarlock_cpu_boost.model.marks import MARK
 from tests.support.cpu_boost.builders import (
     READY,
     boost,
@@ -22,7 +22,7 @@ from tests.support.cpu_boost.builders import (
     quota,
     seconds,
 )
-from tests.support.cpu_boost.space import KIND, Space, deployment, resources, starting
+from tests.support.cpu_boost.namespace import KIND, Space, deployment, resources, starting
 from tests.support.faults.admission_neighbours import limit_policy, resizing_webhook, sets
 
 MOST_PODS = 10

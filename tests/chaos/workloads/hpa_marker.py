@@ -7,7 +7,7 @@ import itertools
 
 from oarlock.keys import HPA
 from oarlock.testing import eventually
-from oarlock_hpa_marker.label import UPSTREAM_MANAGER
+from oarlock_hpa_marker.decide.label import UPSTREAM_MANAGER
 from tests.support.hpa_marker.builders import LABEL, hpa, label_of, reference, workload
 from tests.support.hpa_marker.targets import Targets
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.cpu_boost.space import Space
+from tests.support.cpu_boost.namespace import Space
 
 
 @pytest.fixture

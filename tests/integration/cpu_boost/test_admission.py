@@ -3,8 +3,8 @@
 import pytest
 
 from oarlock.testing import ApiError, eventually
-from oarlock_cpu_boost.marks import MARK
-from tests.support.cpu_boost.admissions import KEEPING_LIMITS, REMOVING_LIMITS
+from oarlock_cpu_boost.model.marks import MARK
+from tests.support.cpu_boost.admission_cases import KEEPING_LIMITS, REMOVING_LIMITS
 from tests.support.cpu_boost.builders import (
     boost,
     container,
@@ -14,7 +14,7 @@ from tests.support.cpu_boost.builders import (
     percent,
     pod,
 )
-from tests.support.cpu_boost.space import (
+from tests.support.cpu_boost.namespace import (
     BOOSTED,
     GATED,
     KIND,

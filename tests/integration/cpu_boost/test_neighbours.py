@@ -6,9 +6,9 @@ import pytest
 
 from oarlock.objects import condition
 from oarlock.testing import ApiError, consistently, eventually
-from oarlock_cpu_boost.marks import MARK
+from oarlock_cpu_boost.model.marks import MARK
 from tests.support.cpu_boost.builders import boost, container, cpu_of, marks_of, percent, pod, quota
-from tests.support.cpu_boost.space import (
+from tests.support.cpu_boost.namespace import (
     BOOSTED,
     KIND,
     NAME,

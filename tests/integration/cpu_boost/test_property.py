@@ -6,7 +6,7 @@ import random
 import pytest
 
 from oarlock.testing import ApiError, eventually
-from oarlock_cpu_boost.marks import MARK
+from oarlock_cpu_boost.model.marks import MARK
 from tests.support.cpu_boost.builders import (
     boost,
     container,
@@ -17,7 +17,7 @@ from tests.support.cpu_boost.builders import (
     pod,
     quota,
 )
-from tests.support.cpu_boost.space import GATED, KIND, NAME, resources, spaces, together
+from tests.support.cpu_boost.namespace import GATED, KIND, NAME, resources, spaces, together
 
 CPUS = ["0", "1m", "100m", "250m", "333m", "500m", "1", "1100m", "2", "4"]
 PODS_PER_WORLD = 12

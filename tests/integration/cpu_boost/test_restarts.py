@@ -4,7 +4,7 @@ import pytest
 
 from oarlock.testing import eventually
 from tests.support.cpu_boost.builders import boost, container, cpu_of, marks_of, quota
-from tests.support.cpu_boost.space import BOOSTED, KIND, NAME, ORIGINAL, marked, starting
+from tests.support.cpu_boost.namespace import BOOSTED, KIND, NAME, ORIGINAL, marked, starting
 from tests.support.faults.api_proxy import ApiProxy
 
 

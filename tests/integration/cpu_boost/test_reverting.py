@@ -9,7 +9,7 @@ import pytest
 from oarlock import times
 from oarlock.testing import consistently, eventually
 from oarlock.v1.controller_pb2 import OUTCOME_TERMINAL
-from oarlock_cpu_boost.marks import MARK
+from oarlock_cpu_boost.model.marks import MARK
 from tests.support.cpu_boost.builders import (
     READY,
     boost,
@@ -20,7 +20,7 @@ from tests.support.cpu_boost.builders import (
     pod,
     seconds,
 )
-from tests.support.cpu_boost.space import (
+from tests.support.cpu_boost.namespace import (
     BOOSTED,
     GATED,
     KIND,

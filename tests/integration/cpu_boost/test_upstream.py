@@ -7,7 +7,7 @@ import yaml
 
 from oarlock.testing import eventually
 from tests.support.cpu_boost.builders import cpu_of, marks_of
-from tests.support.cpu_boost.space import KIND, NAME, ORIGINAL, Space
+from tests.support.cpu_boost.namespace import KIND, NAME, ORIGINAL, Space
 from tests.support.upstream import UPSTREAM, UPSTREAM_MARKS
 
 pytestmark = UPSTREAM_MARKS

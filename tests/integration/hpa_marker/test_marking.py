@@ -6,7 +6,7 @@ from oarlock.keys import HPA
 from oarlock.objects import condition, merge
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_TERMINAL
-from oarlock_hpa_marker.label import MANAGER, UPSTREAM_MANAGER, owners
+from oarlock_hpa_marker.decide.label import MANAGER, UPSTREAM_MANAGER, owners
 from tests.support.hpa_marker.builders import LABEL, hpa, label_of, reference, workload
 from tests.support.hpa_marker.targets import ACCOUNT, DEPLOYMENT, NAME
 

@@ -2,7 +2,7 @@
 
 import json
 
-from oarlock_cpu_boost.marks import MARK
+from oarlock_cpu_boost.model.marks import MARK
 
 READY = {"podCondition": {"type": "Ready", "status": "True"}}
 

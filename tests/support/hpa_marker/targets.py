@@ -3,7 +3,7 @@
 from oarlock.keys import HPA
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_DONE
-from oarlock_hpa_marker.label import UPSTREAM_MANAGER
+from oarlock_hpa_marker.decide.label import UPSTREAM_MANAGER
 from tests.support.hpa_marker.builders import LABEL, hpa, label_of, workload
 
 NAME = "hpa-marker"

@@ -1,0 +1,1 @@
+"""What the service serves: two admission webhooks, and metrics."""

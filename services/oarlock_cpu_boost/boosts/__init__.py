@@ -1,0 +1,1 @@
+"""Writes to StartupCPUBoosts: their counts and their conditions."""

@@ -1,0 +1,1 @@
+"""What to boost, when to revert it, and what to report. No I/O."""

@@ -1,0 +1,1 @@
+"""Boosts, pods, LimitRanges and quotas, parsed and checked. No I/O."""

@@ -1,0 +1,191 @@
+"""A StartupCPUBoost, read and checked."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from oarlock import pause
+from oarlock.errors import InvalidInput
+from oarlock.fields import dig
+from oarlock.keys import Kind, Object
+from oarlock.objects import annotations, is_terminating
+from oarlock.selectors import Selector, is_label_value
+from oarlock_cpu_boost.decide.expiry import HOLD_AFTER, DurationPolicy, parse_hold
+from oarlock_cpu_boost.model.cpu import Amounts, millis
+from oarlock_cpu_boost.model.patterns import PatternBudget
+
+T = TypeVar("T")
+
+BOOST = Kind("StartupCPUBoost", "autoscaling.x-k8s.io", "v1alpha1")
+MAX_CPU = "oarlock.dev/max-cpu"
+LIMITS_ONLY = "oarlock.dev/limits-only"
+
+_POLICIES = "spec.resourcePolicy.containerPolicies"
+
+
+@dataclass(frozen=True)
+class ContainerPolicy:
+    matches: Callable[[str], object]
+    percentage: int
+    """Zero where the values are fixed."""
+    fixed: Amounts
+
+    def raised(self, cpu: Amounts) -> Amounts:
+        return Amounts(*map(self._raise, cpu, self.fixed))
+
+    def _raise(self, old: int | None, target: int | None) -> int | None:
+        if old is None:
+            return None
+        if self.percentage:
+            return -(-old * (100 + self.percentage) // 1000) * 10  # up to a multiple of 10m
+        return max(old, target or 0)
+
+
+@dataclass
+class Boost:
+    obj: Object
+    selector: Selector | None = None
+    policies: list[ContainerPolicy] = field(default_factory=list)
+    max_cpu: int | None = None
+    limits_only: bool = False
+    problems: list[tuple[str, str]] = field(default_factory=list)
+    """Each a field, and why the boost is refused for it."""
+    warnings: list[str] = field(default_factory=list)
+    unusable: str = ""
+    """Why it boosts nothing."""
+
+    @property
+    def name(self) -> str:
+        name: str = self.obj["metadata"].get("name", "")
+        return name
+
+    @property
+    def version(self) -> object:
+        """Changes when the boost is edited or replaced, and not with its status."""
+        return self.obj["metadata"].get("uid"), self.obj["metadata"].get("generation")
+
+    @property
+    def paused(self) -> bool:
+        return pause.ANNOTATION in annotations(self.obj)
+
+    def policy_for(self, container: str) -> ContainerPolicy | None:
+        return next((policy for policy in self.policies if policy.matches(container)), None)
+
+
+def choose(boosts: Iterable[Boost], labels: Mapping[str, str]) -> Boost | None:
+    """The one boost for a pod: the oldest that selects it, then the lowest name."""
+    return min(
+        (b for b in boosts if not b.unusable and b.selector and b.selector.matches(labels)),
+        key=lambda boost: (boost.obj["metadata"].get("creationTimestamp", ""), boost.name),
+        default=None,
+    )
+
+
+def parse_boost(obj: Object) -> Boost:
+    """Never raises for an object that fits the schema: all its faults are in `problems`."""
+    boost = Boost(obj)
+    if not is_label_value(boost.name):
+        problem = "must be at most 63 characters, since it becomes a label's value on pods"
+        boost.problems.append(("metadata.name", problem))
+    _read_selector(boost)
+    patterns = PatternBudget()
+    for index, entry in enumerate(dig(obj, *_POLICIES.split("."), default=())):
+        _read_policy(boost, f"{_POLICIES}[{index}]", entry, patterns)
+    _read_durations(boost)
+    _read_annotations(boost)
+    if boost.problems:
+        boost.unusable = "; ".join(f"{where}: {problem}" for where, problem in boost.problems)
+    elif not DurationPolicy.of(obj).can_end:
+        boost.unusable = "spec.durationPolicy.podCondition: needs both a type and a status"
+    elif is_terminating(obj):
+        boost.unusable = "it is being deleted"
+    return boost
+
+
+def _checked(boost: Boost, where: str, parse: Callable[..., T], value: object) -> T | None:
+    try:
+        return parse(value)
+    except InvalidInput as error:
+        boost.problems.append((where, str(error)))
+        return None
+
+
+def _read_selector(boost: Boost) -> None:
+    boost.selector = _checked(boost, "selector", Selector.from_spec, boost.obj.get("selector"))
+    if boost.selector and not boost.selector.requirements:
+        boost.warnings.append(
+            "selector is empty, so every pod in the namespace is selected; "
+            "it belongs beside spec, not inside it"
+        )
+
+
+def _read_policy(boost: Boost, where: str, entry: Object, patterns: PatternBudget) -> None:
+    name, rule = entry.get("containerName"), entry.get("matchContainers")
+    for one, other in (
+        ("containerName", "matchContainers"),
+        ("percentageIncrease", "fixedResources"),
+    ):
+        if bool(entry.get(one)) == bool(entry.get(other)):
+            boost.problems.append((where, f"needs exactly one of {one} and {other}"))
+    if name:
+        boost.warnings.append(f"{where}.containerName is deprecated: use matchContainers")
+
+    matches: Callable[[str], object] | None
+    if rule and rule["type"] == "RegexName":
+        matches = _checked(boost, f"{where}.matchContainers.value", patterns.compile, rule["value"])
+    else:
+        matches = {rule["value"] if rule else name}.__contains__
+    given = entry.get("fixedResources") or {}
+    fixed = [
+        _checked(boost, f"{where}.fixedResources.{side}", millis, given.get(side, 0))
+        for side in ("requests", "limits")
+    ]
+    if matches:
+        percentage = dig(entry, "percentageIncrease", "value", default=0)
+        boost.policies.append(ContainerPolicy(matches, percentage, Amounts(*fixed)))
+
+
+def _read_durations(boost: Boost) -> None:
+    given = dig(boost.obj, "spec", "durationPolicy", default={})
+    policy = DurationPolicy.of(boost.obj)
+    if given.get("podCondition") is None:
+        if not policy.fixed:
+            problem = "needs fixedDuration, podCondition or both"
+            boost.problems.append(("spec.durationPolicy", problem))
+        elif policy.hold:
+            boost.warnings.append(f"{HOLD_AFTER} has no effect without a podCondition")
+    elif not policy.condition:
+        effect = "it is never met" if policy.fixed else "it is never met, and no pod is boosted"
+        boost.warnings.append(
+            f"spec.durationPolicy.podCondition is incomplete: without type and status {effect}"
+        )
+    elif policy.condition[1] not in ("True", "False", "Unknown"):
+        boost.warnings.append(
+            'spec.durationPolicy.podCondition.status is compared exactly: pods use "True", '
+            '"False" and "Unknown"'
+        )
+
+
+def _read_annotations(boost: Boost) -> None:
+    given = annotations(boost.obj)
+
+    def read(key: str, parse: Callable[[str], T]) -> T | None:
+        where = f"metadata.annotations[{key}]"
+        return _checked(boost, where, parse, given[key]) if key in given else None
+
+    read(HOLD_AFTER, parse_hold)
+    boost.max_cpu = read(MAX_CPU, _positive_cpu)
+    boost.limits_only = bool(read(LIMITS_ONLY, _boolean))
+
+
+def _positive_cpu(text: str) -> int:
+    if (amount := millis(text)) <= 0:
+        raise InvalidInput(f"{text[:40]!r} is not above zero")
+    return amount
+
+
+def _boolean(text: str) -> bool:
+    word = text.strip().lower()
+    if word not in ("true", "false"):
+        raise InvalidInput(f"{text[:40]!r} is neither true nor false")
+    return word == "true"

@@ -1,0 +1,1 @@
+"""Writes to pods: reverting a boost, and boosting again after a restart."""

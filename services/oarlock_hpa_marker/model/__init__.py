@@ -1,0 +1,1 @@
+"""Autoscalers, and the kinds that they can scale. No I/O."""

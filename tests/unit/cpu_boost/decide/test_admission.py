@@ -1,0 +1,162 @@
+import copy
+from datetime import UTC, datetime
+
+import pytest
+
+from oarlock_cpu_boost.decide.admission import boost_pod
+from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.cpu import Amounts
+from oarlock_cpu_boost.model.marks import MARK
+from oarlock_cpu_boost.model.quotas import Constraints, parse_quota, parse_ranges
+from tests.support.cpu_boost.admission_cases import KEEPING_LIMITS, REMOVING_LIMITS
+from tests.support.cpu_boost.builders import (
+    boost,
+    container,
+    cpu_of,
+    limit_range,
+    marks_of,
+    owner_of,
+    percent,
+    pod,
+    quota,
+)
+
+NOW = datetime(2026, 1, 31, 10, 0, tzinfo=UTC)
+
+
+def admit(the_pod, the_boost, around=(), remove_limits=False):
+    """The pod as patched, and the warnings."""
+    quotas = [parse_quota(obj) for obj in around if obj["kind"] == "ResourceQuota"]
+    constraints = Constraints(
+        [entry for obj in around if obj["kind"] == "LimitRange" for entry in parse_ranges(obj)],
+        [each for each in quotas if each.covers(the_pod)],
+    )
+    verdict, _ = boost_pod(
+        the_pod, parse_boost(the_boost), constraints, NOW, remove_limits=remove_limits
+    )
+    result = copy.deepcopy(the_pod)
+    for step in verdict.patch:
+        *parents, last = (part.replace("~1", "/") for part in step["path"].split("/")[1:])
+        target = result
+        for part in parents:
+            target = target[int(part) if isinstance(target, list) else part]
+        if step["op"] == "remove":
+            del target[last]
+        else:
+            target[last] = step["value"]
+    return result, "\n".join(verdict.warnings)
+
+
+@pytest.mark.parametrize(
+    ("case", "remove_limits"),
+    [pytest.param(case, False, id=name) for name, case in KEEPING_LIMITS.items()]
+    + [pytest.param(c, True, id=f"{name}, removing limits") for name, c in REMOVING_LIMITS.items()],
+)
+def test_admission(case, remove_limits):
+    result, warnings = admit(case.pod, case.boost, case.around, remove_limits)
+    assert cpu_of(result) == case.cpu
+    assert bool(marks_of(result)) == bool(owner_of(result)) == case.marked
+    assert result["spec"].get("initContainers") == case.pod["spec"].get("initContainers")
+    assert case.warning in warnings
+    assert bool(warnings) == bool(case.warning)
+
+
+@pytest.mark.parametrize(
+    ("old", "percentage", "new"),
+    [
+        ("100m", 10, "110m"),
+        ("1", 20, "1200m"),
+        ("500m", 50, "750m"),
+        ("250m", 50, "380m"),
+        ("333m", 10, "370m"),
+        ("100m", 1, "110m"),
+        ("1m", 1, "10m"),
+        ("1500m", 100, "3"),
+    ],
+)
+def test_a_percentage_is_exact_and_rounds_up_to_10m(old, percentage, new):
+    result, _ = admit(pod(container(f"{old}/none")), boost(percent(percentage)))
+    assert cpu_of(result) == f"{new}/none"
+
+
+def test_the_marks_hold_only_values_that_existed():
+    result, _ = admit(pod(container(), container("250m/none", name="b"), labels={}), boost())
+    assert owner_of(result) == "web"
+    assert marks_of(result) == {
+        "state": "Active",
+        "timestamp": "2026-01-31T10:00:00.000000Z",
+        "initCPURequests": {"app": "500m", "b": "250m"},
+        "initCPULimits": {"app": "1"},
+        "boostedCPURequests": {"app": "750m", "b": "380m"},
+        "boostedCPULimits": {"app": "1500m"},
+    }
+    assert "initCPULimits" not in marks_of(admit(pod(container("250m/none")), boost())[0])
+
+
+def test_a_copy_of_a_reverted_pod_is_boosted_from_its_own_values():
+    text = '{"state":"Reverted","timestamp":"2025-01-01T00:00:00Z","initCPURequests":{"app":"9"}}'
+    result, _ = admit(pod(annotations={MARK: text}), boost())
+    assert cpu_of(result) == "750m/1500m"
+    assert marks_of(result)["initCPURequests"] == {"app": "500m"}
+
+
+@pytest.mark.parametrize(
+    ("the_pod", "around"),
+    [
+        pytest.param(pod(container("2/1")), [], id="request above limit"),
+        pytest.param(pod(), [limit_range(min="600m")], id="below a LimitRange min"),
+        pytest.param(pod(annotations={"kubernetes.io/config.mirror": "x"}), [], id="static"),
+        pytest.param(pod(*(container(name=f"c{n}") for n in range(65))), [], id="65 containers"),
+    ],
+)
+def test_a_pod_that_could_not_be_put_back_is_not_boosted(the_pod, around):
+    result, warnings = admit(the_pod, boost(), around)
+    assert result == the_pod
+    assert "the pod is not boosted" in warnings
+
+
+def test_a_name_that_no_container_may_have_is_not_searched():
+    result, _ = admit(pod(container(name="a" * 64), container(name="a" * 63)), boost())
+    assert cpu_of(result) == "500m/1 750m/1500m"
+
+
+def test_quota_room_is_what_is_left_under_the_lower_of_spec_and_status():
+    status = {"hard": {"cpu": "3", "limits.cpu": "4"}, "used": {"cpu": "500m", "limits.cpu": "1"}}
+    obj = quota({"cpu": "2", "limits.cpu": "8"}) | {"status": status}
+    assert parse_quota(obj).room == Amounts(1500, 3000)
+
+
+def test_a_quota_is_charged_the_overhead_too():
+    result, _ = admit(pod(overhead={"cpu": "300m"}), boost(), [quota({"cpu": "1"})])
+    assert cpu_of(result) == "500m/1"
+
+
+def priority(operator, *values):
+    return {"scopeName": "PriorityClass", "operator": operator, "values": list(values)}
+
+
+ACROSS = {
+    "podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"namespaces": ["a"]}]}
+}
+
+
+@pytest.mark.parametrize(
+    ("scope", "spec", "covered"),
+    [
+        ({"scopeName": "Terminating"}, {"activeDeadlineSeconds": 5}, True),
+        ({"scopeName": "NotTerminating"}, {"activeDeadlineSeconds": 5}, False),
+        ({"scopeName": "NotBestEffort"}, {}, True),
+        ({"scopeName": "BestEffort"}, {}, False),
+        (priority("In", "high"), {"priorityClassName": "high"}, True),
+        (priority("In", "high"), {}, False),
+        (priority("NotIn", "high"), {}, True),
+        (priority("Exists"), {}, False),
+        (priority("DoesNotExist"), {}, True),
+        ({"scopeName": "CrossNamespacePodAffinity"}, {"affinity": ACROSS}, True),
+        ({"scopeName": "CrossNamespacePodAffinity"}, {}, False),
+        ({"scopeName": "FromTheFuture"}, {}, True),
+    ],
+)
+def test_quota_scopes(scope, spec, covered):
+    scoped = quota({"cpu": "1"}, scopeSelector={"matchExpressions": [scope]})
+    assert parse_quota(scoped).covers(pod(**spec)) is covered
