@@ -2,8 +2,8 @@
 
 from enum import Enum, auto
 
-from oarlock import Object
 from oarlock.fields import dig
+from oarlock.keys import Object
 from oarlock.objects import labels
 
 VALUE = "true"
@@ -21,28 +21,28 @@ class Release(Enum):
     """A merge patch, since an apply cannot take away what Karmada's marker wrote."""
 
 
-def is_marked(target: Object | None, label: str) -> bool:
-    return labels(target).get(label) == VALUE
+def is_marked(target: Object | None, label_key: str) -> bool:
+    return labels(target).get(label_key) == VALUE
 
 
-def owners(target: Object, label: str) -> set[str]:
+def owners(target: Object, label_key: str) -> set[str]:
     """The field managers of the label. A cached object shows only ours and upstream's."""
     return {
         entry.get("manager", "")
         for entry in dig(target, "metadata", "managedFields", default=())
-        if f"f:{label}" in dig(entry, "fieldsV1", "f:metadata", "f:labels", default=())
+        if f"f:{label_key}" in dig(entry, "fieldsV1", "f:metadata", "f:labels", default=())
     }
 
 
-def release(target: Object, label: str) -> Release:
-    managers = owners(target, label)
-    if is_marked(target, label) and managers - {MANAGER} == {UPSTREAM_MANAGER}:
+def how_to_release(target: Object, label_key: str) -> Release:
+    managers = owners(target, label_key)
+    if is_marked(target, label_key) and managers - {MANAGER} == {UPSTREAM_MANAGER}:
         return Release.REMOVE
     return Release.WITHDRAW if MANAGER in managers else Release.LEAVE
 
 
-def claim(target: Object, wanted: dict[str, str]) -> Object:
-    """An apply after which we own these labels and nothing else.
+def apply_body(target: Object, wanted: dict[str, str]) -> Object:
+    """A server-side apply after which we own these labels and nothing else.
 
     The UID keeps it from landing on a namesake, or creating a target that has just gone.
     """

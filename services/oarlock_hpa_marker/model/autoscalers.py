@@ -2,12 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Self
 
-from oarlock import Key, KeyFields, Kind, Object, Root
 from oarlock.fields import Path, dig
-from oarlock.keys import HPA
+from oarlock.keys import HPA, Key, Kind, Object
 from oarlock.objects import annotations, labels
+from oarlock.roots import KeyFields, Root
 
 Mode = Literal["propagated", "all"]
 
@@ -21,12 +21,14 @@ POLICY_LABELS = (
 
 _REFERENCE: Path = ("spec", "scaleTargetRef")
 TARGET_NAME: Path = (*_REFERENCE, "name")
-_TARGET = ((*_REFERENCE, "apiVersion"), (*_REFERENCE, "kind"), TARGET_NAME)
+_TARGET_FIELDS = ((*_REFERENCE, "apiVersion"), (*_REFERENCE, "kind"), TARGET_NAME)
 _KEY_FIELDS = {
-    HPA: KeyFields(*_TARGET),
-    SCALED_OBJECT: KeyFields(*_TARGET, default_api_version="apps/v1", default_kind="Deployment"),
+    HPA: KeyFields(*_TARGET_FIELDS),
+    SCALED_OBJECT: KeyFields(
+        *_TARGET_FIELDS, default_api_version="apps/v1", default_kind="Deployment"
+    ),
 }
-KINDS = tuple(_KEY_FIELDS)
+AUTOSCALER_KINDS = tuple(_KEY_FIELDS)
 _PAUSED_REPLICAS = "autoscaling.keda.sh/paused-replicas"
 
 
@@ -53,17 +55,17 @@ def scales_to_zero(autoscaler: Object) -> bool:
 
 
 @dataclass(frozen=True)
-class Autoscalers:
-    """One kind of autoscaler, under one mode."""
+class AutoscalerSource:
+    """One kind of autoscaler under one mode: how it is watched, and which ones count."""
 
     root: Root
     mode: Mode
 
     @classmethod
-    def of(cls, kind: Kind, mode: Mode) -> "Autoscalers":
+    def of(cls, kind: Kind, mode: Mode) -> Self:
         # The fields differ by mode, so a change of mode changes Describe and queues every key.
-        claims = POLICY_LABELS if mode == "propagated" else ()
-        fields = (_REFERENCE, *(("metadata", "labels", label) for label in claims))
+        watched_labels = POLICY_LABELS if mode == "propagated" else ()
+        fields = (_REFERENCE, *(("metadata", "labels", label) for label in watched_labels))
         return cls(Root(kind, fields=fields, key=_KEY_FIELDS[kind]), mode)
 
     def qualifying(self, objects: Iterable[Object], target: Key) -> list[Object]:
@@ -79,7 +81,7 @@ class Autoscalers:
         ]
 
 
-def naming(autoscalers: list[Object]) -> str:
+def describe_scaling(autoscalers: list[Object]) -> str:
     """`HorizontalPodAutoscaler web scales it`, for a summary."""
     first, others = autoscalers[0], len(autoscalers) - 1
     who = f"{first['kind']} {first['metadata']['name']}"

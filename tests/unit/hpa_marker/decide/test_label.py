@@ -1,6 +1,6 @@
 import pytest
 
-from oarlock_hpa_marker.decide.label import MANAGER, UPSTREAM_MANAGER, Release, release
+from oarlock_hpa_marker.decide.label import MANAGER, UPSTREAM_MANAGER, Release, how_to_release
 from tests.support.hpa_marker.builders import CLAIM, LABEL, workload
 
 
@@ -40,4 +40,4 @@ def owning(manager, key=LABEL):
 def test_only_a_markers_label_is_released(value, managed, how):
     target = workload(labels={LABEL: value} if value else {})
     target["metadata"]["managedFields"] = managed
-    assert release(target, LABEL) is how
+    assert how_to_release(target, LABEL) is how

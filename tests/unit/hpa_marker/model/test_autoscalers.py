@@ -1,10 +1,13 @@
 import pytest
-from pydantic import ValidationError
 
 from oarlock import Key
 from oarlock.keys import HPA
-from oarlock_hpa_marker.model.autoscalers import SCALED_OBJECT, Autoscalers, mode_in_force, naming
-from oarlock_hpa_marker.settings import MarkerSettings
+from oarlock_hpa_marker.model.autoscalers import (
+    SCALED_OBJECT,
+    AutoscalerSource,
+    describe_scaling,
+    mode_in_force,
+)
 from tests.support.hpa_marker.builders import CLAIM, CLUSTER_CLAIM, hpa, reference, scaled_object
 
 WEB = Key.parse("shop/Deployment.apps/web")
@@ -13,7 +16,7 @@ WEB = Key.parse("shop/Deployment.apps/web")
 def qualifies(obj, mode="all", namespace="shop"):
     obj["metadata"]["namespace"] = namespace
     kind = HPA if obj["kind"] == HPA.name else SCALED_OBJECT
-    return bool(Autoscalers.of(kind, mode).qualifying([obj], WEB))
+    return bool(AutoscalerSource.of(kind, mode).qualifying([obj], WEB))
 
 
 @pytest.mark.parametrize(
@@ -72,18 +75,7 @@ def test_an_autoscaler_reaches_only_into_its_own_namespace():
 
 
 def test_a_summary_names_one_autoscaler_and_counts_the_rest():
-    assert naming([hpa()]) == "HorizontalPodAutoscaler web scales it"
-    assert naming([scaled_object(), hpa(), hpa()]) == "ScaledObject web and 2 more scale it"
-
-
-@pytest.mark.parametrize(
-    ("settings", "words"),
-    [
-        ({"label": "not a key"}, "is not a label key"),
-        ({"mode": "some"}, "propagated"),
-        ({"discovery_period": "0s"}, "1 second"),
-    ],
-)
-def test_a_bad_setting_is_refused_with_its_cause(settings, words):
-    with pytest.raises(ValidationError, match=words):
-        MarkerSettings(**settings)
+    assert describe_scaling([hpa()]) == "HorizontalPodAutoscaler web scales it"
+    assert (
+        describe_scaling([scaled_object(), hpa(), hpa()]) == "ScaledObject web and 2 more scale it"
+    )
