@@ -1,4 +1,4 @@
-"""cpu-boost: its roots, its webhooks, and what they keep in memory."""
+"""cpu-boost's entry point: declares its roots, and connects the reconcilers and the webhooks."""
 
 import asyncio
 from collections import defaultdict
@@ -8,25 +8,26 @@ from datetime import timedelta
 from prometheus_client import REGISTRY
 
 from oarlock import Context, Controller, Done, Key, Kind, Reads, Root
-from oarlock.admission import Allow, Review, Verdict, Webhook
+from oarlock.admission import Allow, Webhook
 from oarlock.keys import POD
+from oarlock_cpu_boost.api.boost_webhook import VALIDATE_PATH, admit_boost
 from oarlock_cpu_boost.api.metrics import BoostMetrics
-from oarlock_cpu_boost.api.pod_webhook import PodWebhook
+from oarlock_cpu_boost.api.pod_webhook import MUTATE_PATH, PodWebhook
 from oarlock_cpu_boost.boosts.reconciler import BoostReconciler
-from oarlock_cpu_boost.decide.admission import MUTATE_PATH, VALIDATE_PATH, validate_boost
-from oarlock_cpu_boost.decide.counter import Tally
-from oarlock_cpu_boost.decide.refusals import Refusals
+from oarlock_cpu_boost.decide.counter import ContainerCounter
+from oarlock_cpu_boost.decide.refusals import RefusalTracker
 from oarlock_cpu_boost.model.boost import BOOST, parse_boost
+from oarlock_cpu_boost.model.limit_ranges import LIMIT_RANGE
 from oarlock_cpu_boost.model.marks import ANNOTATION_PATH, LABEL_PATH, MARK
-from oarlock_cpu_boost.model.quotas import LIMIT_RANGE, RESOURCE_QUOTA
-from oarlock_cpu_boost.pods.early_revert import QuotaRelief
+from oarlock_cpu_boost.model.quotas import RESOURCE_QUOTA
+from oarlock_cpu_boost.pods.early_revert import EarlyReverter
 from oarlock_cpu_boost.pods.reconciler import PodReconciler
 from oarlock_cpu_boost.settings import CpuBoostSettings
 
 _WEBHOOK_CONFIGURATION = Kind("MutatingWebhookConfiguration", "admissionregistration.k8s.io", "v1")
 _UPSTREAM_CONFIGURATION = "kube-startup-cpu-boost-mutating-webhook-configuration"
 _UPSTREAM_WEBHOOK = "cpuboost.autoscaling.x-k8s.io"
-_UPKEEP_SECONDS = 30.0
+_REFRESH_SECONDS = 30.0
 
 
 class CpuBoostController(Controller[CpuBoostSettings]):
@@ -36,52 +37,47 @@ class CpuBoostController(Controller[CpuBoostSettings]):
     reads = (Reads(LIMIT_RANGE), Reads(RESOURCE_QUOTA))
 
     async def start(self) -> None:
-        pod_fields = [LABEL_PATH, ANNOTATION_PATH, ("spec", "nodeName")]
-        pod_fields += [("status", "conditions"), ("status", "phase")]
-        if self.settings.boost_on_restart:
-            pod_fields.append(("status", "containerStatuses"))
-        self.roots = (
-            Root(BOOST, min_interval=timedelta(seconds=1)),
-            # Either mark makes a key: a pod can lose its label while no gateway is looking.
-            Root(POD, selector=MARK, fields=pod_fields),
-            Root(POD, having=ANNOTATION_PATH, fields=pod_fields),
-        )
+        self.roots = _roots(self.settings)
         self._can_resize = await self._resize_is_offered()
         self._boosts = self.service.mirror(BOOST, parse_boost)
-        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
-        refusals = Refusals()
-        self._pods = PodReconciler(self.settings, self._tallies, refusals)
-        relief = QuotaRelief(self.service, self._pods)
-        self._webhook = PodWebhook(
-            self.service, self._boosts, refusals, relief, remove_limits=self.settings.remove_limits
+        self._counters: defaultdict[str, ContainerCounter] = defaultdict(ContainerCounter)
+        """By the boost's UID."""
+        refusals = RefusalTracker()
+
+        self._pod_reconciler = PodReconciler(self.settings, self._counters, refusals)
+        self._boost_reconciler = BoostReconciler(
+            self._pod_reconciler, self._counters, self._boosts, can_resize=lambda: self._can_resize
         )
-        self._statuses = BoostReconciler(
-            self._pods, self._tallies, self._boosts, lambda: self._can_resize
+        self._pod_webhook = PodWebhook(
+            self.service,
+            self._boosts,
+            refusals,
+            EarlyReverter(self.service, self._pod_reconciler),
+            can_resize=lambda: self._can_resize,
+            remove_limits=self.settings.remove_limits,
         )
         self._metrics = BoostMetrics(self._boosts)
         REGISTRY.register(self._metrics)
-        self.service.tasks.keep_running(self._upkeep, "upkeep")
+        self.service.tasks.keep_running(self._keep_refreshing, "upkeep")
 
     async def stop(self) -> None:
         REGISTRY.unregister(self._metrics)
 
     async def reconcile(self, ctx: Context) -> Done:
-        return await (self._pods if ctx.key.kind == POD else self._statuses).reconcile(ctx)
+        if ctx.key.kind == POD:
+            return await self._pod_reconciler.reconcile(ctx)
+        return await self._boost_reconciler.reconcile(ctx)
 
     async def explain(self, ctx: Context) -> str:
         text = await super().explain(ctx)
-        bounds = [
-            f"{mirror.kind} {name}"
-            for mirror in (self._webhook.ranges, self._webhook.quotas)
-            for name in sorted(mirror.in_namespace(ctx.key.namespace))
-        ]
-        if ctx.key.kind == BOOST and bounds:
-            text += f"; new boosts stay within {', '.join(bounds)}"
+        constraints = self._pod_webhook.constraint_names(ctx.key.namespace)
+        if ctx.key.kind == BOOST and constraints:
+            text += f"; new boosts stay within {', '.join(constraints)}"
         return text
 
     async def cleanup(self, ctx: Context) -> None:
         if ctx.key.kind == POD:
-            await self._pods.cleanup(ctx)
+            await self._pod_reconciler.cleanup(ctx)
 
     async def conflicting_controller(self) -> str:
         for configuration, _ in await self.service.kube.list_leniently(_WEBHOOK_CONFIGURATION):
@@ -99,15 +95,9 @@ class CpuBoostController(Controller[CpuBoostSettings]):
 
     def webhooks(self) -> Sequence[Webhook]:
         return (
-            Webhook(MUTATE_PATH, self._admit_pod, on_error=Allow()),
-            Webhook(VALIDATE_PATH, self._admit_boost),
+            Webhook(MUTATE_PATH, self._pod_webhook.admit, on_error=Allow()),
+            Webhook(VALIDATE_PATH, admit_boost),
         )
-
-    async def _admit_pod(self, review: Review) -> Verdict:
-        return await self._webhook.admit(review) if self._can_resize else Allow()
-
-    async def _admit_boost(self, review: Review) -> Verdict:
-        return validate_boost(review.object, review.old_object) if review.object else Allow()
 
     async def _resize_is_offered(self) -> bool:
         if not self.settings.validate_feature_enabled:
@@ -116,18 +106,38 @@ class CpuBoostController(Controller[CpuBoostSettings]):
         discovery.forget(POD)
         return "resize" in (await discovery.resolve(POD)).subresources
 
-    async def _upkeep(self) -> None:
+    async def _keep_refreshing(self) -> None:
         """Forget deleted boosts, and notice an upgrade of the API server."""
         while True:
-            await asyncio.sleep(_UPKEEP_SECONDS)
-            known = {
+            await asyncio.sleep(_REFRESH_SECONDS)
+            keys_by_uid = {
                 boost.obj["metadata"]["uid"]: Key(namespace, BOOST, name)
                 for namespace in self._boosts.namespaces()
                 for name, boost in self._boosts.in_namespace(namespace).items()
             }
-            for uid in self._tallies.keys() - known:
-                del self._tallies[uid]
-            if (offered := await self._resize_is_offered()) != self._can_resize:
+            for uid in self._counters.keys() - keys_by_uid:
+                del self._counters[uid]
+
+            offered = await self._resize_is_offered()
+            if offered != self._can_resize:
                 self._can_resize = offered
-                for key in known.values():
+                for key in keys_by_uid.values():
                     self.service.enqueue(key, reason="pods/resize came or went")
+
+
+def _roots(settings: CpuBoostSettings) -> Sequence[Root]:
+    pod_fields = [
+        LABEL_PATH,
+        ANNOTATION_PATH,
+        ("spec", "nodeName"),
+        ("status", "conditions"),
+        ("status", "phase"),
+    ]
+    if settings.boost_on_restart:
+        pod_fields.append(("status", "containerStatuses"))
+    return (
+        Root(BOOST, min_interval=timedelta(seconds=1)),
+        # Either mark makes a key: a pod can lose its label while no gateway is looking.
+        Root(POD, selector=MARK, fields=pod_fields),
+        Root(POD, having=ANNOTATION_PATH, fields=pod_fields),
+    )

@@ -1,30 +1,29 @@
-"""Admits one pod: gathers what bears on it, and leaves the decision to `admission`."""
+"""Admits one pod: gathers what applies to it, and leaves the verdict to `decide.admission`."""
 
-from oarlock import Object, times
+from collections.abc import Callable
+
+from oarlock import Key, Object
 from oarlock.admission import Allow, Review
 from oarlock.cluster.mirror import Mirror
 from oarlock.errors import OarlockError, describe
 from oarlock.objects import labels
 from oarlock.service import Service
 from oarlock_cpu_boost.boosts.refusal_checks import RefusalChecks
-from oarlock_cpu_boost.decide.admission import boost_pod, unboosted
-from oarlock_cpu_boost.decide.refusals import Group, Refusals
-from oarlock_cpu_boost.model.boost import Boost, choose
-from oarlock_cpu_boost.model.cpu import Footprint, containers_cpu
+from oarlock_cpu_boost.decide.admission import allow_unboosted, boost_pod, choose_boost
+from oarlock_cpu_boost.decide.refusals import PodGroup, RefusalTracker
+from oarlock_cpu_boost.model.boost import Boost
+from oarlock_cpu_boost.model.constraints import Constraints
+from oarlock_cpu_boost.model.cpu import containers_cpu
+from oarlock_cpu_boost.model.limit_ranges import LIMIT_RANGE, parse_ranges
 from oarlock_cpu_boost.model.owners import counted_owner, missing_pods
-from oarlock_cpu_boost.model.quotas import (
-    LIMIT_RANGE,
-    RESOURCE_QUOTA,
-    Constraints,
-    Quota,
-    charge,
-    parse_quota,
-    parse_ranges,
-)
-from oarlock_cpu_boost.pods.early_revert import QuotaRelief
+from oarlock_cpu_boost.model.pod_resources import PodResources
+from oarlock_cpu_boost.model.quotas import RESOURCE_QUOTA, Quota, parse_quota, quota_usage
+from oarlock_cpu_boost.pods.early_revert import EarlyReverter
+
+MUTATE_PATH = "/mutate-v1-pod"
 
 _OWNER_SECONDS = 1.5
-"""Within the webhook's timeout."""
+"""For reading the pod's controller, within the webhook's timeout."""
 
 
 class PodWebhook:
@@ -32,65 +31,78 @@ class PodWebhook:
         self,
         service: Service,
         boosts: Mirror[Boost],
-        refusals: Refusals,
-        relief: QuotaRelief,
+        refusals: RefusalTracker,
+        early_reverter: EarlyReverter,
         *,
+        can_resize: Callable[[], bool],
         remove_limits: bool,
     ) -> None:
-        self.ranges = service.mirror(LIMIT_RANGE, parse_ranges)
-        self.quotas = service.mirror(RESOURCE_QUOTA, parse_quota)
         self._service = service
         self._boosts = boosts
+        self._limit_ranges = service.mirror(LIMIT_RANGE, parse_ranges)
+        self._quotas = service.mirror(RESOURCE_QUOTA, parse_quota)
         self._refusals = refusals
-        self._checks = RefusalChecks(service, refusals)
-        self._relief = relief
+        self._refusal_checks = RefusalChecks(service, refusals)
+        self._early_reverter = early_reverter
+        self._can_resize = can_resize
         self._remove_limits = remove_limits
 
     async def admit(self, review: Review) -> Allow:
         pod, namespace = review.object, review.namespace
-        if not pod or review.operation != "CREATE" or review.subresource:
+        if not self._can_resize() or not pod or review.operation != "CREATE" or review.subresource:
             return Allow()
         boosts = self._boosts.in_namespace(namespace)
-        if not (boosts and self.ranges.loaded and self.quotas.loaded):
+        if not (boosts and self._limit_ranges.loaded and self._quotas.loaded):
             return Allow()
+
+        # Any pod may find a quota filled by boosts, whether or not a boost selects it.
         quotas = [
             quota
-            for quota in self.quotas.in_namespace(namespace).values()
+            for quota in self._quotas.in_namespace(namespace).values()
             if quota.bounds_cpu and quota.covers(pod)
         ]
         if quotas and not review.dry_run:
             self._make_room(pod, namespace, quotas)
-        boost = choose(boosts.values(), labels(pod))
+
+        boost = choose_boost(boosts.values(), labels(pod))
         if not boost or boost.paused or review.paused:
             return Allow()
         try:
-            siblings = await self._siblings(pod, namespace) if quotas else 0
+            siblings = await self._count_siblings(pod, namespace) if quotas else 0
         except OarlockError as error:
-            return unboosted(boost, f"cannot tell what room its siblings need: {describe(error)}")
-        ranges = [
-            entry for found in self.ranges.in_namespace(namespace).values() for entry in found
-        ]
+            why = f"cannot tell what room its siblings need: {describe(error)}"
+            return allow_unboosted(boost, why)
+        limit_ranges = self._limit_ranges.in_namespace(namespace).values()
+        ranges = [entry for entries in limit_ranges for entry in entries]
         return self._boost(pod, review, boost, Constraints(ranges, quotas, siblings))
 
+    def constraint_names(self, namespace: str) -> list[str]:
+        """The kind and name of each LimitRange and ResourceQuota that it knows of."""
+        return [
+            f"{mirror.kind} {name}"
+            for mirror in (self._limit_ranges, self._quotas)
+            for name in sorted(mirror.in_namespace(namespace))
+        ]
+
     def _boost(self, pod: Object, review: Review, boost: Boost, constraints: Constraints) -> Allow:
-        now = times.now()
+        now = self._service.clock()
         verdict, marks = boost_pod(pod, boost, constraints, now, remove_limits=self._remove_limits)
         if not marks:
             return verdict
-        group = Group.of(pod, review.namespace, boost.name, marks)
+        group = PodGroup.of(pod, review.namespace, boost.name, marks)
         if self._refusals.withholds(group, boost.version, now):
-            verdict = unboosted(boost, "pods like it were boosted and never appeared")
+            verdict = allow_unboosted(boost, "pods like it were boosted and never appeared")
         if not review.dry_run:
-            self._checks.follow(pod, group, boost.version, now)
+            self._refusal_checks.expect(pod, group, boost.version, now)
         return verdict
 
     def _make_room(self, pod: Object, namespace: str, quotas: list[Quota]) -> None:
-        needed = charge(pod, Footprint(pod).total(containers_cpu(pod)))
+        needed = quota_usage(pod, PodResources(pod).total_cpu(containers_cpu(pod)))
         for quota in quotas:
-            if any(quota.lacking(needed)):
-                self._relief.make_room(namespace, quota.name, needed)
+            if not quota.has_room_for(needed):
+                self._early_reverter.make_room(Key(namespace, RESOURCE_QUOTA, quota.name), needed)
 
-    async def _siblings(self, pod: Object, namespace: str) -> int:
+    async def _count_siblings(self, pod: Object, namespace: str) -> int:
         """How many pods its controller has still to create after this one."""
         key = counted_owner(pod, namespace)
         owner = await self._service.kube.get(key, seconds=_OWNER_SECONDS) if key else None

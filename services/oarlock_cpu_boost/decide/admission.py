@@ -1,6 +1,6 @@
 """The verdicts of the two webhooks."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 
 from oarlock.admission import Allow, Deny, Verdict, pointer
@@ -9,15 +9,21 @@ from oarlock.keys import Object
 from oarlock.objects import annotations
 from oarlock_cpu_boost.decide.plan import Plan, plan_boost
 from oarlock_cpu_boost.model.boost import Boost, parse_boost
-from oarlock_cpu_boost.model.cpu import describe_changes, quantity
+from oarlock_cpu_boost.model.constraints import Constraints
+from oarlock_cpu_boost.model.cpu import SIDES, describe_changes, format_millis
 from oarlock_cpu_boost.model.marks import MARK, Marks, read_marks
-from oarlock_cpu_boost.model.quotas import Constraints
 
-MUTATE_PATH = "/mutate-v1-pod"
-VALIDATE_PATH = "/validate-autoscaling-x-k8s-io-v1alpha1-startupcpuboost"
-
-_ANNOTATION_BYTES = 256 << 10
+_MAX_ANNOTATION_BYTES = 256 << 10
 """The API server's limit on all of an object's annotations."""
+
+
+def choose_boost(boosts: Iterable[Boost], labels: Mapping[str, str]) -> Boost | None:
+    """The one boost for a pod: the oldest that selects it, then the lowest name."""
+    return min(
+        (b for b in boosts if not b.unusable and b.selector and b.selector.matches(labels)),
+        key=lambda boost: (boost.obj["metadata"].get("creationTimestamp", ""), boost.name),
+        default=None,
+    )
 
 
 def boost_pod(
@@ -25,65 +31,69 @@ def boost_pod(
 ) -> tuple[Allow, Marks | None]:
     """The verdict, and the marks that it puts on the pod if it boosts it."""
     try:
-        if (copied := read_marks(pod)) and copied.active:
-            return Allow(warnings=_saying(boost, "the pod is marked as boosted already")), None
+        copied_marks = read_marks(pod)
     except InvalidInput as error:
-        return unboosted(boost, str(error)), None
+        return allow_unboosted(boost, str(error)), None
+    if copied_marks and copied_marks.active:
+        return Allow(warnings=_warnings(boost, "the pod is marked as boosted already")), None
 
     plan = plan_boost(pod, boost, constraints, remove_limits=remove_limits)
     if not plan.boosted:
-        return Allow(warnings=_saying(boost, *plan.warnings)), None
+        return Allow(warnings=_warnings(boost, *plan.warnings)), None
     marks = Marks(now, plan.originals, boosted=plan.boosted)
     annotation = marks.encode()
-    marked = {**annotations(pod), MARK: annotation}
-    if sum(len(key) + len(value.encode()) for key, value in marked.items()) > _ANNOTATION_BYTES:
-        return unboosted(boost, "its annotations leave no room"), None
+    if _size({**annotations(pod), MARK: annotation}) > _MAX_ANNOTATION_BYTES:
+        return allow_unboosted(boost, "its annotations leave no room"), None
     verdict = Allow(
         patch=[
-            *_set_cpu(pod, plan),
-            _set_mark(pod, "labels", boost.name),
-            _set_mark(pod, "annotations", annotation),
+            *_cpu_operations(pod, plan),
+            _mark_operation(pod, "labels", boost.name),
+            _mark_operation(pod, "annotations", annotation),
         ],
-        warnings=_saying(boost, *plan.warnings),
+        warnings=_warnings(boost, *plan.warnings),
         reason=f"{boost.name} boosts {describe_changes(plan.originals, plan.boosted)}",
     )
     return verdict, marks
 
 
-def unboosted(boost: Boost, why: str) -> Allow:
-    return Allow(warnings=_saying(boost, f"the pod is not boosted: {why}"))
+def allow_unboosted(boost: Boost, why: str) -> Allow:
+    return Allow(warnings=_warnings(boost, f"the pod is not boosted: {why}"))
 
 
 def validate_boost(new: Object, old: Object | None) -> Verdict:
-    """An update that changes nothing of a stored fault passes, so it can still be labelled."""
+    """An update that adds no fault passes, so a stored boost with one can still be labelled."""
     boost = parse_boost(new)
-    stored = set(parse_boost(old).problems if old else ())
-    if any(problem not in stored for problem in boost.problems):
+    old_problems = set(parse_boost(old).problems if old else ())
+    if any(problem not in old_problems for problem in boost.problems):
         return Deny.invalid(boost.problems, boost.warnings)
-    kept = [f"no pod is boosted: {where}: {problem}" for where, problem in boost.problems]
-    return Allow(warnings=[*kept, *boost.warnings])
+    remaining = [f"no pod is boosted: {where}: {problem}" for where, problem in boost.problems]
+    return Allow(warnings=[*remaining, *boost.warnings])
 
 
-def _saying(boost: Boost, *warnings: str) -> list[str]:
-    return [f"StartupCPUBoost {boost.name}: {warning}" for warning in warnings]
+def _warnings(boost: Boost, *texts: str) -> list[str]:
+    return [f"StartupCPUBoost {boost.name}: {text}" for text in texts]
 
 
-def _set_cpu(pod: Object, plan: Plan) -> Iterator[Object]:
+def _size(pod_annotations: Mapping[str, str]) -> int:
+    return sum(len(key) + len(value.encode()) for key, value in pod_annotations.items())
+
+
+def _cpu_operations(pod: Object, plan: Plan) -> Iterator[Object]:
     for index, container in enumerate(pod["spec"]["containers"]):
-        if (name := container["name"]) not in plan.boosted:
+        name = container["name"]
+        if name not in plan.boosted:
             continue
-        sides = zip(("requests", "limits"), plan.originals[name], plan.boosted[name], strict=True)
-        for side, old, new in sides:
+        for side, old, new in zip(SIDES, plan.originals[name], plan.boosted[name], strict=True):
             if new == old:
                 continue
             path = f"/spec/containers/{index}/resources/{side}/cpu"
             if new is None:
                 yield {"op": "remove", "path": path}
             else:
-                yield {"op": "replace", "path": path, "value": quantity(new)}
+                yield {"op": "replace", "path": path, "value": format_millis(new)}
 
 
-def _set_mark(pod: Object, where: str, value: str) -> Object:
-    if pod["metadata"].get(where):
-        return {"op": "add", "path": pointer("metadata", where, MARK), "value": value}
-    return {"op": "add", "path": pointer("metadata", where), "value": {MARK: value}}
+def _mark_operation(pod: Object, field: str, value: str) -> Object:
+    if pod["metadata"].get(field):
+        return {"op": "add", "path": pointer("metadata", field, MARK), "value": value}
+    return {"op": "add", "path": pointer("metadata", field), "value": {MARK: value}}

@@ -1,63 +1,34 @@
-"""When a boost ends."""
+"""When a pod's boost ends."""
 
-import contextlib
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from oarlock.errors import InvalidInput
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import annotations, condition, is_terminating
-from oarlock.times import format_duration, format_time, parse_duration, parse_time
+from oarlock.objects import condition, is_terminating
+from oarlock.times import format_duration, format_time, parse_time
+from oarlock_cpu_boost.decide.restore import cpu_to_restore
+from oarlock_cpu_boost.model.cpu import containers_cpu
+from oarlock_cpu_boost.model.duration_policy import (
+    HOLD_AFTER,
+    MAX_DURATION,
+    DurationPolicy,
+    PodCondition,
+)
+from oarlock_cpu_boost.model.marks import Marks
+from oarlock_cpu_boost.model.pod_status import is_finished
 
-HOLD_AFTER = "oarlock.dev/hold-after"
-
-DURATION_FIELDS = (
+EXPIRY_FIELDS = (
     "spec.durationPolicy",
     "metadata.deletionTimestamp",
     ("metadata", "annotations", HOLD_AFTER),
 )
-"""All that `ending` needs of a boost."""
+"""All that this module reads of a StartupCPUBoost."""
 
-_LONGEST_SECONDS = 100 * 365 * 86400
-"""The schema allows durations that no calendar holds."""
-_LONGEST_TEXT = 64
+_SCHEDULED = PodCondition("PodScheduled", "True")
 
 
-def parse_hold(text: str) -> timedelta:
-    if len(text) > _LONGEST_TEXT:
-        raise InvalidInput(f"is over {_LONGEST_TEXT} characters: write a duration such as 10s")
-    return parse_duration(text)
-
-
-@dataclass(frozen=True)
-class DurationPolicy:
-    fixed: timedelta | None = None
-    condition: tuple[str, str] | None = None
-    """A pod condition's type and status."""
-    hold: timedelta = timedelta()
-
-    @classmethod
-    def of(cls, boost: Object) -> Self:
-        """The usable parts. A fault elsewhere in a boost must not keep its pods boosted."""
-        policy = dig(boost, "spec", "durationPolicy", default={})
-        fixed, wanted, hold = None, None, timedelta()
-        if given := policy.get("fixedDuration"):
-            seconds = given["value"] * (60 if given["unit"] == "Minutes" else 1)
-            fixed = timedelta(seconds=min(seconds, _LONGEST_SECONDS))
-        if (given := policy.get("podCondition")) and given.get("type") and given.get("status"):
-            wanted = (given["type"], given["status"])
-        with contextlib.suppress(InvalidInput):
-            hold = parse_hold(annotations(boost).get(HOLD_AFTER, "0"))
-        return cls(fixed, wanted, hold)
-
-    @property
-    def can_end(self) -> bool:
-        return bool(self.fixed or self.condition)
-
-
-class Ending(NamedTuple):
+class Expiry(NamedTuple):
     due: bool
     why: str
     """The cause if it is due; otherwise what it waits for, as in "will be reverted ..."."""
@@ -65,69 +36,89 @@ class Ending(NamedTuple):
     """Until it is due, where the clock alone will make it so."""
 
 
-def is_finished(pod: Object) -> bool:
-    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
+def boost_expiry(
+    pod: Object, marks: Marks, boost: Object | None, unschedulable_grace: timedelta, now: datetime
+) -> Expiry:
+    """A boost ends by its policy, or sooner if its request keeps the pod off every node."""
+    by_policy = expiry_by_policy(pod, marks.boosted_at, boost, now)
+    unschedulable = expiry_if_unschedulable(pod, unschedulable_grace, now)
+    if by_policy.due or not unschedulable or not _revert_lowers_a_request(pod, marks):
+        return by_policy
+    if unschedulable.due:
+        return unschedulable
+    waits = [expiry.wait for expiry in (by_policy, unschedulable) if expiry.wait]
+    return Expiry(False, f"{by_policy.why} or {unschedulable.why}", min(waits))
 
 
-def ending(pod: Object, boosted_at: datetime, boost: Object | None, now: datetime) -> Ending:
-    """Whether a pod's boost is over, by its owner's current spec."""
+def expiry_by_policy(
+    pod: Object, boosted_at: datetime, boost: Object | None, now: datetime
+) -> Expiry:
+    """By the StartupCPUBoost's current spec, whatever it said when the pod was boosted."""
     if boost is None or is_terminating(boost):
-        return Ending(True, "its boost is gone")
+        return Expiry(True, "its boost is gone")
     if is_finished(pod):
-        return Ending(True, "the pod has finished")
+        return Expiry(True, "the pod has finished")
     policy = DurationPolicy.of(boost)
     if not policy.can_end:
-        return Ending(True, "its boost has no duration policy that can end")
+        return Expiry(True, "its boost has no duration policy that can end")
 
-    deadlines: list[tuple[timedelta, str]] = []
-    awaited: list[str] = []
+    deadlines: list[tuple[timedelta, str]] = []  # the time left, and what it is left until
+    awaited: list[str] = []  # what has no deadline yet
     if policy.condition:
-        state = " is ".join(policy.condition)
-        held = f"{format_duration(policy.hold)} after {state}"
-        if not (met := _since(pod, *policy.condition, boosted_at)):
-            awaited.append(held if policy.hold else f"when {state}")
+        state = f"{policy.condition.type} is {policy.condition.status}"
+        after_hold = f"{format_duration(policy.hold)} after {state}"
+        met_at = _met_at(pod, policy.condition, boosted_at)
+        if not met_at:
+            awaited.append(after_hold if policy.hold else f"when {state}")
         elif not policy.hold:  # no clocks are compared, so a node's skew cannot delay it
-            return Ending(True, state)
+            return Expiry(True, state)
         else:
-            deadlines.append((met - now + policy.hold, held))
+            deadlines.append((met_at - now + policy.hold, after_hold))
     if policy.fixed:
         length = format_duration(policy.fixed)
-        if started := _scheduled(pod, boosted_at):
-            deadlines.append((started - now + policy.fixed, f"the end of its {length}"))
+        if scheduled_at := _scheduled_at(pod, boosted_at):
+            deadlines.append((scheduled_at - now + policy.fixed, f"the end of its {length}"))
         else:
             awaited.append(f"{length} after it is scheduled")
 
     if not deadlines:
-        return Ending(False, " or ".join(awaited))
+        return Expiry(False, " or ".join(awaited))
     wait, cause = min(deadlines)
     if wait <= timedelta():
-        return Ending(True, f"it has reached {cause}")
-    wait = min(wait, timedelta(seconds=_LONGEST_SECONDS))
-    return Ending(False, " or ".join([f"at {format_time(now + wait)} ({cause})", *awaited]), wait)
+        return Expiry(True, f"it has reached {cause}")
+    wait = min(wait, MAX_DURATION)
+    return Expiry(False, " or ".join([f"at {format_time(now + wait)} ({cause})", *awaited]), wait)
 
 
-def lacking_a_node(pod: Object, grace: timedelta, now: datetime) -> Ending | None:
-    """How the boost ends if no node has the CPU that the pod asks for; None if that is not so."""
+def expiry_if_unschedulable(pod: Object, grace: timedelta, now: datetime) -> Expiry | None:
+    """None unless the scheduler finds no node with the CPU that the pod asks for."""
     found = condition(pod, "PodScheduled") or {}
     if found.get("reason") != "Unschedulable" or "Insufficient cpu" not in found.get("message", ""):
         return None
-    changed = found.get("lastTransitionTime")
-    wait = parse_time(changed) + grace - now if changed else timedelta()
+    since = found.get("lastTransitionTime")
+    wait = parse_time(since) + grace - now if since else timedelta()
     if wait <= timedelta():
-        return Ending(True, "no node has room for its boosted request")
-    return Ending(False, f"at {format_time(now + wait)} if no node has room for it", wait)
+        return Expiry(True, "no node has room for its boosted request")
+    return Expiry(False, f"at {format_time(now + wait)} if no node has room for it", wait)
 
 
-def _since(pod: Object, type_: str, status: str, boosted_at: datetime) -> datetime | None:
+def _revert_lowers_a_request(pod: Object, marks: Marks) -> bool:
+    current = containers_cpu(pod)
+    restored = cpu_to_restore(pod, marks)
+    return any(cpu.request != current[name].request for name, cpu in restored.items())
+
+
+def _met_at(pod: Object, wanted: PodCondition, boosted_at: datetime) -> datetime | None:
     """When the pod gained a condition, but no earlier than its boost. None if it lacks it."""
-    found = condition(pod, type_)
-    if not found or found.get("status") != status:
+    found = condition(pod, wanted.type)
+    if not found or found.get("status") != wanted.status:
         return None
-    changed = found.get("lastTransitionTime")
-    return max(parse_time(changed), boosted_at) if changed else boosted_at
+    since = found.get("lastTransitionTime")
+    return max(parse_time(since), boosted_at) if since else boosted_at
 
 
-def _scheduled(pod: Object, boosted_at: datetime) -> datetime | None:
+def _scheduled_at(pod: Object, boosted_at: datetime) -> datetime | None:
+    if met_at := _met_at(pod, _SCHEDULED, boosted_at):
+        return met_at
     # A pod that was created on a node has no PodScheduled condition until its kubelet reports.
-    placed = boosted_at if dig(pod, "spec", "nodeName") else None
-    return _since(pod, "PodScheduled", "True", boosted_at) or placed
+    return boosted_at if dig(pod, "spec", "nodeName") else None

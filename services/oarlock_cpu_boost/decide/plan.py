@@ -7,25 +7,28 @@ from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.objects import annotations
 from oarlock_cpu_boost.model.boost import Boost, ContainerPolicy
-from oarlock_cpu_boost.model.cpu import Amounts, Footprint, containers_cpu
-from oarlock_cpu_boost.model.quotas import Constraints
+from oarlock_cpu_boost.model.constraints import Constraints
+from oarlock_cpu_boost.model.cpu import Amounts, containers_cpu
+from oarlock_cpu_boost.model.pod_resources import PodResources
 
-_MOST_MILLIS = 10**9
+_MAX_MILLIS = 10**9
 """A million cores. A percentage has no maximum, and must not overflow the scheduler's sums."""
-_MOST_CONTAINERS = 64
-"""Each is judged with all the others, and against every pattern."""
-_LONGEST_NAME = 63
+_MAX_CONTAINERS = 64
+"""Bounds the work: each is checked with all the others, and against every pattern."""
+_MAX_NAME_LENGTH = 63
 """Of a container. The API server checks that only after the webhook."""
 
 
 @dataclass
 class Plan:
+    """The CPU of each container that is boosted, before and after."""
+
     originals: dict[str, Amounts] = field(default_factory=dict)
     boosted: dict[str, Amounts] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
 
-class _Skip(Exception):
+class _SkipContainer(Exception):
     """Why a container is left as it is."""
 
 
@@ -37,21 +40,29 @@ def plan_boost(
     remove_limits: bool = False,
     only: Container[str] | None = None,
 ) -> Plan:
+    """`only` names the containers that may be boosted; None means all."""
     spec = pod["spec"]
-    if len(spec["containers"]) + len(spec.get("initContainers") or ()) > _MOST_CONTAINERS:
-        return Plan(warnings=[f"the pod is not boosted: it has over {_MOST_CONTAINERS} containers"])
+    if len(spec["containers"]) + len(spec.get("initContainers") or ()) > _MAX_CONTAINERS:
+        return Plan(warnings=[f"the pod is not boosted: it has over {_MAX_CONTAINERS} containers"])
     planner = _Planner(pod, boost, constraints, remove_limits)
-    wanted = [
-        (name, policy)
-        for container in spec["containers"]
-        if (name := container["name"]) and (only is None or name in only)
-        if len(name) <= _LONGEST_NAME
-        if any(planner.cpu[name]) and not _restarts_on_resize(container)
-        if (policy := boost.policy_for(name))
-    ]
-    if wanted and (obstacle := _never_resized(pod) or planner.refused_as_it_is()):
+
+    selected: list[tuple[str, ContainerPolicy]] = []
+    for container in spec["containers"]:
+        name = container["name"]
+        if only is not None and name not in only:
+            continue
+        if not name or len(name) > _MAX_NAME_LENGTH:
+            continue
+        if not any(planner.cpu[name]) or _restarts_on_resize(container):
+            continue
+        if policy := boost.policy_for(name):
+            selected.append((name, policy))
+    if not selected:
+        return Plan()
+
+    if obstacle := _why_not_resizable(pod) or planner.why_refused_unboosted():
         return Plan(warnings=[f"the pod is not boosted: {obstacle}"])
-    for name, policy in wanted:
+    for name, policy in selected:
         planner.add(name, policy)
     return planner.plan
 
@@ -63,7 +74,7 @@ def _restarts_on_resize(container: Object) -> bool:
     )
 
 
-def _never_resized(pod: Object) -> str:
+def _why_not_resizable(pod: Object) -> str:
     spec = pod["spec"]
     if "windows" in (dig(spec, "os", "name"), dig(spec, "nodeSelector", "kubernetes.io/os")):
         return "Windows pods cannot be resized back"
@@ -82,89 +93,96 @@ class _Planner:
     ) -> None:
         self.plan = Plan()
         self.cpu = containers_cpu(pod)
+        """With the plan so far applied."""
         self._pod = pod
         self._boost = boost
         self._constraints = constraints
-        self._footprint = Footprint(pod)
-        self._qos_class = self._footprint.qos_class(self.cpu)
-        self._unboosted = self._footprint.total(self.cpu)
-        self._unlimited = remove_limits and self._qos_class != "Guaranteed"
+        self._resources = PodResources(pod)
+        self._qos_class = self._resources.qos_class(self.cpu)
+        self._unboosted_total = self._resources.total_cpu(self.cpu)
+        self._remove_limits = remove_limits and self._qos_class != "Guaranteed"
+        self._ceiling = min(boost.max_cpu or _MAX_MILLIS, _MAX_MILLIS)
 
-    def refused_as_it_is(self) -> str:
+    def why_refused_unboosted(self) -> str:
         """A boost must not get a pod in whose original CPU the server would refuse at revert."""
         for name, (request, limit) in self.cpu.items():
             if (request or 0) < 0 or (limit is not None and (request or 0) > limit):
                 return f"the CPU of container {name} is not valid"
-        return self._objection(self.cpu)
+        return self._violation(self.cpu)
 
     def add(self, name: str, policy: ContainerPolicy) -> None:
+        """Boost one container as far as is allowed, or warn that it is skipped."""
+        original = self.cpu[name]
         try:
-            boosted = self._raised(name, policy)
-        except _Skip as why:
+            wanted = self._wanted(name, policy)
+            allowed, cause = self._lowered_to_fit(wanted, original)
+            self._require_same_qos_class(name, allowed)
+            if violation := self._violation({**self.cpu, name: allowed}):
+                raise _SkipContainer(violation)
+        except _SkipContainer as why:
             self.plan.warnings.append(f"container {name} is not boosted: {why}")
-        else:
-            self.plan.originals[name] = self.cpu[name]
-            self.plan.boosted[name] = self.cpu[name] = boosted
-
-    def _raised(self, name: str, policy: ContainerPolicy) -> Amounts:
-        old, boost = self.cpu[name], self._boost
-        ceiling = min(boost.max_cpu or _MOST_MILLIS, _MOST_MILLIS)
-        new = policy.raised(old)
-        if boost.limits_only:
-            new = new._replace(request=old.request)
-        new = _capped(new, old, ceiling)
-        self._require_same_class(name, new)
-
-        if self._unlimited and old.limit is not None:
-            bare = new._replace(limit=None)
-            must_keep = self._constraints.need_limits or boost.max_cpu
-            if not must_keep and self._keeps_class(name, bare):
-                new = bare
-            elif new.request and new.limit and new.request > new.limit:
-                # The limit was not meant to hold the request back, so it keeps its lead instead.
-                lead = old.limit - (old.request or 0)
-                new = _capped(new._replace(limit=new.request + lead), old, ceiling)
-
-        fitted, cause = self._fitted(new, old)
-        self._require_same_class(name, fitted)
-        if objection := self._objection({**self.cpu, name: fitted}):
-            raise _Skip(objection)
+            return
         if cause:
-            self.plan.warnings.append(f"container {name} gets {fitted} CPU, not {new}: {cause}")
-        return fitted
+            self.plan.warnings.append(f"container {name} gets {allowed} CPU, not {wanted}: {cause}")
+        self.plan.originals[name] = original
+        self.plan.boosted[name] = allowed
+        self.cpu[name] = allowed
 
-    def _fitted(self, new: Amounts, old: Amounts) -> tuple[Amounts, str]:
+    def _wanted(self, name: str, policy: ContainerPolicy) -> Amounts:
+        """What the boost and the settings ask for."""
+        original = self.cpu[name]
+        wanted = policy.raised(original)
+        if self._boost.limits_only:
+            wanted = wanted._replace(request=original.request)
+        wanted = _capped(wanted, original, self._ceiling)
+        self._require_same_qos_class(name, wanted)
+        if not self._remove_limits or original.limit is None:
+            return wanted
+
+        unlimited = wanted._replace(limit=None)
+        must_keep_limit = self._constraints.need_limits or self._boost.max_cpu
+        if not must_keep_limit and self._keeps_qos_class(name, unlimited):
+            return unlimited
+        if wanted.request and wanted.limit and wanted.request > wanted.limit:
+            # The limit was not meant to hold the request back, so it stays as far above it.
+            headroom = original.limit - (original.request or 0)
+            wanted = wanted._replace(limit=wanted.request + headroom)
+            return _capped(wanted, original, self._ceiling)
+        return wanted
+
+    def _lowered_to_fit(self, cpu: Amounts, original: Amounts) -> tuple[Amounts, str]:
         """Lowered to what one container may have, and what lowered it."""
         cause = ""
-        if new.request and new.limit and new.request > new.limit:
-            new, cause = new._replace(request=new.limit), "a request cannot exceed its limit"
-        for entry in self._constraints.ranges:
-            if entry.per_pod:
+        if cpu.request and cpu.limit and cpu.request > cpu.limit:
+            cpu, cause = cpu._replace(request=cpu.limit), "a request cannot exceed its limit"
+        for cpu_range in self._constraints.ranges:
+            if cpu_range.per_pod:
                 continue
-            lowered = _capped(new, old, entry.most or _MOST_MILLIS)
-            if entry.ratio and lowered.request:
-                lowered = _capped(lowered, old, lowered.request * entry.ratio // 1000)
-            if lowered != new:
-                new, cause = lowered, f"the LimitRange {entry.name} allows no more"
-        return new, cause
+            lowered = _capped(cpu, original, cpu_range.maximum or _MAX_MILLIS)
+            if cpu_range.max_ratio and lowered.request:
+                lowered = _capped(lowered, original, lowered.request * cpu_range.max_ratio // 1000)
+            if lowered != cpu:
+                cpu, cause = lowered, f"the LimitRange {cpu_range.name} allows no more"
+        return cpu, cause
 
-    def _keeps_class(self, name: str, cpu: Amounts) -> bool:
-        return self._footprint.qos_class({**self.cpu, name: cpu}) == self._qos_class
+    def _keeps_qos_class(self, name: str, cpu: Amounts) -> bool:
+        return self._resources.qos_class({**self.cpu, name: cpu}) == self._qos_class
 
-    def _require_same_class(self, name: str, cpu: Amounts) -> None:
-        if not self._keeps_class(name, cpu):
-            raise _Skip(f"with {cpu} CPU the pod's QoS class would no longer be {self._qos_class}")
+    def _require_same_qos_class(self, name: str, cpu: Amounts) -> None:
+        if not self._keeps_qos_class(name, cpu):
+            raise _SkipContainer(
+                f"with {cpu} CPU the pod's QoS class would no longer be {self._qos_class}"
+            )
 
-    def _objection(self, cpu: dict[str, Amounts]) -> str:
-        total = self._footprint.total(cpu)
-        return self._constraints.objection(self._pod, cpu.values(), total, self._unboosted)
+    def _violation(self, cpu: dict[str, Amounts]) -> str:
+        total = self._resources.total_cpu(cpu)
+        return self._constraints.violation(self._pod, cpu.values(), total, self._unboosted_total)
 
 
-def _capped(new: Amounts, old: Amounts, ceiling: int) -> Amounts:
+def _capped(raised: Amounts, original: Amounts, ceiling: int) -> Amounts:
     """No value above the ceiling, yet none below its original."""
-    return Amounts(
-        *(
-            None if raised is None else max(min(raised, ceiling), original or 0)
-            for raised, original in zip(new, old, strict=True)
-        )
-    )
+
+    def cap(amount: int | None, floor: int | None) -> int | None:
+        return None if amount is None else max(min(amount, ceiling), floor or 0)
+
+    return Amounts(cap(raised.request, original.request), cap(raised.limit, original.limit))

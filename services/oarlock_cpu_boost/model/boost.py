@@ -1,7 +1,9 @@
 """A StartupCPUBoost, read and checked."""
 
-from collections.abc import Callable, Iterable, Mapping
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import TypeVar
 
 from oarlock import pause
@@ -10,9 +12,9 @@ from oarlock.fields import dig
 from oarlock.keys import Kind, Object
 from oarlock.objects import annotations, is_terminating
 from oarlock.selectors import Selector, is_label_value
-from oarlock_cpu_boost.decide.expiry import HOLD_AFTER, DurationPolicy, parse_hold
-from oarlock_cpu_boost.model.cpu import Amounts, millis
-from oarlock_cpu_boost.model.patterns import PatternBudget
+from oarlock_cpu_boost.model.cpu import SIDES, Amounts, parse_millis
+from oarlock_cpu_boost.model.duration_policy import HOLD_AFTER, DurationPolicy, parse_hold
+from oarlock_cpu_boost.model.patterns import NameMatcher, PatternBudget
 
 T = TypeVar("T")
 
@@ -25,24 +27,31 @@ _POLICIES = "spec.resourcePolicy.containerPolicies"
 
 @dataclass(frozen=True)
 class ContainerPolicy:
-    matches: Callable[[str], object]
+    """One entry of `containerPolicies`."""
+
+    matches: NameMatcher
     percentage: int
     """Zero where the values are fixed."""
     fixed: Amounts
 
     def raised(self, cpu: Amounts) -> Amounts:
-        return Amounts(*map(self._raise, cpu, self.fixed))
+        return Amounts(
+            self._raise(cpu.request, self.fixed.request), self._raise(cpu.limit, self.fixed.limit)
+        )
 
     def _raise(self, old: int | None, target: int | None) -> int | None:
         if old is None:
             return None
         if self.percentage:
-            return -(-old * (100 + self.percentage) // 1000) * 10  # up to a multiple of 10m
+            exact = Fraction(old * (100 + self.percentage), 100)
+            return math.ceil(exact / 10) * 10  # up to a multiple of 10m
         return max(old, target or 0)
 
 
 @dataclass
 class Boost:
+    """What a StartupCPUBoost asks for at admission, and what is wrong with it."""
+
     obj: Object
     selector: Selector | None = None
     policies: list[ContainerPolicy] = field(default_factory=list)
@@ -72,15 +81,6 @@ class Boost:
         return next((policy for policy in self.policies if policy.matches(container)), None)
 
 
-def choose(boosts: Iterable[Boost], labels: Mapping[str, str]) -> Boost | None:
-    """The one boost for a pod: the oldest that selects it, then the lowest name."""
-    return min(
-        (b for b in boosts if not b.unusable and b.selector and b.selector.matches(labels)),
-        key=lambda boost: (boost.obj["metadata"].get("creationTimestamp", ""), boost.name),
-        default=None,
-    )
-
-
 def parse_boost(obj: Object) -> Boost:
     """Never raises for an object that fits the schema: all its faults are in `problems`."""
     boost = Boost(obj)
@@ -102,7 +102,8 @@ def parse_boost(obj: Object) -> Boost:
     return boost
 
 
-def _checked(boost: Boost, where: str, parse: Callable[..., T], value: object) -> T | None:
+def _parse_field(boost: Boost, where: str, parse: Callable[..., T], value: object) -> T | None:
+    """The parsed value, or None once its fault is added to the boost's problems."""
     try:
         return parse(value)
     except InvalidInput as error:
@@ -111,7 +112,7 @@ def _checked(boost: Boost, where: str, parse: Callable[..., T], value: object) -
 
 
 def _read_selector(boost: Boost) -> None:
-    boost.selector = _checked(boost, "selector", Selector.from_spec, boost.obj.get("selector"))
+    boost.selector = _parse_field(boost, "selector", Selector.from_spec, boost.obj.get("selector"))
     if boost.selector and not boost.selector.requirements:
         boost.warnings.append(
             "selector is empty, so every pod in the namespace is selected; "
@@ -120,29 +121,36 @@ def _read_selector(boost: Boost) -> None:
 
 
 def _read_policy(boost: Boost, where: str, entry: Object, patterns: PatternBudget) -> None:
-    name, rule = entry.get("containerName"), entry.get("matchContainers")
     for one, other in (
         ("containerName", "matchContainers"),
         ("percentageIncrease", "fixedResources"),
     ):
         if bool(entry.get(one)) == bool(entry.get(other)):
             boost.problems.append((where, f"needs exactly one of {one} and {other}"))
-    if name:
+    if entry.get("containerName"):
         boost.warnings.append(f"{where}.containerName is deprecated: use matchContainers")
 
-    matches: Callable[[str], object] | None
-    if rule and rule["type"] == "RegexName":
-        matches = _checked(boost, f"{where}.matchContainers.value", patterns.compile, rule["value"])
-    else:
-        matches = {rule["value"] if rule else name}.__contains__
+    matches = _read_matcher(boost, where, entry, patterns)
     given = entry.get("fixedResources") or {}
     fixed = [
-        _checked(boost, f"{where}.fixedResources.{side}", millis, given.get(side, 0))
-        for side in ("requests", "limits")
+        _parse_field(boost, f"{where}.fixedResources.{side}", parse_millis, given.get(side, 0))
+        for side in SIDES
     ]
     if matches:
         percentage = dig(entry, "percentageIncrease", "value", default=0)
         boost.policies.append(ContainerPolicy(matches, percentage, Amounts(*fixed)))
+
+
+def _read_matcher(
+    boost: Boost, where: str, entry: Object, patterns: PatternBudget
+) -> NameMatcher | None:
+    rule = entry.get("matchContainers")
+    if rule and rule["type"] == "RegexName":
+        return _parse_field(
+            boost, f"{where}.matchContainers.value", patterns.compile, rule["value"]
+        )
+    exact_name = rule["value"] if rule else entry.get("containerName")
+    return lambda name: name == exact_name
 
 
 def _read_durations(boost: Boost) -> None:
@@ -159,7 +167,7 @@ def _read_durations(boost: Boost) -> None:
         boost.warnings.append(
             f"spec.durationPolicy.podCondition is incomplete: without type and status {effect}"
         )
-    elif policy.condition[1] not in ("True", "False", "Unknown"):
+    elif policy.condition.status not in ("True", "False", "Unknown"):
         boost.warnings.append(
             'spec.durationPolicy.podCondition.status is compared exactly: pods use "True", '
             '"False" and "Unknown"'
@@ -171,20 +179,20 @@ def _read_annotations(boost: Boost) -> None:
 
     def read(key: str, parse: Callable[[str], T]) -> T | None:
         where = f"metadata.annotations[{key}]"
-        return _checked(boost, where, parse, given[key]) if key in given else None
+        return _parse_field(boost, where, parse, given[key]) if key in given else None
 
-    read(HOLD_AFTER, parse_hold)
-    boost.max_cpu = read(MAX_CPU, _positive_cpu)
-    boost.limits_only = bool(read(LIMITS_ONLY, _boolean))
+    read(HOLD_AFTER, parse_hold)  # only checked here: DurationPolicy reads it
+    boost.max_cpu = read(MAX_CPU, _parse_positive_cpu)
+    boost.limits_only = bool(read(LIMITS_ONLY, _parse_boolean))
 
 
-def _positive_cpu(text: str) -> int:
-    if (amount := millis(text)) <= 0:
+def _parse_positive_cpu(text: str) -> int:
+    if (amount := parse_millis(text)) <= 0:
         raise InvalidInput(f"{text[:40]!r} is not above zero")
     return amount
 
 
-def _boolean(text: str) -> bool:
+def _parse_boolean(text: str) -> bool:
     word = text.strip().lower()
     if word not in ("true", "false"):
         raise InvalidInput(f"{text[:40]!r} is neither true nor false")

@@ -4,7 +4,7 @@ from oarlock.fields import dig
 from oarlock.keys import Key, Kind, Object, is_name
 from oarlock.objects import controller_of
 
-_COUNTED = {
+_COUNTED_KINDS = {
     ("apps/v1", "ReplicaSet"),
     ("apps/v1", "StatefulSet"),
     ("apps/v1", "DaemonSet"),
@@ -16,13 +16,14 @@ _COUNTED = {
 def counted_owner(pod: Object, namespace: str) -> Key | None:
     """The pod's controller, if it is of a kind that `missing_pods` can read."""
     owner = controller_of(pod) or {}
-    if (owner.get("apiVersion"), owner.get("kind")) in _COUNTED and is_name(owner.get("name", "")):
+    kind = (owner.get("apiVersion"), owner.get("kind"))
+    if kind in _COUNTED_KINDS and is_name(owner.get("name", "")):
         return Key(namespace, Kind.of(owner), owner["name"])
     return None
 
 
 def missing_pods(owner: Object) -> int:
-    """Those it wants and lacks. Its status lags a burst of creations, so this errs high."""
+    """The pods that it lacks. Its status lags a burst of creations, so this errs high."""
     spec, status = owner["spec"], dig(owner, "status", default={})
     if owner["kind"] == "DaemonSet":
         wanted = status.get("desiredNumberScheduled", 0)

@@ -1,52 +1,13 @@
-"""What a namespace's LimitRanges and ResourceQuotas allow of a pod's CPU."""
+"""How much CPU a ResourceQuota has left, and which pods it covers."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from oarlock.fields import dig
 from oarlock.keys import Kind, Object
-from oarlock_cpu_boost.model.cpu import Amounts, millis
+from oarlock_cpu_boost.model.cpu import Amounts, parse_millis, parse_optional_millis
 
-LIMIT_RANGE = Kind("LimitRange", "", "v1")
 RESOURCE_QUOTA = Kind("ResourceQuota", "", "v1")
-
-_BOUNDS = ("min", "max", "maxLimitRequestRatio")
-
-
-@dataclass(frozen=True)
-class Range:
-    """The CPU part of one entry of a LimitRange, in thousandths."""
-
-    name: str
-    per_pod: bool
-    least: int | None = None
-    most: int | None = None
-    ratio: int | None = None
-
-    def allows(self, cpu: Amounts) -> bool:
-        request, limit = cpu.request or 0, cpu.limit or 0
-        if self.least is not None and min(request, limit or request) < self.least:
-            return False
-        if self.most is not None and (not limit or max(request, limit) > self.most):
-            return False
-        # In floats, because the API server does: it refuses some ratios that are exactly the bound.
-        return self.ratio is None or bool(
-            request and limit and limit / request * 1000 <= self.ratio
-        )
-
-
-def parse_ranges(limit_range: Object) -> list[Range]:
-    """An entry with only a default counts too: it would put a removed limit back."""
-    return [
-        Range(
-            limit_range["metadata"]["name"],
-            entry["type"] == "Pod",
-            *(_cpu(entry.get(bound)) for bound in _BOUNDS),
-        )
-        for entry in dig(limit_range, "spec", "limits", default=())
-        if entry["type"] in ("Container", "Pod")
-        and any(dig(entry, part, "cpu") for part in (*_BOUNDS, "default", "defaultRequest"))
-    ]
 
 
 @dataclass(frozen=True)
@@ -60,75 +21,44 @@ class Quota:
     def bounds_cpu(self) -> bool:
         return self.room != Amounts()
 
-    def lacking(self, needed: Amounts) -> list[int]:
+    def shortfall(self, needed: Amounts) -> list[int]:
         """By how much the requests and the limits would go over it."""
         return [
             0 if room is None else max(0, (amount or 0) - room)
             for amount, room in zip(needed, self.room, strict=True)
         ]
 
+    def has_room_for(self, needed: Amounts) -> bool:
+        return not any(self.shortfall(needed))
+
     def covers(self, pod: Object) -> bool:
         return all(_in_scope(pod["spec"], scope) for scope in self.scopes)
 
 
-def charge(pod: Object, total: Amounts) -> Amounts:
-    """What a quota counts for a pod whose containers come to this total."""
-    overhead = _cpu(pod["spec"].get("overhead")) or 0
-    return Amounts(*((amount or 0) + overhead for amount in total))
-
-
 def parse_quota(quota: Object) -> Quota:
-    def room(*resources: str) -> int | None:
-        # The status lags the spec, and either may be the one in force when the pod arrives.
-        return min(
-            (
-                millis(hard) - millis(dig(quota, "status", "used", resource, default=0))
-                for resource in resources
-                for part in ("spec", "status")
-                if (hard := dig(quota, part, "hard", resource)) is not None
-            ),
-            default=None,
-        )
-
     scopes = [{"scopeName": name} for name in dig(quota, "spec", "scopes", default=())]
     scopes += dig(quota, "spec", "scopeSelector", "matchExpressions", default=())
-    left = Amounts(room("cpu", "requests.cpu"), room("limits.cpu"))
-    return Quota(quota["metadata"]["name"], left, scopes)
+    room = Amounts(_room(quota, "cpu", "requests.cpu"), _room(quota, "limits.cpu"))
+    return Quota(quota["metadata"]["name"], room, scopes)
 
 
-@dataclass(frozen=True)
-class Constraints:
-    """All that bear on one pod."""
-
-    ranges: Sequence[Range] = ()
-    quotas: Sequence[Quota] = ()
-    siblings: int = 0
-    """Pods like it that are still to be created, for which quotas must keep room."""
-
-    @property
-    def need_limits(self) -> bool:
-        """Without a limit, a container would be refused or given a default one."""
-        return bool(self.ranges) or any(quota.room.limit is not None for quota in self.quotas)
-
-    def objection(
-        self, pod: Object, containers: Collection[Amounts], total: Amounts, unboosted: Amounts
-    ) -> str:
-        """What would refuse the pod with this CPU, or its siblings; empty if nothing would."""
-        for entry in self.ranges:
-            if not all(map(entry.allows, [total] if entry.per_pod else containers)):
-                return f"the LimitRange {entry.name} does not allow it"
-        sides = zip(charge(pod, total), charge(pod, unboosted), strict=True)
-        needed = Amounts(*((own or 0) + self.siblings * (each or 0) for own, each in sides))
-        others = f" and {self.siblings} more of its controller's pods" if self.siblings else ""
-        for quota in self.quotas:
-            if any(quota.lacking(needed)):
-                return f"the ResourceQuota {quota.name} has no room for it{others}"
-        return ""
+def quota_usage(pod: Object, total: Amounts) -> Amounts:
+    """What a quota counts for a pod whose containers come to this total."""
+    overhead = parse_optional_millis(dig(pod, "spec", "overhead", "cpu")) or 0
+    return Amounts((total.request or 0) + overhead, (total.limit or 0) + overhead)
 
 
-def _cpu(resources: Object | None) -> int | None:
-    given = dig(resources, "cpu")
-    return None if given is None else millis(given)
+def _room(quota: Object, *resources: str) -> int | None:
+    """The least that is left of these resources; None if the quota bounds none of them."""
+    rooms = []
+    for resource in resources:
+        used = dig(quota, "status", "used", resource, default=0)
+        # The status lags the spec, and either may be the one in force when the pod arrives.
+        for part in ("spec", "status"):
+            hard = dig(quota, part, "hard", resource)
+            if hard is not None:
+                rooms.append(parse_millis(hard) - parse_millis(used))
+    return min(rooms, default=None)
 
 
 def _in_scope(spec: Object, scope: Object) -> bool:
@@ -140,15 +70,26 @@ def _in_scope(spec: Object, scope: Object) -> bool:
         case "BestEffort":  # such a pod has no CPU to boost
             return False
         case "PriorityClass":
-            name, operator = spec.get("priorityClassName"), scope.get("operator", "Exists")
-            found = name in (scope.get("values") or ()) if "In" in operator else bool(name)
-            return found == (operator in ("In", "Exists"))
+            return _matches_priority_class(spec.get("priorityClassName"), scope)
         case "CrossNamespacePodAffinity":
             return any(
                 term.get("namespaces") or term.get("namespaceSelector") is not None
                 for term in _affinity_terms(spec)
             )
     return True  # for an unknown scope, skipping a boost is the lesser harm
+
+
+def _matches_priority_class(name: str | None, scope: Object) -> bool:
+    values = scope.get("values") or ()
+    match scope.get("operator", "Exists"):
+        case "In":
+            return name in values
+        case "NotIn":
+            return name not in values
+        case "Exists":
+            return bool(name)
+        case _:  # DoesNotExist
+            return not name
 
 
 def _affinity_terms(spec: Object) -> Iterable[Object]:

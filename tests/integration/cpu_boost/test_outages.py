@@ -8,7 +8,7 @@ import urllib3
 
 from oarlock.objects import condition
 from oarlock.testing import eventually
-from oarlock_cpu_boost.decide.admission import MUTATE_PATH
+from oarlock_cpu_boost.api.pod_webhook import MUTATE_PATH
 from oarlock_cpu_boost.model.marks import MARK
 from tests.support.cpu_boost.builders import boost, container, cpu_of, marks_of, pod, seconds
 from tests.support.cpu_boost.namespace import (

@@ -2,9 +2,11 @@
 
 import json
 
+from oarlock_cpu_boost.model.boost import parse_boost
 from oarlock_cpu_boost.model.marks import MARK
 
 READY = {"podCondition": {"type": "Ready", "status": "True"}}
+BAD_SELECTOR = {"matchExpressions": [{"key": "app", "operator": "Like", "values": ["web"]}]}
 
 
 def seconds(value):
@@ -64,6 +66,13 @@ def boost(*policies, name="web", duration=READY, selector=None, **options):
             "durationPolicy": duration,
         },
     }
+
+
+def parsed_boost(name, day, **more):
+    """One that was created on this day of the month."""
+    obj = boost(name=name, **more)
+    obj["metadata"] |= {"creationTimestamp": f"2026-01-0{day}T00:00:00Z", "generation": 1}
+    return parse_boost(obj)
 
 
 def limit_range(type="Container", **bounds):

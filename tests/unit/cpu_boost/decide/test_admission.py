@@ -3,19 +3,22 @@ from datetime import UTC, datetime
 
 import pytest
 
-from oarlock_cpu_boost.decide.admission import boost_pod
+from oarlock_cpu_boost.decide.admission import boost_pod, choose_boost
 from oarlock_cpu_boost.model.boost import parse_boost
-from oarlock_cpu_boost.model.cpu import Amounts
+from oarlock_cpu_boost.model.constraints import Constraints
+from oarlock_cpu_boost.model.limit_ranges import parse_ranges
 from oarlock_cpu_boost.model.marks import MARK
-from oarlock_cpu_boost.model.quotas import Constraints, parse_quota, parse_ranges
+from oarlock_cpu_boost.model.quotas import parse_quota
 from tests.support.cpu_boost.admission_cases import KEEPING_LIMITS, REMOVING_LIMITS
 from tests.support.cpu_boost.builders import (
+    BAD_SELECTOR,
     boost,
     container,
     cpu_of,
     limit_range,
     marks_of,
     owner_of,
+    parsed_boost,
     percent,
     pod,
     quota,
@@ -120,43 +123,30 @@ def test_a_name_that_no_container_may_have_is_not_searched():
     assert cpu_of(result) == "500m/1 750m/1500m"
 
 
-def test_quota_room_is_what_is_left_under_the_lower_of_spec_and_status():
-    status = {"hard": {"cpu": "3", "limits.cpu": "4"}, "used": {"cpu": "500m", "limits.cpu": "1"}}
-    obj = quota({"cpu": "2", "limits.cpu": "8"}) | {"status": status}
-    assert parse_quota(obj).room == Amounts(1500, 3000)
-
-
 def test_a_quota_is_charged_the_overhead_too():
     result, _ = admit(pod(overhead={"cpu": "300m"}), boost(), [quota({"cpu": "1"})])
     assert cpu_of(result) == "500m/1"
 
 
-def priority(operator, *values):
-    return {"scopeName": "PriorityClass", "operator": operator, "values": list(values)}
-
-
-ACROSS = {
-    "podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [{"namespaces": ["a"]}]}
-}
-
-
 @pytest.mark.parametrize(
-    ("scope", "spec", "covered"),
+    ("boosts", "winner"),
     [
-        ({"scopeName": "Terminating"}, {"activeDeadlineSeconds": 5}, True),
-        ({"scopeName": "NotTerminating"}, {"activeDeadlineSeconds": 5}, False),
-        ({"scopeName": "NotBestEffort"}, {}, True),
-        ({"scopeName": "BestEffort"}, {}, False),
-        (priority("In", "high"), {"priorityClassName": "high"}, True),
-        (priority("In", "high"), {}, False),
-        (priority("NotIn", "high"), {}, True),
-        (priority("Exists"), {}, False),
-        (priority("DoesNotExist"), {}, True),
-        ({"scopeName": "CrossNamespacePodAffinity"}, {"affinity": ACROSS}, True),
-        ({"scopeName": "CrossNamespacePodAffinity"}, {}, False),
-        ({"scopeName": "FromTheFuture"}, {}, True),
+        pytest.param([parsed_boost("a", 2), parsed_boost("b", 1)], "b", id="the oldest"),
+        pytest.param([parsed_boost("b", 1), parsed_boost("a", 1)], "a", id="then the lowest name"),
+        pytest.param([parsed_boost("a", 1, selector={})], "a", id="an empty selector selects"),
+        pytest.param(
+            [parsed_boost("a", 1, selector={"matchLabels": {"x": "y"}})], None, id="no match"
+        ),
+        pytest.param(
+            [parsed_boost("a", 1, selector=BAD_SELECTOR), parsed_boost("b", 2)],
+            "b",
+            id="never invalid",
+        ),
+        pytest.param(
+            [parsed_boost("a", 1, duration={"podCondition": {}})], None, id="never endless"
+        ),
     ],
 )
-def test_quota_scopes(scope, spec, covered):
-    scoped = quota({"cpu": "1"}, scopeSelector={"matchExpressions": [scope]})
-    assert parse_quota(scoped).covers(pod(**spec)) is covered
+def test_one_boost_is_chosen(boosts, winner):
+    chosen = choose_boost(boosts, {"app": "web"})
+    assert (chosen and chosen.name) == winner

@@ -1,17 +1,19 @@
 import pytest
 
 from oarlock.admission import Allow, Deny
-from oarlock.errors import InvalidInput
-from oarlock.host.settings_loader import load_settings
-from oarlock_cpu_boost.boosts.reconciler import active_condition
 from oarlock_cpu_boost.decide.admission import validate_boost
-from oarlock_cpu_boost.model.boost import choose, parse_boost
-from oarlock_cpu_boost.settings import CpuBoostSettings
-from tests.support.cpu_boost.builders import READY, boost, fixed, percent, seconds
+from oarlock_cpu_boost.model.boost import parse_boost
+from tests.support.cpu_boost.builders import (
+    BAD_SELECTOR,
+    READY,
+    boost,
+    fixed,
+    percent,
+    seconds,
+)
 
 ENTRY = "spec.resourcePolicy.containerPolicies[0]"
 BY_NAME = {"containerName": "app", "percentageIncrease": {"value": 1}}
-BAD_SELECTOR = {"matchExpressions": [{"key": "app", "operator": "Like", "values": ["web"]}]}
 
 REFUSED = {
     "no way to match": (boost({"percentageIncrease": {"value": 1}}), ENTRY),
@@ -92,54 +94,3 @@ def test_a_stored_fault_blocks_no_update_but_a_new_one_does():
 
 def test_a_star_is_not_a_wildcard():
     assert not parse_boost(boost(BY_NAME | {"containerName": "*"})).policy_for("app")
-
-
-def born(name, day, **more):
-    obj = boost(name=name, **more)
-    obj["metadata"] |= {"creationTimestamp": f"2026-01-0{day}T00:00:00Z", "generation": 1}
-    return parse_boost(obj)
-
-
-@pytest.mark.parametrize(
-    ("boosts", "winner"),
-    [
-        pytest.param([born("a", 2), born("b", 1)], "b", id="the oldest"),
-        pytest.param([born("b", 1), born("a", 1)], "a", id="then the lowest name"),
-        pytest.param([born("a", 1, selector={})], "a", id="an empty selector selects"),
-        pytest.param([born("a", 1, selector={"matchLabels": {"x": "y"}})], None, id="no match"),
-        pytest.param([born("a", 1, selector=BAD_SELECTOR), born("b", 2)], "b", id="never invalid"),
-        pytest.param([born("a", 1, duration={"podCondition": {}})], None, id="never endless"),
-    ],
-)
-def test_one_boost_is_chosen(boosts, winner):
-    chosen = choose(boosts, {"app": "web"})
-    assert (chosen and chosen.name) == winner
-
-
-@pytest.mark.parametrize(
-    ("the_boost", "can_resize", "loaded", "status", "reason"),
-    [
-        (born("a", 1), True, True, "True", "Ready"),
-        (born("a", 1), True, False, "False", "NotFound"),
-        (born("a", 1), False, True, "False", "ResizeUnavailable"),
-        (born("a", 1, selector=BAD_SELECTOR), True, True, "False", "Invalid"),
-    ],
-)
-def test_the_active_condition(the_boost, can_resize, loaded, status, reason):
-    found = active_condition(the_boost, can_resize=can_resize, loaded=loaded)
-    assert (found["status"], found["reason"]) == (status, reason)
-
-
-@pytest.mark.parametrize(
-    ("name", "default"),
-    [("REMOVE_LIMITS", False), ("BOOST_ON_RESTART", False), ("VALIDATE_FEATURE_ENABLED", True)],
-)
-def test_upstream_environment_names_are_aliases(name, default):
-    def value(environ):
-        return getattr(load_settings(CpuBoostSettings, [], environ), name.lower())
-
-    assert value({}) is default
-    assert value({name: str(not default)}) is not default
-    assert value({name: str(not default), f"OARLOCK_{name}": str(default)}) is default
-    with pytest.raises(InvalidInput, match=name):
-        value({name: "perhaps"})

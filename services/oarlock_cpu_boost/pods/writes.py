@@ -1,0 +1,66 @@
+"""The writes that change a pod's CPU and its marks, in an order that survives a crash."""
+
+from dataclasses import replace
+
+from oarlock import Context, Object
+from oarlock.keys import POD
+from oarlock.kube import Conflict, Forbidden, Invalid
+from oarlock.objects import annotations
+from oarlock_cpu_boost.decide.restore import cpu_to_restore
+from oarlock_cpu_boost.model.cpu import CpuByContainer, containers_cpu, describe_changes
+from oarlock_cpu_boost.model.marks import MARK, REMOVE_MARKS, Marks
+from oarlock_cpu_boost.model.pod_status import is_finished, terminations
+
+_RESIZE_TRIES = 5
+
+
+async def revert(
+    ctx: Context, pod: Object, marks: Marks, why: str, *, keep_marks: bool, boost_on_restart: bool
+) -> str:
+    """The CPU first and the marks after, so that a crash between the two loses nothing.
+
+    Returns what it changed, in words.
+    """
+    before = containers_cpu(pod)
+    restored = cpu_to_restore(pod, marks) if marks.active else {}
+    if restored:
+        try:
+            pod = await _resize(ctx, pod, restored, f"restore the original CPU: {why}")
+        except (Forbidden, Invalid):
+            if not is_finished(pod):  # a finished pod holds no CPU, whatever its spec says
+                raise
+            restored = {}
+
+    if keep_marks:
+        reverted = replace(marks, active=False, terminations=terminations(pod))
+        patch, reason = reverted.as_patch(), "mark the boost as reverted"
+    else:
+        patch, reason = REMOVE_MARKS, "remove the boost's marks"
+    # The node answers a resize with a status write, which a conditional patch would often lose to.
+    # Just after a resize, only a second boost could make the patch wrong.
+    await ctx.patch(pod, patch, reason=reason, if_unchanged=not restored or boost_on_restart)
+    return describe_changes(before, restored) or "its marks"
+
+
+async def resize_while_marked(ctx: Context, pod: Object, cpu: CpuByContainer, reason: str) -> None:
+    """A restarting pod's status changes fast, so a lost race is retried while the marks stand."""
+    for _ in range(_RESIZE_TRIES - 1):
+        try:
+            await _resize(ctx, pod, cpu, reason)
+            return
+        except Conflict:
+            fresh = await ctx.get(POD, pod["metadata"]["name"], live=True)
+            if not fresh or annotations(fresh).get(MARK) != annotations(pod)[MARK]:
+                raise
+            if containers_cpu(fresh) != containers_cpu(pod):  # someone else's resize stands
+                raise
+            pod = fresh
+    await _resize(ctx, pod, cpu, reason)
+
+
+async def _resize(ctx: Context, pod: Object, cpu: CpuByContainer, reason: str) -> Object:
+    containers = [{"name": name, "resources": each.as_resources()} for name, each in cpu.items()]
+    patch = {"spec": {"containers": containers}}
+    return await ctx.patch(
+        pod, patch, reason=reason, type="strategic", subresource="resize", if_unchanged=True
+    )
