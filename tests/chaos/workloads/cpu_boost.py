@@ -22,7 +22,7 @@ from tests.support.cpu_boost.builders import (
     quota,
     seconds,
 )
-from tests.support.cpu_boost.namespace import KIND, Space, deployment, resources, starting
+from tests.support.cpu_boost.namespace import KIND, BoostNamespace, deployment, resources, starting
 from tests.support.faults.admission_neighbours import limit_policy, resizing_webhook, sets
 
 MOST_PODS = 10
@@ -62,23 +62,23 @@ class Neighbours:
     """Every replica is created, and ends with the CPU that it would have had with no boost."""
 
     def __init__(self, sandbox, rng):
-        self._space, self._rng = Space(sandbox, sandbox.create_namespace("neighbours")), rng
+        self._ns, self._rng = BoostNamespace(sandbox, sandbox.create_namespace("neighbours")), rng
         self._replicas = dict.fromkeys(APPS, 1)
         with contextlib.ExitStack() as stack:
-            stack.enter_context(resizing_webhook(sandbox, self._space.name))
-            stack.enter_context(limit_policy(sandbox, self._space.name, MOST_CORES))
-            self._space.add_bound(quota(QUOTA))
+            stack.enter_context(resizing_webhook(sandbox, self._ns.name))
+            stack.enter_context(limit_policy(sandbox, self._ns.name, MOST_CORES))
+            self._ns.add_constraint(quota(QUOTA))
             for name, app in APPS.items():
-                self._space.add_boost(_boost(name, app.percentage, READY))
+                self._ns.add_boost(_boost(name, app.percentage, READY))
                 labels = {"app": name}
-                self._space.create(deployment(name, container(app.cpu), 1, labels, app.annotations))
-                assert self._space.wait_replicas(name, 1) == [app.first], name
+                self._ns.create(deployment(name, container(app.cpu), 1, labels, app.annotations))
+                assert self._ns.wait_replicas(name, 1) == [app.first], name
             self.close = stack.pop_all().close
 
     def scale(self):
         name = self._rng.choice(list(APPS))
         self._replicas[name] = self._rng.randint(0, APPS[name].most_replicas)
-        self._space.scale(name, self._replicas[name])
+        self._ns.scale(name, self._replicas[name])
         return f"scale {name} to {self._replicas[name]}"
 
     def make_ready(self):
@@ -86,26 +86,26 @@ class Neighbours:
         return f"make the pods of {name} ready"
 
     def check(self):
-        for pod in self._space.api.list("Pod", self._space.name):
+        for pod in self._ns.api.list("Pod", self._ns.name):
             plain = APPS[pod["metadata"]["labels"]["app"]].plain
             assert marks_of(pod) or cpu_of(pod) == plain, pod["metadata"]["name"]
 
     def settle(self):
         # Before any pod is made Ready, since the end of its boost would let a blocked one in.
         for name, count in self._replicas.items():
-            self._space.wait_replicas(name, count, 120)
+            self._ns.wait_replicas(name, count, 120)
         eventually(self._all_are_reverted, 120)
 
     def end_state(self):
         return {
-            name: [[resources(pod), marks_of(pod)] for pod in self._space.replicas(name)]
+            name: [[resources(pod), marks_of(pod)] for pod in self._ns.replicas(name)]
             for name in APPS
         }
 
     def _make_ready(self, name):
-        for pod in self._space.replicas(name):
+        for pod in self._ns.replicas(name):
             try:
-                self._space.make_ready(pod["metadata"]["name"])
+                self._ns.make_ready(pod["metadata"]["name"])
             except ApiError as error:
                 if error.code != 404:  # it was scaled away meanwhile
                     raise
@@ -114,24 +114,24 @@ class Neighbours:
         for name in APPS:
             self._make_ready(name)
         for name, app in APPS.items():
-            found = [(cpu_of(pod), marks_of(pod)) for pod in self._space.replicas(name)]
+            found = [(cpu_of(pod), marks_of(pod)) for pod in self._ns.replicas(name)]
             assert found == [(app.plain, None)] * self._replicas[name], f"{name}: {found}"
 
 
 class Workload:
     def __init__(self, sandbox, namespace, rng):
-        self._space, self._rng = Space(sandbox, namespace), rng
+        self._ns, self._rng = BoostNamespace(sandbox, namespace), rng
         self._names = (f"pod-{index}" for index in itertools.count())
         self._pods = {}
         """By name: the pod as it would be with no boost."""
-        self._space.add_bound(limit_range(max="2"))
+        self._ns.add_constraint(limit_range(max="2"))
         self._plain = {
-            shape: self._space.create(starting(*containers), dry_run=True)
+            shape: self._ns.create(starting(*containers), dry_run=True)
             for shape, containers in SHAPES.items()
         }
         self._boosts = {name: _boost(name, 100, READY) for name in BOOSTS}
         for wanted in self._boosts.values():
-            self._space.add_boost(wanted)
+            self._ns.add_boost(wanted)
         for _ in range(4):
             self._create_pod()
         assert any(map(marks_of, self._list())), "nothing is boosted even with no fault"
@@ -171,20 +171,20 @@ class Workload:
         eventually(self._only_starting_pods_are_boosted, 120)
         for name in BOOSTS:
             if wanted := self._boosts.get(name):
-                self._space.api.apply(wanted, self._space.name)
-                self._space.wait_active(name)
+                self._ns.api.apply(wanted, self._ns.name)
+                self._ns.wait_active(name)
             else:  # a write that timed out may have landed late
-                self._space.api.delete(KIND, name, self._space.name, missing_ok=True)
+                self._ns.api.delete(KIND, name, self._ns.name, missing_ok=True)
         for name in self._pods:
-            self._space.make_ready(name)
+            self._ns.make_ready(name)
         for name, plain in self._pods.items():
-            self._space.wait_reverted(name, cpu_of(plain))
+            self._ns.wait_reverted(name, cpu_of(plain))
         eventually(self._only_starting_pods_are_boosted)
         self._neighbours.settle()
 
     def end_state(self):
         """No totals: a pod that is created while the service is down is never boosted."""
-        boosts = self._space.api.list(KIND, self._space.name)
+        boosts = self._ns.api.list(KIND, self._ns.name)
         return {
             "pods": {p["metadata"]["name"]: [resources(p), marks_of(p)] for p in self._list()},
             "boosts": {b["metadata"]["name"]: condition(b, "Active")["reason"] for b in boosts},
@@ -192,10 +192,10 @@ class Workload:
         }
 
     def _list(self):
-        return self._space.api.list("Pod", self._space.name)
+        return self._ns.api.list("Pod", self._ns.name)
 
     def _only_starting_pods_are_boosted(self):
-        boosts = {b["metadata"]["name"]: b for b in self._space.api.list(KIND, self._space.name)}
+        boosts = {b["metadata"]["name"]: b for b in self._ns.api.list(KIND, self._ns.name)}
         counts = dict.fromkeys(boosts, 0)
         for pod in filter(marks_of, self._list()):
             name, owner = pod["metadata"]["name"], owner_of(pod)
@@ -209,31 +209,31 @@ class Workload:
     def _create_pod(self):
         if len(self._pods) == MOST_PODS:
             del self._pods[oldest := next(iter(self._pods))]
-            self._space.api.delete("Pod", oldest, self._space.name, grace_seconds=0)
+            self._ns.api.delete("Pod", oldest, self._ns.name, grace_seconds=0)
         name, shape = next(self._names), self._rng.choice(list(SHAPES))
         labels = {"app": self._rng.choice(BOOSTS)}
-        self._space.create(starting(*SHAPES[shape], name=name, labels=labels))  # raises if refused
+        self._ns.create(starting(*SHAPES[shape], name=name, labels=labels))  # raises if refused
         self._pods[name] = self._plain[shape]
         return f"create {name}, {shape}"
 
     def _make_ready(self):
-        self._space.make_ready(name := self._rng.choice(list(self._pods)))
+        self._ns.make_ready(name := self._rng.choice(list(self._pods)))
         return f"make {name} ready"
 
     def _relabel(self):
         name = self._rng.choice(list(self._pods))
         labels = self._rng.choice([{"app": "other"}, {MARK: None}])
-        self._space.patch_pod({"metadata": {"labels": labels}}, name)
+        self._ns.patch_pod({"metadata": {"labels": labels}}, name)
         return f"give {name} the labels {labels}"
 
     def _write_boost(self):
         name, percentage = self._rng.choice(BOOSTS), self._rng.choice([10, 100, 900])
         wanted = _boost(name, percentage, self._rng.choice([READY, READY, seconds(1)]))
         self._boosts[name] = wanted
-        path = f"/apis/{wanted['apiVersion']}/namespaces/{self._space.name}/startupcpuboosts/{name}"
+        path = f"/apis/{wanted['apiVersion']}/namespaces/{self._ns.name}/startupcpuboosts/{name}"
         # Validation fails closed, so with the service away this is refused. `settle` repeats it.
         with contextlib.suppress(ApiError):
-            self._space.api.request(
+            self._ns.api.request(
                 "PATCH",
                 path,
                 wanted,
@@ -244,7 +244,7 @@ class Workload:
 
     def _delete_boost(self):
         self._boosts.pop(name := self._rng.choice(BOOSTS), None)
-        self._space.api.delete(KIND, name, self._space.name, missing_ok=True)
+        self._ns.api.delete(KIND, name, self._ns.name, missing_ok=True)
         return f"delete the boost {name}"
 
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.cpu_boost.namespace import Space
+from tests.support.cpu_boost.namespace import BoostNamespace
 
 
 @pytest.fixture
-def space(sandbox, namespace):
-    return Space(sandbox, namespace)
+def ns(sandbox, namespace):
+    return BoostNamespace(sandbox, namespace)

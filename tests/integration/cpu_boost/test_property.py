@@ -1,4 +1,4 @@
-"""Generated pods, boosts and namespace bounds, judged by the real API server."""
+"""Generated pods, boosts and namespace constraints, judged by the real API server."""
 
 import contextlib
 import random
@@ -17,7 +17,14 @@ from tests.support.cpu_boost.builders import (
     pod,
     quota,
 )
-from tests.support.cpu_boost.namespace import GATED, KIND, NAME, resources, spaces, together
+from tests.support.cpu_boost.namespace import (
+    GATED,
+    KIND,
+    NAME,
+    in_parallel,
+    resources,
+    temporary_namespaces,
+)
 
 CPUS = ["0", "1m", "100m", "250m", "333m", "500m", "1", "1100m", "2", "4"]
 PODS_PER_WORLD = 12
@@ -62,7 +69,7 @@ def any_boost(rng):
     return boost(*(policy() for _ in range(rng.randint(1, 2))), **options)
 
 
-def any_bounds(rng):
+def any_constraints(rng):
     cpu, ratio = rng.choice(["1", "2", "4", "6"]), rng.choice(["1100m", "2", "3300m", "10"])
     ranges = [
         limit_range(default=cpu),
@@ -74,54 +81,54 @@ def any_bounds(rng):
     ]
     resource = rng.choice(["cpu", "requests.cpu", "limits.cpu"])
     scopes = rng.choice([[], [], ["Terminating"], ["NotTerminating"], ["NotBestEffort"]])
-    bounds = [rng.choice(ranges)] if rng.random() < 0.6 else []
-    return bounds + ([quota({resource: cpu}, scopes=scopes)] if rng.random() < 0.3 else [])
+    constraints = [rng.choice(ranges)] if rng.random() < 0.6 else []
+    return constraints + ([quota({resource: cpu}, scopes=scopes)] if rng.random() < 0.3 else [])
 
 
-def check_world(space, seed):
+def check_seed(ns, seed):
     """Returns how many pods were boosted and put back."""
     rng = random.Random(seed)
-    bounds, the_boost = any_bounds(rng), any_boost(rng)
-    for bound in bounds:
-        space.add_bound(bound)
+    constraints, the_boost = any_constraints(rng), any_boost(rng)
+    for constraint in constraints:
+        ns.add_constraint(constraint)
     valid = []
     for wanted in [any_pod(rng, f"pod-{index}") for index in range(PODS_PER_WORLD)]:
         with contextlib.suppress(ApiError):
-            valid.append((wanted, space.create(wanted, dry_run=True)))
+            valid.append((wanted, ns.create(wanted, dry_run=True)))
 
-    space.add_boost(the_boost)
+    ns.add_boost(the_boost)
     boosted = []
     for wanted, plain in valid:
-        story = f"seed {seed}: {wanted} with {the_boost} under {bounds}"
+        context = f"seed {seed}: {wanted} with {the_boost} under {constraints}"
         try:
-            admitted = space.create(wanted, dry_run=True)
+            admitted = ns.create(wanted, dry_run=True)
         except ApiError as error:
-            pytest.fail(f"{error}; {story}")
-        assert admitted["status"]["qosClass"] == plain["status"]["qosClass"], story
+            pytest.fail(f"{error}; {context}")
+        assert admitted["status"]["qosClass"] == plain["status"]["qosClass"], context
         if marks_of(admitted):
             boosted.append((wanted, plain))
         else:
-            assert resources(admitted) == resources(plain), story
-    if any(bound["kind"] == "ResourceQuota" for bound in bounds):
+            assert resources(admitted) == resources(plain), context
+    if any(constraint["kind"] == "ResourceQuota" for constraint in constraints):
         del boosted[1:]  # each was judged against an empty quota
     for wanted, _ in boosted:
-        assert marks_of(space.create(wanted))
+        assert marks_of(ns.create(wanted))
 
-    space.api.delete(KIND, "web", space.name)
-    eventually(lambda: not space.api.list("Pod", space.name, labels=MARK))
+    ns.api.delete(KIND, "web", ns.name)
+    eventually(lambda: not ns.api.list("Pod", ns.name, labels=MARK))
     for wanted, plain in boosted:
-        assert resources(space.pod(wanted["metadata"]["name"])) == resources(plain), f"seed {seed}"
+        assert resources(ns.pod(wanted["metadata"]["name"])) == resources(plain), f"seed {seed}"
     return len(boosted)
 
 
-def check_worlds(sandbox, seeds):
-    with spaces(sandbox, len(seeds)) as made:
-        boosted = together(lambda pair: check_world(*pair), zip(made, seeds, strict=True))
+def check_seeds(sandbox, seeds):
+    with temporary_namespaces(sandbox, len(seeds)) as made:
+        boosted = in_parallel(lambda pair: check_seed(*pair), zip(made, seeds, strict=True))
     assert sum(boosted) > 2 * len(seeds), "the generator hardly exercises the boost"
 
 
 def test_a_boost_blocks_no_pod_keeps_its_class_and_is_undone_exactly(sandbox):
-    check_worlds(sandbox, range(16))
+    check_seeds(sandbox, range(16))
 
 
 @pytest.mark.slow
@@ -129,4 +136,4 @@ def test_a_boost_blocks_no_pod_keeps_its_class_and_is_undone_exactly(sandbox):
 @pytest.mark.parametrize("remove_limits", [False, True])
 def test_the_same_over_many_seeds(sandbox, remove_limits):
     with sandbox.changed(NAME, {"remove-limits": remove_limits}):
-        check_worlds(sandbox, range(100, 220))
+        check_seeds(sandbox, range(100, 220))

@@ -14,80 +14,80 @@ def _boosting_on_restart(sandbox):
         yield
 
 
-def wait_state(space, state, cpu):
-    eventually(lambda: (marks_of(p := space.pod())["state"], cpu_of(p)) == (state, cpu))
-    return marks_of(space.pod())
+def wait_state(ns, state, cpu):
+    eventually(lambda: (marks_of(p := ns.pod())["state"], cpu_of(p)) == (state, cpu))
+    return marks_of(ns.pod())
 
 
-def test_only_the_restarted_container_is_boosted_again_and_keeps_its_limit(sandbox, space):
-    space.add_boost(boost())
-    admitted = space.create(starting(container(), container(name="b")))
+def test_only_the_restarted_container_is_boosted_again_and_keeps_its_limit(sandbox, ns):
+    ns.add_boost(boost())
+    admitted = ns.create(starting(container(), container(name="b")))
     assert cpu_of(admitted) == "750m/none 750m/none"
-    space.make_ready()
-    marks = wait_state(space, "Reverted", f"{ORIGINAL} {ORIGINAL}")
-    space.wait_counts(0, 2)
+    ns.make_ready()
+    marks = wait_state(ns, "Reverted", f"{ORIGINAL} {ORIGINAL}")
+    ns.wait_counts(0, 2)
 
     for _ in range(2):
-        space.tell_node(crash="1", ready_after="never", back_off="1s")
-        renewed = wait_state(space, "Active", f"{BOOSTED} {ORIGINAL}")
+        ns.tell_node(crash="1", ready_after="never", back_off="1s")
+        renewed = wait_state(ns, "Active", f"{BOOSTED} {ORIGINAL}")
         assert renewed["timestamp"] > marks["timestamp"]
-        space.wait_running()
-        space.make_ready()
-        marks = wait_state(space, "Reverted", f"{ORIGINAL} {ORIGINAL}")
-        assert not sandbox.trigger(NAME, space.key()).changed
-    space.wait_event("Boosted")
-    sandbox.trigger(NAME, space.key(kind=KIND))
-    space.wait_counts(0, 2)
+        ns.wait_running()
+        ns.make_ready()
+        marks = wait_state(ns, "Reverted", f"{ORIGINAL} {ORIGINAL}")
+        assert not sandbox.trigger(NAME, ns.key()).changed
+    ns.wait_event("Boosted")
+    sandbox.trigger(NAME, ns.key(kind=KIND))
+    ns.wait_counts(0, 2)
 
 
-def test_a_pod_that_the_first_release_reverted_is_boosted_again(space):
+def test_a_pod_that_the_first_release_reverted_is_boosted_again(ns):
     text = (
         '{"state":"Reverted","timestamp":"2026-01-31T10:00:00.000000Z",'
         '"initCPURequests":{"app":"500m"},"initCPULimits":{"app":"1"}}'
     )
-    space.add_boost(boost())
-    space.create(marked(text))
-    space.wait_for_condition("Ready")
-    space.tell_node(crash="1", ready_after="never", back_off="1s")
-    wait_state(space, "Active", BOOSTED)
-    space.wait_running()
-    space.make_ready()
-    wait_state(space, "Reverted", ORIGINAL)
+    ns.add_boost(boost())
+    ns.create(marked(text))
+    ns.wait_for_condition("Ready")
+    ns.tell_node(crash="1", ready_after="never", back_off="1s")
+    wait_state(ns, "Active", BOOSTED)
+    ns.wait_running()
+    ns.make_ready()
+    wait_state(ns, "Reverted", ORIGINAL)
 
 
-def test_a_second_boost_that_the_quota_refuses_is_reported_once(sandbox, space):
-    space.add_boost(boost())
-    space.create(starting())
-    space.make_ready()
-    wait_state(space, "Reverted", ORIGINAL)
-    space.add_bound(quota({"cpu": "600m"}))
-    space.tell_node(crash="1", ready_after="never", back_off="1s")
-    assert "exceeded quota" in space.wait_event("BoostRefused")["message"]
-    assert wait_state(space, "Reverted", ORIGINAL)["terminations"] == {"app": 1}
-    assert not sandbox.trigger(NAME, space.key()).changed
+def test_a_second_boost_that_the_quota_refuses_is_reported_once(sandbox, ns):
+    ns.add_boost(boost())
+    ns.create(starting())
+    ns.make_ready()
+    wait_state(ns, "Reverted", ORIGINAL)
+    ns.add_constraint(quota({"cpu": "600m"}))
+    ns.tell_node(crash="1", ready_after="never", back_off="1s")
+    assert "exceeded quota" in ns.wait_event("BoostRefused")["message"]
+    assert wait_state(ns, "Reverted", ORIGINAL)["terminations"] == {"app": 1}
+    assert not sandbox.trigger(NAME, ns.key()).changed
 
 
 @pytest.mark.slow
-def test_a_resize_that_races_a_second_boost_stands(sandbox, space):
+def test_a_resize_that_races_a_second_boost_stands(sandbox, ns):
     def resize_once_marked_again(write):
-        if write.endswith(f"/{space.name}/pods/web") and marks_of(space.pod())["state"] == "Active":
-            space.resize({"requests": {"cpu": "900m"}})
+        if write.endswith(f"/{ns.name}/pods/web") and marks_of(ns.pod())["state"] == "Active":
+            ns.resize({"requests": {"cpu": "900m"}})
 
     with ApiProxy(sandbox) as proxy, proxy.in_front_of(NAME):
-        space.add_boost(boost())
-        space.create(starting())
-        space.make_ready()
-        wait_state(space, "Reverted", ORIGINAL)
+        ns.add_boost(boost())
+        ns.create(starting())
+        ns.make_ready()
+        wait_state(ns, "Reverted", ORIGINAL)
         proxy.after_write = resize_once_marked_again
-        space.tell_node(crash="1", ready_after="never", back_off="1s")
-        wait_state(space, "Active", "900m/1")
-        space.wait_running()
-        space.make_ready()
-        wait_state(space, "Reverted", "900m/1")
+        ns.tell_node(crash="1", ready_after="never", back_off="1s")
+        wait_state(ns, "Active", "900m/1")
+        ns.wait_running()
+        ns.make_ready()
+        wait_state(ns, "Reverted", "900m/1")
 
 
-def test_no_marks_are_kept_for_a_boost_that_is_gone(space):
-    space.add_boost(boost())
-    space.create(starting())
-    space.api.delete(KIND, "web", space.name)
-    space.wait_reverted()
+def test_no_marks_are_kept_for_a_boost_that_is_gone(ns):
+    ns.add_boost(boost())
+    ns.create(starting())
+    ns.api.delete(KIND, "web", ns.name)
+    ns.wait_reverted()

@@ -7,7 +7,7 @@ import yaml
 
 from oarlock.testing import eventually
 from tests.support.cpu_boost.builders import cpu_of, marks_of
-from tests.support.cpu_boost.namespace import KIND, NAME, ORIGINAL, Space
+from tests.support.cpu_boost.namespace import KIND, NAME, ORIGINAL, BoostNamespace
 from tests.support.upstream import UPSTREAM, UPSTREAM_MARKS
 
 pytestmark = UPSTREAM_MARKS
@@ -20,14 +20,14 @@ def test_the_samples_work_unchanged(sandbox_factory, upstream_crd):
     crd = sandbox.api.get("CustomResourceDefinition", "startupcpuboosts.autoscaling.x-k8s.io")
     assert ("additionalPrinterColumns" not in crd["spec"]["versions"][0]) == upstream_crd
     sandbox.cluster.create_namespace("demo")
-    space = Space(sandbox, "demo")
+    ns = BoostNamespace(sandbox, "demo")
 
     def apply(file, **options):
         return sandbox.kubectl("apply", "-n", "demo", "-f", str(samples / file), **options)
 
     def ready_pod():
         (only,) = eventually(lambda: sandbox.api.list("Pod", "demo"))
-        space.wait_for_condition("Ready", name := only["metadata"]["name"])
+        ns.wait_for_condition("Ready", name := only["metadata"]["name"])
         return name
 
     scaffold = apply("autoscaling_v1alpha1_startupcpuboost.yaml", check=False)
@@ -35,18 +35,18 @@ def test_the_samples_work_unchanged(sandbox_factory, upstream_crd):
     assert "durationPolicy" in scaffold.stderr
 
     assert "containerName is deprecated" in apply("readme-boost-v0.17.1.yaml").stderr
-    space.wait_active("boost-001")
+    ns.wait_active("boost-001")
     apply("spring-demo-app.yaml")
-    space.wait_reverted(name := ready_pod())
-    assert "from 750m/1500m to 500m/1" in space.wait_event("BoostReverted", name)["message"]
-    space.wait_counts(0, 1, "boost-001")
+    ns.wait_reverted(name := ready_pod())
+    assert "from 750m/1500m to 500m/1" in ns.wait_event("BoostReverted", name)["message"]
+    ns.wait_counts(0, 1, "boost-001")
 
     # The later sample names a container that the demo lacks.
     apply("readme-boost-v0.20.0.yaml")
-    space.wait_active("boost-001")
+    ns.wait_active("boost-001")
     documents = yaml.safe_load_all((samples / "spring-demo-app.yaml").read_text())
     template = next(each for each in documents if each["kind"] == "Deployment")["spec"]["template"]
     template["metadata"]["name"] = "again"
-    admitted = space.create({"apiVersion": "v1", "kind": "Pod", **template})
+    admitted = ns.create({"apiVersion": "v1", "kind": "Pod", **template})
     assert (cpu_of(admitted), marks_of(admitted)) == (ORIGINAL, None)
     assert "boost-001" in sandbox.kubectl("get", KIND, "-n", "demo").stdout

@@ -18,13 +18,13 @@ def test_the_label_comes_and_goes_with_the_hpa_and_nothing_else_changes(targets)
     before = targets.get()
     targets.create(hpa())
     targets.wait_label("true")
-    targets.wait_verdict("HorizontalPodAutoscaler web scales it")
+    targets.wait_summary("HorizontalPodAutoscaler web scales it")
     assert owners(targets.get(), LABEL) == {MANAGER}
     assert targets.get()["spec"] == before["spec"]
 
     targets.delete()
     targets.wait_label(None)
-    targets.wait_verdict("not labelled")
+    targets.wait_summary("not labelled")
     after = targets.get()
     assert (after["metadata"]["labels"], after["spec"]) == ({"team": "shop"}, before["spec"])
     assert MANAGER not in [entry["manager"] for entry in after["metadata"]["managedFields"]]
@@ -36,7 +36,7 @@ def test_marking_costs_the_api_server_one_write_and_no_read(targets):
     targets.create(*map(workload, names), *map(hpa, names))
     for name in names:
         targets.wait_label("true", name)
-        targets.wait_verdict("scales it", name)
+        targets.wait_summary("scales it", name)
     eventually(lambda: sorted(request.name for request in targets.requests()) == names)
     assert {request.verb for request in targets.requests()} == {"patch"}
 
@@ -74,13 +74,13 @@ def test_the_version_in_a_reference_plays_no_part(sandbox, targets):
         targets.retarget(reference(api_version=api_version))
         assert not sandbox.reconcile(NAME, f"{targets.namespace}/web").changed
     targets.autoscaled("later")  # so the gateway has seen the edits
-    targets.wait_verdict("scales it")
+    targets.wait_summary("scales it")
     eventually(lambda: targets.patched() == ["web", "later"])
 
 
 def test_a_late_or_recreated_target_and_a_stripped_label_are_repaired(targets):
     targets.create(hpa())
-    targets.wait_verdict("does not exist")
+    targets.wait_summary("does not exist")
     targets.create(workload())
     targets.wait_label("true")
 
@@ -96,9 +96,9 @@ def test_a_late_or_recreated_target_and_a_stripped_label_are_repaired(targets):
 def test_the_label_stays_until_the_last_of_two_hpas_goes(targets):
     targets.autoscaled()
     targets.create(hpa("second", reference()))
-    targets.wait_verdict("and 1 more scale it")
+    targets.wait_summary("and 1 more scale it")
     targets.delete()
-    targets.wait_verdict("HorizontalPodAutoscaler second scales it")
+    targets.wait_summary("HorizontalPodAutoscaler second scales it")
     eventually(lambda: targets.patched() == ["web"])
     targets.delete("second")
     targets.wait_label(None)
@@ -106,11 +106,11 @@ def test_the_label_stays_until_the_last_of_two_hpas_goes(targets):
 
 def test_a_label_set_by_hand_is_never_written_and_outlives_an_hpa(targets):
     targets.create(workload(labels={LABEL: "true"}))
-    targets.wait_verdict(BY_HAND)
+    targets.wait_summary(BY_HAND)
     targets.create(hpa())
-    targets.wait_verdict("scales it")
+    targets.wait_summary("scales it")
     targets.delete()
-    targets.wait_verdict(BY_HAND)
+    targets.wait_summary(BY_HAND)
     assert (label_of(targets.get()), targets.patched()) == ("true", [])
 
 
@@ -118,7 +118,7 @@ def test_a_label_that_a_user_applied_after_ours_stays_too(targets):
     targets.autoscaled()
     targets.api.apply(workload(labels={LABEL: "true"}), targets.namespace, manager="gitops")
     targets.delete()
-    targets.wait_verdict(BY_HAND)
+    targets.wait_summary(BY_HAND)
     assert owners(targets.get(), LABEL) == {"gitops"}
 
 
@@ -134,7 +134,7 @@ def test_a_label_from_the_first_release_is_kept_guarded_and_released(targets):
     resumed = {"metadata": {"annotations": {"oarlock.dev/paused": None}}}
     targets.api.patch("Deployment", "web", targets.namespace, resumed)
 
-    targets.wait_verdict("labelled: HorizontalPodAutoscaler web scales it")
+    targets.wait_summary("labelled: HorizontalPodAutoscaler web scales it")
     targets.guard("web", 2)
     assert targets.patched() == []
     targets.delete()
@@ -149,12 +149,12 @@ def test_upstreams_label_counts_as_ours_unless_a_user_shares_it(targets):
         )
     targets.api.apply(workload("shared", labels={LABEL: "true"}), targets.namespace)
     for name in ("web", "shared"):
-        targets.wait_verdict("scales it", name)
+        targets.wait_summary("scales it", name)
         assert targets.patched() == []
     targets.delete()
     targets.delete("shared")
     targets.wait_label(None)
-    targets.wait_verdict(BY_HAND, "shared")
+    targets.wait_summary(BY_HAND, "shared")
 
 
 @pytest.mark.parametrize(
@@ -169,7 +169,7 @@ def test_a_kind_that_cannot_be_scaled_is_reported_and_retried_slowly(
     sandbox, targets, kind, api_version, words
 ):
     targets.create(hpa(target=reference("web", kind, api_version)))
-    event = targets.wait_complaint(words)
+    event = targets.wait_not_marked_event(words)
     assert (event["type"], event["source"]["component"]) == ("Warning", "hpa-scale-target-marker")
     key = f"{targets.namespace}/web"
     assert sandbox.trigger(NAME, key).requeue_after.seconds == 300
@@ -187,7 +187,7 @@ def test_a_kind_is_read_as_the_real_hpa_reads_it(targets):
     targets.wait_label("true", "db", kind)
     eventually(lambda: condition(targets.get("odd", HPA), "AbleToScale"))
     assert condition(targets.get("odd", HPA), "AbleToScale")["status"] == "False"
-    targets.wait_complaint("does not serve statefulSet.apps", "odd")
+    targets.wait_not_marked_event("does not serve statefulSet.apps", "odd")
     assert label_of(targets.get("odd", kind)) is None
 
 
@@ -195,7 +195,7 @@ def test_a_kind_in_lower_case_is_marked_guarded_and_released(sandbox, targets):
     kind = "StatefulSet.apps"
     targets.create(workload("db", "StatefulSet"), hpa("db", reference("db", "statefulset")))
     targets.wait_label("true", "db", kind)
-    targets.wait_verdict("HorizontalPodAutoscaler db scales it", "db", kind)
+    targets.wait_summary("HorizontalPodAutoscaler db scales it", "db", kind)
     assert "scales it" in sandbox.reconcile(NAME, f"{targets.namespace}/db").summary
     targets.guard("db", 3, kind)
     targets.delete("db", kind)
@@ -217,7 +217,7 @@ def test_an_operator_that_keeps_removing_the_label_is_not_raced(targets):
         return False
 
     eventually(removed_until_the_marker_complains)
-    targets.wait_complaint("something keeps removing the label")
+    targets.wait_not_marked_event("something keeps removing the label")
     targets.wait_label("true")
 
 

@@ -59,12 +59,12 @@ def test_a_custom_kind_is_marked_and_guarded_once_it_is_served_and_granted(sandb
     guarded = {"metadata": {"labels": {"oarlock.dev/retain-replicas": "enabled"}}}
     sandbox.api.patch("Namespace", targets.namespace, "", guarded)
     targets.create(hpa(target=reference("web", "Rollout", api_version)))
-    targets.wait_complaint(f"does not serve {kind}")
+    targets.wait_not_marked_event(f"does not serve {kind}")
 
     sandbox.cluster.install_crds([crd("Rollout", GROUP, scalable=True)])
     rollout = {"apiVersion": api_version, "kind": "Rollout", "metadata": {"name": "web"}}
     targets.create(rollout | {"spec": {"replicas": 3}})
-    targets.wait_complaint(f"may not list rollouts.{GROUP}")
+    targets.wait_not_marked_event(f"may not list rollouts.{GROUP}")
     assert sandbox.trigger(NAME, targets.key(kind=kind)).outcome == OUTCOME_TERMINAL
     assert "may not list" in sandbox.status(NAME).details[f"unreadable {kind}"]
     assert sandbox.metrics(NAME).value("oarlock_hpa_marker_forbidden_kinds") == 1
@@ -72,7 +72,7 @@ def test_a_custom_kind_is_marked_and_guarded_once_it_is_served_and_granted(sandb
     allow(sandbox, ACCOUNT, "rollouts", "get", "list")
     eventually(lambda: "gateway may not" in sandbox.status(NAME).details[f"unreadable {kind}"])
     allow(sandbox, "oarlock-gateway", "rollouts", "list", "watch")
-    targets.wait_complaint("cannot patch")
+    targets.wait_not_marked_event("cannot patch")
     allow(sandbox, ACCOUNT, "rollouts", "patch")
     targets.wait_label("true", kind=kind)
 
@@ -92,9 +92,9 @@ def test_a_scaled_object_keeps_the_label_while_its_hpa_is_gone(sandbox, targets)
     targets.wait_label("true", "db", "StatefulSet.apps")
 
     targets.create(hpa("keda-hpa-web", reference()))
-    targets.wait_verdict("keda-hpa-web scales it")
+    targets.wait_summary("keda-hpa-web scales it")
     targets.delete("keda-hpa-web")
-    targets.wait_verdict("ScaledObject web scales it")
+    targets.wait_summary("ScaledObject web scales it")
     eventually(lambda: targets.patched() == ["web"])
     targets.delete(kind="ScaledObject")
     targets.wait_label(None)
@@ -106,9 +106,9 @@ def test_a_reference_to_an_unscalable_kind_is_reported_and_never_followed(sandbo
     targets.create(scaled_object("web", reference("web", "Deployment", "v1")))
     targets.create(scaled_object("key", reference("key", "Secret", "v1")))
     targets.create(hpa("agent", reference("agent", "DaemonSet")))
-    targets.wait_complaint("scale subresource", "agent")
-    targets.wait_complaint("apiVersion names no API group")
-    targets.wait_complaint("Secret is not a namespaced kind with a scale subresource", "key")
+    targets.wait_not_marked_event("scale subresource", "agent")
+    targets.wait_not_marked_event("apiVersion names no API group")
+    targets.wait_not_marked_event("Secret is not a namespaced kind with a scale subresource", "key")
     assert "scale subresource" in sandbox.reconcile(NAME, targets.key("key", "Secret")).summary
     for account in (ACCOUNT, "oarlock-gateway"):
         for resource in ("secrets", "daemonsets"):
@@ -121,7 +121,7 @@ def test_under_karmada_only_propagated_hpas_count(sandbox, targets):
         targets.wait_label(None, "before")
 
         targets.create(workload(), hpa(), workload("other"))
-        targets.wait_verdict(UNWANTED)
+        targets.wait_summary(UNWANTED)
         for claim in (CLAIM, CLUSTER_CLAIM):
             targets.set_labels({claim: ""}, kind=HPA)
             targets.wait_label("true")
@@ -137,8 +137,8 @@ def test_under_karmada_only_propagated_hpas_count(sandbox, targets):
         targets.retarget(reference("before"), "claimed")
         targets.wait_label("true", "before")
         targets.wait_label(None)
-        targets.wait_verdict(UNWANTED, "other")
-        targets.wait_verdict("labelled by someone else", "by-hand")
+        targets.wait_summary(UNWANTED, "other")
+        targets.wait_summary("labelled by someone else", "by-hand")
     targets.wait_label("true", "other")
 
 
@@ -147,6 +147,6 @@ def test_the_mode_and_the_label_key_are_settings(sandbox, targets):
     with sandbox.changed(NAME, {"mode": "propagated", "label": key}):
         targets.create(workload("plain"), hpa("plain"), workload(), hpa(labels={CLAIM: "1"}))
         eventually(lambda: targets.get()["metadata"]["labels"] == {key: "true"})
-        targets.wait_verdict(UNWANTED, "plain")
+        targets.wait_summary(UNWANTED, "plain")
     targets.wait_label("true")
     assert label_of(targets.get(), key) is None

@@ -36,7 +36,7 @@ def test_the_sweep_at_start_repairs_what_happened_while_everything_was_down(sand
     targets.wait_label(None)
     targets.wait_label(None, "db", "StatefulSet.apps")
     targets.wait_label(None, "inherited")
-    targets.wait_verdict("labelled by someone else", "by-hand")
+    targets.wait_summary("labelled by someone else", "by-hand")
     eventually(lambda: sorted(targets.patched()) == ["inherited", "kept", "new", "web", "web"])
 
 
@@ -48,7 +48,7 @@ def test_hpas_that_went_while_only_the_service_was_down_leave_no_label(sandbox, 
         targets.create(workload("brief"), hpa("brief"))
         targets.delete("brief")
     targets.wait_label(None)
-    targets.wait_verdict("not labelled", "brief")
+    targets.wait_summary("not labelled", "brief")
     assert "brief" not in targets.patched()
 
 
@@ -87,7 +87,7 @@ def test_an_incomplete_or_stale_cache_does_no_harm(sandbox, targets, proxy):
 
         # The cache shows upstream's label, but not yet the HPA that it is for.
         targets.create(workload("early"), workload("gone"), workload("reborn"))
-        targets.wait_verdict("not labelled", "reborn")
+        targets.wait_summary("not labelled", "reborn")
         with proxy.stale(HPAS):
             targets.create(hpa("early"))
             targets.label_as_upstream("early")

@@ -23,7 +23,7 @@ class Case:
     cpu: str
     marked: bool = True
     warning: str = ""
-    around: list = field(default_factory=list)
+    constraints: list = field(default_factory=list)
     """The namespace's LimitRange and ResourceQuota."""
 
 
@@ -89,42 +89,46 @@ EITHER_WAY = {
         "1/1", percent(100), "QoS class", EQUAL, options={"limits_only": "true"}
     ),
     "a LimitRange default keeps the limit": one(
-        "500m/1", percent(300), "2/4", around=[limit_range(default="1")]
+        "500m/1", percent(300), "2/4", constraints=[limit_range(default="1")]
     ),
     "a LimitRange default cannot make it guaranteed": one(
-        "500m/1", percent(100), "1/2", EQUAL, around=[limit_range(default="1")]
+        "500m/1", percent(100), "1/2", EQUAL, constraints=[limit_range(default="1")]
     ),
     "a LimitRange max caps": one(
-        "500m/1", percent(100), "1/1200m", warning="LimitRange", around=[limit_range(max="1200m")]
+        "500m/1",
+        percent(100),
+        "1/1200m",
+        warning="LimitRange",
+        constraints=[limit_range(max="1200m")],
     ),
     "a LimitRange max would make it guaranteed": skipped(
-        "500m/1", percent(300), "QoS class", EQUAL, around=[limit_range(max="2")]
+        "500m/1", percent(300), "QoS class", EQUAL, constraints=[limit_range(max="2")]
     ),
     "a LimitRange ratio caps": one(
         "500m/1",
         fixed(1, 8),
         "1/3",
         warning="LimitRange",
-        around=[limit_range(maxLimitRequestRatio="3")],
+        constraints=[limit_range(maxLimitRequestRatio="3")],
     ),
     "a LimitRange for the whole pod": Case(
         pod(container(), container(name="b")),
         boost(),
         "750m/1500m 500m/1",
         warning="LimitRange",
-        around=[limit_range("Pod", max="2500m")],
+        constraints=[limit_range("Pod", max="2500m")],
     ),
     "a quota with just the room": one(
-        "500m/none", percent(100), "1/none", around=[quota({"requests.cpu": "1"})]
+        "500m/none", percent(100), "1/none", constraints=[quota({"requests.cpu": "1"})]
     ),
     "a quota on requests": skipped(
-        "500m/none", percent(100), "ResourceQuota", around=[quota({"cpu": "999m"})]
+        "500m/none", percent(100), "ResourceQuota", constraints=[quota({"cpu": "999m"})]
     ),
     "a quota on limits": skipped(
-        "500m/1", percent(100), "ResourceQuota", around=[quota({"limits.cpu": "1500m"})]
+        "500m/1", percent(100), "ResourceQuota", constraints=[quota({"limits.cpu": "1500m"})]
     ),
     "a quota on limits keeps the limit": one(
-        "500m/1", percent(100), "1/2", around=[quota({"limits.cpu": "2"})]
+        "500m/1", percent(100), "1/2", constraints=[quota({"limits.cpu": "2"})]
     ),
     "a quota counts sidecars": Case(
         pod(container("1/none"), initContainers=[container(name="mesh", restartPolicy="Always")]),
@@ -132,10 +136,10 @@ EITHER_WAY = {
         "1/none",
         marked=False,
         warning="ResourceQuota",
-        around=[quota({"cpu": "1900m"})],
+        constraints=[quota({"cpu": "1900m"})],
     ),
     "a quota for other pods": one(
-        "1/none", percent(100), "2/none", around=[quota({"cpu": "1"}, scopes=["Terminating"])]
+        "1/none", percent(100), "2/none", constraints=[quota({"cpu": "1"}, scopes=["Terminating"])]
     ),
 }
 
@@ -155,7 +159,7 @@ REMOVING_LIMITS = EITHER_WAY | {
     "fixed below the current values": one("2/4", fixed(1, 2), "2/none"),
     "a request above the old limit": one("500m/1", fixed(2), "2/none"),
     "a kept limit rises with the request": one(
-        "500m/1", fixed(2), "2/2500m", around=[limit_range(default="1")]
+        "500m/1", fixed(2), "2/2500m", constraints=[limit_range(default="1")]
     ),
     "would become best effort": one("0/1", percent(50), "0/1500m"),
     "limits-only": one("500m/1", percent(100), "500m/none", options={"limits_only": "true"}),

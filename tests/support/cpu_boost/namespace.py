@@ -24,12 +24,12 @@ def on_node(**orders):
 
 
 def starting(*containers, **more):
-    """A pod that runs, but is not Ready until `Space.make_ready`."""
+    """A pod that runs, but is not Ready until `BoostNamespace.make_ready`."""
     return pod(*containers, annotations=on_node(ready_after="never"), **more)
 
 
 def deployment(name, one, replicas, labels=None, annotations=None):
-    """Its pods are not Ready until `Space.make_ready`."""
+    """Its pods are not Ready until `BoostNamespace.make_ready`."""
     template = starting(one, labels=(labels or {"app": "web"}) | {"deployment": name})
     metadata = template["metadata"]
     del metadata["name"]
@@ -56,12 +56,12 @@ def resources(the_pod):
     return [each["resources"] for each in spec["containers"] + spec.get("initContainers", [])]
 
 
-def together(work, items):
+def in_parallel(work, items):
     with ThreadPoolExecutor(8) as pool:
         return list(pool.map(work, items))
 
 
-class Space:
+class BoostNamespace:
     def __init__(self, sandbox, name):
         self.sandbox, self.api, self.name = sandbox, sandbox.api, name
 
@@ -112,7 +112,7 @@ class Space:
 
         eventually(active)
 
-    def add_bound(self, obj):
+    def add_constraint(self, obj):
         """A LimitRange or a ResourceQuota, once both the API server and admission heed it."""
         kind, name = obj["kind"], obj["metadata"]["name"]
         self.create(obj)
@@ -166,10 +166,12 @@ class Space:
 
 
 @contextmanager
-def spaces(sandbox, count):
-    made = together(lambda _: Space(sandbox, sandbox.create_namespace("boost")), range(count))
+def temporary_namespaces(sandbox, count):
+    made = in_parallel(
+        lambda _: BoostNamespace(sandbox, sandbox.create_namespace("boost")), range(count)
+    )
     try:
         yield made
     finally:
-        for space in made:
-            sandbox.api.delete("Namespace", space.name)
+        for ns in made:
+            sandbox.api.delete("Namespace", ns.name)

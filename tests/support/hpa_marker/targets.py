@@ -95,7 +95,7 @@ class Targets:
     def wait_label(self, value, name="web", kind=DEPLOYMENT):
         eventually(lambda: label_of(self.get(name, kind)) == value)
 
-    def wait_verdict(self, words, name="web", kind=DEPLOYMENT):
+    def wait_summary(self, words, name="web", kind=DEPLOYMENT):
         """Until a run says this and writes nothing, so that "no change" is not "not yet seen"."""
 
         def concluded():
@@ -105,14 +105,14 @@ class Targets:
 
         eventually(concluded)
 
-    def wait_complaint(self, words, name="web"):
+    def wait_not_marked_event(self, words, name="web"):
         fields = f"reason=TargetNotMarked,involvedObject.name={name}"
 
-        def complaints():
+        def matching_events():
             events = self.api.list("Event", self.namespace, fields=fields)
             return [event for event in events if words in event["message"]]
 
-        return eventually(complaints)[0]
+        return eventually(matching_events)[0]
 
     def requests(self, **fields):
         return self.sandbox.audit.requests(account=ACCOUNT, namespace=self.namespace, **fields)

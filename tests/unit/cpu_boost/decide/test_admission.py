@@ -27,15 +27,20 @@ from tests.support.cpu_boost.builders import (
 NOW = datetime(2026, 1, 31, 10, 0, tzinfo=UTC)
 
 
-def admit(the_pod, the_boost, around=(), remove_limits=False):
+def admit(the_pod, the_boost, constraints=(), remove_limits=False):
     """The pod as patched, and the warnings."""
-    quotas = [parse_quota(obj) for obj in around if obj["kind"] == "ResourceQuota"]
-    constraints = Constraints(
-        [entry for obj in around if obj["kind"] == "LimitRange" for entry in parse_ranges(obj)],
+    quotas = [parse_quota(obj) for obj in constraints if obj["kind"] == "ResourceQuota"]
+    parsed = Constraints(
+        [
+            entry
+            for obj in constraints
+            if obj["kind"] == "LimitRange"
+            for entry in parse_ranges(obj)
+        ],
         [each for each in quotas if each.covers(the_pod)],
     )
     verdict, _ = boost_pod(
-        the_pod, parse_boost(the_boost), constraints, NOW, remove_limits=remove_limits
+        the_pod, parse_boost(the_boost), parsed, NOW, remove_limits=remove_limits
     )
     result = copy.deepcopy(the_pod)
     for step in verdict.patch:
@@ -56,7 +61,7 @@ def admit(the_pod, the_boost, around=(), remove_limits=False):
     + [pytest.param(c, True, id=f"{name}, removing limits") for name, c in REMOVING_LIMITS.items()],
 )
 def test_admission(case, remove_limits):
-    result, warnings = admit(case.pod, case.boost, case.around, remove_limits)
+    result, warnings = admit(case.pod, case.boost, case.constraints, remove_limits)
     assert cpu_of(result) == case.cpu
     assert bool(marks_of(result)) == bool(owner_of(result)) == case.marked
     assert result["spec"].get("initContainers") == case.pod["spec"].get("initContainers")
@@ -104,7 +109,7 @@ def test_a_copy_of_a_reverted_pod_is_boosted_from_its_own_values():
 
 
 @pytest.mark.parametrize(
-    ("the_pod", "around"),
+    ("the_pod", "constraints"),
     [
         pytest.param(pod(container("2/1")), [], id="request above limit"),
         pytest.param(pod(), [limit_range(min="600m")], id="below a LimitRange min"),
@@ -112,8 +117,8 @@ def test_a_copy_of_a_reverted_pod_is_boosted_from_its_own_values():
         pytest.param(pod(*(container(name=f"c{n}") for n in range(65))), [], id="65 containers"),
     ],
 )
-def test_a_pod_that_could_not_be_put_back_is_not_boosted(the_pod, around):
-    result, warnings = admit(the_pod, boost(), around)
+def test_a_pod_that_could_not_be_put_back_is_not_boosted(the_pod, constraints):
+    result, warnings = admit(the_pod, boost(), constraints)
     assert result == the_pod
     assert "the pod is not boosted" in warnings
 

@@ -4,10 +4,7 @@ import pytest
 
 from oarlock.times import format_time
 from oarlock_cpu_boost.decide.conditions import active_condition, is_outdated_refusal
-from tests.support.cpu_boost.builders import (
-    BAD_SELECTOR,
-    parsed_boost,
-)
+from tests.support.cpu_boost.builders import BAD_SELECTOR, parsed_boost
 
 START = datetime(2026, 1, 31, 10, 0, 0, 500_000, tzinfo=UTC)
 

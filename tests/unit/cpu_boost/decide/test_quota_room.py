@@ -6,10 +6,7 @@ from oarlock_cpu_boost.decide.quota_room import awaits_first_status, pods_holdin
 from oarlock_cpu_boost.model.cpu import Amounts
 from oarlock_cpu_boost.model.marks import MARK, Marks
 from oarlock_cpu_boost.model.quotas import Quota
-from tests.support.cpu_boost.builders import (
-    container,
-    pod,
-)
+from tests.support.cpu_boost.builders import container, pod
 
 
 def boosted(name, cpu, phase="Running", **spec):

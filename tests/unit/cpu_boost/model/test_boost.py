@@ -3,14 +3,7 @@ import pytest
 from oarlock.admission import Allow, Deny
 from oarlock_cpu_boost.decide.admission import validate_boost
 from oarlock_cpu_boost.model.boost import parse_boost
-from tests.support.cpu_boost.builders import (
-    BAD_SELECTOR,
-    READY,
-    boost,
-    fixed,
-    percent,
-    seconds,
-)
+from tests.support.cpu_boost.builders import BAD_SELECTOR, READY, boost, fixed, percent, seconds
 
 ENTRY = "spec.resourcePolicy.containerPolicies[0]"
 BY_NAME = {"containerName": "app", "percentageIncrease": {"value": 1}}
