@@ -57,7 +57,8 @@ def refusal_condition(boost: Object, message: str, now: datetime) -> Object:
 def reports_refusal_of(boost: Object, group: PodGroup) -> bool:
     """Whether the boost has a `PodsRefused` condition, and it is about this group."""
     message: str = dig(condition(boost, PODS_REFUSED), "message", default="")
-    return str(group) in message
+    # With the words that follow, since one group's description can be the start of another's.
+    return message.startswith(f"{group} are refused")
 
 
 def is_outdated_refusal(entry: Object, boost: Object, now: datetime) -> bool:
