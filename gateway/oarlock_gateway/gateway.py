@@ -10,11 +10,11 @@ from oarlock.rpc.channels import Dialer
 from oarlock_gateway import endpoints
 from oarlock_gateway.cache.cache import SETTLE_SECONDS, Cache
 from oarlock_gateway.causes import Cause, Source
-from oarlock_gateway.dispatch.lane import Lane
-from oarlock_gateway.dispatch.pauses import Pauses
-from oarlock_gateway.dispatch.runs import Runs
+from oarlock_gateway.dispatch.calls.open_runs import Runs
+from oarlock_gateway.dispatch.calls.writes import Writes
+from oarlock_gateway.dispatch.dispatcher import Lane
+from oarlock_gateway.dispatch.keys.pauses import Pauses
 from oarlock_gateway.dispatch.shared import Shared
-from oarlock_gateway.dispatch.writes import Writes
 from oarlock_gateway.election import Elector
 from oarlock_gateway.settings import GatewaySettings
 

@@ -9,9 +9,9 @@ from oarlock.kube import Kube
 from oarlock.rpc.handlers import Api
 from oarlock.rpc.server import Server
 from oarlock.v1 import gateway_pb2
-from oarlock_gateway.api import GatewayApi
+from oarlock_gateway.api.gauges import Gauges
+from oarlock_gateway.api.servicer import GatewayApi
 from oarlock_gateway.gateway import Gateway
-from oarlock_gateway.gauges import Gauges
 from oarlock_gateway.settings import GatewaySettings
 
 

@@ -10,7 +10,7 @@ from oarlock.keys import SECRET, Kind
 from oarlock.kube import Kube
 from oarlock.kube.reflector import State
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_gateway.cache.watch import Needs, SharedWatch
+from oarlock_gateway.cache.shared_watch import Needs, SharedWatch
 from oarlock_gateway.settings import GatewaySettings
 
 SETTLE_SECONDS = 5.0

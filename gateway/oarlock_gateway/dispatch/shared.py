@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from oarlock.host.tasks import Tasks
 from oarlock.rpc.channels import Dialer
 from oarlock_gateway.cache.cache import Cache
-from oarlock_gateway.dispatch.pauses import Pauses
-from oarlock_gateway.dispatch.runs import Runs
-from oarlock_gateway.dispatch.writes import Writes
+from oarlock_gateway.dispatch.calls.open_runs import Runs
+from oarlock_gateway.dispatch.calls.writes import Writes
+from oarlock_gateway.dispatch.keys.pauses import Pauses
 from oarlock_gateway.settings import GatewaySettings
 
 

@@ -8,8 +8,8 @@ from oarlock.keys import Key
 from oarlock.queries import Query
 from oarlock.v1.gateway_pb2 import ANSWER_STATE_REFUSED
 from oarlock_gateway.cache.cache import Cache, Unanswered
-from oarlock_gateway.cache.watch import Reader, SharedWatch, Waker
-from oarlock_gateway.dispatch.breaker import Breaker
+from oarlock_gateway.cache.shared_watch import Reader, SharedWatch, Waker
+from oarlock_gateway.dispatch.keys.breaker import Breaker
 
 
 @dataclass(slots=True)

@@ -5,7 +5,7 @@ import pytest
 
 from oarlock_gateway.causes import Cause, Source
 from oarlock_gateway.dispatch.queue import WorkQueue
-from tests.unit.gateway.builders import EVENT, RESYNC, key
+from tests.support.gateway.builders import EVENT, RESYNC, key
 
 pytestmark = pytest.mark.looptime
 

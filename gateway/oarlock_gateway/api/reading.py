@@ -11,11 +11,11 @@ from oarlock.kube import Unreadable
 from oarlock.queries import Query
 from oarlock.rpc.access import Caller
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_gateway.batching import Turn, batches
+from oarlock_gateway.api.batching import Turn, batches
 from oarlock_gateway.cache.cache import SETTLE_SECONDS, Cache, Unanswered, require_synced
 from oarlock_gateway.cache.entries import Entry
-from oarlock_gateway.cache.watch import Needs, SharedWatch
-from oarlock_gateway.dispatch.runs import OpenRun, Runs
+from oarlock_gateway.cache.shared_watch import Needs, SharedWatch
+from oarlock_gateway.dispatch.calls.open_runs import OpenRun, Runs
 
 _IDENTITY = ("metadata", "kind", "apiVersion")
 

@@ -6,7 +6,7 @@ from oarlock.errors import InvalidInput
 from oarlock.keys import SECRET, Kind
 from oarlock.roots import PROTOCOL_VERSION, Root
 from oarlock.v1.controller_pb2 import DescribeResponse
-from oarlock_gateway.cache.watch import Needs
+from oarlock_gateway.cache.shared_watch import Needs
 
 _DEFAULT_TIMEOUT_SECONDS = 30.0
 

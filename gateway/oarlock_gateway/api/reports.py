@@ -11,8 +11,8 @@ from oarlock.keys import Key
 from oarlock.kube.reflector import Reflector, State
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway.cache.entries import Side
-from oarlock_gateway.dispatch.lane import Lane
-from oarlock_gateway.dispatch.memory import KeyState
+from oarlock_gateway.dispatch.dispatcher import Lane
+from oarlock_gateway.dispatch.keys.states import KeyState
 from oarlock_gateway.gateway import Gateway
 
 _NOTES = 20

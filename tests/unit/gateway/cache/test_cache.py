@@ -12,7 +12,7 @@ from oarlock.selectors import Selector
 from oarlock_gateway.cache.dependencies import Dependencies
 from oarlock_gateway.cache.entries import Change
 from oarlock_gateway.cache.store import Store
-from tests.unit.gateway.builders import entry
+from tests.support.gateway.builders import entry
 
 SELECTORS = ["", "", "a=1", "a in (1,2)", "a!=1", "b", "!b", "a=2,b=1", "a notin (1),b=2", "a>1"]
 NODE = ("spec", "nodeName")

@@ -16,7 +16,7 @@ from oarlock.kube.watch import EventType
 from oarlock.objects import version_number
 from oarlock_gateway.cache.dependencies import Dependencies
 from oarlock_gateway.cache.entries import Change, Entry, compact
-from oarlock_gateway.cache.journal import Journal
+from oarlock_gateway.cache.event_buffer import Journal
 from oarlock_gateway.cache.store import Store
 from oarlock_gateway.causes import Cause, Source
 from oarlock_gateway.settings import GatewaySettings

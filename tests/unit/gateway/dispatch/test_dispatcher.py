@@ -5,9 +5,9 @@ import pytest
 
 from oarlock import limits
 from oarlock.rpc.handlers import RpcError
-from oarlock_gateway.dispatch.lane import Lane
+from oarlock_gateway.dispatch.dispatcher import Lane
 from oarlock_gateway.settings import GatewaySettings
-from tests.unit.gateway.builders import EVENT, key
+from tests.support.gateway.builders import EVENT, key
 
 
 async def test_a_full_queue_refuses_callers_new_keys_but_takes_those_from_watches(monkeypatch):

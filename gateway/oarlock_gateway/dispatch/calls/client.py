@@ -13,12 +13,12 @@ from oarlock.queries import Query
 from oarlock.rpc.channels import rpc_message
 from oarlock.v1 import controller_pb2 as pb
 from oarlock.v1.controller_pb2_grpc import ControllerServiceStub
-from oarlock_gateway import metrics
 from oarlock_gateway.causes import Cause
-from oarlock_gateway.dispatch.description import Description
-from oarlock_gateway.dispatch.keyset import KeySet
-from oarlock_gateway.dispatch.replicas import Replica
-from oarlock_gateway.dispatch.runs import OpenRun
+from oarlock_gateway.dispatch import metrics
+from oarlock_gateway.dispatch.calls.description import Description
+from oarlock_gateway.dispatch.calls.open_runs import OpenRun
+from oarlock_gateway.dispatch.calls.replicas import Replica
+from oarlock_gateway.dispatch.keys.roots import KeySet
 from oarlock_gateway.dispatch.shared import Shared
 
 _DEADLINE_MARGIN_SECONDS = 2.0

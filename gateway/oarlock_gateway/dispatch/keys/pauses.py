@@ -9,7 +9,7 @@ from oarlock.keys import NAMESPACE, Key, Object
 from oarlock.kube import Kube
 from oarlock_gateway.cache.cache import Cache
 from oarlock_gateway.cache.entries import Change, Entry
-from oarlock_gateway.cache.watch import Needs
+from oarlock_gateway.cache.shared_watch import Needs
 
 Changed = Callable[[str, str], None]
 """Takes the controller and the namespace whose pause changed; empty means any."""

@@ -11,12 +11,12 @@ from oarlock.keys import Key, Kind
 from oarlock.rpc.access import Caller, current_caller
 from oarlock.rpc.handlers import Call, RpcError
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_gateway import reading, reports
+from oarlock_gateway.api import reading, reports
+from oarlock_gateway.api.feed import Feed
 from oarlock_gateway.cache.cache import Unanswered
-from oarlock_gateway.cache.watch import Needs
+from oarlock_gateway.cache.shared_watch import Needs
 from oarlock_gateway.causes import Cause, Source
-from oarlock_gateway.dispatch.lane import Lane
-from oarlock_gateway.feed import Feed
+from oarlock_gateway.dispatch.dispatcher import Lane
 from oarlock_gateway.gateway import Gateway
 
 

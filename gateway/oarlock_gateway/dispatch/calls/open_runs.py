@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from oarlock.keys import Kind
 from oarlock.queries import Query
-from oarlock_gateway.cache.watch import Needs
+from oarlock_gateway.cache.shared_watch import Needs
 
 
 @dataclass(frozen=True, slots=True)

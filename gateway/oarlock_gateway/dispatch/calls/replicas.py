@@ -14,7 +14,7 @@ from oarlock.rpc.channels import Dialer, Peer, rpc_message
 from oarlock.util.backoff import Backoff
 from oarlock.v1.controller_pb2 import DescribeRequest
 from oarlock.v1.controller_pb2_grpc import ControllerServiceStub
-from oarlock_gateway.dispatch.description import Description
+from oarlock_gateway.dispatch.calls.description import Description
 
 _PROBE_SECONDS = 5.0
 _PROBE_TIMEOUT_SECONDS = 5.0

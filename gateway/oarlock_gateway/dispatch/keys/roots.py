@@ -11,7 +11,7 @@ from oarlock.roots import Root, pointing_root
 from oarlock.selectors import Selector
 from oarlock_gateway.cache.cache import Cache
 from oarlock_gateway.cache.entries import Change, Entry, Side
-from oarlock_gateway.cache.watch import SharedWatch
+from oarlock_gateway.cache.shared_watch import SharedWatch
 from oarlock_gateway.causes import Cause
 
 

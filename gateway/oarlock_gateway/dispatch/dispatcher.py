@@ -21,16 +21,16 @@ from oarlock.util.backoff import doubled
 from oarlock.v1 import controller_pb2 as pb
 from oarlock.v1.gateway_pb2 import Run
 from oarlock_gateway.causes import Cause, Source
-from oarlock_gateway.dispatch.breaker import Breaker
-from oarlock_gateway.dispatch.call import Caller, Outage
-from oarlock_gateway.dispatch.description import Description
-from oarlock_gateway.dispatch.history import History
-from oarlock_gateway.dispatch.keyset import KeySet
-from oarlock_gateway.dispatch.memory import KeyState, Memory
+from oarlock_gateway.dispatch.calls.client import Caller, Outage
+from oarlock_gateway.dispatch.calls.description import Description
+from oarlock_gateway.dispatch.calls.replicas import Replica, Replicas
+from oarlock_gateway.dispatch.keys.breaker import Breaker
+from oarlock_gateway.dispatch.keys.history import History
+from oarlock_gateway.dispatch.keys.roots import KeySet
+from oarlock_gateway.dispatch.keys.states import KeyState, Memory
+from oarlock_gateway.dispatch.metrics import LaneMetrics
 from oarlock_gateway.dispatch.queue import Job, WorkQueue
-from oarlock_gateway.dispatch.replicas import Replica, Replicas
 from oarlock_gateway.dispatch.shared import Shared
-from oarlock_gateway.metrics import LaneMetrics
 
 _FIRST_RETRY_SECONDS = 0.005
 _LONGEST_RETRY_SECONDS = 1000.0

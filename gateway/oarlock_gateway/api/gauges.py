@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from oarlock_gateway import reports
+from oarlock_gateway.api import reports
 from oarlock_gateway.gateway import Gateway
 
 _GAUGES = {

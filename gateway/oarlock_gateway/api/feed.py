@@ -18,10 +18,10 @@ from oarlock.kube.watch import WatchEvent
 from oarlock.kube.watch import watch as watch_once
 from oarlock.objects import version_number
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_gateway.batching import batches
+from oarlock_gateway.api.batching import batches
 from oarlock_gateway.cache.cache import SETTLE_SECONDS, require_synced
-from oarlock_gateway.cache.journal import Record
-from oarlock_gateway.cache.watch import SharedWatch
+from oarlock_gateway.cache.event_buffer import Record
+from oarlock_gateway.cache.shared_watch import SharedWatch
 
 _CURSOR_PREFIX = "v1:"
 _BOOKMARK_SECONDS = 10.0

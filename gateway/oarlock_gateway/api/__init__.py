@@ -1,0 +1,1 @@
+"""What callers see: the RPCs of GatewayService, and the gauges."""

@@ -1,0 +1,1 @@
+"""Calling a controller: its replicas, what they describe, and each Reconcile call."""

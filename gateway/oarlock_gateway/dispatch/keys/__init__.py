@@ -1,0 +1,1 @@
+"""What is known of a controller's keys: which exist, what they read, and how they ran."""
