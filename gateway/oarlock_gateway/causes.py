@@ -12,12 +12,13 @@ from oarlock.keys import Key
 
 
 class Source(IntEnum):
-    """When a queued key is woken again, the higher source gets the credit."""
+    """What woke a key. When a queued key is woken again, its run names the higher source."""
 
     RESYNC = 0
     """Initial lists and periodic passes, which wait behind all other work."""
     TIMER = 1
     REQUEST = 2
+    """Enqueue, or a kind that has come or gone."""
     EVENT = 3
     TRIGGER = 4
 
@@ -39,13 +40,14 @@ class Cause:
     version: str = ""
     """The resourceVersion that `object` changed to."""
     parent: Context | None = None
+    """The trace to continue. Without one, the run begins its own."""
     time_ns: int = field(default_factory=time.time_ns)
-    _context: Context | None = None
+    _trace_context: Context | None = None
 
-    def context(self) -> Context:
+    def trace_context(self) -> Context:
         """The parent of a run's spans. An event that leads to no run costs no span."""
-        if self._context is not None:
-            return self._context
+        if self._trace_context is not None:
+            return self._trace_context
         attributes = {"oarlock.cause": self.text}
         if self.object:
             attributes["oarlock.object"] = str(self.object)
@@ -61,5 +63,5 @@ class Cause:
         span.end(start)
         context = trace.set_span_in_context(span, Context())
         if self.source is not Source.RESYNC:
-            self._context = context
+            self._trace_context = context
         return context

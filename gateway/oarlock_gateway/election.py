@@ -25,7 +25,7 @@ _RELEASE_TRIES = 3
 
 class Elector:
     """Never compares a Lease's times with the local clock: a holder has expired once its record
-    has stood unchanged for a whole duration, as measured here.
+    has been unchanged for a whole duration, as measured here.
     """
 
     def __init__(self, kube: Kube, settings: GatewaySettings, changed: Callable[[], None]) -> None:
@@ -41,8 +41,8 @@ class Elector:
         self._request_seconds = max(self._renew_deadline / 2, 1)
         self._loop = asyncio.get_running_loop()
         self._lease: Object | None = None
-        self._stale = True
-        self._seen_at = 0.0
+        self._must_reread = True
+        self._lease_changed_at = 0.0
         self._expiry: asyncio.TimerHandle | None = None
 
     @property
@@ -54,7 +54,8 @@ class Elector:
         return annotations(self._lease).get(ADDRESS_ANNOTATION, "") if self.leader else ""
 
     async def run(self) -> None:
-        retry, health = self._duration * 2 / 15, Health("the election by Lease")
+        period = self._duration * 2 / 15  # client-go's ratio: 2 s for a Lease of 15 s
+        health = Health("the election by Lease")
         while True:
             try:
                 await self._try_to_hold()
@@ -63,11 +64,11 @@ class Elector:
             except OarlockError as error:
                 # A 404 for a Lease that we never saw is about its namespace.
                 if isinstance(error, Conflict) or (isinstance(error, NotFound) and self._lease):
-                    self._stale = True  # somebody else wrote the Lease: look again
+                    self._must_reread = True  # somebody else wrote the Lease: look again
                 else:
                     self.problem = describe(error)
                     health.failed(error, stuck=is_refusal(error))
-            await asyncio.sleep(retry if self.leading else min(retry, _STANDBY_POLL_SECONDS))
+            await asyncio.sleep(period if self.leading else min(period, _STANDBY_POLL_SECONDS))
 
     async def release(self) -> None:
         """Let a standby take over at once. Call it once `run` and all work have stopped."""
@@ -92,7 +93,7 @@ class Elector:
         return (self._lease or {}).get("spec") or {}
 
     async def _try_to_hold(self) -> None:
-        if self._stale or not self.leading:
+        if self._must_reread or not self.leading:
             self._observe(await self._kube.get(self._key, seconds=self._request_seconds))
         if self.leader != self.identity:
             self._set_leading(False)
@@ -110,11 +111,12 @@ class Elector:
     def _is_vacant(self) -> bool:
         duration = self._spec.get("leaseDurationSeconds") or self._duration
         # We listen where the holder did, so it is an earlier process of ours, and dead.
-        succeeded = (
+        held_by_our_predecessor = (
             self.leader.rpartition("_")[0] == self.identity.rpartition("_")[0]
             and self.leader_address == self.address
         )
-        return not self.leader or succeeded or self._loop.time() >= self._seen_at + duration
+        expired = self._loop.time() >= self._lease_changed_at + duration
+        return not self.leader or held_by_our_predecessor or expired
 
     def _claim(self) -> Object:
         now = times.format_time(times.now(), micro=True)
@@ -137,9 +139,9 @@ class Elector:
 
     def _observe(self, lease: Object | None) -> None:
         before = self._spec
-        self._lease, self._stale = lease, False
+        self._lease, self._must_reread = lease, False
         if self._spec != before:
-            self._seen_at = self._loop.time()
+            self._lease_changed_at = self._loop.time()
 
     def _set_leading(self, leading: bool) -> None:
         if leading != self.leading:

@@ -8,13 +8,13 @@ from oarlock.kube import Kube
 from oarlock.kube.reflector import Reflector, View
 from oarlock.rpc.channels import Dialer
 from oarlock_gateway import endpoints
-from oarlock_gateway.cache.cache import SETTLE_SECONDS, Cache
+from oarlock_gateway.cache.cache import LOAD_SECONDS, Cache
 from oarlock_gateway.causes import Cause, Source
-from oarlock_gateway.dispatch.calls.open_runs import Runs
-from oarlock_gateway.dispatch.calls.writes import Writes
-from oarlock_gateway.dispatch.dispatcher import Lane
+from oarlock_gateway.dispatch.calls.open_runs import OpenRuns
+from oarlock_gateway.dispatch.calls.writes import WriteAuthors, WriteBarrier
+from oarlock_gateway.dispatch.dispatcher import Dispatcher
 from oarlock_gateway.dispatch.keys.pauses import Pauses
-from oarlock_gateway.dispatch.shared import Shared
+from oarlock_gateway.dispatch.shared import SharedParts
 from oarlock_gateway.election import Elector
 from oarlock_gateway.settings import GatewaySettings
 
@@ -27,19 +27,20 @@ class Gateway:
         self.settings = settings
         self.tasks = Tasks()
         self.cache = Cache(kube, settings, self.tasks)
-        self.runs = Runs()
+        self.open_runs = OpenRuns()
         self.pauses = Pauses(kube, settings.system_namespace, self.cache, self._pause_changed)
         self.elector = Elector(kube, settings, self._election_changed)
-        self.lanes: dict[str, Lane] = {}
+        self.dispatchers: dict[str, Dispatcher] = {}
         self.leading = False
-        self._shared = Shared(
+        self._shared = SharedParts(
             settings,
             self.tasks,
             Dialer(settings),
             self.cache,
             self.pauses,
-            self.runs,
-            Writes(self.cache, settings),
+            self.open_runs,
+            WriteBarrier(self.cache, settings),
+            WriteAuthors(),
         )
         self._slices = View(self._find_controllers)
         self.discovery = Reflector(
@@ -56,65 +57,72 @@ class Gateway:
             else settings.discover_controllers
         )
         self._lost_lease = False
-        self._election_news = asyncio.Event()
-        self._campaign: list[asyncio.Task[None]] = []
+        self._leadership_changed = asyncio.Event()
+        self._election_tasks: list[asyncio.Task[None]] = []
 
     def start(self) -> None:
         """Call once the port is held: the election relies on that."""
         self._find_controllers()
         self.tasks.keep_running(self.cache.retire_idle_watches, "idle watches")
-        self.tasks.keep_running(self.pauses.switches.reflector.run, "pause switches")
+        self.tasks.keep_running(self.pauses.reflector.run, "pause switches")
         if self.discovering:
             self.tasks.keep_running(self.discovery.run, "controller discovery")
-        self._campaign = [self.tasks.keep_running(self._follow_election, "leadership")]
+        self._election_tasks = [self.tasks.keep_running(self._follow_election, "leadership")]
         if self.settings.leader_election:
-            self._campaign.append(self.tasks.keep_running(self.elector.run, "election"))
+            self._election_tasks.append(self.tasks.keep_running(self.elector.run, "election"))
 
     async def resign(self) -> None:
         """Drain, and only then release the Lease."""
-        for task in self._campaign:
+        for task in self._election_tasks:
             task.cancel()
-        await asyncio.gather(*self._campaign, return_exceptions=True)
+        await asyncio.gather(*self._election_tasks, return_exceptions=True)
         await self._step_down(_DRAIN_SECONDS)
         if self.settings.leader_election:
             await self.elector.release()
 
     def _election_changed(self) -> None:
-        self._lost_lease |= not self.elector.leading
-        self._election_news.set()
+        if not self.elector.leading:
+            # Remembered, since the Lease may be ours again before `_follow_election` looks.
+            self._lost_lease = True
+        self._leadership_changed.set()
 
     async def _follow_election(self) -> None:
-        await self.pauses.settle(SETTLE_SECONDS)
+        await self.pauses.wait_until_loaded(LOAD_SECONDS)
         while True:
-            self._election_news.clear()
+            self._leadership_changed.clear()
             if self._lost_lease:
                 self._lost_lease = False
                 await self._step_down(0)
             if not self.leading and (self.elector.leading or not self.settings.leader_election):
                 self.leading = True
-                for lane in self.lanes.values():
-                    lane.lead()
-            await self._election_news.wait()
+                for dispatcher in self.dispatchers.values():
+                    dispatcher.lead()
+            await self._leadership_changed.wait()
 
     async def _step_down(self, grace: float) -> None:
         self.leading = False
-        await asyncio.gather(*(lane.step_down(grace) for lane in self.lanes.values()))
+        await asyncio.gather(
+            *(dispatcher.step_down(grace) for dispatcher in self.dispatchers.values())
+        )
 
     def _find_controllers(self) -> None:
-        directory = endpoints.replicas_in(self._slices.objects.values())
+        """Keep one dispatcher for each controller that a Service or the settings name."""
+        controllers = endpoints.replicas_in(self._slices.objects.values())
         for name, addresses in self.settings.static_replicas().items():
-            directory.setdefault(name, {}).update(dict.fromkeys(addresses, ""))
-        for name in self.lanes.keys() - directory.keys():
-            self.tasks.spawn(self.lanes.pop(name).close(), f"removal of {name}")
-        for name, replicas in sorted(directory.items()):
-            if name not in self.lanes:
-                self.lanes[name] = Lane(name, self._shared)
+            controllers.setdefault(name, {}).update(dict.fromkeys(addresses, ""))
+        for name in self.dispatchers.keys() - controllers.keys():
+            self.tasks.spawn(self.dispatchers.pop(name).close(), f"removal of {name}")
+        for name, replicas in sorted(controllers.items()):
+            if name not in self.dispatchers:
+                self.dispatchers[name] = Dispatcher(name, self._shared)
                 if self.leading:
-                    self.lanes[name].lead()
-            self.lanes[name].replicas.set(replicas)
+                    self.dispatchers[name].lead()
+            self.dispatchers[name].replicas.set(replicas)
 
     def _pause_changed(self, controller: str, namespace: str) -> None:
         what = f"the namespace {namespace}" if namespace else "the controller"
-        for name, lane in self.lanes.items():
+        for name, dispatcher in self.dispatchers.items():
             if controller in ("", name):
-                lane.wake_all(Cause(Source.RESYNC, f"the pause of {what} changed"), namespace)
+                dispatcher.scheduler.wake_all(
+                    Cause(Source.RESYNC, f"the pause of {what} changed"), namespace
+                )

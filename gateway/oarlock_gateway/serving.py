@@ -10,7 +10,7 @@ from oarlock.rpc.handlers import Api
 from oarlock.rpc.server import Server
 from oarlock.v1 import gateway_pb2
 from oarlock_gateway.api.gauges import Gauges
-from oarlock_gateway.api.servicer import GatewayApi
+from oarlock_gateway.api.servicer import GatewayServicer
 from oarlock_gateway.gateway import Gateway
 from oarlock_gateway.settings import GatewaySettings
 
@@ -20,7 +20,7 @@ async def run_gateway(settings: GatewaySettings, kube: Kube, stopping: asyncio.E
     server = Server(settings, kube)
     gateway = Gateway(settings, kube)
     REGISTRY.register(Gauges(gateway))
-    api = Api(gateway_pb2.DESCRIPTOR.services_by_name["GatewayService"], GatewayApi(gateway))
+    api = Api(gateway_pb2.DESCRIPTOR.services_by_name["GatewayService"], GatewayServicer(gateway))
     try:
         # Ready at once, standby or not: services read their feeds from any gateway.
         async with server.serving([api], lambda: "shutting down" if stopping.is_set() else ""):

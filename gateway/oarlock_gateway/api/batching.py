@@ -1,6 +1,6 @@
 """Splitting a stream of messages so that no response is too large, or takes too long to make."""
 
-import time
+import asyncio
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -10,28 +10,28 @@ from oarlock import limits
 
 M = TypeVar("M", bound=Message)
 
+_SLICE_SECONDS = 0.05
 
-_TURN_SECONDS = 0.05
 
-
-class Turn:
-    """The time that one call may hold the event loop, which also renews the Lease."""
+class TimeSlice:
+    """The time that one call may hold the event loop, which also has to renew the Lease."""
 
     def __init__(self) -> None:
-        self._ends = time.monotonic() + _TURN_SECONDS
+        self._now = asyncio.get_running_loop().time
+        self._ends = self._now() + _SLICE_SECONDS
 
     def is_over(self) -> bool:
-        return time.monotonic() >= self._ends
+        return self._now() >= self._ends
 
 
 def batches(messages: Iterable[M]) -> Iterator[list[M]]:
     batch: list[M] = []
-    size, turn = 0, Turn()
+    size, time_slice = 0, TimeSlice()
     for message in messages:
         batch.append(message)
         size += message.ByteSize()
-        if size >= limits.BATCH_BYTES or turn.is_over():
+        if size >= limits.BATCH_BYTES or time_slice.is_over():
             yield batch
-            batch, size, turn = [], 0, Turn()
+            batch, size, time_slice = [], 0, TimeSlice()
     if batch:
         yield batch

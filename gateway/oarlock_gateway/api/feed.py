@@ -19,8 +19,8 @@ from oarlock.kube.watch import watch as watch_once
 from oarlock.objects import version_number
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway.api.batching import batches
-from oarlock_gateway.cache.cache import SETTLE_SECONDS, require_synced
-from oarlock_gateway.cache.event_buffer import Record
+from oarlock_gateway.cache.cache import LOAD_SECONDS, require_synced
+from oarlock_gateway.cache.event_buffer import BufferedEvent
 from oarlock_gateway.cache.shared_watch import SharedWatch
 
 _CURSOR_PREFIX = "v1:"
@@ -61,9 +61,9 @@ class Feed:
         while True:
             await self._readable()
             gap = gap or await self._from_the_future()
-            position = self._watch.journal.seek(self._version)
+            position = self._watch.event_buffer.seek(self._version)
             if gap or not self._version:
-                position = self._watch.journal.end
+                position = self._watch.event_buffer.end
                 for response in self._list(gap):
                     yield response
             elif position is not None:
@@ -78,7 +78,7 @@ class Feed:
                 gap = str(error)
 
     async def _readable(self) -> None:
-        await self._watch.settle(SETTLE_SECONDS)
+        await self._watch.wait_until_loaded(LOAD_SECONDS)
         if self._watch.reflector.state is not State.NOT_SERVED:
             require_synced(self._watch)
 
@@ -105,25 +105,30 @@ class Feed:
 
     async def _tail(self, position: int) -> AsyncIterator[pb.WatchResponse]:
         """Follow the journal until it no longer holds our place."""
-        journal = self._watch.journal
-        quiet_since = time.monotonic()
+        journal = self._watch.event_buffer
+        quiet_since = asyncio.get_running_loop().time()
         while (records := journal.after(position, _BATCH)) is not None:
             position += len(records)
             # A subscriber that was told of a later version believes itself behind until it has it.
             owed = _is_after(self._announced, self._version)
             owed |= self._told_stale != self._watch.stale
-            if not records and (owed or time.monotonic() - quiet_since >= _BOOKMARK_SECONDS):
+            if not records and (
+                owed or asyncio.get_running_loop().time() - quiet_since >= _BOOKMARK_SECONDS
+            ):
                 if self._watch.reflector.state is State.FORBIDDEN:
                     require_synced(self._watch)
-                if not _is_after(self._version, journal.latest):
-                    self._version = journal.latest
-                quiet_since = time.monotonic()
+                if not _is_after(self._version, journal.latest_version):
+                    self._version = journal.latest_version
+                quiet_since = asyncio.get_running_loop().time()
                 yield self._bookmark()
                 self._announced = ""
             elif not records:
-                await wait_for(journal.grown, quiet_since + _BOOKMARK_SECONDS - time.monotonic())
+                await wait_for(
+                    journal.changed,
+                    quiet_since + _BOOKMARK_SECONDS - asyncio.get_running_loop().time(),
+                )
             for response in self._send(records):
-                quiet_since = time.monotonic()
+                quiet_since = asyncio.get_running_loop().time()
                 yield response
 
     async def _catch_up(self) -> AsyncIterator[pb.WatchResponse]:
@@ -132,7 +137,7 @@ class Feed:
         resource = reflector.resource
         if not resource:
             raise _Gap(reflector.problem or f"{self._watch.kind} is not served")
-        started, reached, silent = time.monotonic(), reflector.version, True
+        started, reached, silent = asyncio.get_running_loop().time(), reflector.version, True
         events = watch_once(
             reflector.kube,
             resource,
@@ -149,13 +154,13 @@ class Feed:
                         yield response
                     if batch:
                         self._version, silent = batch[-1].version, False
-                    if self._watch.journal.seek(self._version) is not None:
+                    if self._watch.event_buffer.seek(self._version) is not None:
                         break
         except ApiError as error:
             if isinstance(error, Expired | NotFound) or error.code in (400, 500):
                 raise _Gap(describe(error)) from None
             raise
-        if silent and time.monotonic() - started < _CATCH_UP_SECONDS - 1:
+        if silent and asyncio.get_running_loop().time() - started < _CATCH_UP_SECONDS - 1:
             await asyncio.sleep(_RETRY_SECONDS)  # the server may close every watch at once
         elif silent and self._watch.kind == EVENT and not self._store_is_ahead():
             # Events get no bookmarks, so a quiet feed of them would never reach the journal.
@@ -165,14 +170,14 @@ class Feed:
     def _store_is_ahead(self) -> bool:
         return any(_is_after(entry.version, self._version) for entry in self._watch.store)
 
-    def _records(self, batch: Iterable[WatchEvent], resource: Resource) -> list[Record]:
+    def _records(self, batch: Iterable[WatchEvent], resource: Resource) -> list[BufferedEvent]:
         return [
-            Record(type_, entry, version, time.time_ns())
+            BufferedEvent(type_, entry, version, time.time_ns())
             for type_, version, raw in batch
             if type_ != "BOOKMARK" and (entry := self._watch.reflector.parse(raw, resource))
         ]
 
-    def _send(self, records: Sequence[Record]) -> Iterator[pb.WatchResponse]:
+    def _send(self, records: Sequence[BufferedEvent]) -> Iterator[pb.WatchResponse]:
         # A subscriber that came from a gateway ahead of this one has had some of these.
         fresh = [record for record in records if _is_after(record.version, self._version, True)]
         if not fresh:

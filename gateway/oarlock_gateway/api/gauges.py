@@ -52,22 +52,23 @@ class Gauges(Collector):
     def _samples(self) -> Iterator[tuple[str, list[str], float]]:
         gateway, now = self._gateway, asyncio.get_running_loop().time()
         yield "leader_election_master_status", [gateway.settings.lease_name], gateway.leading
-        for name, lane in gateway.lanes.items():
-            status, ready = reports.controller_status(gateway, lane), lane.replicas.ready
-            ages = [now - since for since in lane.queue.running.values()]
-            room = sum(r.description.concurrency for r in ready if r.description)
-            yield "workqueue_depth", [name, name, "0"], lane.queue.depth(low_priority=False)
-            yield "workqueue_depth", [name, name, "-100"], lane.queue.depth(low_priority=True)
+        for name, dispatcher in gateway.dispatchers.items():
+            status = reports.controller_status(gateway, dispatcher)
+            queue, replicas = dispatcher.queue, dispatcher.replicas
+            ages = [now - since for since in queue.running.values()]
+            room = sum(r.description.concurrency for r in replicas.ready if r.description)
+            yield "workqueue_depth", [name, name, "0"], queue.depth(low_priority=False)
+            yield "workqueue_depth", [name, name, "-100"], queue.depth(low_priority=True)
             yield "workqueue_unfinished_work_seconds", [name, name], sum(ages)
             yield "workqueue_longest_running_processor_seconds", [name, name], max(ages, default=0)
-            yield "controller_runtime_active_workers", [name], sum(r.running for r in lane.replicas)
+            yield "controller_runtime_active_workers", [name], sum(r.running for r in replicas)
             yield "controller_runtime_max_concurrent_reconciles", [name], room
-            yield "oarlock_ready_replicas", [name], len(ready)
+            yield "oarlock_ready_replicas", [name], len(replicas.ready)
             yield "oarlock_keys", [name], status.keys
             yield "oarlock_failing_keys", [name], status.failing
             yield "oarlock_paused_keys", [name], status.paused
             yield "oarlock_controller_paused", [name], bool(status.paused_reason)
-            yield "oarlock_history_bytes", [name], lane.history.bytes
+            yield "oarlock_history_bytes", [name], dispatcher.runner.history.bytes
         for watch in gateway.cache:
             kind, reflector = str(watch.kind), watch.reflector
             yield "oarlock_watch_state", [kind, reflector.state.name.lower()], 1

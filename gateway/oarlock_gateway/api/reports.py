@@ -10,12 +10,12 @@ from oarlock.host.tracing import VERSION
 from oarlock.keys import Key
 from oarlock.kube.reflector import Reflector, State
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_gateway.cache.entries import Side
-from oarlock_gateway.dispatch.dispatcher import Lane
+from oarlock_gateway.cache.change import ObjectVersion
+from oarlock_gateway.dispatch.dispatcher import Dispatcher
 from oarlock_gateway.dispatch.keys.states import KeyState
 from oarlock_gateway.gateway import Gateway
 
-_NOTES = 20
+_MAX_NOTES = 20
 
 _WATCH_STATES = {
     State.LISTING: pb.WATCH_STATE_LISTING,
@@ -34,7 +34,9 @@ def overview(gateway: Gateway) -> pb.OverviewResponse:
         leading=gateway.leading,
         version=VERSION,
         namespaces=gateway.settings.namespaces,
-        controllers=[controller_status(gateway, gateway.lanes[n]) for n in sorted(gateway.lanes)],
+        controllers=[
+            controller_status(gateway, gateway.dispatchers[n]) for n in sorted(gateway.dispatchers)
+        ],
     )
     if gateway.leading:
         response.leader, response.leader_address = elector.identity, elector.address
@@ -44,13 +46,13 @@ def overview(gateway: Gateway) -> pb.OverviewResponse:
         status = _watch_status(watch.reflector)
         status.objects, status.lists = len(watch.store), watch.lists
         status.unreadable = len(watch.store.unreadable)
-        for key, cause in itertools.islice(watch.store.unreadable.items(), _NOTES):
+        for key, cause in itertools.islice(watch.store.unreadable.items(), _MAX_NOTES):
             status.unreadable_objects.add(key=str(key), message=cause)
         response.watches.append(status)
-    own = {"the Lease": elector.problem, "pauses": gateway.pauses.switches.reflector.problem}
+    problems = {"the Lease": elector.problem, "pauses": gateway.pauses.reflector.problem}
     if gateway.discovering:
-        own["controllers' Services"] = gateway.discovery.problem
-    response.problems.extend(f"cannot read {what}: {why}" for what, why in own.items() if why)
+        problems["controllers' Services"] = gateway.discovery.problem
+    response.problems.extend(f"cannot read {what}: {why}" for what, why in problems.items() if why)
     return response
 
 
@@ -68,21 +70,21 @@ def _watch_status(reflector: Reflector[Any]) -> pb.WatchStatus:
     return status
 
 
-def controller_status(gateway: Gateway, lane: Lane) -> pb.ControllerStatus:
+def controller_status(gateway: Gateway, dispatcher: Dispatcher) -> pb.ControllerStatus:
     status = pb.ControllerStatus(
-        name=lane.name,
-        problem=lane.replicas.problem or _waiting_for(gateway, lane),
-        keys=len(lane.memory),
-        depth=lane.queue.depth(),
-        running=len(lane.queue.running),
-        scheduled=lane.queue.scheduled,
-        paused_reason=gateway.pauses.of_controller(lane.name),
-        observing_reason=lane.observing_reason,
+        name=dispatcher.name,
+        problem=dispatcher.replicas.problem or _main_watch_problem(gateway, dispatcher),
+        keys=len(dispatcher.scheduler.key_states),
+        depth=dispatcher.queue.depth(),
+        running=len(dispatcher.queue.running),
+        scheduled=dispatcher.queue.scheduled,
+        paused_reason=gateway.pauses.of_controller(dispatcher.name),
+        observing_reason=dispatcher.runner.observing_reason,
     )
-    if lane.description:
-        status.version = lane.description.message.version
-        status.main_kind = str(lane.description.main_kind)
-    for replica in lane.replicas:
+    if dispatcher.description:
+        status.version = dispatcher.description.message.version
+        status.main_kind = str(dispatcher.description.main_kind)
+    for replica in dispatcher.replicas:
         status.replicas.add(
             address=replica.peer.address,
             ready=replica.ready,
@@ -90,7 +92,7 @@ def controller_status(gateway: Gateway, lane: Lane) -> pb.ControllerStatus:
             running=replica.running,
             version=replica.description.message.version if replica.description else "",
         )
-    for key, state in lane.memory.items():
+    for key, state in dispatcher.scheduler.key_states.items():
         status.failing += bool(state.error)
         status.paused += bool(state.paused)
         for notes, message in (
@@ -98,20 +100,22 @@ def controller_status(gateway: Gateway, lane: Lane) -> pb.ControllerStatus:
             (status.paused_keys, state.paused),
             (status.throttled_keys, state.throttled),
         ):
-            if message and len(notes) < _NOTES:
+            if message and len(notes) < _MAX_NOTES:
                 notes.add(key=str(key), message=message, failures=state.failures)
     return status
 
 
-def _waiting_for(gateway: Gateway, lane: Lane) -> str:
-    watch = gateway.cache.existing(lane.description.main_kind) if lane.description else None
+def _main_watch_problem(gateway: Gateway, dispatcher: Dispatcher) -> str:
+    watch = (
+        gateway.cache.existing(dispatcher.description.main_kind) if dispatcher.description else None
+    )
     if watch and not watch.synced:
         return f"waiting for {watch.kind}: {watch.reflector.problem or 'it is listing'}"
     return ""
 
 
-def inspect(lane: Lane, key: Key) -> pb.InspectResponse:
-    state = lane.memory.get(key) or KeyState()
+def inspect(dispatcher: Dispatcher, key: Key) -> pb.InspectResponse:
+    state = dispatcher.scheduler.key_states.get(key) or KeyState()
     response = pb.InspectResponse(
         key=str(key),
         state=pb.KEY_STATE_IDLE,
@@ -119,16 +123,16 @@ def inspect(lane: Lane, key: Key) -> pb.InspectResponse:
         paused=state.paused,
         throttled=state.throttled,
         dependencies=[query.to_proto() for query in sorted(state.dependencies, key=str)],
-        runs=lane.history.of(str(key)),
-        rooted=key in lane.keys,
+        runs=dispatcher.runner.history.of(str(key)),
+        rooted=key in dispatcher.scheduler.root_keys,
     )
-    if (when := lane.queue.scheduled_for(key)) is not None:
+    if (when := dispatcher.queue.scheduled_for(key)) is not None:
         response.state = pb.KEY_STATE_SCHEDULED
         wait = timedelta(seconds=when - asyncio.get_running_loop().time())
         response.next_run_time.FromDatetime(times.now() + wait)
-    if key in lane.queue.running:
+    if key in dispatcher.queue.running:
         response.state = pb.KEY_STATE_RUNNING
-    elif lane.queue.is_due(key):
+    elif dispatcher.queue.is_due(key):
         response.state = pb.KEY_STATE_QUEUED
     return response
 
@@ -136,16 +140,21 @@ def inspect(lane: Lane, key: Key) -> pb.InspectResponse:
 def related(gateway: Gateway, obj: Key) -> pb.RelatedResponse:
     watch = gateway.cache.existing(obj.kind)
     entry = watch.store.get(obj.namespace, obj.name) if watch else None
-    readers = watch.dependencies.waiting_for(obj.namespace, obj.name) if watch else set()
+    dependents = watch.dependencies.naming(obj.namespace, obj.name) if watch else set()
     if watch and entry:
-        readers |= watch.dependencies.readers_of(Side(entry))
+        dependents |= watch.dependencies.matching(ObjectVersion(entry))
     response = pb.RelatedResponse(cached=bool(entry))
-    for name, lane in sorted(gateway.lanes.items()):
-        roots = {str(key) for key in lane.keys.keys_from(obj.kind, entry)} if entry else set()
-        if obj in lane.keys or lane.history.of(str(obj)):
+    for name, dispatcher in sorted(gateway.dispatchers.items()):
+        root_keys, history = dispatcher.scheduler.root_keys, dispatcher.runner.history
+        roots = {str(key) for key in root_keys.keys_from(obj.kind, entry)} if entry else set()
+        if obj in root_keys or history.of(str(obj)):
             roots.add(str(obj))
-        reads = {str(reader.key) for reader in readers if reader.owner is lane}
-        wrote = lane.history.writers_of(str(obj))
+        reads = {
+            str(dependent.key)
+            for dependent in dependents
+            if dependent.owner is dispatcher.scheduler
+        }
+        wrote = history.writers_of(str(obj))
         for key in sorted(roots | reads | wrote):
             response.relations.add(
                 controller=name, key=key, root=key in roots, reads=key in reads, wrote=key in wrote

@@ -1,4 +1,4 @@
-"""GatewayService."""
+"""The RPCs of GatewayService: each checks its request, and hides what the caller may not see."""
 
 from collections.abc import AsyncIterator
 
@@ -13,42 +13,45 @@ from oarlock.rpc.handlers import Call, RpcError
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway.api import reading, reports
 from oarlock_gateway.api.feed import Feed
-from oarlock_gateway.cache.cache import Unanswered
-from oarlock_gateway.cache.shared_watch import Needs
+from oarlock_gateway.cache.cache import CacheReadError
+from oarlock_gateway.cache.shared_watch import WatchOptions
 from oarlock_gateway.causes import Cause, Source
-from oarlock_gateway.dispatch.dispatcher import Lane
+from oarlock_gateway.dispatch.dispatcher import Dispatcher
 from oarlock_gateway.gateway import Gateway
 
 
-class GatewayApi:
+class GatewayServicer:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
 
     async def Trigger(self, request: pb.TriggerRequest, call: Call) -> pb.TriggerResponse:
         caller = current_caller()
-        lane, key = await self._find(request.controller, request.key)
+        dispatcher, key = await self._resolve_key(request.controller, request.key)
         parent = parent_from(call.invocation_metadata())
         cause = Cause(Source.TRIGGER, f"triggered by {caller.name}", parent=parent)
-        result = await (lane.preview if request.dry_run else lane.trigger)(key, cause)
+        if request.dry_run:
+            result = await dispatcher.preview(key, cause)
+        else:
+            result = await dispatcher.trigger(key, cause)
         response = pb.TriggerResponse(result=result)
         await caller.hide_unreadable(response.result)
         return response
 
     async def Enqueue(self, request: pb.EnqueueRequest, call: Call) -> pb.EnqueueResponse:
-        lane, key = await self._find(request.controller, request.key)
+        dispatcher, key = await self._resolve_key(request.controller, request.key)
         reason = one_line(request.reason, 200) or f"enqueued by {current_caller().name}"
         cause = Cause(Source.REQUEST, reason, parent=parent_from(call.invocation_metadata()))
-        lane.enqueue(key, cause, request.after.ToNanoseconds() / 1e9)
+        dispatcher.enqueue(key, cause, request.after.ToNanoseconds() / 1e9)
         return pb.EnqueueResponse()
 
     async def Inspect(self, request: pb.InspectRequest, call: Call) -> pb.InspectResponse:
         caller = current_caller()
-        response = reports.inspect(*await self._find(request.controller, request.key))
+        response = reports.inspect(*await self._resolve_key(request.controller, request.key))
         for index, query in reversed(list(enumerate(response.dependencies))):
             if not await caller.may_know(Kind.parse(query.kind), query.namespace):
                 del response.dependencies[index]
         for run in response.runs:
-            await _hide_unreadable(caller, run)
+            await _hide_unreadable_in_run(caller, run)
         return response
 
     async def Related(self, request: pb.RelatedRequest, call: Call) -> pb.RelatedResponse:
@@ -66,21 +69,22 @@ class GatewayApi:
         for watch in response.watches:
             if not await caller.may_read(Kind.parse(watch.kind), ""):
                 watch.objects = watch.unreadable = 0
-            await _hide_unseen(caller, watch.unreadable_objects)
+            await _hide_unreadable_notes(caller, watch.unreadable_objects)
         for status in response.controllers:
             for notes in (status.failing_keys, status.paused_keys, status.throttled_keys):
-                await _hide_unseen(caller, notes)
+                await _hide_unreadable_notes(caller, notes)
         return response
 
     def Read(self, request: pb.ReadRequest, call: Call) -> AsyncIterator[pb.ReadResponse]:
         gateway = self._gateway
-        return reading.read(gateway.cache, gateway.runs, current_caller(), request.queries)
+        return reading.read(gateway.cache, gateway.open_runs, current_caller(), request.queries)
 
     async def Watch(self, request: pb.WatchRequest, call: Call) -> AsyncIterator[pb.WatchResponse]:
         kind, gateway = Kind.parse(request.kind), self._gateway
         await current_caller().require_read(kind, request.namespace)
         try:
-            watch = gateway.cache.watch(kind, Needs(not request.metadata_only), request.namespace)
+            options = WatchOptions(whole_objects=not request.metadata_only)
+            watch = gateway.cache.watch(kind, options, request.namespace)
             feed = Feed(watch, request, gateway.settings.namespaces)
             watch.users.add(feed)
             try:
@@ -90,37 +94,40 @@ class GatewayApi:
                     yield response
             finally:
                 watch.users.discard(feed)
-        except Unanswered as error:
+        except CacheReadError as error:
             forbidden = error.state == pb.ANSWER_STATE_FORBIDDEN
             code = grpc.StatusCode.PERMISSION_DENIED if forbidden else grpc.StatusCode.UNAVAILABLE
             raise RpcError(code, str(error)) from None
 
-    async def _find(self, controller: str, text: str) -> tuple[Lane, Key]:
-        lanes = self._gateway.lanes
-        if controller not in lanes:
-            known = ", ".join(sorted(lanes)) or "none"
+    async def _resolve_key(self, controller: str, text: str) -> tuple[Dispatcher, Key]:
+        """The controller's dispatcher and the key to run, if the caller may ask about it here."""
+        dispatchers = self._gateway.dispatchers
+        if controller not in dispatchers:
+            known = ", ".join(sorted(dispatchers)) or "none"
             raise RpcError(
                 grpc.StatusCode.NOT_FOUND,
                 f"unknown controller {controller[:80]!r}; this gateway knows: {known}",
             )
-        lane = lanes[controller]
+        dispatcher = dispatchers[controller]
         try:
-            key = Key.parse(text, lane.description.main_kind if lane.description else None)
+            key = Key.parse(
+                text, dispatcher.description.main_kind if dispatcher.description else None
+            )
         except InvalidInput:
-            if lane.description or text.count("/") != 1:
+            if dispatcher.description or text.count("/") != 1:
                 raise
-            message = f"the controller {controller} is down: {lane.replicas.problem}"
-            raise RpcError(grpc.StatusCode.UNAVAILABLE, message) from None
+            # `namespace/name` needs the main kind, which no replica has told us yet.
+            raise RpcError(grpc.StatusCode.UNAVAILABLE, dispatcher.down_message) from None
         if not self._gateway.settings.covers(key.namespace):
             raise RpcError(
                 grpc.StatusCode.FAILED_PRECONDITION,
                 f"the namespace {key.namespace} is outside the gateway's setting `namespaces`",
             )
         await current_caller().require_key(key)
-        if (target := lane.keys.expand(key)) != key:
+        if (target := dispatcher.scheduler.root_keys.expand(key)) != key:
             await current_caller().require_key(target)
         self._require_leading()
-        return lane, target
+        return dispatcher, target
 
     def _require_leading(self) -> None:
         if self._gateway.leading:
@@ -136,13 +143,15 @@ class GatewayApi:
         )
 
 
-async def _hide_unseen(caller: Caller, notes: RepeatedCompositeFieldContainer[pb.KeyNote]) -> None:
+async def _hide_unreadable_notes(
+    caller: Caller, notes: RepeatedCompositeFieldContainer[pb.KeyNote]
+) -> None:
     for index, note in reversed(list(enumerate(notes))):
         if not await caller.may_see(note.key):
             del notes[index]
 
 
-async def _hide_unreadable(caller: Caller, run: pb.Run) -> None:
+async def _hide_unreadable_in_run(caller: Caller, run: pb.Run) -> None:
     await caller.hide_unreadable(run.result)
     if run.cause_object and not await caller.may_see(run.cause_object):
         run.cause, run.cause_object = "an object that you may not read changed", ""

@@ -1,7 +1,6 @@
 """Every shared watch, started on first use."""
 
 import asyncio
-import time
 from collections.abc import Iterator
 
 from oarlock.errors import OarlockError
@@ -10,16 +9,16 @@ from oarlock.keys import SECRET, Kind
 from oarlock.kube import Kube
 from oarlock.kube.reflector import State
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_gateway.cache.shared_watch import Needs, SharedWatch
+from oarlock_gateway.cache.shared_watch import SharedWatch, WatchOptions
 from oarlock_gateway.settings import GatewaySettings
 
-SETTLE_SECONDS = 5.0
+LOAD_SECONDS = 5.0
 """How long a read waits for a new watch's first list."""
 
 _IDLE_SECONDS = 300.0
 
 
-class Unanswered(OarlockError):
+class CacheReadError(OarlockError):
     """The cache cannot say which objects there are."""
 
     def __init__(self, state: pb.AnswerState.ValueType, message: str) -> None:
@@ -40,43 +39,44 @@ class Cache:
     def existing(self, kind: Kind) -> SharedWatch | None:
         return self._watches.get(kind)
 
-    def watch(self, kind: Kind, needs: Needs, namespace: str = "") -> SharedWatch:
-        """The kind's watch, wide enough for these needs. Raises Unanswered if none may be had."""
+    def watch(self, kind: Kind, options: WatchOptions, namespace: str = "") -> SharedWatch:
+        """The kind's watch, wide enough for these options. Raises CacheReadError."""
         if kind == SECRET:
-            raise Unanswered(pb.ANSWER_STATE_FORBIDDEN, "the gateway never caches Secrets")
+            raise CacheReadError(pb.ANSWER_STATE_FORBIDDEN, "the gateway never caches Secrets")
         if not self._settings.covers(namespace):
-            raise Unanswered(
+            raise CacheReadError(
                 pb.ANSWER_STATE_FORBIDDEN,
                 f"the namespace {namespace} is outside the gateway's setting `namespaces`",
             )
         watch = self._watches.get(kind)
         if watch:
-            watch.require(needs)
+            watch.require(options)
         else:
-            watch = SharedWatch(kind, needs, self._kube, self._settings, self._tasks)
+            watch = SharedWatch(kind, options, self._kube, self._settings, self._tasks)
             self._watches[kind] = watch
         return watch
 
     async def retire_idle_watches(self) -> None:
-        """Stop those that only a removed controller, or a passing question, had a use for."""
+        """Stop the watches that nobody uses, as after a controller's removal or a single Read."""
         while True:
             await asyncio.sleep(_IDLE_SECONDS / 5)
             for watch in list(self):
-                if not watch.in_use and time.monotonic() - watch.last_used > _IDLE_SECONDS:
+                if not watch.in_use and watch.seconds_since_use > _IDLE_SECONDS:
                     self._watches.pop(watch.kind).stop()
 
 
 def require_synced(watch: SharedWatch) -> None:
+    """Raises CacheReadError, with the reason, unless the store holds a complete list."""
     if watch.synced:
         return
     state, problem = watch.reflector.state, watch.reflector.problem
     if state is State.NOT_SERVED:
-        raise Unanswered(pb.ANSWER_STATE_NOT_SERVED, problem)
+        raise CacheReadError(pb.ANSWER_STATE_NOT_SERVED, problem)
     if state is State.FORBIDDEN:
-        raise Unanswered(
+        raise CacheReadError(
             pb.ANSWER_STATE_FORBIDDEN, f"the gateway may not watch {watch.kind}: {problem}"
         )
-    raise Unanswered(
+    raise CacheReadError(
         pb.ANSWER_STATE_NOT_SYNCED,
         f"the gateway has not loaded {watch.kind} yet: {problem or 'it is listing'}",
     )

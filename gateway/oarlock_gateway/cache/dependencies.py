@@ -7,9 +7,10 @@ from typing import Generic, TypeVar
 
 from oarlock.fields import Path
 from oarlock.queries import Query
-from oarlock_gateway.cache.entries import Change, Side, anchors
+from oarlock_gateway.cache.change import Change, ObjectVersion
+from oarlock_gateway.cache.indexing import indexable_fields
 
-Reader = TypeVar("Reader", bound=Hashable)
+D = TypeVar("D", bound=Hashable)
 
 _NAME: Path = ("metadata", "name")
 _ANYTHING: Path = ()
@@ -19,34 +20,37 @@ _Bucket = tuple[str, Path, str]
 
 
 @dataclass(slots=True, eq=False)
-class _Tracked(Generic[Reader]):
+class _Tracked(Generic[D]):
     query: Query
     buckets: list[_Bucket]
-    readers: set[Reader] = field(default_factory=set)
+    dependents: set[D] = field(default_factory=set)
 
 
-class Dependencies(Generic[Reader]):
+class Dependencies(Generic[D]):
+    """The queries on one kind, each with its dependents: those to wake if its answer changes."""
+
     def __init__(self) -> None:
-        self._tracked: dict[Query, _Tracked[Reader]] = {}
-        self._buckets: dict[_Bucket, set[_Tracked[Reader]]] = {}
+        self._tracked: dict[Query, _Tracked[D]] = {}
+        self._buckets: dict[_Bucket, set[_Tracked[D]]] = {}
         self._paths: Counter[Path] = Counter()
+        """How many queries are filed under each field. An event looks up only these fields."""
 
     def __len__(self) -> int:
         return len(self._tracked)
 
-    def add(self, query: Query, reader: Reader) -> None:
+    def add(self, query: Query, dependent: D) -> None:
         tracked = self._tracked.get(query)
         if not tracked:
             tracked = self._tracked[query] = _Tracked(query, self._emptiest_buckets(query))
             for bucket in tracked.buckets:
                 self._buckets.setdefault(bucket, set()).add(tracked)
                 self._paths[bucket[1]] += 1
-        tracked.readers.add(reader)
+        tracked.dependents.add(dependent)
 
-    def remove(self, query: Query, reader: Reader) -> None:
+    def remove(self, query: Query, dependent: D) -> None:
         tracked = self._tracked[query]
-        tracked.readers.discard(reader)
-        if tracked.readers:
+        tracked.dependents.discard(dependent)
+        if tracked.dependents:
             return
         del self._tracked[query]
         for bucket in tracked.buckets:
@@ -57,42 +61,50 @@ class Dependencies(Generic[Reader]):
             if not self._paths[bucket[1]]:
                 del self._paths[bucket[1]]
 
-    def affected_by(self, change: Change) -> set[Reader]:
-        return _readers(t for t in self._candidates(change.sides) if change.affects(t.query))
+    def affected_by(self, change: Change) -> set[D]:
+        return _dependents_of(
+            t for t in self._candidates(change.versions) if change.affects(t.query)
+        )
 
-    def readers_of(self, side: Side) -> set[Reader]:
-        return _readers(t for t in self._candidates([side]) if side.matches(t.query))
+    def matching(self, version: ObjectVersion) -> set[D]:
+        """Those with a query that this object matches."""
+        return _dependents_of(t for t in self._candidates([version]) if version.matches(t.query))
 
-    def waiting_for(self, namespace: str, name: str) -> set[Reader]:
+    def naming(self, namespace: str, name: str) -> set[D]:
         """Those who asked for this object by name, whether or not it exists."""
-        return _readers(self._buckets.get((namespace, _NAME, name), ()))
+        return _dependents_of(self._buckets.get((namespace, _NAME, name), ()))
 
-    def all_readers(self) -> set[Reader]:
-        return _readers(self._tracked.values())
+    def everyone(self) -> set[D]:
+        return _dependents_of(self._tracked.values())
 
     def _emptiest_buckets(self, query: Query) -> list[_Bucket]:
+        """Where to file a query, so that the fewest others are looked at along with it."""
         if query.name:
             return [(query.namespace, _NAME, query.name)]
-        choices = [[(query.namespace, path, v) for v in values] for path, values in anchors(query)]
+        choices = [
+            [(query.namespace, path, v) for v in values] for path, values in indexable_fields(query)
+        ]
         return min(
             choices,
             key=lambda buckets: sum(len(self._buckets.get(bucket, ())) for bucket in buckets),
             default=[(query.namespace, _ANYTHING, "")],
         )
 
-    def _candidates(self, sides: Iterable[Side]) -> set[_Tracked[Reader]]:
-        found: set[_Tracked[Reader]] = set()
-        for side in sides:
+    def _candidates(self, versions: Iterable[ObjectVersion]) -> set[_Tracked[D]]:
+        found: set[_Tracked[D]] = set()
+        for version in versions:
             for path in self._paths:
                 if path == _NAME:
-                    value: str | None = side.entry.name
+                    value: str | None = version.entry.name
+                elif path == _ANYTHING:
+                    value = ""
                 else:
-                    value = side.string_at(path) if path else ""
+                    value = version.string_at(path)
                 if value is not None:
-                    found.update(self._buckets.get((side.entry.namespace, path, value), ()))
+                    found.update(self._buckets.get((version.entry.namespace, path, value), ()))
                     found.update(self._buckets.get(("", path, value), ()))
         return found
 
 
-def _readers(tracked: Iterable[_Tracked[Reader]]) -> set[Reader]:
-    return {reader for each in tracked for reader in each.readers}
+def _dependents_of(tracked: Iterable[_Tracked[D]]) -> set[D]:
+    return {dependent for each in tracked for dependent in each.dependents}

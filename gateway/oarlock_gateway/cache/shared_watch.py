@@ -1,8 +1,7 @@
 """The one watch on a kind, and everything that follows from its events."""
 
 import asyncio
-import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
@@ -14,9 +13,10 @@ from oarlock.kube import Kube, Resource
 from oarlock.kube.reflector import Reflector, State
 from oarlock.kube.watch import EventType
 from oarlock.objects import version_number
+from oarlock_gateway.cache.change import Change
 from oarlock_gateway.cache.dependencies import Dependencies
-from oarlock_gateway.cache.entries import Change, Entry, compact
-from oarlock_gateway.cache.event_buffer import Journal
+from oarlock_gateway.cache.entry import Entry, parse_entry
+from oarlock_gateway.cache.event_buffer import EventBuffer
 from oarlock_gateway.cache.store import Store
 from oarlock_gateway.causes import Cause, Source
 from oarlock_gateway.settings import GatewaySettings
@@ -26,53 +26,65 @@ class Waker(Protocol):
     def wake(self, key: Key, cause: Cause) -> None: ...
 
 
-class Reader(NamedTuple):
+class Dependent(NamedTuple):
+    """One controller's key, whose last reconcile read something."""
+
     owner: Waker
     key: Key
 
 
 @dataclass(frozen=True)
-class Needs:
+class WatchOptions:
     """What the users of a kind need of its watch."""
 
-    whole: bool = False
+    whole_objects: bool = False
     """More than metadata."""
     managers: frozenset[str] = frozenset()
-    version: str = ""
+    """Whose `managedFields` to keep."""
+    api_version: str = ""
+    """Empty means the one that the server prefers."""
 
-    def __or__(self, other: "Needs") -> "Needs":
-        return Needs(
-            self.whole or other.whole, self.managers | other.managers, self.version or other.version
+    def __or__(self, other: "WatchOptions") -> "WatchOptions":
+        return WatchOptions(
+            self.whole_objects or other.whole_objects,
+            self.managers | other.managers,
+            self.api_version or other.api_version,
         )
 
 
 class SharedWatch:
     def __init__(
-        self, kind: Kind, needs: Needs, kube: Kube, settings: GatewaySettings, tasks: Tasks
+        self, kind: Kind, options: WatchOptions, kube: Kube, settings: GatewaySettings, tasks: Tasks
     ) -> None:
         self.kind = kind
         self.store = Store(kind)
-        self.dependencies: Dependencies[Reader] = Dependencies()
+        self.dependencies: Dependencies[Dependent] = Dependencies()
         self.listeners: list[Callable[[Change], None]] = []
         self.users: set[object] = set()
-        """Whoever needs it to run, beside those with listeners or dependencies."""
-        self.last_used = time.monotonic()
+        """Whoever options it to run, beside those with listeners or dependencies."""
         self.lists = 0
-        self._needs = needs
+        """How many complete lists it has had."""
+        self._loop = asyncio.get_running_loop()
+        self._last_used = self._loop.time()
+        self._options = options
         self._kube = kube
         self._settings = settings
         self._tasks = tasks
-        self._journal: Journal | None = None
-        self._settled = asyncio.Event()
-        self._answer: State | None = None
-        self._awaited: dict[tuple[str, str], list[Callable[[], None]]] = {}
+        self._event_buffer: EventBuffer | None = None
+        self._load_attempted = asyncio.Event()
+        self._announced_state: State | None = None
+        self._write_waiters: dict[tuple[str, str], list[asyncio.Event]] = {}
+        """By namespace and name."""
         self._start()
 
-    def require(self, needs: Needs) -> None:
+    def require(self, options: WatchOptions) -> None:
         """Widen the watch if need be, which takes a new list. It never narrows while in use."""
-        self.last_used = time.monotonic()
-        if needs != self._needs and (wider := self._needs | needs) != self._needs:
-            self._needs = wider
+        self._last_used = self._loop.time()
+        if options == self._options:
+            return
+        wider = self._options | options
+        if wider != self._options:
+            self._options = wider
             self.stop()
             self._start()
 
@@ -95,31 +107,37 @@ class SharedWatch:
         return bool(self.users or self.listeners or len(self.dependencies))
 
     @property
-    def journal(self) -> Journal:
+    def seconds_since_use(self) -> float:
+        return self._loop.time() - self._last_used
+
+    @property
+    def event_buffer(self) -> EventBuffer:
         """Kept from the first time that anyone follows the kind."""
-        if not self._journal:
-            self._journal = Journal(self._settings.feed_buffer_bytes, self.reflector.version)
-        return self._journal
+        if not self._event_buffer:
+            self._event_buffer = EventBuffer(
+                self._settings.feed_buffer_bytes, self.reflector.version
+            )
+        return self._event_buffer
 
-    async def settle(self, seconds: float) -> None:
+    async def wait_until_loaded(self, seconds: float) -> None:
         """Give a new watch a moment to load, or to find out why it cannot."""
-        if not self._settled.is_set():
-            await wait_for(self._settled, seconds)
+        if not self._load_attempted.is_set():
+            await wait_for(self._load_attempted, seconds)
 
-    async def catch_up(self, key: Key, uid: str, version: str) -> None:
+    async def wait_for_write(self, key: Key, uid: str, version: str) -> None:
         """Return once a write is in the cache. One with no version is a finished deletion."""
-        while not self._has_seen(key, uid, version):
+        while not self._has_write(key, uid, version):
             changed = asyncio.Event()
-            waiters = self._awaited.setdefault((key.namespace, key.name), [])
-            waiters.append(changed.set)
+            waiters = self._write_waiters.setdefault((key.namespace, key.name), [])
+            waiters.append(changed)
             try:
                 await changed.wait()
             finally:
-                waiters.remove(changed.set)
+                waiters.remove(changed)
                 if not waiters:
-                    del self._awaited[key.namespace, key.name]
+                    del self._write_waiters[key.namespace, key.name]
 
-    def _has_seen(self, key: Key, uid: str, version: str) -> bool:
+    def _has_write(self, key: Key, uid: str, version: str) -> bool:
         entry = self.store.get(key.namespace, key.name)
         if not version:
             return not entry or entry.uid != uid
@@ -132,68 +150,70 @@ class SharedWatch:
         namespaces = self._settings.namespaces
         self.reflector: Reflector[Entry] = Reflector(
             self._kube,
-            Kind(self.kind.name, self.kind.group, self._needs.version),
+            Kind(self.kind.name, self.kind.group, self._options.api_version),
             self,
             # Several namespaces share a cluster-wide watch, which keeps its events in one order.
             namespace=namespaces[0] if len(namespaces) == 1 else "",
-            metadata_only=not self._needs.whole,
+            metadata_only=not self._options.whole_objects,
             watch_seconds=int(self._settings.watch_timeout.total_seconds()),
-            set_aside=_set_aside,
+            set_aside=_mark_unreadable,
         )
-        self._settled.clear()
+        self._load_attempted.clear()
         self._task = self._tasks.keep_running(self.reflector.run, f"watch on {self.kind}")
 
     # The reflector's sink
 
     def parse(self, raw: msgspec.Raw, resource: Resource) -> Entry | None:
-        entry = compact(raw, resource, self._needs.managers)
+        entry = parse_entry(raw, resource, self._options.managers)
         return entry if self._settings.covers(entry.namespace) else None
 
     def replace(self, items: list[Entry], version: str) -> None:
-        first = not self.lists
-        self.lists += bool(version)
-        for change in self.store.replace(items, "" if first else version or "0"):
+        # The changes that a later list finds are events, which need a version. The empty list of
+        # a kind that is not served has none.
+        event_version = (version or "0") if self.lists else ""
+        if version:
+            self.lists += 1
+        for change in self.store.replace(items, event_version):
             self._publish(change)
-        if self._journal:
-            self._journal.restart(version)
-        _call(waiter for waiters in self._awaited.values() for waiter in waiters)
+        if self._event_buffer:
+            self._event_buffer.restart(version)
+        for waiters in self._write_waiters.values():
+            for waiter in waiters:
+                waiter.set()
 
     def update(self, type_: EventType, item: Entry | None, version: str) -> None:
-        if self._journal:
-            self._journal.append(type_, item, version)
+        if self._event_buffer:
+            self._event_buffer.append(type_, item, version)
         if item is None:
             return
         if type_ != "DELETED":
             self._publish(self.store.put(item, version))
         elif change := self.store.remove(item.namespace, item.name, version):
             self._publish(change)
-        _call(self._awaited.get((item.namespace, item.name), ()))
+        for waiter in self._write_waiters.get((item.namespace, item.name), ()):
+            waiter.set()
 
     def state_changed(self) -> None:
-        self._settled.set()
-        if self._journal:
-            self._journal.wake_readers()
-        answer = State.WATCHING if self.synced else self.reflector.state
-        if answer is self._answer:
+        self._load_attempted.set()
+        if self._event_buffer:
+            self._event_buffer.wake_readers()
+        # Dependents care only whether their reads can be answered, not about a passing outage.
+        state = State.WATCHING if self.synced else self.reflector.state
+        if state is self._announced_state:
             return
-        self._answer = answer
-        if answer in (State.WATCHING, State.NOT_SERVED):
-            now = "can be read" if self.synced else "is not served"
-            cause = Cause(Source.REQUEST, f"{self.kind} {now}")
-            for reader in self.dependencies.all_readers():
-                reader.owner.wake(reader.key, cause)
+        self._announced_state = state
+        if state in (State.WATCHING, State.NOT_SERVED):
+            news = "can be read" if self.synced else "is not served"
+            cause = Cause(Source.REQUEST, f"{self.kind} {news}")
+            for dependent in self.dependencies.everyone():
+                dependent.owner.wake(dependent.key, cause)
 
     def _publish(self, change: Change) -> None:
         for listener in self.listeners:
             listener(change)
-        for reader in self.dependencies.affected_by(change):
-            reader.owner.wake(reader.key, change.cause)
+        for dependent in self.dependencies.affected_by(change):
+            dependent.owner.wake(dependent.key, change.cause)
 
 
-def _set_aside(entry: Entry, cause: str) -> None:
+def _mark_unreadable(entry: Entry, cause: str) -> None:
     entry.unreadable = cause
-
-
-def _call(callbacks: Iterable[Callable[[], None]]) -> None:
-    for callback in callbacks:
-        callback()

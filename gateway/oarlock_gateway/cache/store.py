@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterator
 from oarlock.fields import Path
 from oarlock.keys import Key, Kind
 from oarlock.queries import Query
-from oarlock_gateway.cache.entries import Change, Entry, Side, anchors
+from oarlock_gateway.cache.change import Change, ObjectVersion
+from oarlock_gateway.cache.entry import Entry
+from oarlock_gateway.cache.indexing import indexable_fields
 
-_MOST_INDEXES = 64
+_MAX_INDEXES = 64
 """Each costs a little on every event. Past this, a query scans its namespace."""
 
 _Index = dict[tuple[str, str], set[str]]
@@ -45,14 +47,17 @@ class Store:
         return self._reindex(Change(self._kind, old, None, version)) if old else None
 
     def replace(self, entries: Collection[Entry], version: str) -> Iterator[Change]:
-        """Become this list, one change at a time. What it lacks was deleted unseen."""
+        """Become this list, one change at a time. What it lacks was deleted unseen.
+
+        `version` is the list's. It is empty for a first list, whose changes are no events.
+        """
         listed = {(entry.namespace, entry.name) for entry in entries}
         for gone in [entry for entry in self if (entry.namespace, entry.name) not in listed]:
             if change := self.remove(gone.namespace, gone.name, version):
                 yield change
         for entry in entries:
             if entry != self.get(entry.namespace, entry.name):
-                yield self.put(entry, version and entry.version)
+                yield self.put(entry, entry.version if version else "")
 
     def find(self, query: Query) -> list[Entry]:
         """Sorted by namespace and name."""
@@ -61,14 +66,14 @@ class Store:
             entry
             for namespace in namespaces
             for name in sorted(self._candidates(query, namespace))
-            if (entry := self.get(namespace, name)) and Side(entry).matches(query)
+            if (entry := self.get(namespace, name)) and ObjectVersion(entry).matches(query)
         ]
 
     def _candidates(self, query: Query, namespace: str) -> Collection[str]:
         if query.name:
             return [query.name]
         fewest: Collection[str] = self._entries.get(namespace, {})
-        for path, values in anchors(query):
+        for path, values in indexable_fields(query):
             if (index := self._index(path)) is not None:
                 groups = [index.get((namespace, value), ()) for value in values]
                 if sum(map(len, groups)) < len(fewest):
@@ -76,10 +81,10 @@ class Store:
         return fewest
 
     def _index(self, path: Path) -> _Index | None:
-        if path not in self._indexes and len(self._indexes) < _MOST_INDEXES:
+        if path not in self._indexes and len(self._indexes) < _MAX_INDEXES:
             index = self._indexes[path] = {}
             for entry in self:
-                if (value := Side(entry).string_at(path)) is not None:
+                if (value := ObjectVersion(entry).string_at(path)) is not None:
                     index.setdefault((entry.namespace, value), set()).add(entry.name)
         return self._indexes.get(path)
 

@@ -38,14 +38,14 @@ timeouts = Counter(
 )
 
 
-class LaneMetrics:
+class DispatchMetrics:
     """One controller's series, which exist from the start so that rates are right."""
 
     def __init__(self, name: str) -> None:
         self.adds = _adds.labels(name, name)
         self.retries = _retries.labels(name, name)
         self.waits = _waits.labels(name, name)
-        self.trips = _trips.labels(name)
+        self.breaker_trips = _trips.labels(name)
         self._durations = (_work.labels(name, name), _durations.labels(name))
         self._errors = _errors.labels(name)
         self._terminal = _terminal.labels(name)
@@ -53,13 +53,12 @@ class LaneMetrics:
         self._results = {result: _reconciles.labels(name, result) for result in results}
         timeouts.labels(name)
 
-    def ran(self, response: pb.ReconcileResponse, seconds: float) -> None:
+    def record_run(self, response: pb.ReconcileResponse, seconds: float) -> None:
         for histogram in self._durations:
             histogram.observe(seconds)
         if response.outcome == pb.OUTCOME_DONE:
-            self._results[
-                "requeue_after" if response.HasField("requeue_after") else "success"
-            ].inc()
+            result = "requeue_after" if response.HasField("requeue_after") else "success"
+            self._results[result].inc()
             return
         self._results["error"].inc()
         self._errors.inc()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from oarlock.keys import Key
 from oarlock_gateway.causes import Cause, Source
 
-_LOW_PRIORITY_TURN = 10
+_LOW_PRIORITY_EVERY = 10
 """Every tenth run goes to waiting low-priority work, so that a busy cluster cannot starve it."""
 
 
@@ -17,8 +17,8 @@ class Job:
     key: Key
     cause: Cause
     low_priority: bool
-    since: float
-    """When it became due, on the event loop's clock."""
+    due_at: float
+    """On the event loop's clock."""
 
 
 @dataclass(slots=True)
@@ -31,6 +31,7 @@ class WorkQueue:
     """A key is never lost, never waits twice, and never runs twice at once.
 
     Due keys wait in one line per shard and priority, so a slow shard holds up only its own.
+    The shards are the controller's replicas.
     """
 
     def __init__(self, shard_of: Callable[[Key], Hashable], on_due: Callable[[], None]) -> None:
@@ -60,12 +61,12 @@ class WorkQueue:
         return key in self._due
 
     def scheduled_for(self, key: Key) -> float | None:
-        return self._timers[key].job.since if key in self._timers else None
+        return self._timers[key].job.due_at if key in self._timers else None
 
     def add(
         self, key: Key, cause: Cause, delay: float = 0, low_priority: bool | None = None
     ) -> None:
-        """Of several adds, the earliest time, the highest priority and the weightiest cause win."""
+        """Of several adds, the earliest time, the highest priority and the highest source win."""
         low = cause.source is Source.RESYNC if low_priority is None else low_priority
         job = Job(key, cause, low, self._loop.time() + max(0, delay))
         if delay <= 0 or key in self._due:
@@ -73,14 +74,15 @@ class WorkQueue:
             return
         if timer := self._timers.get(key):
             timer.handle.cancel()
-            job = (
-                _merged(timer.job, job) if timer.job.since <= job.since else _merged(job, timer.job)
-            )
-        self._timers[key] = _Timer(job, self._loop.call_at(job.since, self._make_due, job))
+            if timer.job.due_at <= job.due_at:
+                job = _merged(timer.job, job)
+            else:
+                job = _merged(job, timer.job)
+        self._timers[key] = _Timer(job, self._loop.call_at(job.due_at, self._make_due, job))
 
     def take(self, shard: Hashable) -> Job | None:
         """The shard's next key, which counts as running until `done`."""
-        low_first = self._taken % _LOW_PRIORITY_TURN == _LOW_PRIORITY_TURN - 1
+        low_first = self._taken % _LOW_PRIORITY_EVERY == _LOW_PRIORITY_EVERY - 1
         for low in (low_first, not low_first):
             if line := self._lines.get((shard, low)):
                 key, _ = line.popitem(last=False)
@@ -98,7 +100,7 @@ class WorkQueue:
     def reshard(self) -> None:
         """Call when `shard_of` has changed its answers."""
         self._lines = {}
-        for job in sorted(self._waiting(), key=lambda job: job.since):
+        for job in sorted(self._waiting(), key=lambda job: job.due_at):
             self._line(job)[job.key] = None
 
     def clear(self) -> None:
@@ -129,4 +131,4 @@ class WorkQueue:
 
 def _merged(first: Job, second: Job) -> Job:
     cause = second.cause if second.cause.source > first.cause.source else first.cause
-    return Job(first.key, cause, first.low_priority and second.low_priority, first.since)
+    return Job(first.key, cause, first.low_priority and second.low_priority, first.due_at)

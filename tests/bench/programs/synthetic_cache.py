@@ -12,7 +12,7 @@ from oarlock.kube import Resource
 from oarlock.kube.client import Page
 from oarlock.queries import Query
 from oarlock.selectors import Selector
-from oarlock_gateway.cache.entries import compact
+from oarlock_gateway.cache.entry import parse_entry
 from oarlock_gateway.cache.store import Store
 from tests.bench.objects import large_pod
 from tests.bench.usage import resident_mib
@@ -34,7 +34,7 @@ def load(count: int) -> dict[str, float]:
         body = page_from(start, min(count, start + _PAGE))
         began = time.process_time()
         entries += [
-            compact(raw, resource, ()) for raw in msgspec.json.decode(body, type=Page).items
+            parse_entry(raw, resource, ()) for raw in msgspec.json.decode(body, type=Page).items
         ]
         seconds += time.process_time() - began
     began = time.process_time()

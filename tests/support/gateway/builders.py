@@ -2,7 +2,7 @@ import json
 
 from oarlock.keys import POD, Key
 from oarlock.kube import Resource
-from oarlock_gateway.cache.entries import compact
+from oarlock_gateway.cache.entry import parse_entry
 from oarlock_gateway.causes import Cause, Source
 
 PODS = Resource(POD, "pods", namespaced=True)
@@ -15,4 +15,4 @@ def key(name):
 
 
 def entry(obj, managers=()):
-    return compact(json.dumps(obj).encode(), PODS, managers)
+    return parse_entry(json.dumps(obj).encode(), PODS, managers)

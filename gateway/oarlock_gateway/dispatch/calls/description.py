@@ -6,7 +6,7 @@ from oarlock.errors import InvalidInput
 from oarlock.keys import SECRET, Kind
 from oarlock.roots import PROTOCOL_VERSION, Root
 from oarlock.v1.controller_pb2 import DescribeResponse
-from oarlock_gateway.cache.shared_watch import Needs
+from oarlock_gateway.cache.shared_watch import WatchOptions
 
 _DEFAULT_TIMEOUT_SECONDS = 30.0
 
@@ -16,10 +16,12 @@ class Description:
     message: DescribeResponse
     main_kind: Kind
     roots: tuple[Root, ...]
-    needs: dict[Kind, Needs]
+    watch_options: dict[Kind, WatchOptions]
     concurrency: int
+    """For each replica."""
     timeout: float
     resync_period: float
+    """In seconds, as `timeout` is. 0 means never."""
 
     @classmethod
     def parse(cls, name: str, message: DescribeResponse) -> "Description":
@@ -35,16 +37,17 @@ class Description:
         if any(root.kind == SECRET for root in roots):
             raise InvalidInput("Secrets are never cached, so they cannot be a root")
         managers = frozenset(message.field_managers)
-        needs = {root.kind: Needs(True, managers) for root in roots} | {
-            Kind.parse(use.kind): Needs(not use.metadata_only, managers, use.version)
-            for use in message.reads
-        }
-        needs.pop(SECRET, None)
+        options = {root.kind: WatchOptions(whole_objects=True, managers=managers) for root in roots}
+        for use in message.reads:
+            options[Kind.parse(use.kind)] = WatchOptions(
+                not use.metadata_only, managers, use.version
+            )
+        options.pop(SECRET, None)
         return cls(
             message,
             Kind.parse(message.main_kind),
             roots,
-            needs,
+            options,
             max(1, message.concurrency),
             message.timeout.ToTimedelta().total_seconds() or _DEFAULT_TIMEOUT_SECONDS,
             message.resync_period.ToTimedelta().total_seconds(),

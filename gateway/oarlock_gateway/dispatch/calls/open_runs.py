@@ -1,4 +1,4 @@
-"""Reconciles in flight, by the ids that their reads bear."""
+"""Reconciles in flight, by the ids that their reads carry."""
 
 import secrets
 from collections.abc import Callable, Iterator, Mapping
@@ -7,20 +7,20 @@ from dataclasses import dataclass
 
 from oarlock.keys import Kind
 from oarlock.queries import Query
-from oarlock_gateway.cache.shared_watch import Needs
+from oarlock_gateway.cache.shared_watch import WatchOptions
 
 
 @dataclass(frozen=True, slots=True)
 class OpenRun:
-    needs: Mapping[Kind, Needs]
+    watch_options: Mapping[Kind, WatchOptions]
     """What its controller declared."""
     track: Callable[[Query], None]
     """Makes a query a dependency of its key. A preview's does nothing."""
 
 
-class Runs:
+class OpenRuns:
     def __init__(self) -> None:
-        self._issuer = secrets.token_hex(4)
+        self._prefix = secrets.token_hex(4)
         self._open: dict[str, OpenRun] = {}
 
     def get(self, run_id: str) -> OpenRun | None:
@@ -29,7 +29,7 @@ class Runs:
     @contextmanager
     def open(self, run: OpenRun) -> Iterator[str]:
         # Unguessable, so that no other caller can attach dependencies to a run.
-        run_id = f"{self._issuer}.{secrets.token_hex(8)}"
+        run_id = f"{self._prefix}.{secrets.token_hex(8)}"
         self._open[run_id] = run
         try:
             yield run_id

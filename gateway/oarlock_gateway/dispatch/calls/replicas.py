@@ -19,7 +19,7 @@ from oarlock_gateway.dispatch.calls.description import Description
 _PROBE_SECONDS = 5.0
 _PROBE_TIMEOUT_SECONDS = 5.0
 _LEAVING_SECONDS = 60.0
-"""How long a replica that has left may go on with the calls it has in hand."""
+"""How long a replica that has left may go on with the calls that it is running."""
 
 
 class Replica:
@@ -30,7 +30,7 @@ class Replica:
         self.running = 0
         self._controller = controller
         self._changed = changed
-        self._suspected = asyncio.Event()
+        self._probe_wanted = asyncio.Event()
 
     @property
     def ready(self) -> bool:
@@ -42,9 +42,10 @@ class Replica:
 
     def report_down(self, problem: str) -> None:
         self._update(problem, self.description)
-        self._suspected.set()
+        self._probe_wanted.set()
 
     async def probe(self) -> None:
+        """Ask it to describe itself. It is ready if it gives an answer that can be served."""
         request = DescribeRequest()
         try:
             message = await self.peer.stub(ControllerServiceStub).Describe(
@@ -69,20 +70,21 @@ class Replica:
         """A restart must not go unnoticed until the next poll: it may bring a new description."""
         while True:
             await self.peer.connection_changed()
-            self._suspected.set()
+            self._probe_wanted.set()
 
     async def _poll(self) -> None:
         backoff = Backoff(0.1, 1)
         while True:
-            self._suspected.clear()
+            self._probe_wanted.clear()
             await self.probe()
-            if self.ready and not await wait_for(self._suspected, _PROBE_SECONDS):
+            if self.ready and not await wait_for(self._probe_wanted, _PROBE_SECONDS):
                 backoff.reset()
             else:
                 await asyncio.sleep(backoff.next())
 
     def _update(self, problem: str, description: Description | None) -> None:
-        changed = bool(problem) == self.ready or description is not self.description
+        ready = not problem
+        changed = ready != self.ready or description is not self.description
         self.problem, self.description = problem, description
         if changed:
             log.info(
@@ -110,7 +112,7 @@ class Replicas:
 
     @property
     def problem(self) -> str:
-        """Why there is nobody to dispatch to."""
+        """Why no replica is ready."""
         if self.ready:
             return ""
         return "; ".join(f"{r.peer.address}: {r.problem}" for r in self) or "it has no replica"
@@ -124,24 +126,25 @@ class Replicas:
             self._tasks.spawn(replica.peer.close(_LEAVING_SECONDS), "close channel")
         for address in sorted(server_names.keys() - self._members.keys()):
             peer = self._dialer.peer(address, server_names[address])
-            replica = Replica(self._controller, peer, self._recount)
+            replica = Replica(self._controller, peer, self._readiness_changed)
             probing = self._tasks.keep_running(replica.keep_probing, f"probe of {address}")
             self._members[address] = (replica, probing)
         if gone:
-            self._recount()
+            self._readiness_changed()
 
     def owner(self, key: Key) -> Replica | None:
         """By rendezvous hashing, so that a replica that joins or leaves moves only its share."""
         if len(self.ready) < 2:
             return self.ready[0] if self.ready else None
         text = str(key)
-        return max(
-            self.ready,
-            key=lambda r: hashlib.blake2b(
-                f"{r.peer.address} {text}".encode(), digest_size=8
-            ).digest(),
-        )
 
-    def _recount(self) -> None:
+        def weight(replica: Replica) -> bytes:
+            return hashlib.blake2b(
+                f"{replica.peer.address} {text}".encode(), digest_size=8
+            ).digest()
+
+        return max(self.ready, key=weight)
+
+    def _readiness_changed(self) -> None:
         self.ready = [replica for replica in self if replica.ready]
         self._changed()

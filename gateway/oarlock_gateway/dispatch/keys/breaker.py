@@ -1,4 +1,4 @@
-"""Noticing a key that writes and is woken again, round and round."""
+"""Noticing a hot loop: a key that writes, is woken by the result, and writes again."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,16 +6,17 @@ from dataclasses import dataclass
 from oarlock.util.backoff import TokenBucket
 
 _INDIRECT_COST = 0.1
-"""A run that writes other objects than the one that woke it is usually honest work. It takes ten
+"""A run that writes other objects than the one that woke it is usually useful work. It takes ten
 times as many of them to trip the breaker."""
 
 _TIMER_SLACK = 0.9
+"""Two runs that were scheduled an interval apart may begin a little closer together."""
 
 
 @dataclass(slots=True)
 class Breaker:
     """One key's. It opens when the key keeps writing, and closes once a run finds nothing to do
-    after a whole interval, in which the other writer would have struck again.
+    after a whole interval, in which the other writer would have written again.
     """
 
     budget: TokenBucket

@@ -6,6 +6,8 @@ from oarlock import limits
 from oarlock.v1.gateway_pb2 import Run
 
 _KEY_OVERHEAD_BYTES = 400
+_PATCH_SHARE = 64
+"""The patches of one run take at most 1/64 of the capacity."""
 
 
 class History:
@@ -17,7 +19,7 @@ class History:
         self._runs: OrderedDict[str, list[bytes]] = OrderedDict()
 
     def add(self, key: str, run: Run) -> None:
-        budget = self._capacity // 64
+        budget = self._capacity // _PATCH_SHARE
         for action in run.result.actions:
             if len(action.patch) > min(budget, limits.HISTORY_PATCH_BYTES):
                 action.patch = ""
@@ -33,7 +35,8 @@ class History:
         return [Run.FromString(run) for run in self._runs.get(key, ())]
 
     def writers_of(self, obj: str) -> set[str]:
-        needle = obj.encode()
+        """The keys with a remembered run that wrote this object."""
+        needle = obj.encode()  # to parse only the runs that mention it
         results = (
             (key, Run.FromString(run).result)
             for key, runs in self._runs.items()

@@ -1,14 +1,14 @@
 """What the gateway remembers about each key between its runs."""
 
-from collections.abc import Collection, ItemsView
+from collections.abc import Collection, ItemsView, Iterator
 from dataclasses import dataclass, field
 
 from oarlock import limits
 from oarlock.keys import Key
 from oarlock.queries import Query
 from oarlock.v1.gateway_pb2 import ANSWER_STATE_REFUSED
-from oarlock_gateway.cache.cache import Cache, Unanswered
-from oarlock_gateway.cache.shared_watch import Reader, SharedWatch, Waker
+from oarlock_gateway.cache.cache import Cache, CacheReadError
+from oarlock_gateway.cache.shared_watch import Dependent, SharedWatch, Waker
 from oarlock_gateway.dispatch.keys.breaker import Breaker
 
 
@@ -16,17 +16,20 @@ from oarlock_gateway.dispatch.keys.breaker import Breaker
 class KeyState:
     dependencies: set[Query] = field(default_factory=set)
     last_start: float | None = None
+    """On the event loop's clock."""
     failures: int = 0
+    """In a row."""
     error: str = ""
     paused: str = ""
     breaker: Breaker | None = None
 
     @property
     def throttled(self) -> str:
+        """Why the key counts as a hot loop."""
         return self.breaker.reason if self.breaker else ""
 
 
-class Memory:
+class KeyStates:
     """Keeps each key's dependencies in step with the indexes of the watches."""
 
     def __init__(self, cache: Cache, owner: Waker) -> None:
@@ -37,13 +40,16 @@ class Memory:
     def __len__(self) -> int:
         return len(self._states)
 
+    def __iter__(self) -> Iterator[Key]:
+        return iter(self._states)
+
     def items(self) -> ItemsView[Key, KeyState]:
         return self._states.items()
 
     def get(self, key: Key) -> KeyState | None:
         return self._states.get(key)
 
-    def of(self, key: Key) -> KeyState:
+    def get_or_create(self, key: Key) -> KeyState:
         return self._states.get(key) or self._states.setdefault(key, KeyState())
 
     def track(self, key: Key, read: set[Query], query: Query) -> None:
@@ -52,22 +58,23 @@ class Memory:
         `read` is what this run has read so far.
         """
         if query not in read and len(read) >= limits.DEPENDENCIES_PER_KEY:
-            raise Unanswered(
+            raise CacheReadError(
                 ANSWER_STATE_REFUSED,
                 f"a key may depend on at most {limits.DEPENDENCIES_PER_KEY} queries: "
                 "read by selector, or live",
             )
         read.add(query)
-        dependencies = self.of(key).dependencies
+        dependencies = self.get_or_create(key).dependencies
         if query not in dependencies:
             dependencies.add(query)
-            self._watch(query).dependencies.add(query, Reader(self._owner, key))
+            self._watch(query).dependencies.add(query, Dependent(self._owner, key))
 
     def keep_only(self, key: Key, read: Collection[Query]) -> None:
-        dependencies = self.of(key).dependencies
+        """Drop the key's other dependencies."""
+        dependencies = self.get_or_create(key).dependencies
         for query in dependencies.difference(read):
             dependencies.remove(query)
-            self._watch(query).dependencies.remove(query, Reader(self._owner, key))
+            self._watch(query).dependencies.remove(query, Dependent(self._owner, key))
 
     def forget(self, key: Key) -> None:
         self.keep_only(key, ())

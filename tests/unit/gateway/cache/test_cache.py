@@ -9,8 +9,8 @@ from oarlock.fields import project
 from oarlock.keys import POD
 from oarlock.queries import Query
 from oarlock.selectors import Selector
+from oarlock_gateway.cache.change import Change
 from oarlock_gateway.cache.dependencies import Dependencies
-from oarlock_gateway.cache.entries import Change
 from oarlock_gateway.cache.store import Store
 from tests.support.gateway.builders import entry
 

@@ -1,0 +1,92 @@
+"""Objects as the cache keeps them: compact JSON, beside the few fields that lookups need."""
+
+from collections.abc import Collection, Mapping
+from functools import lru_cache
+
+import msgspec
+
+from oarlock import pause
+from oarlock.fields import Path, project
+from oarlock.keys import Object
+from oarlock.kube import Resource
+
+LABELS: Path = ("metadata", "labels")
+
+
+class Entry(msgspec.Struct, gc=False):
+    namespace: str
+    name: str
+    uid: str
+    version: str
+    labels: Mapping[str, str]
+    paused: str | None
+    """Its pause annotation."""
+    json: bytes
+    unreadable: str = ""
+    """Why the object cannot be decoded. `json` is then only its outline."""
+
+    def decode(self) -> Object:
+        return _decode(self.json)
+
+    def json_of(self, fields: Collection[Path]) -> bytes:
+        """Only these fields and the object's identity; with no fields, all of it."""
+        return _encode(project(self.decode(), fields)) if fields else self.json
+
+
+class _Annotations(msgspec.Struct):
+    paused: str | None = msgspec.field(default=None, name=pause.ANNOTATION)
+
+
+class _Metadata(msgspec.Struct):
+    name: str
+    namespace: str = ""
+    uid: str = ""
+    version: str = msgspec.field(default="", name="resourceVersion")
+    labels: msgspec.Raw = msgspec.Raw(b"null")
+    annotations: _Annotations | None = None
+
+
+class _Managed(msgspec.Struct):
+    manager: str = ""
+
+
+_decode = msgspec.json.Decoder(dict).decode
+_encode = msgspec.json.Encoder().encode
+_split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_metadata = msgspec.json.Decoder(_Metadata).decode
+_managed = msgspec.json.Decoder(_Managed).decode
+
+
+@lru_cache(maxsize=1024)
+def _shared_labels(text: bytes) -> Mapping[str, str]:
+    """The replicas of a workload have the same labels, and are listed side by side."""
+    return msgspec.json.decode(text, type=dict[str, str] | None) or {}
+
+
+def parse_entry(raw: bytes | msgspec.Raw, resource: Resource, managers: Collection[str]) -> Entry:
+    """Drops the `managedFields` of all but `managers`.
+
+    Only the top of the object is decoded: `spec` and `status` are copied as bytes.
+    """
+    top = _split(raw)
+    metadata = _metadata(top["metadata"])
+    fields: dict[str, object] = dict(_split(top["metadata"]))
+    managed = fields.pop("managedFields", None)
+    if managers and isinstance(managed, msgspec.Raw):
+        fields["managedFields"] = [
+            m for m in _split_list(managed) if _managed(m).manager in managers
+        ]
+    identity = {"apiVersion": resource.api_version, "kind": resource.kind.name}
+    # The identity comes first in the text, and replaces that of a metadata-only object.
+    encoded = _encode({**identity, **top, **identity, "metadata": fields})
+    return Entry(
+        metadata.namespace,
+        metadata.name,
+        metadata.uid,
+        metadata.version,
+        _shared_labels(bytes(metadata.labels)),
+        metadata.annotations.paused if metadata.annotations else None,
+        # A copy, since the encoder's result keeps up to half as much again in spare room.
+        bytes(memoryview(encoded)),
+    )
