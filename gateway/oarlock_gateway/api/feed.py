@@ -57,8 +57,8 @@ class Feed:
         self._covered_namespaces = [request.namespace] if request.namespace else namespaces
         self._version = request.cursor.removeprefix(_CURSOR_PREFIX)
         """All up to here has been sent."""
-        self._told_latest = ""
-        """The latest version that the subscriber was told of."""
+        self._told_of_lag = False
+        """The last response named a later version than its own last change."""
         self._told_stale = ""
 
     async def responses(self) -> AsyncIterator[pb.WatchResponse]:
@@ -129,11 +129,11 @@ class Feed:
                     self._version = buffer.latest_version
                 last_sent = self._loop.time()
                 yield self._bookmark()
-                self._told_latest = ""
+                self._told_of_lag = False
 
     def _owes_bookmark(self) -> bool:
         """Whether the subscriber wrongly believes that it lags, or is wrong about an outage."""
-        return is_newer(self._told_latest, self._version) or self._told_stale != self._watch.stale
+        return self._told_of_lag or self._told_stale != self._watch.stale
 
     async def _stays_quiet(self, until: float) -> bool:
         """Waits until then, or until the buffer changes."""
@@ -220,13 +220,14 @@ class Feed:
         return self._response([_change(pb.CHANGE_TYPE_BOOKMARK, self._version)])
 
     def _response(self, changes: list[pb.Change], traceparent: str = "") -> pb.WatchResponse:
-        self._told_latest = self._watch.reflector.version
+        latest = self._watch.reflector.version
+        self._told_of_lag = is_newer(latest, changes[-1].resource_version)
         self._told_stale = self._watch.stale
         return pb.WatchResponse(
             changes=changes,
             traceparent=traceparent,
             namespaces=self._covered_namespaces,
-            latest_resource_version=self._told_latest,
+            latest_resource_version=latest,
             stale=self._told_stale,
         )
 

@@ -253,6 +253,15 @@ async def test_bookmarks_keep_a_quiet_feeds_cursor_young(api, start_gateway):
     assert await start_gateway().subscribe(cursor=subscriber.cursor).read() == ["ADDED 1"]
 
 
+async def test_a_subscriber_is_not_left_to_believe_that_it_lags(api, start_gateway):
+    subscriber = await start_gateway().follow(namespace="a")
+    api.write("x", "mine")
+    api.write("y", "theirs", namespace="b")
+    assert await subscriber.read(bookmarks=True) == ["ADDED mine", "BOOKMARK"]
+    assert subscriber.responses[-2].latest_resource_version == str(api.version)
+    assert subscriber.changes[-1].resource_version == str(api.version)
+
+
 # Resuming
 
 
