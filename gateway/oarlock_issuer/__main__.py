@@ -1,4 +1,4 @@
-"""`python -m oarlock.issuer [--SETTING VALUE ...]` runs the issuer."""
+"""`python -m oarlock_issuer [--SETTING VALUE ...]` runs the issuer."""
 
 import sys
 

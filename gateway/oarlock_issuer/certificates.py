@@ -19,6 +19,8 @@ _BACKDATED = timedelta(minutes=5)
 
 @dataclass(frozen=True)
 class Pair:
+    """A certificate and its private key."""
+
     certificate: x509.Certificate
     key: ec.EllipticCurvePrivateKey
 
@@ -84,7 +86,7 @@ def issue(authority: Pair, names: Sequence[str], now: datetime, lifetime: timede
         .issuer_name(authority.certificate.subject)
         .add_extension(signer, critical=False)
         .add_extension(_alternative_names(names), critical=False)
-        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), False)
+        .add_extension(x509.ExtendedKeyUsage([ExtendedKeyUsageOID.SERVER_AUTH]), critical=False)
     )
     return Pair(builder.sign(authority.key, hashes.SHA256()), key)
 
@@ -97,6 +99,7 @@ def _builder(
     *,
     is_authority: bool,
 ) -> x509.CertificateBuilder:
+    constraints = x509.BasicConstraints(ca=is_authority, path_length=0 if is_authority else None)
     usage = x509.KeyUsage(
         digital_signature=True,
         content_commitment=False,
@@ -115,9 +118,9 @@ def _builder(
         .serial_number(x509.random_serial_number())
         .not_valid_before(now - _BACKDATED)
         .not_valid_after(expires)
-        .add_extension(x509.BasicConstraints(is_authority, 0 if is_authority else None), True)
+        .add_extension(constraints, critical=True)
         .add_extension(usage, critical=True)
-        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), False)
+        .add_extension(x509.SubjectKeyIdentifier.from_public_key(key.public_key()), critical=False)
     )
 
 

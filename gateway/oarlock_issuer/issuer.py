@@ -73,12 +73,14 @@ class Issuer:
         )
 
     async def run(self) -> None:
-        period, reported = self._settings.check_period.total_seconds(), set[str]()
+        period = self._settings.check_period.total_seconds()
+        reported: set[str] = set()
         health = Health("the issuer")
         while True:
             self._woken.clear()
             try:
-                problems, self.not_ready = await self._converge(), ""
+                problems = await self._converge()
+                self.not_ready = ""
                 health.worked()
             except OarlockError as error:
                 health.failed(error, stuck=is_refusal(error))
@@ -95,43 +97,55 @@ class Issuer:
         secret = await self._get(SECRET, CA_NAME)
         authorities = advance(Authorities.parse(_decoded(secret)), times.now(), self._settings)
         # Stored first: a certificate from a CA that was then lost would be trusted by nobody.
-        secret = await self._store(secret, authorities.files(), "take the CA's next step")
+        secret = await self._store_files(secret, authorities.files(), "take the CA's next step")
         self._expiries[CA_NAME] = authorities.signer.expires.timestamp()
-        listed, services = self.reflector.synced, list(self._services.objects.values())
-        work = [self._publish(authorities)]
-        for service in services:
-            work.append(self._certify(service, authorities))
-            for word in annotations(service).get(WEBHOOKS_ANNOTATION, "").split(","):
-                if kind := WEBHOOK_KINDS.get(word.strip()):
-                    work.append(self._trust(kind, service["metadata"]["name"], authorities))
-        problems = [problem for problem in await asyncio.gather(*map(_problem, work)) if problem]
+        knows_all_services = self.reflector.synced
+        services = list(self._services.objects.values())
+        problems = await self._distribute(authorities, services)
         if self.reflector.problem:
             problems.append(f"cannot read the Services: {self.reflector.problem}")
-        if listed and not problems and not authorities.published:
+        if knows_all_services and not problems and not authorities.published:
             published = replace(authorities, published=times.now())
-            await self._store(secret, published.files(), "note that the step has been published")
-        _expiry.clear()
-        for name in self._expiries.keys() & {CA_NAME, *(labels(s)[SECRET_LABEL] for s in services)}:
-            _expiry.labels(name).set(self._expiries[name])
+            await self._store_files(
+                secret, published.files(), "note that the step has been published"
+            )
+        self._export_expiries(services)
         return problems
 
-    async def _publish(self, authorities: Authorities) -> None:
+    async def _distribute(self, authorities: Authorities, services: list[Object]) -> list[str]:
+        """Bring the ConfigMap, and each Service's Secret and webhooks, in line with the CA."""
+        work = [self._publish_bundle(authorities)]
+        for service in services:
+            name = service["metadata"]["name"]
+            work.append(self._fill_secret(service, authorities))
+            for word in annotations(service).get(WEBHOOKS_ANNOTATION, "").split(","):
+                if kind := WEBHOOK_KINDS.get(word.strip()):
+                    work.append(self._set_webhook_bundle(kind, name, authorities))
+        return [problem for problem in await asyncio.gather(*map(_problem_of, work)) if problem]
+
+    def _export_expiries(self, services: list[Object]) -> None:
+        in_use = {CA_NAME, *(labels(service)[SECRET_LABEL] for service in services)}
+        _expiry.clear()
+        for name in self._expiries.keys() & in_use:
+            _expiry.labels(name).set(self._expiries[name])
+
+    async def _publish_bundle(self, authorities: Authorities) -> None:
         config_map = await self._get(CONFIG_MAP, CA_NAME)
         data = {"ca.crt": authorities.bundle.decode()}
         if config_map.get("data") != data:
             await self._replace(config_map | {"data": data}, "publish the CA")
 
-    async def _certify(self, service: Object, authorities: Authorities) -> None:
+    async def _fill_secret(self, service: Object, authorities: Authorities) -> None:
         name = labels(service)[SECRET_LABEL]
         secret = await self._get(SECRET, name)
         host = f"{service['metadata']['name']}.{self._namespace}.svc"
         files, expires = server_files(
             _decoded(secret), [host], authorities, times.now(), self._settings
         )
-        await self._store(secret, files, f"renew the certificate of {host}, or its CA bundle")
+        await self._store_files(secret, files, f"renew the certificate of {host}, or its CA bundle")
         self._expiries[name] = expires.timestamp()
 
-    async def _trust(self, kind: Kind, service: str, authorities: Authorities) -> None:
+    async def _set_webhook_bundle(self, kind: Kind, service: str, authorities: Authorities) -> None:
         configuration = await self._get(kind, cluster_name(service, self._namespace))
         bundle = base64.b64encode(authorities.bundle).decode()
         clients = [webhook["clientConfig"] for webhook in configuration.get("webhooks") or ()]
@@ -142,11 +156,12 @@ class Issuer:
 
     async def _get(self, kind: Kind, name: str) -> Object:
         key = Key("" if kind in WEBHOOK_KINDS.values() else self._namespace, kind, name)
-        if not (name and (found := await self._kube.get(key))):
+        found = await self._kube.get(key) if name else None
+        if not found:
             raise Retry(f"{key} does not exist: the chart creates it, and the issuer only fills it")
         return found
 
-    async def _store(self, secret: Object, files: Files, reason: str) -> Object:
+    async def _store_files(self, secret: Object, files: Files, reason: str) -> Object:
         if _decoded(secret) == files:
             return secret
         data = {name: base64.b64encode(content).decode() for name, content in files.items()}
@@ -159,7 +174,7 @@ class Issuer:
         return written
 
 
-async def _problem(work: Awaitable[Any]) -> str:
+async def _problem_of(work: Awaitable[Any]) -> str:
     try:
         await work
     except OarlockError as error:

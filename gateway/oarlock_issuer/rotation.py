@@ -2,7 +2,7 @@
 
 A CA is replaced in three steps, so that nobody ever meets a certificate that they do not trust:
 trust its successor too; sign with the successor; stop trusting the predecessor. Each step waits
-until the one before has stood everywhere for `trust-delay`.
+until the one before has been in place everywhere for `trust-delay`.
 """
 
 import contextlib
@@ -20,6 +20,8 @@ Files = Mapping[str, bytes]
 
 @dataclass(frozen=True)
 class Authorities:
+    """The CAs that are trusted, as the CA's Secret holds them."""
+
     signer: Pair
     successor: Pair | None = None
     predecessor: bytes = b""
@@ -29,7 +31,7 @@ class Authorities:
 
     @classmethod
     def parse(cls, files: Files) -> Self | None:
-        signer, successor = (_pair(files, name) for name in ("signer", "successor"))
+        signer, successor = _pair(files, "signer"), _pair(files, "successor")
         published = None
         with contextlib.suppress(KeyError, ValueError):
             published = datetime.fromisoformat(files["published"].decode()).astimezone(UTC)
@@ -64,9 +66,9 @@ def advance(held: Authorities | None, now: datetime, settings: IssuerSettings) -
         if settled or urgent:
             return Authorities(held.successor, predecessor=held.signer.certificate_pem)
         return held
-    if held.signer.is_due(now, settings.authority_lifetime) and (
-        not held.predecessor or now >= held.signer.expires - 2 * settings.trust_delay
-    ):
+    # The last replacement should end before the next begins, unless time is running out.
+    may_begin = not held.predecessor or now >= held.signer.expires - 2 * settings.trust_delay
+    if held.signer.is_due(now, settings.authority_lifetime) and may_begin:
         return Authorities(held.signer, new_authority(now, settings.authority_lifetime))
     if held.predecessor and settled:
         return replace(held, predecessor=b"", published=None)
