@@ -4,13 +4,15 @@ from tests.support.puppet.widgets import PUPPET, Widgets
 
 
 @pytest.fixture(scope="module")
-def stage(module_sandbox_factory):
-    """A gateway and the puppet controller."""
+def cluster(module_sandbox_factory):
+    """A sandbox with a gateway and the puppet controller."""
     return module_sandbox_factory(**PUPPET)
 
 
 @pytest.fixture
-def widgets(stage):
-    widgets = Widgets(stage)
+def widgets(cluster):
+    widgets = Widgets(cluster)
     yield widgets
-    stage.api.request("DELETE", f"/apis/test.oarlock.dev/v1/namespaces/{widgets.namespace}/widgets")
+    cluster.api.request(
+        "DELETE", f"/apis/test.oarlock.dev/v1/namespaces/{widgets.namespace}/widgets"
+    )

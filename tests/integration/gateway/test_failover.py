@@ -9,7 +9,7 @@ import pytest
 from oarlock.testing import consistently, eventually
 from oarlock.v1 import gateway_pb2 as pb
 from tests.support.faults.api_proxy import ApiProxy
-from tests.support.puppet.widgets import PUPPET, WIDGET, lane, refusal, watch
+from tests.support.puppet.widgets import PUPPET, WIDGET, controller_status, refusal, watch
 
 GATEWAYS = {"gateway", "gateway-2"}
 
@@ -20,17 +20,17 @@ def journal(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def stage(module_sandbox_factory, journal):
+def cluster(module_sandbox_factory, journal):
     settings = {"gateway": {"lease-duration": "8s"}, "puppet": {"journal": journal}}
     return module_sandbox_factory(**PUPPET, gateways=2, replicas={"puppet": 3}, settings=settings)
 
 
 @pytest.fixture
-def roles(stage):
+def roles(cluster):
     """The leader and the standby."""
-    leader = eventually(lambda: stage.overview().leading and stage.leader())
+    leader = eventually(lambda: cluster.overview().leading and cluster.leader())
     [standby] = GATEWAYS - {leader}
-    eventually(lambda: stage.overview(standby).leader == stage.overview(leader).identity)
+    eventually(lambda: cluster.overview(standby).leader == cluster.overview(leader).identity)
     return leader, standby
 
 
@@ -39,58 +39,58 @@ def entries(journal, namespace):
     return [(what, key, int(pid)) for what, key, pid, _ in lines if key.startswith(f"{namespace}/")]
 
 
-def test_a_standby_is_warm_and_points_to_the_leader(stage, widgets, roles):
+def test_a_standby_is_warm_and_points_to_the_leader(cluster, widgets, roles):
     leader, standby = roles
     widgets.converge()
-    assert watch(stage, WIDGET, standby).synced
-    assert stage.overview(standby).leader_address == stage.address(leader)
+    assert watch(cluster, WIDGET, standby).synced
+    assert cluster.overview(standby).leader_address == cluster.address(leader)
     for call, request in (("Trigger", pb.TriggerRequest), ("Enqueue", pb.EnqueueRequest)):
         asked = request(controller="puppet", key=widgets.key("w"))
-        error = refusal(getattr(stage.gateway(standby), call), asked)
+        error = refusal(getattr(cluster.gateway(standby), call), asked)
         assert error.code() == grpc.StatusCode.FAILED_PRECONDITION
-        assert stage.address(leader) in error.details()
-        assert dict(error.trailing_metadata())["oarlock-leader"] == stage.address(leader)
+        assert cluster.address(leader) in error.details()
+        assert dict(error.trailing_metadata())["oarlock-leader"] == cluster.address(leader)
 
 
 @pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL], ids=lambda how: how.name)
-def test_the_standby_takes_over_and_misses_no_change(stage, widgets, roles, how):
+def test_the_standby_takes_over_and_misses_no_change(cluster, widgets, roles, how):
     leader, standby = roles
     widgets.put("reader", source="s")
     widgets.reaches("reader", "absent")
     widgets.put("paused", {"oarlock.dev/paused": "by hand"}, value="v")
-    before = widgets.api.get("Lease", "oarlock-gateway", stage.system_namespace)["spec"]
-    with stage.stopped(leader, how=how):
-        holder = widgets.api.get("Lease", "oarlock-gateway", stage.system_namespace)["spec"]
+    before = widgets.api.get("Lease", "oarlock-gateway", cluster.system_namespace)["spec"]
+    with cluster.stopped(leader, how=how):
+        holder = widgets.api.get("Lease", "oarlock-gateway", cluster.system_namespace)["spec"]
         released = holder.get("holderIdentity") != before["holderIdentity"]
         assert released or how == signal.SIGKILL
         widgets.put_source("s", "meanwhile")
         widgets.put("new", value="meanwhile")
         widgets.reaches("reader", "meanwhile")
         widgets.reaches("new", "meanwhile")
-        assert stage.overview(standby).leading
+        assert cluster.overview(standby).leading
         assert eventually(lambda: widgets.inspect("paused").paused).endswith("by hand")
         assert widgets.value("paused") is None
-    after = widgets.api.get("Lease", "oarlock-gateway", stage.system_namespace)["spec"]
+    after = widgets.api.get("Lease", "oarlock-gateway", cluster.system_namespace)["spec"]
     assert after["leaseTransitions"] == before["leaseTransitions"] + 1
 
 
-def test_a_gateway_that_loses_the_lease_cancels_its_calls(stage, widgets, roles, journal):
+def test_a_gateway_that_loses_the_lease_cancels_its_calls(cluster, widgets, roles, journal):
     leader, standby = roles
-    with ApiProxy(stage) as proxy, proxy.in_front_of(standby), stage.stopped(leader):
-        eventually(lambda: stage.overview(standby).leading)
+    with ApiProxy(cluster) as proxy, proxy.in_front_of(standby), cluster.stopped(leader):
+        eventually(lambda: cluster.overview(standby).leading)
         widgets.put("w", work=3600)
         eventually(lambda: entries(journal, widgets.namespace))
         with proxy.frozen():
-            eventually(lambda: not stage.overview(standby).leading)
+            eventually(lambda: not cluster.overview(standby).leading)
             eventually(lambda: entries(journal, widgets.namespace)[1][0] == "end")
             consistently(lambda: len(entries(journal, widgets.namespace)) == 2, 0.5)
         widgets.converge("afterwards")
 
 
-def test_replicas_share_keys_and_one_may_die_under_load(stage, widgets, roles, journal):
+def test_replicas_share_keys_and_one_may_die_under_load(cluster, widgets, roles, journal):
     names = [f"w{index}" for index in range(60)]
-    victim = stage.process("puppet-2").pid
-    eventually(lambda: all(replica.ready for replica in lane(stage).replicas))
+    victim = cluster.process("puppet-2").pid
+    eventually(lambda: all(replica.ready for replica in controller_status(cluster).replicas))
 
     def change_all(value):
         for name in names:
@@ -104,7 +104,7 @@ def test_replicas_share_keys_and_one_may_die_under_load(stage, widgets, roles, j
 
     change_all("first")
     eventually(in_hand)
-    with stage.stopped("puppet-2", how=signal.SIGKILL):
+    with cluster.stopped("puppet-2", how=signal.SIGKILL):
         change_all("second")
     change_all("third")
     eventually(lambda: widgets.values() == dict.fromkeys(names, "third"))

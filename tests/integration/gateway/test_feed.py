@@ -59,7 +59,7 @@ def live_and_die(widgets):
     return ["ADDED 1", "MODIFIED 2", "MODIFIED 3", "DELETED 3"]
 
 
-def test_changes_arrive_in_order_and_unmerged_and_resume_anywhere(stage, widgets):
+def test_changes_arrive_in_order_and_unmerged_and_resume_anywhere(cluster, widgets):
     with following(widgets, begin(widgets)) as feed:
         life = live_and_die(widgets)
         assert feed.take(2) == life[:2]
@@ -67,21 +67,21 @@ def test_changes_arrive_in_order_and_unmerged_and_resume_anywhere(stage, widgets
         assert feed.take(2) == life[2:]
 
 
-def test_a_new_gateway_catches_up_from_the_api_server_then_lets_that_watch_go(stage, widgets):
+def test_a_new_gateway_catches_up_from_the_api_server_then_lets_that_watch_go(cluster, widgets):
     cursor = begin(widgets)
-    with stage.stopped("gateway"):
+    with cluster.stopped("gateway"):
         life = live_and_die(widgets)
     with following(widgets, cursor) as feed:
         assert feed.take(4) == life
         widgets.put_source("s", "later")
         assert feed.take(1) == ["ADDED later"]
         account = {"account": "oarlock-gateway", "resource": "configmaps", "namespace": ""}
-        eventually(lambda: len(stage.audit.open_watches(**account)) == 1)
+        eventually(lambda: len(cluster.audit.open_watches(**account)) == 1)
 
 
 @pytest.mark.slow
-def test_a_reader_that_the_buffer_has_left_behind_misses_nothing(stage, widgets):
-    with stage.changed("gateway", {"feed-buffer-bytes": 1}):
+def test_a_reader_that_the_buffer_has_left_behind_misses_nothing(cluster, widgets):
+    with cluster.changed("gateway", {"feed-buffer-bytes": 1}):
         cursor = begin(widgets)
         life = live_and_die(widgets)
         with following(widgets, cursor) as feed:
@@ -89,8 +89,8 @@ def test_a_reader_that_the_buffer_has_left_behind_misses_nothing(stage, widgets)
             assert live_and_die(widgets) == feed.take(4)
 
 
-def test_changes_that_the_api_server_no_longer_has_become_a_marked_list(stage, widgets):
-    with ApiProxy(stage) as proxy, proxy.in_front_of("gateway"):
+def test_changes_that_the_api_server_no_longer_has_become_a_marked_list(cluster, widgets):
+    with ApiProxy(cluster) as proxy, proxy.in_front_of("gateway"):
         cursor = begin(widgets)
         with following(widgets, cursor) as feed:
             widgets.put_source("s", "seen")
@@ -107,15 +107,15 @@ def test_changes_that_the_api_server_no_longer_has_become_a_marked_list(stage, w
 
 
 @pytest.mark.slow
-def test_a_cursor_ahead_of_this_gateway_repeats_nothing(stage, widgets):
-    with ApiProxy(stage) as proxy, proxy.in_front_of("gateway"):
+def test_a_cursor_ahead_of_this_gateway_repeats_nothing(cluster, widgets):
+    with ApiProxy(cluster) as proxy, proxy.in_front_of("gateway"):
         prefix = begin(widgets).rstrip("0123456789").removesuffix(":")
         with proxy.stale("v1/configmaps"):
             version = widgets.put_source("s", "had")["metadata"]["resourceVersion"]
             request = pb.WatchRequest(
                 kind="ConfigMap", namespace=widgets.namespace, cursor=f"{prefix}:{version}"
             )
-            call = stage.gateway().Watch(request, timeout=90)
+            call = cluster.gateway().Watch(request, timeout=90)
             assert next(call).changes[0].type == pb.CHANGE_TYPE_BOOKMARK
         widgets.put_source("s", "new")
         assert Subscription(call).take(1) == ["MODIFIED new"]

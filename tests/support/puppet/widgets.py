@@ -72,7 +72,7 @@ class Widgets:
         return eventually(resting)
 
 
-def lane(sandbox, name="puppet", gateway=None):
+def controller_status(sandbox, name="puppet", gateway=None):
     return {status.name: status for status in sandbox.overview(gateway).controllers}[name]
 
 
@@ -111,7 +111,7 @@ def come_and_go(widgets, names):
             metrics.value("oarlock_keys"),
             metrics.value("oarlock_watch_objects", kind=WIDGET),
             metrics.value("oarlock_watch_dependencies", kind="ConfigMap"),
-            lane(sandbox).scheduled,
+            controller_status(sandbox).scheduled,
         )
 
     with ThreadPoolExecutor(8) as pool:
