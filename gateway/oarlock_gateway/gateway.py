@@ -123,6 +123,5 @@ class Gateway:
         what = f"the namespace {namespace}" if namespace else "the controller"
         for name, dispatcher in self.dispatchers.items():
             if controller in ("", name):
-                dispatcher.scheduler.wake_all(
-                    Cause(Source.RESYNC, f"the pause of {what} changed"), namespace
-                )
+                cause = Cause(Source.RESYNC, f"the pause of {what} changed")
+                dispatcher.scheduler.wake_all(cause, namespace)

@@ -34,10 +34,9 @@ def overview(gateway: Gateway) -> pb.OverviewResponse:
         leading=gateway.leading,
         version=VERSION,
         namespaces=gateway.settings.namespaces,
-        controllers=[
-            controller_status(gateway, gateway.dispatchers[n]) for n in sorted(gateway.dispatchers)
-        ],
     )
+    for name in sorted(gateway.dispatchers):
+        response.controllers.append(controller_status(gateway, gateway.dispatchers[name]))
     if gateway.leading:
         response.leader, response.leader_address = elector.identity, elector.address
     elif led_by_another:
@@ -106,9 +105,8 @@ def controller_status(gateway: Gateway, dispatcher: Dispatcher) -> pb.Controller
 
 
 def _main_watch_problem(gateway: Gateway, dispatcher: Dispatcher) -> str:
-    watch = (
-        gateway.cache.existing(dispatcher.description.main_kind) if dispatcher.description else None
-    )
+    description = dispatcher.description
+    watch = gateway.cache.existing(description.main_kind) if description else None
     if watch and not watch.synced:
         return f"waiting for {watch.kind}: {watch.reflector.problem or 'it is listing'}"
     return ""

@@ -109,12 +109,11 @@ class GatewayServicer:
                 f"unknown controller {controller[:80]!r}; this gateway knows: {known}",
             )
         dispatcher = dispatchers[controller]
+        main_kind = dispatcher.description.main_kind if dispatcher.description else None
         try:
-            key = Key.parse(
-                text, dispatcher.description.main_kind if dispatcher.description else None
-            )
+            key = Key.parse(text, main_kind)
         except InvalidInput:
-            if dispatcher.description or text.count("/") != 1:
+            if main_kind or text.count("/") != 1:
                 raise
             # `namespace/name` needs the main kind, which no replica has told us yet.
             raise RpcError(grpc.StatusCode.UNAVAILABLE, dispatcher.down_message) from None

@@ -61,7 +61,7 @@ class SharedWatch:
         self.dependencies: Dependencies[Dependent] = Dependencies()
         self.listeners: list[Callable[[Change], None]] = []
         self.users: set[object] = set()
-        """Whoever options it to run, beside those with listeners or dependencies."""
+        """Whoever needs it to run, beside those with listeners or dependencies."""
         self.lists = 0
         """How many complete lists it has had."""
         self._loop = asyncio.get_running_loop()
