@@ -8,8 +8,7 @@ from prometheus_client import Gauge
 from oarlock import Key, Kind, Object
 from oarlock.errors import OarlockError, describe
 from oarlock.host.logs import log
-from oarlock.kube import Forbidden, Kube, Resource
-from oarlock.kube.client import accept
+from oarlock.kube import Forbidden, Kube, Resource, accept
 from oarlock_hpa_marker.model.autoscalers import (
     AUTOSCALER_KINDS,
     KARMADA_GROUP,

@@ -10,8 +10,7 @@ from oarlock import Key, Object
 from oarlock.errors import OarlockError
 from oarlock.fields import dig
 from oarlock.keys import EVENT, POD, is_name
-from oarlock.kube import Conflict
-from oarlock.kube.client import decode_item
+from oarlock.kube import Conflict, decode_item
 from oarlock.objects import labels
 from oarlock.selectors import Selector, is_label_key, is_label_value
 from oarlock.service import Service

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from oarlock import Context
 from oarlock.fields import Field, paths, project
 from oarlock.keys import POD, Kind, Object
-from oarlock.kube import Kube
-from oarlock.kube.client import decode_item
+from oarlock.kube import Kube, decode_item
 from oarlock.selectors import Selector
 from oarlock_transition_rule.model.pods import name_of
 

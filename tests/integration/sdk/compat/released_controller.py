@@ -1,9 +1,10 @@
 """A controller that uses every form which the SDK has since deprecated."""
 
+from oarlock.logs import log
+
 from oarlock import Context, Controller, Done, Root
 from oarlock.fields import dig
 from oarlock.keys import CONFIG_MAP, Key
-from oarlock.logs import log
 
 COPY_TO = ("metadata", "annotations", "example.com/copy-to")
 
