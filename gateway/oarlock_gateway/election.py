@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from oarlock import times
 from oarlock.errors import OarlockError, describe
+from oarlock.host.installation import LEADER_ADDRESS_ANNOTATION
 from oarlock.host.liveness import Health
 from oarlock.host.logs import log
 from oarlock.keys import Key, Kind, Object
@@ -17,7 +18,6 @@ from oarlock.objects import annotations, merge
 from oarlock_gateway.settings import GatewaySettings
 
 LEASE = Kind("Lease", "coordination.k8s.io", "v1")
-ADDRESS_ANNOTATION = "oarlock.dev/leader-address"
 
 _STANDBY_POLL_SECONDS = 1.0
 _RELEASE_TRIES = 3
@@ -51,7 +51,7 @@ class Elector:
 
     @property
     def leader_address(self) -> str:
-        return annotations(self._lease).get(ADDRESS_ANNOTATION, "") if self.leader else ""
+        return annotations(self._lease).get(LEADER_ADDRESS_ANNOTATION, "") if self.leader else ""
 
     async def run(self) -> None:
         period = self._duration * 2 / 15  # client-go's ratio: 2 s for a Lease of 15 s
@@ -131,7 +131,7 @@ class Elector:
         metadata = {
             "namespace": self._key.namespace,
             "name": self._key.name,
-            "annotations": {ADDRESS_ANNOTATION: self.address},
+            "annotations": {LEADER_ADDRESS_ANNOTATION: self.address},
         }
         claim = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata}
         claimed: Object = merge(self._lease, {**claim, "spec": spec})

@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 
 from oarlock.fields import dig
+from oarlock.host.installation import CONTROLLER_LABEL
 from oarlock.keys import Object
 from oarlock.objects import labels
 from oarlock.settings import join_address
 
-LABEL = "oarlock.dev/controller"
 _PORT_NAME = "grpc"
 
 ReplicasByController = dict[str, dict[str, str]]
@@ -20,7 +20,7 @@ def replicas_in(slices: Iterable[Object]) -> ReplicasByController:
     seen: set[tuple[str, str]] = set()
     # A dual-stack Service lists each pod in two slices, and it must count once.
     for slice_ in sorted(slices, key=lambda each: each.get("addressType", "")):
-        controller = labels(slice_).get(LABEL)
+        controller = labels(slice_).get(CONTROLLER_LABEL)
         if not controller:
             continue
         replicas = found.setdefault(controller, {})

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from oarlock.host.installation import CONTROLLER_LABEL
 from oarlock.host.tasks import Tasks
 from oarlock.keys import ENDPOINT_SLICE
 from oarlock.kube import Kube
@@ -48,7 +49,7 @@ class Gateway:
             ENDPOINT_SLICE,
             self._slices,
             namespace=settings.system_namespace,
-            params={"labelSelector": endpoints.LABEL},
+            params={"labelSelector": CONTROLLER_LABEL},
             essential=True,
         )
         self.discovering = (

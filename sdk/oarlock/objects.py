@@ -8,6 +8,8 @@ from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.times import format_time
 
+FINAL_PHASES = ("Succeeded", "Failed")
+
 
 def labels(obj: Object | None) -> dict[str, str]:
     found: dict[str, str] = dig(obj, "metadata", "labels", default={})
@@ -21,6 +23,16 @@ def annotations(obj: Object | None) -> dict[str, str]:
 
 def is_terminating(obj: Object) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
+
+
+def has_finished(pod: Object) -> bool:
+    """Whether a pod has succeeded or failed, after which none of its containers runs again."""
+    return dig(pod, "status", "phase") in FINAL_PHASES
+
+
+def is_sidecar(init_container: Object) -> bool:
+    """Whether this init container goes on running beside the others."""
+    return init_container.get("restartPolicy") == "Always"
 
 
 def controller_of(obj: Object) -> Object | None:
@@ -44,6 +56,11 @@ def condition(obj: Object | None, type_: str) -> Object | None:
     """The entry of `status.conditions` with this type."""
     conditions = dig(obj, "status", "conditions", default=())
     return next((entry for entry in conditions if entry.get("type") == type_), None)
+
+
+def is_true(obj: Object | None, type_: str) -> bool:
+    """Whether the object has this condition, with the status True."""
+    return bool(dig(condition(obj, type_), "status") == "True")
 
 
 def stamp_conditions(obj: Object, wanted: Iterable[Object], now: datetime) -> list[Object]:

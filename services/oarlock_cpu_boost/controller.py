@@ -7,9 +7,9 @@ from datetime import timedelta
 
 from prometheus_client import REGISTRY
 
-from oarlock import Context, Controller, Done, Key, Kind, Reads, Root
+from oarlock import Context, Controller, Done, Key, Reads, Root
 from oarlock.admission import Allow, Webhook
-from oarlock.keys import POD
+from oarlock.keys import LIMIT_RANGE, MUTATING_WEBHOOKS, POD
 from oarlock_cpu_boost.api.boost_webhook import VALIDATE_PATH, admit_boost
 from oarlock_cpu_boost.api.metrics import BoostMetrics
 from oarlock_cpu_boost.api.pod_webhook import MUTATE_PATH, PodWebhook
@@ -17,14 +17,12 @@ from oarlock_cpu_boost.boosts.reconciler import BoostReconciler
 from oarlock_cpu_boost.decide.counter import ContainerCounter
 from oarlock_cpu_boost.decide.refusals import RefusalTracker
 from oarlock_cpu_boost.model.boost import BOOST, parse_boost
-from oarlock_cpu_boost.model.limit_ranges import LIMIT_RANGE
 from oarlock_cpu_boost.model.marks import ANNOTATION_PATH, LABEL_PATH, MARK
 from oarlock_cpu_boost.model.quotas import RESOURCE_QUOTA
 from oarlock_cpu_boost.pods.early_revert import EarlyReverter
 from oarlock_cpu_boost.pods.reconciler import PodReconciler
 from oarlock_cpu_boost.settings import CpuBoostSettings
 
-_WEBHOOK_CONFIGURATION = Kind("MutatingWebhookConfiguration", "admissionregistration.k8s.io", "v1")
 _UPSTREAM_CONFIGURATION = "kube-startup-cpu-boost-mutating-webhook-configuration"
 _UPSTREAM_WEBHOOK = "cpuboost.autoscaling.x-k8s.io"
 _REFRESH_SECONDS = 30.0
@@ -80,7 +78,7 @@ class CpuBoostController(Controller[CpuBoostSettings]):
             await self._pod_reconciler.cleanup(ctx)
 
     async def conflicting_controller(self) -> str:
-        for configuration, _ in await self.service.kube.list_leniently(_WEBHOOK_CONFIGURATION):
+        for configuration, _ in await self.service.kube.list_leniently(MUTATING_WEBHOOKS):
             name = configuration["metadata"]["name"]
             hooks = [hook["name"] for hook in configuration.get("webhooks") or ()]
             if name == _UPSTREAM_CONFIGURATION or _UPSTREAM_WEBHOOK in hooks:

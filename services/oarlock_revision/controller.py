@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from oarlock import Context, Controller, Done, Reads, Root
 from oarlock.fields import dig
-from oarlock.keys import CONFIG_MAP, DEPLOYMENT, ENDPOINT_SLICE, HPA, POD, SERVICE
+from oarlock.keys import CONFIG_MAP, DEPLOYMENT, ENDPOINT_SLICE, HPA, LIMIT_RANGE, POD, SERVICE
 from oarlock.objects import condition, is_terminating
 from oarlock.service import Service
 from oarlock_revision.cluster.child_sync import ChildSync
@@ -16,7 +16,7 @@ from oarlock_revision.model.conditions import (
     READY,
     RESOLVING_DIGESTS,
 )
-from oarlock_revision.model.names import KNATIVE_AUTOSCALER, LIMIT_RANGE, REVISION
+from oarlock_revision.model.names import KNATIVE_AUTOSCALER, REVISION
 from oarlock_revision.reconciler import Reconciler
 from oarlock_revision.settings import RevisionSettings
 

@@ -79,7 +79,7 @@ class Rig(ExitStack):
     def busy(self):
         """The processes that have a reconcile in hand."""
         leader, overview = self.leader()
-        replicas = (r for lane in overview.controllers for r in lane.replicas) if leader else ()
+        replicas = (r for each in overview.controllers for r in each.replicas) if leader else ()
         addresses = {replica.address for replica in replicas if replica.running}
         busy = [name for name in self.services if self._grpc[name].address in addresses]
         return [leader, *busy] if busy else []

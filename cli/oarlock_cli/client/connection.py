@@ -11,7 +11,7 @@ import grpc
 
 from oarlock.errors import InvalidInput
 from oarlock.fields import dig
-from oarlock.host.installation import CA_NAME
+from oarlock.host.installation import CA_NAME, CONTROLLER_LABEL, LEADER_ADDRESS_ANNOTATION
 from oarlock.keys import CONFIG_MAP, ENDPOINT_SLICE, Key, Kind, Object
 from oarlock.kube import Forbidden, Kube, NotFound
 from oarlock.objects import annotations, labels
@@ -29,7 +29,6 @@ _VIEWER, _OPERATOR = "oarlock-viewer", "oarlock-operator"
 _TOKEN_SECONDS = 3600
 _LEASE = Kind("Lease", "coordination.k8s.io", "v1")
 _SERVICE_LABEL = "kubernetes.io/service-name"
-_CONTROLLER_LABEL = "oarlock.dev/controller"
 # gRPC takes this for the time that a connection may take, which is 20 s otherwise.
 _CHANNEL_OPTIONS = [*rpc_options.CLIENT, ("grpc.min_reconnect_backoff_ms", 10_000)]
 
@@ -90,7 +89,7 @@ class ForwardedRoute:
         return next((server for server in self.gateways if server.address == address), None)
 
     def replicas(self, controller: str) -> list[Server]:
-        return _ready_servers(self._slices, _CONTROLLER_LABEL, controller)
+        return _ready_servers(self._slices, CONTROLLER_LABEL, controller)
 
     async def connect(self, server: Server, stack: contextlib.AsyncExitStack) -> Connection:
         _, port = split_address(server.address)
@@ -167,7 +166,7 @@ async def discover_route(kube: Kube, namespace: str) -> Route:
     # this machine only if the API server is on this machine too.
     if _is_local(urlsplit(api_server).netloc):
         lease = await kube.get(Key(namespace, _LEASE, _GATEWAY))
-        address = annotations(lease).get("oarlock.dev/leader-address", "")
+        address = annotations(lease).get(LEADER_ADDRESS_ANNOTATION, "")
         if _is_local(address):
             return DirectRoute([address], "that the gateway runs")
     raise NoAnswer(

@@ -3,6 +3,7 @@
 import grpc
 
 from oarlock.errors import InvalidInput, OarlockError, describe
+from oarlock.host.installation import LEADER_TRAILER
 from oarlock.kube import ApiError, Unreachable
 from oarlock_cli.errors import AccessDenied, DoesNotExist, NoAnswer
 from oarlock_cli.options import DEFAULT_SANDBOX_DIR
@@ -32,7 +33,7 @@ def from_rpc_error(
 ) -> OarlockError:
     """For a call that reached `server`. `remedy` is for the case that it is not Oarlock's."""
     details = error.details() or ""
-    if leader_address := (error.trailing_metadata() or {}).get("oarlock-leader"):
+    if leader_address := (error.trailing_metadata() or {}).get(LEADER_TRAILER):
         return NotLeader(details, str(leader_address))
     match error.code():
         case grpc.StatusCode.INVALID_ARGUMENT:

@@ -6,6 +6,7 @@ import grpc
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 
 from oarlock.errors import InvalidInput, one_line
+from oarlock.host.installation import LEADER_TRAILER
 from oarlock.host.tracing import parent_from
 from oarlock.keys import Key, Kind
 from oarlock.rpc.access import Caller, current_caller
@@ -138,7 +139,7 @@ class GatewayServicer:
         raise RpcError(
             grpc.StatusCode.FAILED_PRECONDITION,
             f"this gateway is a standby; the leader is {elector.leader} at {address}",
-            {"oarlock-leader": ascii(address)[1:-1]},  # a header takes only printable ASCII
+            {LEADER_TRAILER: ascii(address)[1:-1]},  # a header takes only printable ASCII
         )
 
 

@@ -6,6 +6,7 @@ from oarlock import Key, Object
 from oarlock.admission import Allow, Review
 from oarlock.cluster.mirror import Mirror
 from oarlock.errors import OarlockError, describe
+from oarlock.keys import LIMIT_RANGE
 from oarlock.objects import labels
 from oarlock.service import Service
 from oarlock_cpu_boost.boosts.refusal_checks import RefusalChecks
@@ -14,7 +15,7 @@ from oarlock_cpu_boost.decide.refusals import PodGroup, RefusalTracker
 from oarlock_cpu_boost.model.boost import Boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.cpu import containers_cpu
-from oarlock_cpu_boost.model.limit_ranges import LIMIT_RANGE, parse_ranges
+from oarlock_cpu_boost.model.limit_ranges import parse_ranges
 from oarlock_cpu_boost.model.owners import counted_owner, missing_pods
 from oarlock_cpu_boost.model.pod_resources import PodResources
 from oarlock_cpu_boost.model.quotas import RESOURCE_QUOTA, Quota, parse_quota, quota_usage

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import condition, is_terminating
+from oarlock.objects import condition, has_finished, is_terminating
 from oarlock.times import format_duration, format_time, parse_time
 from oarlock_cpu_boost.decide.restore import cpu_to_restore
 from oarlock_cpu_boost.model.cpu import containers_cpu
@@ -16,7 +16,6 @@ from oarlock_cpu_boost.model.duration_policy import (
     PodCondition,
 )
 from oarlock_cpu_boost.model.marks import Marks
-from oarlock_cpu_boost.model.pod_status import is_finished
 
 EXPIRY_FIELDS = (
     "spec.durationPolicy",
@@ -56,7 +55,7 @@ def expiry_by_policy(
     """By the StartupCPUBoost's current spec, whatever it said when the pod was boosted."""
     if boost is None or is_terminating(boost):
         return Expiry(True, "its boost is gone")
-    if is_finished(pod):
+    if has_finished(pod):
         return Expiry(True, "the pod has finished")
     policy = DurationPolicy.of(boost)
     if not policy.can_end:

@@ -5,12 +5,13 @@ from datetime import datetime, timedelta
 
 from oarlock.errors import InvalidInput
 from oarlock.keys import Object
+from oarlock.objects import has_finished
 from oarlock.times import parse_time
 from oarlock_cpu_boost.decide.restore import cpu_to_restore
 from oarlock_cpu_boost.model.cpu import Amounts, containers_cpu
 from oarlock_cpu_boost.model.marks import read_marks
 from oarlock_cpu_boost.model.pod_resources import PodResources
-from oarlock_cpu_boost.model.pod_status import container_statuses, is_finished
+from oarlock_cpu_boost.model.pod_status import container_statuses
 from oarlock_cpu_boost.model.quotas import Quota
 
 _FIRST_STATUS_WAIT = timedelta(seconds=30)
@@ -26,7 +27,7 @@ def pods_holding_room(
     It is all of them, not just enough: more pods usually wait, and each refusal doubles the time
     until their controller tries again.
     """
-    counted = [pod for pod in pods if quota.covers(pod) and not is_finished(pod)]
+    counted = [pod for pod in pods if quota.covers(pod) and not has_finished(pod)]
     freed_by_pod = [_freed_by_revert(pod) for pod in counted]
     freed_in_all = [sum(freed[side] for freed in freed_by_pod) for side in _BOTH_SIDES]
 

@@ -5,16 +5,11 @@ from datetime import datetime, timedelta
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import is_terminating
+from oarlock.objects import has_finished, is_terminating
 from oarlock.times import parse_time
 from oarlock_cpu_boost.model.cpu import CpuByContainer, containers_cpu
 from oarlock_cpu_boost.model.marks import Marks
-from oarlock_cpu_boost.model.pod_status import (
-    container_statuses,
-    is_finished,
-    is_stopped,
-    terminations,
-)
+from oarlock_cpu_boost.model.pod_status import container_statuses, is_stopped, terminations
 
 _JUST_STARTED = timedelta(seconds=30)
 """A quick restart may never show as terminated. After this long, a boost would come too late."""
@@ -23,7 +18,7 @@ _JUST_STARTED = timedelta(seconds=30)
 def restarting_containers(pod: Object, marks: Marks, now: datetime) -> list[str]:
     """The containers that have ended since the revert, and are starting or will start again."""
     restart_policy = dig(pod, "spec", "restartPolicy")
-    if restart_policy == "Never" or is_terminating(pod) or is_finished(pod):
+    if restart_policy == "Never" or is_terminating(pod) or has_finished(pod):
         return []
     counts = terminations(pod)
     names = []

@@ -3,10 +3,8 @@
 from dataclasses import dataclass
 
 from oarlock.fields import dig
-from oarlock.keys import Kind, Object
+from oarlock.keys import Object
 from oarlock_cpu_boost.model.cpu import Amounts, parse_optional_millis
-
-LIMIT_RANGE = Kind("LimitRange", "", "v1")
 
 _CPU_FIELDS = ("min", "max", "maxLimitRequestRatio", "default", "defaultRequest")
 

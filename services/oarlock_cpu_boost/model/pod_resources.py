@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from oarlock.keys import Object
+from oarlock.objects import is_sidecar
 from oarlock_cpu_boost.model.cpu import Amounts, CpuByContainer
 
 QosClass = Literal["BestEffort", "Burstable", "Guaranteed"]
@@ -19,9 +20,7 @@ class PodResources:
     def __init__(self, pod: Object) -> None:
         spec = pod["spec"]
         init = spec.get("initContainers") or ()
-        self._init_containers = [
-            _InitContainer(Amounts.of(c), c.get("restartPolicy") == "Always") for c in init
-        ]
+        self._init_containers = [_InitContainer(Amounts.of(c), is_sidecar(c)) for c in init]
         self._memory = [Amounts.of(c, "memory") for c in (*spec["containers"], *init)]
 
     def qos_class(self, cpu: CpuByContainer) -> QosClass:

@@ -2,12 +2,8 @@
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import condition, is_terminating
+from oarlock.objects import condition, has_finished, is_terminating
 from oarlock_cpu_boost.model.cpu import Amounts, containers_cpu
-
-
-def is_finished(pod: Object) -> bool:
-    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
 
 
 def container_statuses(pod: Object) -> list[Object]:
@@ -33,7 +29,7 @@ def terminations(pod: Object) -> dict[str, int]:
 
 def unapplied_cpu(pod: Object) -> str:
     """How the running containers' CPU differs from the spec; empty if it does not."""
-    if is_finished(pod) or is_terminating(pod):  # its node no longer resizes it, or is gone
+    if has_finished(pod) or is_terminating(pod):  # its node no longer resizes it, or is gone
         return ""
     wanted = containers_cpu(pod)
     differences = []

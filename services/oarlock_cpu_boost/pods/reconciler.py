@@ -6,7 +6,7 @@ from oarlock import Context, Done, Object, Retry, Terminal
 from oarlock.errors import InvalidInput
 from oarlock.keys import POD
 from oarlock.kube import ApiError, Conflict, NotFound
-from oarlock.objects import labels
+from oarlock.objects import has_finished, labels
 from oarlock_cpu_boost.decide.counter import ContainerCounter
 from oarlock_cpu_boost.decide.expiry import EXPIRY_FIELDS, boost_expiry
 from oarlock_cpu_boost.decide.refusals import PodGroup, RefusalTracker
@@ -14,7 +14,6 @@ from oarlock_cpu_boost.decide.restore import cpu_to_restore
 from oarlock_cpu_boost.model.boost import BOOST
 from oarlock_cpu_boost.model.cpu import containers_cpu, describe_changes
 from oarlock_cpu_boost.model.marks import MARK, Marks, boost_name, read_marks
-from oarlock_cpu_boost.model.pod_status import is_finished
 from oarlock_cpu_boost.pods import writes
 from oarlock_cpu_boost.pods.pending_reverts import PendingReverts
 from oarlock_cpu_boost.pods.restarts import boost_restarting_containers
@@ -61,7 +60,7 @@ class PodReconciler:
             changes = describe_changes(containers_cpu(pod), cpu_to_restore(pod, marks))
             summary = f"boosted: will revert {changes or 'its marks'} {expiry.why}"
             return Done(summary, requeue_after=expiry.wait)
-        keep_marks = self._boost_on_restart and boost is not None and not is_finished(pod)
+        keep_marks = self._boost_on_restart and boost is not None and not has_finished(pod)
         return await self._revert_and_report(ctx, pod, marks, expiry.why, keep_marks=keep_marks)
 
     async def revert_now(self, ctx: Context, why: str) -> None:

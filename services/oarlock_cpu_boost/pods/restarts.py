@@ -1,6 +1,7 @@
 """Boosts a container again when it restarts, under `boost-on-restart`."""
 
 from oarlock import Context, Done, Object
+from oarlock.keys import LIMIT_RANGE
 from oarlock.kube import Forbidden, Invalid
 from oarlock_cpu_boost.decide.expiry import expiry_by_policy
 from oarlock_cpu_boost.decide.plan import plan_boost
@@ -8,7 +9,7 @@ from oarlock_cpu_boost.decide.restarts import renewed_marks, restarting_containe
 from oarlock_cpu_boost.model.boost import BOOST, parse_boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.cpu import containers_cpu, describe_changes
-from oarlock_cpu_boost.model.limit_ranges import LIMIT_RANGE, parse_ranges
+from oarlock_cpu_boost.model.limit_ranges import parse_ranges
 from oarlock_cpu_boost.model.marks import Marks, boost_name
 from oarlock_cpu_boost.pods import writes
 

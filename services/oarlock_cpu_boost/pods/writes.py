@@ -5,11 +5,11 @@ from dataclasses import replace
 from oarlock import Context, Object
 from oarlock.keys import POD
 from oarlock.kube import Conflict, Forbidden, Invalid
-from oarlock.objects import annotations
+from oarlock.objects import annotations, has_finished
 from oarlock_cpu_boost.decide.restore import cpu_to_restore
 from oarlock_cpu_boost.model.cpu import CpuByContainer, containers_cpu, describe_changes
 from oarlock_cpu_boost.model.marks import MARK, REMOVE_MARKS, Marks
-from oarlock_cpu_boost.model.pod_status import is_finished, terminations
+from oarlock_cpu_boost.model.pod_status import terminations
 
 _RESIZE_TRIES = 5
 
@@ -27,7 +27,7 @@ async def revert(
         try:
             pod = await _resize(ctx, pod, restored, f"restore the original CPU: {why}")
         except (Forbidden, Invalid):
-            if not is_finished(pod):  # a finished pod holds no CPU, whatever its spec says
+            if not has_finished(pod):  # a finished pod holds no CPU, whatever its spec says
                 raise
             restored = {}
 

@@ -4,12 +4,13 @@ from datetime import datetime
 
 from oarlock.fields import dig
 from oarlock.keys import Object
+from oarlock.objects import is_sidecar
 from oarlock_observer.model.timestamps import MIN_TIME, first_real_time
 
 
 def sidecars(pod: Object) -> set[str]:
     specs = dig(pod, "spec", "initContainers", default=())
-    return {spec["name"] for spec in specs if spec.get("restartPolicy") == "Always"}
+    return {spec["name"] for spec in specs if is_sidecar(spec)}
 
 
 def work_ended_at(pod: Object) -> datetime | None:

@@ -2,7 +2,7 @@
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import condition, is_terminating
+from oarlock.objects import condition, is_terminating, is_true
 from oarlock_observer.decide.completion import sidecars
 
 
@@ -14,15 +14,11 @@ def pod_status(pod: Object) -> str:
     if dig(condition(pod, "PodScheduled"), "reason") == "SchedulingGated":
         return "SchedulingGated"
     init_status = _init_status(pod)
-    if init_status and not _is_true(pod, "Initialized"):
+    if init_status and not is_true(pod, "Initialized"):
         return init_status
     return (
         _container_status(pod) or init_status or status.get("reason") or status.get("phase") or ""
     )
-
-
-def _is_true(pod: Object, type_: str) -> bool:
-    return bool(dig(condition(pod, type_), "status") == "True")
 
 
 def _init_status(pod: Object) -> str:
@@ -53,7 +49,7 @@ def _container_status(pod: Object) -> str:
         elif status.get("ready") and dig(status, "state", "running") is not None:
             serving = True
     if first == "Completed" and serving:
-        return "Running" if _is_true(pod, "Ready") else "NotReady"
+        return "Running" if is_true(pod, "Ready") else "NotReady"
     return first
 
 

@@ -8,7 +8,7 @@ import msgspec
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import annotations, condition, is_terminating
+from oarlock.objects import FINAL_PHASES, annotations, condition, has_finished, is_terminating
 from oarlock_observer.decide.completion import sidecars, unready_because_done, work_ended_at
 from oarlock_observer.decide.containers import Container, observe_container
 from oarlock_observer.model.facts import Fact, severity
@@ -21,7 +21,6 @@ _CONTAINER_FIELDS = (
     ("containers", "containerStatuses"),
     ("ephemeralContainers", "ephemeralContainerStatuses"),
 )
-_FINAL_PHASES = ("Succeeded", "Failed")
 _MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 
 
@@ -182,11 +181,7 @@ def _readiness(summary: PodSummary, pod: Object) -> Iterator[Fact]:
     state = condition(pod, "Ready") or {}
     was, was_changed = summary.ready, summary.ready_changed
     summary.ready, summary.ready_changed = state.get("status", ""), _transition_time(state)
-    expected = (
-        summary.terminating
-        or dig(pod, "status", "phase") in _FINAL_PHASES
-        or state.get("reason") == "PodCompleted"
-    )
+    expected = summary.terminating or has_finished(pod) or state.get("reason") == "PodCompleted"
 
     def fact(ready: bool, state: Object) -> Fact:
         if ready:
@@ -207,7 +202,7 @@ def _readiness(summary: PodSummary, pod: Object) -> Iterator[Fact]:
 def _phase(summary: PodSummary, pod: Object) -> Iterator[Fact]:
     status = pod.get("status") or {}
     was, summary.phase = summary.phase, status.get("phase", "")
-    if summary.phase in _FINAL_PHASES and summary.phase != was:
+    if summary.phase in FINAL_PHASES and summary.phase != was:
         ends = [
             first_real_time(dig(entry, "state", "terminated", "finishedAt"))
             for _, field in _CONTAINER_FIELDS

@@ -5,11 +5,10 @@ from collections.abc import Collection
 
 from oarlock import Context, Object
 from oarlock.errors import NotServed
-from oarlock.fields import dig
-from oarlock.keys import ENDPOINT_SLICE, HPA, POD
-from oarlock.objects import is_terminating
+from oarlock.keys import ENDPOINT_SLICE, HPA, LIMIT_RANGE, POD
+from oarlock.objects import has_finished, is_terminating
 from oarlock_revision.model.builds import Build
-from oarlock_revision.model.names import LIMIT_RANGE, OPTIONAL_CHILDREN, Child, pod_selector
+from oarlock_revision.model.names import OPTIONAL_CHILDREN, Child, pod_selector
 from oarlock_revision.model.observed import Observed
 
 # Only these fields are returned, and only a change to one runs the key again.
@@ -89,4 +88,4 @@ async def read_hpas_targeting(ctx: Context, deployment: Object) -> list[Object]:
 
 
 def _has_ended(pod: Object) -> bool:
-    return is_terminating(pod) or dig(pod, "status", "phase") in ("Succeeded", "Failed")
+    return is_terminating(pod) or has_finished(pod)

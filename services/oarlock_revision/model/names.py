@@ -10,7 +10,6 @@ from oarlock.keys import CONFIG_MAP, DEPLOYMENT, HPA, SERVICE, Kind, Object
 REVISION = Kind("Revision", "serving.knative.dev", "v1")
 VPA = Kind("VerticalPodAutoscaler", "autoscaling.k8s.io", "v1")
 SERVICE_ACCOUNT = Kind("ServiceAccount", "", "v1")
-LIMIT_RANGE = Kind("LimitRange", "", "v1")
 KNATIVE_AUTOSCALER = Kind("PodAutoscaler", "autoscaling.internal.knative.dev")
 
 SERVING = "serving.knative.dev/"

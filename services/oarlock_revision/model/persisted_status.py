@@ -8,7 +8,7 @@ from datetime import datetime
 from oarlock.errors import InvalidInput
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import condition
+from oarlock.objects import condition, is_true
 from oarlock.times import format_time, parse_time
 from oarlock_revision.model.conditions import ACTIVE, BUILD, NO_TRAFFIC
 from oarlock_revision.model.names import IN_RESERVE, OARLOCK, OPTIONAL_CHILDREN, SPEC_HASH, Child
@@ -47,7 +47,7 @@ class PersistedStatus:
             waiting_since = parse_time(annotations.get(_WAITING_SINCE, ""))
         return cls(
             spec_hash=annotations.get(SPEC_HASH, ""),
-            build_succeeded=dig(condition(revision, BUILD), "status") == "True",
+            build_succeeded=is_true(revision, BUILD),
             digests=_digests(status.get("containerStatuses")),
             init_digests=_digests(status.get("initContainerStatuses")),
             was_ready=annotations.get(_WAS_READY) == "true",

@@ -6,16 +6,10 @@ from dataclasses import dataclass, field
 
 from oarlock.fields import dig
 from oarlock.keys import Object
+from oarlock.objects import has_finished
 from oarlock_transition_rule.model.extensions import ExtensionFailed, Extensions
 from oarlock_transition_rule.model.ledger import Headcount, Workload
-from oarlock_transition_rule.model.pods import (
-    created_at,
-    ended_at,
-    has_finished,
-    is_leaving,
-    is_serving,
-    uid_of,
-)
+from oarlock_transition_rule.model.pods import created_at, ended_at, is_leaving, is_serving, uid_of
 from oarlock_transition_rule.model.workloads import Owners
 
 

@@ -2,7 +2,7 @@
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import condition, is_terminating, labels
+from oarlock.objects import condition, has_finished, is_terminating, is_true, labels
 from oarlock.times import parse_time
 from oarlock_transition_rule.model.names import CONTROL_LABEL, SERVICE_AVAILABLE_LABEL
 
@@ -15,17 +15,13 @@ def name_of(obj: Object) -> str:
     return str(obj["metadata"]["name"])
 
 
-def has_finished(pod: Object) -> bool:
-    return dig(pod, "status", "phase") in ("Succeeded", "Failed")
-
-
 def is_leaving(pod: Object) -> bool:
     return is_terminating(pod) or has_finished(pod)
 
 
 def is_serving(pod: Object) -> bool:
     """Available, unless an unavailability function says otherwise."""
-    ready = dig(condition(pod, "Ready"), "status") == "True"
+    ready = is_true(pod, "Ready")
     controlled = labels(pod).get(CONTROL_LABEL) == "true"
     out_of_service = controlled and SERVICE_AVAILABLE_LABEL not in labels(pod)
     return ready and not out_of_service and not is_leaving(pod)

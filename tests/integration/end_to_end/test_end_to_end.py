@@ -59,7 +59,7 @@ def wait_for_rest(suite, shop):
     def unchanged():
         before = versions(suite, shop)
         consistently(lambda: versions(suite, shop) == before, 1.5)
-        assert not any(lane.depth or lane.running for lane in suite.overview().controllers)
+        assert not any(each.depth or each.running for each in suite.overview().controllers)
 
     eventually(unchanged)
 
@@ -145,7 +145,7 @@ def test_grpcurl_drives_the_gateway_by_reflection(suite, shop):
     assert result["trace_id"] in [run["result"]["trace_id"] for run in inspected["runs"]]
     assert "Deployment.apps" in [query["kind"] for query in inspected["dependencies"]]
     overview = call(suite, "gateway", "GatewayService/Overview")
-    assert {lane["name"] for lane in overview["controllers"]} == set(suite.options.services)
+    assert {each["name"] for each in overview["controllers"]} == set(suite.options.services)
 
 
 @pytest.mark.parametrize(
@@ -167,7 +167,7 @@ def test_with_one_service_frozen_the_other_four_converge(suite, shop, pods):
     api, other = suite.api, suite.create_namespace()
 
     def problems():
-        return {lane.name: lane.problem for lane in suite.overview().controllers if lane.problem}
+        return {each.name: each.problem for each in suite.overview().controllers if each.problem}
 
     with suite.frozen("hpa-marker"):
         story.install_boost(api, other)

@@ -7,9 +7,10 @@ import random
 
 import pytest
 
+from oarlock.objects import has_finished
 from oarlock_transition_rule.model.approvals import CallResult
 from oarlock_transition_rule.model.changes import Release, Request
-from oarlock_transition_rule.model.pods import has_finished, is_leaving
+from oarlock_transition_rule.model.pods import is_leaving
 from tests.support.transition_rule.builders import PRE, budget, label_check, webhook
 from tests.support.transition_rule.simulation import Simulation
 
