@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from oarlock.keys import POD, Object
+from oarlock.objects import is_newer
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer.decide.pod_status import pod_status
 from oarlock_observer.decide.pods import deleted, observe_pod
@@ -43,12 +44,15 @@ class PodRecorder(Recorder[PodSummary]):
             self._result.pod_statuses.append(subject.pod_status)
 
     def _retire_namesakes(self, entry: FeedEntry) -> None:
-        """A pod with a new UID proves that the others with its name are gone."""
+        """A pod with a new UID proves that the earlier ones with its name are gone."""
+        listed = entry.change.type == pb.CHANGE_TYPE_LISTED
         for index, namesake in enumerate(self.summaries.at(entry.path)):
             if namesake.summary.uid == entry.uid:  # its own, under a damaged key
                 self.summaries.forget(namesake)
             elif namesake.gone is None:
-                self._observe_deletion(namesake.key, observed=False)
+                # A replayed dead letter can be older than the living pod. A list never is.
+                if listed or not is_newer(namesake.summary.version, entry.version):
+                    self._observe_deletion(namesake.key, observed=False)
             elif index >= _NAMESAKES_REMEMBERED:
                 self.summaries.forget(namesake)
 

@@ -156,3 +156,16 @@ async def test_an_unreadable_change_is_recorded_when_it_is_replayed(history, api
     assert (await api.ReplayDeadLetters(replay, None)).replayed == 1
     assert [record.object.name for record in history.find(reason="created")] == ["db"]
     assert (history.counts("").dead_letters, history.position("Pod").cursor) == (1, cursor)
+
+
+async def test_replaying_an_earlier_pod_does_not_delete_its_successor(history, api, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(pod_recorder, "observe_pod", lambda *_, **__: 1 / 0)
+        history.add(pod(uid="old", node=""))
+        history.delete(pod(uid="old", node=""))
+    history.add(pod(uid="new", node=""))
+
+    assert (await api.ReplayDeadLetters(pb.ReplayDeadLettersRequest(), None)).replayed == 2
+    assert reasons(history.find(source="pod", uid="old")) == ["created", "deleted"]
+    assert reasons(history.find(source="pod", uid="new")) == ["created"]
+    assert reasons(history.delete(pod(uid="new", node=""))) == ["deleted"]
