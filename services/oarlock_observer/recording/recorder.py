@@ -56,7 +56,7 @@ class Recorder(ABC, Generic[S]):
         """An object has been deleted. `observed` is false if that is only inferred."""
 
     def preview(self) -> list[Record]:
-        """The records that `store` would add. It writes nothing, and reads no list markers."""
+        """The records that `store` would add. It writes nothing, so give it no list markers."""
         self._read_entries()
         return self._drafts
 
