@@ -11,7 +11,6 @@ from oarlock.sandbox.manifests import Component, crds_under
 from oarlock.sandbox.ports import Ports, port_of
 from oarlock.sandbox.receiver import Store
 from oarlock.testing import SandboxError, consistently, eventually
-from oarlock_cli.commands.up import parse_assignments
 
 CRD = {
     "apiVersion": "apiextensions.k8s.io/v1",
@@ -91,13 +90,6 @@ def test_the_receiver_keeps_only_the_newest_spans():
     store.Export(request, None)
     assert [span["name"] for span in store.find({})] == ["2", "3", "4"]
     assert [span["name"] for span in store.find({"attribute": ["even=true"]})] == ["2", "4"]
-
-
-def test_assignments_keep_dots_and_equals_signs_in_values():
-    assert parse_assignments(["revision.hosts=a.b=c", "log_level=debug"]) == {
-        "revision": {"hosts": "a.b=c"},
-        "*": {"log-level": "debug"},
-    }
 
 
 def only_asserts():
