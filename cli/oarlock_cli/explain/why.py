@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC
+from datetime import UTC, timedelta
 from typing import Any
 
 from oarlock import times
@@ -181,7 +181,8 @@ def _waits_for(inspection: pb.InspectResponse, namespace: str) -> str:
     if inspection.state == pb.KEY_STATE_SCHEDULED:
         left = inspection.next_run_time.ToDatetime(UTC) - times.now()
         what = "a retry" if inspection.failures else "a timer"
-        waits.insert(0, f"{what} in {short_duration(left)}")
+        when = f"in {short_duration(left)}" if left > timedelta() else "that is due"
+        waits.insert(0, f"{what} {when}")
     return ", or ".join(waits) or "nothing"
 
 

@@ -1,0 +1,34 @@
+from datetime import timedelta
+
+import pytest
+
+from oarlock import times
+from oarlock.keys import Key
+from oarlock.v1 import gateway_pb2
+from oarlock_cli.explain import why
+from oarlock_cli.output.page import Page
+from tests.support.cli.builders import START
+
+
+def waits_for(**inspection):
+    page = Page()
+    related = why.RelatedKey(gateway_pb2.Relation(), gateway_pb2.InspectResponse(**inspection))
+    why.draw(page, Key.parse("shop/Pod/web"), related)
+    return page.text().plain.partition("Waits for ")[2]
+
+
+@pytest.mark.parametrize(
+    ("seconds", "failures", "words"),
+    [
+        pytest.param(3, 0, "a timer in 3s", id="timer ahead"),
+        pytest.param(3, 1, "a retry in 3s", id="retry ahead"),
+        pytest.param(0, 0, "a timer that is due", id="timer due now"),
+        pytest.param(-3, 0, "a timer that is due", id="timer overdue"),
+        pytest.param(-3, 1, "a retry that is due", id="retry overdue"),
+    ],
+)
+def test_a_time_that_has_passed_is_not_shown_as_ahead(monkeypatch, seconds, failures, words):
+    monkeypatch.setattr(times, "now", lambda: START)
+    due = START + timedelta(seconds=seconds)
+    state = gateway_pb2.KEY_STATE_SCHEDULED
+    assert waits_for(state=state, next_run_time=due, failures=failures) == words
