@@ -22,7 +22,7 @@ from oarlock_cli.explain import transitions
 from oarlock_cli.output.page import BAD, BOLD, DIM, WARN, Page
 from oarlock_cli.output.report import Report, as_json
 from oarlock_cli.output.results import describe_action, describe_outcome
-from oarlock_cli.output.wording import ago, count, object_title, short_duration, short_key
+from oarlock_cli.output.wording import ago, count, object_title, plural, short_duration, short_key
 
 _NODE = Kind("Node")
 _MOST_RELATIONS = 20
@@ -188,4 +188,4 @@ def _waits_for(inspection: pb.InspectResponse, namespace: str) -> str:
 
 def _describe_query(query: pb.Query) -> str:
     kind = query.kind.partition(".")[0]
-    return f"{kind}/{query.name}" if query.name else f"{kind}s"
+    return f"{kind}/{query.name}" if query.name else plural(kind)

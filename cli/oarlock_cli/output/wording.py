@@ -1,5 +1,6 @@
 """Durations, counts and keys, as a person would write them."""
 
+import re
 from datetime import UTC, timedelta
 
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -30,7 +31,16 @@ def ago(moment: Timestamp) -> str:
 
 def count(number: int, noun: str) -> str:
     """Such as `1 pod` or `2 pods`."""
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    return f"{number} {noun if number == 1 else plural(noun)}"
+
+
+def plural(noun: str) -> str:
+    """By the regular rules. A kind that is a plural already, such as Endpoints, stays as it is."""
+    if noun.endswith(("ss", "us", "x", "ch", "sh")):
+        return f"{noun}es"
+    if re.search("[^aeiou]y$", noun):
+        return f"{noun[:-1]}ies"
+    return noun if noun.endswith("s") else f"{noun}s"
 
 
 def object_title(key: Key) -> str:

@@ -32,3 +32,19 @@ def test_a_time_that_has_passed_is_not_shown_as_ahead(monkeypatch, seconds, fail
     due = START + timedelta(seconds=seconds)
     state = gateway_pb2.KEY_STATE_SCHEDULED
     assert waits_for(state=state, next_run_time=due, failures=failures) == words
+
+
+@pytest.mark.parametrize(
+    ("kind", "plural"),
+    [
+        ("Pod", "Pods"),
+        ("Ingress.networking.k8s.io", "Ingresses"),
+        ("Prometheus.monitoring.coreos.com", "Prometheuses"),
+        ("Elasticsearch.elasticsearch.k8s.elastic.co", "Elasticsearches"),
+        ("NetworkPolicy.networking.k8s.io", "NetworkPolicies"),
+        ("Gateway.gateway.networking.k8s.io", "Gateways"),
+        ("Endpoints", "Endpoints"),
+    ],
+)
+def test_a_list_is_named_by_the_plural_of_its_kind(kind, plural):
+    assert waits_for(dependencies=[gateway_pb2.Query(kind=kind)]) == f"a change to {plural}"
