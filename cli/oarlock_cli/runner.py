@@ -73,15 +73,19 @@ async def _reports(options: ClientOptions, work: Work) -> AsyncGenerator[Report,
     """Once there has been an answer, an outage is a report too: a watch outlives a failover."""
     answered, context = False, None
     while True:
+        session_answered = False
         try:
             async with Session(options, context) as session:
                 while True:
                     yield await work(session)
-                    answered, context = True, session.context
+                    answered = session_answered = True
+                    context = session.context
                     await asyncio.sleep(_REFRESH_SECONDS)
         except (NoAnswer, AccessDenied) as error:
             if not answered:
                 raise
+            if session_answered and isinstance(error, AccessDenied):
+                continue  # its token may have expired, and a new session gets a new one
             message = describe(error)
             yield Report({"error": message}, Page().line((message, BAD)), failed=True)
             await asyncio.sleep(_REFRESH_SECONDS)
