@@ -17,6 +17,8 @@ from oarlock.keys import is_namespace
 from oarlock.times import parse_duration
 
 DEFAULT_SANDBOX_DIR = Path(".sandbox")
+SANDBOX_VARIABLE = "OARLOCK_SANDBOX"
+SYSTEM_NAMESPACE_VARIABLE = "OARLOCK_SYSTEM_NAMESPACE"
 
 
 def installed_controllers(incomplete: str = "") -> list[str]:
@@ -70,7 +72,7 @@ class ClientOptions:
         ),
     ] = None
     system_namespace: Annotated[
-        str, _connection("NAME", "Where Oarlock is installed.", envvar="OARLOCK_SYSTEM_NAMESPACE")
+        str, _connection("NAME", "Where Oarlock is installed.", envvar=SYSTEM_NAMESPACE_VARIABLE)
     ] = USUAL_NAMESPACE
     timeout: Annotated[str, _connection("DURATION", "How long to wait for an answer.")] = "60s"
 

@@ -18,6 +18,7 @@ from oarlock.objects import annotations, labels
 from oarlock.rpc import options as rpc_options
 from oarlock.rpc.access import AUDIENCE
 from oarlock.settings import is_loopback, join_address, split_address
+from oarlock_cli.client import hints
 from oarlock_cli.client.port_forward import PortForward
 from oarlock_cli.client.remedies import sandbox_hint
 from oarlock_cli.errors import AccessDenied, NoAnswer
@@ -75,11 +76,12 @@ class DirectRoute:
 class ForwardedRoute:
     """Through port-forwards, with TLS and a Kubernetes token."""
 
-    def __init__(self, kube: Kube, namespace: str, slices: list[Object], ca: str) -> None:
+    def __init__(self, kube: Kube, options: ClientOptions, slices: list[Object], ca: str) -> None:
         self.gateways = _ready_servers(slices, _SERVICE_LABEL, _GATEWAY)
-        self.remedy = f"see `kubectl get pods -n {namespace}`"
+        self.remedy = f"see `{hints.system_pods(options)}`"
         self._kube = kube
-        self._namespace = namespace
+        self._options = options
+        self._namespace = options.system_namespace
         self._slices = slices
         self._tls = grpc.ssl_channel_credentials(ca.encode())
         self._tokens: dict[bool, str] = {}
@@ -93,7 +95,7 @@ class ForwardedRoute:
 
     async def connect(self, server: Server, stack: contextlib.AsyncExitStack) -> Connection:
         _, port = split_address(server.address)
-        forward = PortForward(self._kube.transport.credentials, self._namespace, server.pod, port)
+        forward = PortForward(self._kube.transport.credentials, self._options, server.pod, port)
         target = await stack.enter_async_context(forward.listening())
         certified_name = f"{server.service}.{self._namespace}.svc"
         options = [
@@ -149,18 +151,19 @@ def explicit_route(options: ClientOptions) -> DirectRoute | None:
     return None
 
 
-async def discover_route(kube: Kube, namespace: str) -> Route:
-    """To the gateway that the cluster has in this namespace."""
+async def discover_route(kube: Kube, options: ClientOptions) -> Route:
+    """To the gateway that the cluster has in the system namespace."""
+    namespace = options.system_namespace
     slices = await kube.list(ENDPOINT_SLICE, namespace)
     if _ready_servers(slices, _SERVICE_LABEL, _GATEWAY):
         if ca := dig(await kube.get(Key(namespace, CONFIG_MAP, CA_NAME)), "data", "ca.crt"):
-            return ForwardedRoute(kube, namespace, slices, ca)
+            return ForwardedRoute(kube, options, slices, ca)
         raise NoAnswer(
             f"the gateway cannot be trusted, as the ConfigMap {namespace}/{CA_NAME} has no ca.crt: "
             "put the certificate of its issuer there"
         )
     if any(labels(each).get(_SERVICE_LABEL) == _GATEWAY for each in slices):
-        raise NoAnswer(f"no gateway pod is ready: see `kubectl get pods -n {namespace}`")
+        raise NoAnswer(f"no gateway pod is ready: see `{hints.system_pods(options)}`")
     api_server = kube.transport.credentials.server
     # A sandbox has no pods to forward to, so the Lease gives the address. A loopback address means
     # this machine only if the API server is on this machine too.

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from oarlock.errors import InvalidInput, suggestion
 from oarlock.keys import Key, is_name
 from oarlock.kube import Resource
+from oarlock_cli.client import hints
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import DoesNotExist
+from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.wording import object_title
 
 
@@ -47,9 +49,11 @@ def _in_group(resource: Resource, suffix: str) -> bool:
     return not suffix or any(each.startswith(f"{suffix}.") for each in (group, with_version))
 
 
-def no_such_object(key: Key) -> DoesNotExist:
-    scope = f" -n {key.namespace}" if key.namespace else ""
-    remedy = f"see `kubectl get {key.kind.name.lower()}{scope}`"
+def no_such_object(key: Key, options: ClientOptions) -> DoesNotExist:
+    scope = hints.namespace_flag(key.namespace)
+    get = hints.kubectl(options, "get", key.kind.name.lower(), *scope)
+    remedy = f"see `{get}`"
     if key.kind.name == "Pod":
-        remedy += f", or `oarlock timeline {key.name}{scope}` for one that was deleted"
+        timeline = hints.oarlock(options, "timeline", key.name, *scope)
+        remedy += f", or `{timeline}` for one that was deleted"
     return DoesNotExist(f"there is no {object_title(key)}: {remedy}")

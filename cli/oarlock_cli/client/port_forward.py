@@ -11,7 +11,9 @@ import aiohttp
 from oarlock.errors import OarlockError
 from oarlock.kube import proxy
 from oarlock.kube.credentials import Credentials
+from oarlock_cli.client import hints
 from oarlock_cli.errors import AccessDenied, NoAnswer
+from oarlock_cli.options import ClientOptions
 
 # Each message begins with its channel's number, and each channel with two bytes: the port.
 _PROTOCOL = "v4.channel.k8s.io"
@@ -20,11 +22,14 @@ _PORT_BYTES = 2
 
 
 class PortForward:
-    def __init__(self, credentials: Credentials, namespace: str, pod: str, port: int) -> None:
+    def __init__(
+        self, credentials: Credentials, options: ClientOptions, pod: str, port: int
+    ) -> None:
         self.failure: OarlockError | None = None
         """Why the latest connection broke. gRPC sees only that it did."""
         self._credentials = credentials
-        self._namespace = namespace
+        self._options = options
+        self._namespace = options.system_namespace
         self._pod = pod
         self._port = port
 
@@ -105,10 +110,8 @@ class PortForward:
         return self._connection_error(f"the API server answered {status}")
 
     def _connection_error(self, cause: str) -> NoAnswer:
-        return NoAnswer(
-            f"cannot port-forward to the pod {self._pod} ({cause}): "
-            f"see `kubectl describe pod -n {self._namespace} {self._pod}`"
-        )
+        command = hints.kubectl(self._options, "describe", "pod", "-n", self._namespace, self._pod)
+        return NoAnswer(f"cannot port-forward to the pod {self._pod} ({cause}): see `{command}`")
 
 
 async def _send(reader: asyncio.StreamReader, socket: aiohttp.ClientWebSocketResponse) -> None:

@@ -5,8 +5,9 @@ import grpc
 from oarlock.errors import InvalidInput, OarlockError, describe
 from oarlock.host.installation import LEADER_TRAILER
 from oarlock.kube import ApiError, Unreachable
+from oarlock_cli.client import hints
 from oarlock_cli.errors import AccessDenied, DoesNotExist, NoAnswer
-from oarlock_cli.options import DEFAULT_SANDBOX_DIR
+from oarlock_cli.options import DEFAULT_SANDBOX_DIR, ClientOptions
 
 _CONNECTION_FAILURES = {
     "connection refused": "connection refused",
@@ -29,12 +30,13 @@ class NotLeader(NoAnswer):
 
 
 def from_rpc_error(
-    error: grpc.aio.AioRpcError, server: str, *, remedy: str, timeout: str
+    error: grpc.aio.AioRpcError, server: str, *, remedy: str, options: ClientOptions
 ) -> OarlockError:
     """For a call that reached `server`. `remedy` is for the case that it is not Oarlock's."""
     details = error.details() or ""
     if leader_address := (error.trailing_metadata() or {}).get(LEADER_TRAILER):
         return NotLeader(details, str(leader_address))
+    status = hints.oarlock(options, "status")
     match error.code():
         case grpc.StatusCode.INVALID_ARGUMENT:
             return InvalidInput(details)
@@ -51,10 +53,10 @@ def from_rpc_error(
             return NoAnswer(f"some other server answers in place of {server}: {remedy}")
         case grpc.StatusCode.DEADLINE_EXCEEDED:
             return NoAnswer(
-                f"no answer from {server} in {timeout}: see `oarlock status`, or raise --timeout"
+                f"no answer from {server} in {options.timeout}: see `{status}`, or raise --timeout"
             )
         case grpc.StatusCode.UNAVAILABLE:
-            return NoAnswer(f"{details}; see `oarlock status`")
+            return NoAnswer(f"{details}; see `{status}`")
     return OarlockError(details)
 
 

@@ -12,7 +12,7 @@ from google.protobuf.message import Message
 from oarlock.errors import InvalidInput, OarlockError
 from oarlock.kube import Kube
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_cli.client import remedies
+from oarlock_cli.client import hints, remedies
 from oarlock_cli.client.connection import (
     Connection,
     ForwardedRoute,
@@ -98,14 +98,15 @@ class Session:
         """Call the RPC that takes this request, on any ready replica."""
         servers = await self._replicas(controller)
         if not servers:
-            raise NoAnswer(f"no replica of {controller} is ready: see `oarlock status`")
+            status = hints.oarlock(self.options, "status")
+            raise NoAnswer(f"no replica of {controller} is ready: see `{status}`")
         _, response = await self._ask_in_turn(servers, controller, request, response_type)
         return response
 
     async def _find_route(self) -> Route:
         async with self._route_lock:
             if not self._route:
-                self._route = await discover_route(await self.kube(), self.options.system_namespace)
+                self._route = await discover_route(await self.kube(), self.options)
         return self._route
 
     async def _replicas(self, controller: str) -> list[Server]:
@@ -158,7 +159,7 @@ class Session:
             where = f"{who} at {server.pod or server.address}"
             if connection.channel.get_state() is grpc.ChannelConnectivity.READY:
                 raise remedies.from_rpc_error(
-                    error, where, remedy=route.remedy, timeout=self.options.timeout
+                    error, where, remedy=route.remedy, options=self.options
                 ) from None
             if connection.port_forward and connection.port_forward.failure:
                 raise connection.port_forward.failure from None

@@ -5,7 +5,12 @@ from typing import Annotated
 
 import typer
 
-from oarlock_cli.options import DEFAULT_SANDBOX_DIR, ClientOptions, with_client_options
+from oarlock_cli.options import (
+    DEFAULT_SANDBOX_DIR,
+    SANDBOX_VARIABLE,
+    ClientOptions,
+    with_client_options,
+)
 
 EXAMPLES = ("oarlock trace 4bf92f3577b34da6a3ce929d0e0e4736",)
 
@@ -17,7 +22,7 @@ def trace(
         str, typer.Argument(metavar="ID", help="As `why` and `reconcile` print it.")
     ],
     directory: Annotated[
-        Path, typer.Option("--dir", envvar="OARLOCK_SANDBOX", help="The sandbox's directory.")
+        Path, typer.Option("--dir", envvar=SANDBOX_VARIABLE, help="The sandbox's directory.")
     ] = DEFAULT_SANDBOX_DIR,
 ) -> None:
     """Draw a trace from the sandbox's receiver as a waterfall."""

@@ -15,6 +15,8 @@ from oarlock.objects import is_terminating
 from oarlock.roots import Root
 from oarlock.service import Service
 from oarlock.settings import ServiceSettings
+from oarlock_cli.client import hints
+from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.wording import count
 
 _MOST_PASSES = 5
@@ -63,9 +65,14 @@ class _Cleanup:
     async def require_stopped(self) -> None:
         found = await self._service.kube.get(Key(self._namespace, DEPLOYMENT, self._name))
         if found and found["spec"]["replicas"] and not is_terminating(found):
+            settings = self._service.settings
+            cluster = ClientOptions(kubeconfig=settings.kubeconfig, context=settings.context)
+            scale = hints.kubectl(
+                cluster, "scale", "-n", self._namespace, f"deployment/{self._name}", "--replicas=0"
+            )
             raise OarlockError(
                 f"{self._service.name} still runs, and would redo everything: remove it, or run "
-                f"`kubectl scale -n {self._namespace} deployment/{self._name} --replicas=0`"
+                f"`{scale}`"
             )
 
     async def remove_webhooks(self) -> None:

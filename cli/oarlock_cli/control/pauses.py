@@ -1,18 +1,17 @@
 """Sets and ends pauses. It writes to the API server, so it works while the gateway is down."""
 
 import contextlib
-import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from oarlock.errors import InvalidInput, OarlockError, suggestion
 from oarlock.fields import dig
-from oarlock.host.installation import USUAL_NAMESPACE
 from oarlock.keys import CONFIG_MAP, NAMESPACE, Key, Kind, Object
 from oarlock.kube import NotFound
 from oarlock.objects import controller_of
 from oarlock.pause import ANNOTATION, ANNOTATION_PATH, CONFIG_MAP_NAME
 from oarlock.v1.gateway_pb2 import RelatedRequest, RelatedResponse
+from oarlock_cli.client import hints
 from oarlock_cli.client.object_names import no_such_object, resolve_key
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import DoesNotExist
@@ -80,9 +79,8 @@ async def resume(session: Session, words: Sequence[str]) -> Report:
         on_namespace = PauseEntry(Key("", NAMESPACE, namespace))
         with contextlib.suppress(OarlockError):  # the user may not be allowed to read it
             if on_namespace.reason_in(await kube.get(on_namespace.key)) is not None:
-                page.command(
-                    "Its namespace is still paused", f"oarlock resume namespace/{namespace}"
-                )
+                command = _resume_command(session.options, on_namespace)
+                page.command("Its namespace is still paused", command)
     return entry.report(page, None, changed=was_paused)
 
 
@@ -93,7 +91,7 @@ async def _find(session: Session, words: Sequence[str]) -> tuple[PauseEntry, Obj
         key = await resolve_key(session, words)
         obj = await kube.get(key)
         if not obj:
-            raise no_such_object(key)
+            raise no_such_object(key, session.options)
         return PauseEntry(key), obj
     options = session.options
     if options.namespace:
@@ -147,22 +145,13 @@ async def _warn_of_other_writers(session: Session, obj: Object, page: Page) -> N
         page.line(("No controller reconciles it now, so this may stop nothing.", WARN))
     for each in related.relations:
         if each.key != str(key) and (each.wrote or each.root or each.key == owner_key):
-            page.command(f"To stop {each.controller} too", f"oarlock pause {shlex.quote(each.key)}")
+            command = hints.oarlock(session.options, "pause", each.key)
+            page.command(f"To stop {each.controller} too", command)
 
 
 def _resume_command(options: ClientOptions, entry: PauseEntry) -> str:
-    """With the flags that chose the cluster, so that pasting it does not reach another."""
-    words, key = ["oarlock", "resume"], entry.key
     if entry.controller:
-        words.append(entry.controller)
-        if key.namespace != USUAL_NAMESPACE:
-            words += ["--system-namespace", key.namespace]
-    else:
-        words.append(f"{str(key.kind).lower()}/{key.name}")
-        if key.namespace:
-            words += ["-n", key.namespace]
-    if options.kubeconfig:
-        words += ["--kubeconfig", str(options.kubeconfig)]
-    if options.context:
-        words += ["--context", options.context]
-    return shlex.join(words)
+        return hints.oarlock(options, "resume", entry.controller)
+    key = entry.key
+    target = f"{str(key.kind).lower()}/{key.name}"
+    return hints.oarlock(options, "resume", target, *hints.namespace_flag(key.namespace))

@@ -12,12 +12,13 @@ from oarlock.v1 import gateway_pb2 as pb
 from oarlock.v1.controller_pb2 import StatusRequest, StatusResponse
 from oarlock_cli.client.health import is_down
 from oarlock_cli.client.session import Session
+from oarlock_cli.options import ClientOptions
 
 
 @dataclass
 class Installation:
     kube: Kube
-    system_namespace: str
+    options: ClientOptions
     kubernetes_version: Object
     overview: pb.OverviewResponse | None = None
     """None if the gateway was not reached, as before an install."""
@@ -26,6 +27,10 @@ class Installation:
     """By controller, why it only observes. Such an install has no webhooks, and may not write."""
     settings: dict[str, Mapping[str, str]] = field(default_factory=dict)
     """Of each controller that answered."""
+
+    @property
+    def system_namespace(self) -> str:
+        return self.options.system_namespace
 
     @property
     def controllers(self) -> dict[str, pb.ControllerStatus]:
@@ -43,7 +48,7 @@ class Installation:
 async def read_installation(session: Session) -> Installation:
     """Only the API server has to answer."""
     kube = await session.kube()
-    install = Installation(kube, session.options.system_namespace, await kube.version())
+    install = Installation(kube, session.options, await kube.version())
     try:
         install.overview = await session.overview()
     except OarlockError as error:

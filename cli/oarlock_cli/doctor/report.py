@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import asdict
 
 from oarlock.errors import OarlockError
 from oarlock_cli.client.remedies import describe_with_remedy
@@ -10,7 +9,7 @@ from oarlock_cli.client.session import Session
 from oarlock_cli.doctor.checks import api_server, permissions, processes, rivals, webhooks
 from oarlock_cli.doctor.findings import Finding
 from oarlock_cli.doctor.installation import Installation, read_installation
-from oarlock_cli.output.page import BAD, DIM, GOOD, WARN, Page
+from oarlock_cli.output.page import BAD, COMMAND, DIM, GOOD, WARN, Page
 from oarlock_cli.output.report import Report
 from oarlock_cli.output.wording import count
 
@@ -27,6 +26,7 @@ _CHECKS: dict[str, Check] = {
     "rivals": rivals.check_rivals,
 }
 """By the name that users see, in the order in which they are shown."""
+_REMEDY_LEAD = f"{'':<22}Remedy: "
 _STYLES = {"ok": GOOD, "warning": WARN, "error": BAD}
 
 
@@ -36,7 +36,7 @@ async def report(session: Session) -> Report:
     findings = [
         (name, finding) for name, found in zip(_CHECKS, results, strict=True) for finding in found
     ]
-    data = {"findings": [{"check": name, **asdict(finding)} for name, finding in findings]}
+    data = {"findings": [{"check": name, **finding.as_json()} for name, finding in findings]}
     failed = any(finding.level == "error" for _, finding in findings)
     return Report(data, _draw(findings), failed)
 
@@ -54,8 +54,16 @@ def _draw(findings: Sequence[tuple[str, Finding]]) -> Page:
     for name, finding in findings:
         lead = [(f"{finding.level:<9}", _STYLES[finding.level]), (f"{name:<13}", DIM)]
         page.wrap(lead, finding.message)
-        if finding.remedy:
-            page.wrap([" " * 22, ("Remedy: ", DIM)], finding.remedy)
+        _draw_remedy(page, finding)
     levels = [finding.level for _, finding in findings]
     errors, warnings = levels.count("error"), levels.count("warning")
     return page.blank().line(f"{count(errors, 'error')} and {count(warnings, 'warning')}.")
+
+
+def _draw_remedy(page: Page, finding: Finding) -> None:
+    if finding.remedy or finding.command:
+        page.wrap([(_REMEDY_LEAD, DIM)], finding.remedy or "run")
+    if finding.command:
+        # On one line: if it were wrapped, pasting it would run it without its last flags.
+        fits = len(_REMEDY_LEAD) + len(finding.command) <= page.width
+        page.unwrapped(" " * (len(_REMEDY_LEAD) if fits else 2), (finding.command, COMMAND))

@@ -1,11 +1,12 @@
 """Draws the gateway's overview: the leader, a table of controllers, and what needs attention."""
 
-import shlex
 from collections.abc import Iterable, Iterator
 
 from oarlock.v1 import gateway_pb2 as pb
+from oarlock_cli.client import hints
 from oarlock_cli.client.health import is_broken, is_down
 from oarlock_cli.client.session import Session
+from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part
 from oarlock_cli.output.report import Report, as_json
 from oarlock_cli.output.wording import count
@@ -18,11 +19,12 @@ _KEYS_SHOWN = 5
 
 
 async def report(session: Session) -> Report:
-    return draw(await session.overview(), session.options.namespace)
+    return draw(await session.overview(), session.options)
 
 
-def draw(overview: pb.OverviewResponse, namespace: str | None = None) -> Report:
-    """`namespace` narrows the keys that are listed. The counts are always the whole gateway's."""
+def draw(overview: pb.OverviewResponse, options: ClientOptions) -> Report:
+    """`-n` narrows the keys that are listed. The counts are always the whole gateway's."""
+    namespace = options.namespace
     page = Page()
     _draw_leader(page, overview)
     if overview.controllers:
@@ -44,9 +46,9 @@ def draw(overview: pb.OverviewResponse, namespace: str | None = None) -> Report:
         for note in _in_namespace(controller.failing_keys, namespace)
     ]
     if failed:
-        page.blank().command("Next", "oarlock doctor")
+        page.blank().command("Next", hints.oarlock(options, "doctor"))
     elif failing_keys:
-        page.blank().command("Next", f"oarlock why {shlex.quote(failing_keys[0])}")
+        page.blank().command("Next", hints.oarlock(options, "why", failing_keys[0]))
     elif not notes:
         page.line(("Nothing needs attention.", GOOD))
     return Report(as_json(overview), page, failed)

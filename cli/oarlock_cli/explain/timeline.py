@@ -9,9 +9,11 @@ from oarlock import times
 from oarlock.errors import InvalidInput
 from oarlock.keys import POD, Key
 from oarlock.v1 import observer_pb2 as pb
+from oarlock_cli.client import hints
 from oarlock_cli.client.object_names import resolve_key
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import DoesNotExist
+from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page, bar
 from oarlock_cli.output.report import Report, as_json
 from oarlock_cli.output.wording import count, object_title, short_duration
@@ -40,7 +42,8 @@ class Phase(NamedTuple):
 async def report(session: Session, pod: str, uid: str) -> Report:
     key = await _pod_key(session, pod)
     history = await _read_history(session, key, uid)
-    return Report(as_json(history), draw(key, history, times.now().replace(microsecond=0)))
+    now = times.now().replace(microsecond=0)
+    return Report(as_json(history), draw(key, history, now, session.options))
 
 
 async def _pod_key(session: Session, pod: str) -> Key:
@@ -48,7 +51,9 @@ async def _pod_key(session: Session, pod: str) -> Key:
         return Key.parse(f"{await session.namespace()}/{pod}", POD)
     key = await resolve_key(session, [pod])
     if key.kind != POD:
-        raise InvalidInput(f"only a pod has a timeline: try `oarlock why {pod}`")
+        options = session.options
+        why = hints.oarlock(options, "why", pod, *hints.namespace_flag(options.namespace))
+        raise InvalidInput(f"only a pod has a timeline: try `{why}`")
     return key
 
 
@@ -70,7 +75,7 @@ async def _read_history(session: Session, key: Key, uid: str) -> pb.TimelineResp
     return history
 
 
-def draw(key: Key, history: pb.TimelineResponse, now: datetime) -> Page:
+def draw(key: Key, history: pb.TimelineResponse, now: datetime, options: ClientOptions) -> Page:
     pod_records = [record for record in history.records if record.source == "pod"]
     owners = [record.owner for record in pod_records if record.owner.name]
     page = Page().line((object_title(key), BOLD))
@@ -86,7 +91,9 @@ def draw(key: Key, history: pb.TimelineResponse, now: datetime) -> Page:
     if history.other_uids:
         page.blank().command(
             f"{count(len(history.other_uids), 'other pod')} had this name",
-            f"oarlock timeline {key.name} -n {key.namespace} --uid {history.other_uids[0]}",
+            hints.oarlock(
+                options, "timeline", key.name, "-n", key.namespace, "--uid", history.other_uids[0]
+            ),
         )
     return page
 

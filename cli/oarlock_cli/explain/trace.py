@@ -14,6 +14,7 @@ import aiohttp
 from rich.cells import cell_len, set_cell_size
 
 from oarlock.errors import InvalidInput, one_line
+from oarlock_cli.client import hints
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import DoesNotExist, NoAnswer
 from oarlock_cli.output.page import BAD, BOLD, COMMAND, DIM, Page, bar
@@ -46,7 +47,7 @@ async def report(session: Session, trace_id: str, directory: Path) -> Report:
             f"the sandbox has no trace {trace_id}: it keeps only the newest spans, "
             "so make a fresh one with `oarlock reconcile`"
         )
-    return Report({"spans": spans}, draw(spans))
+    return Report({"spans": spans}, draw(spans, directory))
 
 
 def _receiver_url(directory: Path) -> str:
@@ -76,7 +77,7 @@ async def _fetch(url: str, trace_id: str, timeout: float) -> list[Span]:
     return spans
 
 
-def draw(spans: list[Span]) -> Page:
+def draw(spans: list[Span], directory: Path) -> Page:
     begin = min(span["start_ns"] for span in spans)
     total = max(span["end_ns"] for span in spans) - begin
     trace_id = spans[0]["trace_id"]
@@ -101,7 +102,7 @@ def draw(spans: list[Span]) -> Page:
     causes = dict.fromkeys(link["trace_id"] for span in spans for link in span["links"])
     causes.pop(trace_id, None)
     for cause in causes:
-        page.blank().command("What caused it", f"oarlock trace {cause}")
+        page.blank().command("What caused it", hints.trace(cause, directory))
     return page
 
 

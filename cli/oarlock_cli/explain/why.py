@@ -55,7 +55,7 @@ async def report(session: Session, words: Sequence[str]) -> Report:
     exists = answer.cached or await _exists(session, key)
     # The gateway remembers a deleted pod's keys for a while, but `timeline` explains it better.
     if not exists and (key.kind == POD or not answer.relations):
-        raise no_such_object(key)
+        raise no_such_object(key, session.options)
     relations = sorted(answer.relations, key=lambda each: (not each.root, not each.wrote))
     controllers = await _controllers(session)
     shown = await asyncio.gather(*(_inspect(session, each) for each in relations[:_MOST_RELATIONS]))

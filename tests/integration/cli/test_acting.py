@@ -55,15 +55,16 @@ def test_a_pause_that_would_stop_nothing_names_the_one_that_would(sandbox, names
     wait_for_run(sandbox, "revision", f"{namespace}/web", "web is Ready")
     for _ in range(RUNS_PER_KEY):  # until the run that made the Service is forgotten
         sandbox.trigger("revision", f"{namespace}/web")
-    seen = user.sees("pause", "svc/web-service", "-n", namespace)
+    cluster = ("--kubeconfig", str(sandbox.kubeconfig))
+    seen = user.sees("pause", "svc/web-service", "-n", namespace, *cluster)
     assert "this may stop nothing" in seen
-    assert f"oarlock pause {namespace}/Revision.serving.knative.dev/web" in seen
+    assert f"oarlock pause {namespace}/Revision.serving.knative.dev/web {' '.join(cluster)}" in seen
 
     user.sees("pause", "ns", namespace)
     assert ANNOTATION in sandbox.api.get("Namespace", namespace)["metadata"]["annotations"]
-    assert "Its namespace is still paused" in user.sees(
-        "resume", "svc/web-service", "-n", namespace
-    )
+    seen = user.sees("resume", "svc/web-service", "-n", namespace, *cluster)
+    hint = f"oarlock resume namespace/{namespace} {' '.join(cluster)}"
+    assert f"Its namespace is still paused: {hint}" in seen
 
 
 def test_a_controller_is_paused_with_no_gateway_and_the_others_stay(sandbox, namespace):

@@ -8,6 +8,7 @@ from oarlock.keys import Key
 from oarlock.v1 import controller_pb2, gateway_pb2, observer_pb2
 from oarlock_cli.control import reconcile
 from oarlock_cli.explain import status, timeline, trace, why
+from oarlock_cli.options import DEFAULT_SANDBOX_DIR, ClientOptions
 from oarlock_cli.output.page import Page
 from tests.support.cli.builders import START, record, span
 
@@ -47,11 +48,11 @@ def timeline_page():
     history = hostile(observer_pb2.TimelineResponse())
     history.records.append(record(0, "created"))
     history.records[-1].details["message"] = HOSTILE
-    return timeline.draw(KEY, history, START)
+    return timeline.draw(KEY, history, START, ClientOptions())
 
 
 PAGES = {
-    "status": lambda: status.draw(hostile(gateway_pb2.OverviewResponse())).page,
+    "status": lambda: status.draw(hostile(gateway_pb2.OverviewResponse()), ClientOptions()).page,
     "why": why_page,
     "reconcile": reconcile_page,
     "timeline": timeline_page,
@@ -63,7 +64,8 @@ PAGES = {
                 status_message=HOSTILE,
                 attributes={"oarlock.cause": HOSTILE},
             )
-        ]
+        ],
+        DEFAULT_SANDBOX_DIR,
     ),
 }
 

@@ -1,5 +1,6 @@
 """Whether the gateway and the controllers are up and working."""
 
+from oarlock_cli.client import hints
 from oarlock_cli.client.health import is_broken, is_down
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.doctor.findings import Finding, Level
@@ -35,11 +36,13 @@ async def check_controllers(install: Installation) -> list[Finding]:
     findings = []
     for name, status in install.controllers.items():
         if is_down(status):
-            remedy = f"see `kubectl get pods -n {install.system_namespace}`, and read its log"
+            remedy = f"see `{hints.system_pods(install.options)}`, and read its log"
             findings.append(Finding("error", f"{name} is down: {status.problem}", remedy))
         elif status.paused_reason:
-            findings.append(Finding("warning", status.paused_reason, f"oarlock resume {name}"))
+            resume = hints.oarlock(install.options, "resume", name)
+            findings.append(Finding("warning", status.paused_reason, command=resume))
         elif status.failing:
             message = f"{name} fails on {count(status.failing, 'key')}"
-            findings.append(Finding("warning", message, "`oarlock status` says why"))
+            command = hints.oarlock(install.options, "status")
+            findings.append(Finding("warning", message, f"`{command}` says why"))
     return findings or [Finding("ok", f"Up: {', '.join(install.controllers)}")]

@@ -8,6 +8,7 @@ from oarlock.fields import dig
 from oarlock.host.installation import cluster_name
 from oarlock.keys import Key, Kind, Object
 from oarlock.sandbox.manifests import Component
+from oarlock_cli.client import hints
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.doctor.checks.webhook_probes import ProbeResult, WebhookProbes
 from oarlock_cli.doctor.findings import Finding
@@ -74,8 +75,16 @@ def _faults(install: Installation, name: str, configuration: Object) -> Iterator
         yield Finding(
             "error",
             f"While {name} is down, the API server refuses what matches {', '.join(fail_closed)}",
-            f"start {name} or, if you have removed it, run `oarlock cleanup {name}`",
+            f"start {name} or, if you have removed it, run",
+            _cleanup_command(install, name),
         )
+
+
+def _cleanup_command(install: Installation, name: str) -> str:
+    """Confined as the install is, since the objects in other namespaces may be another's."""
+    confined_to = install.overview.namespaces if install.overview else ()
+    flags = ["--namespaces", ",".join(confined_to)] if confined_to else []
+    return hints.oarlock(install.options, "cleanup", name, *flags)
 
 
 async def _probe(install: Installation, name: str, hooks: list[Object]) -> Finding | None:
