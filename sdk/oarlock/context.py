@@ -234,8 +234,9 @@ class Context:
     async def confirm(self, obj: Object) -> Object | None:
         """The whole object as the API server has it, or None if it is gone.
 
-        Use it before a step that a stale read would make harmful. Where reads are not cached,
-        `obj` came from the API server, and is returned with no request.
+        Use it before a step that a stale read would make harmful. It goes by name, so compare the
+        UID if a namesake will not do. Where reads are not cached, `obj` came from the API server,
+        and is returned as it is, with no request.
         """
         if not self.cached:
             return obj
