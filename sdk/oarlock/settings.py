@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, SecretStr
 
-from oarlock.keys import is_namespace
+from oarlock.keys import Kind, is_namespace
 from oarlock.times import format_duration, parse_duration
 
 
@@ -70,6 +70,7 @@ Commas = BeforeValidator(_commas)
 """Annotates a tuple that a flag or variable gives as `a,b`."""
 
 Address = Annotated[str, AfterValidator(_address)]
+KindName = Annotated[str, AfterValidator(lambda text: str(Kind.parse(text)))]
 Duration = Annotated[timedelta, BeforeValidator(_duration)]
 Names = Annotated[tuple[str, ...], Commas]
 NamespaceName = Annotated[str, AfterValidator(_namespace)]

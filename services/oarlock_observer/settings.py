@@ -7,19 +7,14 @@ from typing import Annotated
 from pydantic import AfterValidator, Field
 
 from oarlock.errors import InvalidInput
-from oarlock.keys import Kind
 from oarlock.quantities import parse_quantity
-from oarlock.settings import Commas, Duration, EnvAlias, Names, ServiceSettings
+from oarlock.settings import Commas, Duration, EnvAlias, KindName, Names, ServiceSettings
 
 
 def _size(text: str) -> str:
     if parse_quantity(text) < 1 << 20:
         raise InvalidInput(f"{text} is under 1Mi: write a size with its unit, such as 500Mi or 2Gi")
     return text
-
-
-def _kind(text: str) -> str:
-    return str(Kind.parse(text))
 
 
 Size = Annotated[str, AfterValidator(_size)]
@@ -36,7 +31,7 @@ class ObserverSettings(ServiceSettings):
     """Every record's `env`, such as production."""
     record_annotations: Names = ()
     """The annotations to copy into records: keys, or prefixes that end in `*`."""
-    subject_kinds: Annotated[tuple[Annotated[str, AfterValidator(_kind)], ...], Commas] = (
+    subject_kinds: Annotated[tuple[KindName, ...], Commas] = (
         "CronJob.batch",
         "DaemonSet.apps",
         "Deployment.apps",

@@ -6,10 +6,10 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from oarlock import Kind, ServiceSettings
+from oarlock import ServiceSettings
 from oarlock.outbound import Hosts
 from oarlock.quantities import parse_quantity
-from oarlock.settings import Commas, Duration, Names
+from oarlock.settings import Commas, Duration, KindName, Names
 from oarlock_revision.model.options import (
     INT32_MAX,
     LogSidecar,
@@ -17,10 +17,6 @@ from oarlock_revision.model.options import (
     SpecOptions,
     whole_seconds,
 )
-
-
-def _kind(text: str) -> str:
-    return str(Kind.parse(text))
 
 
 def _positive_quantity(text: str) -> str:
@@ -42,7 +38,7 @@ class RevisionSettings(ServiceSettings):
     """PEM certificates to trust for registries, beside the system's."""
     digest_resolution_timeout: Duration = Field(default=timedelta(seconds=10), gt=timedelta())
     """How long one try at a Revision's digests may take."""
-    build_kinds: Annotated[tuple[Annotated[str, AfterValidator(_kind)], ...], Commas] = (
+    build_kinds: Annotated[tuple[KindName, ...], Commas] = (
         "TaskRun.tekton.dev",
         "PipelineRun.tekton.dev",
         "Job.batch",
