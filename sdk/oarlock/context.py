@@ -15,7 +15,6 @@ from oarlock.compat.members import also_takes_a_service
 from oarlock.errors import NotServed
 from oarlock.fields import Field, path, paths
 from oarlock.keys import SECRET, Key, Kind, Object, is_name
-from oarlock.kube.errors import Forbidden
 from oarlock.objects import merge, merge_patch
 from oarlock.pause import object_pause_reason
 from oarlock.queries import Query
@@ -73,8 +72,8 @@ class Context:
     together, as with `asyncio.gather`, travel as one call.
 
     Writes are recorded as actions. In a dry run they are recorded and not sent, and return a guess
-    at the result. Whenever the key's own object is seen to be paused the run becomes dry, and no
-    write is sent before that object has been looked at.
+    at the result. No write is sent before the key's own object has been looked at, and if that
+    is paused the run is dry.
     """
 
     @also_takes_a_service
@@ -148,25 +147,9 @@ class Context:
         self.dry_run_reason = self.dry_run_reason or reason
 
     async def check_pause(self) -> None:
-        """Look for a pause on the key's object now, so that `dry_run` is right from the start.
-
-        A key that comes from a reference can name any kind. So the look is live, which starts no
-        watch, and if it is forbidden only a write fails.
-        """
-        if self._pause_checked:
-            return
-        if self._object is not ...:
-            self._note_pause(self._object)
-            return
-        try:
-            found = await self.get(self.key.kind, self.key.name, optional=True, live=True)
-        except Forbidden:
-            return
-        self._note_pause(found)
-        if not self.cached:
-            self._object = found
-        elif self.paused:
-            await self.object()  # so that the end of the pause wakes the key
+        """Look for a pause on the key's object, unless that has been done. Every write does so."""
+        if not (self._pause_checked or self.dry_run_reason):
+            self._note_pause(await self.object())
 
     def _note_pause(self, own_object: Object | None) -> None:
         self._pause_checked = True
@@ -199,7 +182,8 @@ class Context:
             return None
         query = Query(kind, self._namespace(namespace), name, fields=paths(fields))
         found = next(iter(await self._read(query, optional, live)), None)
-        if not query.fields and (query.namespace, kind, name) == self.key:
+        # Once it has written, a run goes on, so that its actions are all real or all dry.
+        if not (query.fields or self.actions) and (query.namespace, kind, name) == self.key:
             self._note_pause(found)
         return found
 
@@ -324,8 +308,7 @@ class Context:
 
     async def _write(self, write: Write, guess: Object) -> Object:
         """Returns the object as it is stored or, in a dry run, `guess`."""
-        if not (self._pause_checked or self.dry_run):
-            self._note_pause(await self.object())
+        await self.check_pause()
         shown = write.body and write.key.kind != SECRET
         action = Action(
             verb=write.verb,

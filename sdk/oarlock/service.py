@@ -86,18 +86,21 @@ class Service:
         dry_run: bool = False,
         dispatch: Dispatch | None = None,
         ignore_pause: bool = False,
+        check_pause_now: bool = True,
         read_object: bool = True,
     ) -> Context:
         """A context for a key, dry if the service observes or the key is paused.
 
         Use it to write from a webhook, another RPC or background work. It then reads live.
         `ignore_pause` is for undoing what must not outlive the service.
+        Without `check_pause_now`, the key's object is left unread until it is asked for, or until
+        the first write.
         """
         arguments = self.context_arguments(key, caller=caller, dry_run=dry_run, dispatch=dispatch)
         if ignore_pause:
             return Context(**arguments, ignore_pause=True)
         if not read_object:
-            message = "read_object and may_read are not needed: checking a pause starts no watch"
+            message = "read_object and may_read are not needed: only declared kinds are read early"
             warnings.warn(message, DeprecationWarning, stacklevel=2)
         checked = bool(dispatch and dispatch.pause_checked)
         ctx = Context(**arguments, pause_checked=checked or not read_object)
@@ -106,7 +109,8 @@ class Service:
         if not (checked or ctx.dry_run_reason):
             scopes = await read_scopes(self.kube, self.settings.system_namespace, key.namespace)
             ctx.pause(pause.pause_reason(self.name, *scopes))
-            await ctx.check_pause()
+            if check_pause_now:
+                await ctx.check_pause()
         return ctx
 
     def context_arguments(

@@ -16,7 +16,7 @@ from oarlock.errors import InvalidInput, OarlockError, Retry, Terminal, describe
 from oarlock.host import liveness
 from oarlock.host.logs import log
 from oarlock.host.tracing import parent_from, trace_id, tracer
-from oarlock.keys import Key
+from oarlock.keys import Key, Kind
 from oarlock.kube import Conflict
 from oarlock.roots import PROTOCOL_VERSION, Reads, pointing_root
 from oarlock.rpc.access import current_caller
@@ -145,18 +145,30 @@ class ControllerServicer:
         return key._replace(kind=next((kind for kind in kinds if kind == key.kind), key.kind))
 
     async def _open(self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None) -> Context:
-        ctx = await self._service.context(
+        ctx = await self._context(key, dry_run, dispatch)
+        root = None if dispatch else pointing_root(self._controller.roots, key.kind)
+        if root and (pointer := await ctx.object()) and (target := root.key_of(pointer)):
+            return await self._context(target, dry_run, None)
+        return ctx
+
+    async def _context(self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None) -> Context:
+        return await self._service.context(
             key,
             caller="gateway" if dispatch else "",
             dry_run=dry_run,
             dispatch=dispatch,
+            # A key from a reference can name any kind, Secret included.
+            check_pause_now=self._declares(key.kind),
             read_object=self._controller.may_read(key.kind),
         )
-        root = None if dispatch else pointing_root(self._controller.roots, key.kind)
-        if root and (pointer := await ctx.object()) and (target := root.key_of(pointer)):
-            readable = self._controller.may_read(target.kind)
-            return await self._service.context(target, dry_run=dry_run, read_object=readable)
-        return ctx
+
+    def _declares(self, kind: Kind) -> bool:
+        controller = self._controller
+        return (
+            kind == controller.main_kind
+            or any(root.kind == kind for root in controller.roots)
+            or any(use.kind == kind for use in controller.reads)
+        )
 
     async def _reconcile(
         self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None

@@ -116,17 +116,18 @@ async def test_a_pause_can_be_ignored():
     assert (len(writer.effects), ctx.paused) == (1, "")
 
 
-@pytest.mark.parametrize(
-    ("paused", "reads"),
-    [
-        pytest.param(False, [("server", "own")], id="it starts no watch"),
-        pytest.param(True, [("server", "own"), ("cache", "own")], id="a pause's end wakes the key"),
-    ],
-)
-async def test_looking_for_a_pause(paused, reads):
-    ctx, reader, _ = context(config_map("own", paused=paused))
-    await ctx.check_pause()
-    assert (ctx.dry_run, reader.reads) == (paused, reads)
+async def test_a_run_that_has_written_goes_on_though_it_then_sees_a_pause():
+    ctx, reader, writer = context(config_map("own"))
+    await ctx.create(OTHER, reason="why")
+    reader.on_server = [config_map("own", paused=True)]
+    await ctx.delete(await ctx.confirm(await ctx.object()), reason="why")
+    assert (len(writer.effects), ctx.dry_run) == (2, False)
+
+
+async def test_a_run_that_does_not_write_need_not_read_its_object():
+    ctx, reader, _ = context(config_map("own"), OTHER)
+    await ctx.get(CONFIG_MAP, "other")
+    assert reader.reads == [("cache", "other")]
 
 
 async def test_a_direct_call_reads_its_object_once():
@@ -143,10 +144,9 @@ async def test_an_object_that_came_with_the_call_is_not_read():
     assert reader.reads == []
 
 
-async def test_where_the_object_may_not_be_read_only_a_write_fails():
+async def test_where_the_object_may_not_be_read_nothing_is_written():
     ctx, reader, writer = context()
     reader.error = Forbidden(403, {"message": "no such right"})
-    await ctx.check_pause()
     with pytest.raises(Forbidden):
         await ctx.create(OTHER, reason="why")
     assert writer.effects == []
