@@ -29,6 +29,8 @@ class Done:
     """One line for a person. Empty means a count of the actions."""
     requeue_after: timedelta | None = None
     """Run again after this long, even if nothing changes."""
+    converged: bool = False
+    """A run that saw this one's writes would have nothing to do, so they need not cause one."""
 
 
 class Controller(ABC, Generic[S]):

@@ -9,6 +9,9 @@ RESPONSE_BYTES = 64 << 20
 BATCH_BYTES = 1 << 20
 """A streamed message is sent once it is this large; also the largest object a dispatch carries."""
 
+STREAM_ANSWER_BYTES = 256 << 10
+"""A larger answer would hold up the other keys on a dispatch stream, so it gets a call of its own."""
+
 KEY_LENGTH = 640
 """Room for the longest namespace, kind, group and name."""
 

@@ -13,7 +13,7 @@ from oarlock.cluster.events import EventRecorder
 from oarlock.cluster.gateway_client import GatewayClient
 from oarlock.cluster.mirror import Mirror
 from oarlock.cluster.pauses import PauseConfigMap, read_scopes
-from oarlock.cluster.readers import CachedReader, LiveReader
+from oarlock.cluster.readers import CachedReader, GatewayCache, LiveReader
 from oarlock.cluster.write_sender import Origin, WriteSender
 from oarlock.cluster.writer import LiveWriter
 from oarlock.compat.members import renamed_attribute
@@ -88,6 +88,7 @@ class Service:
         ignore_pause: bool = False,
         check_pause_now: bool = True,
         read_object: bool = True,
+        cache: GatewayCache | None = None,
     ) -> Context:
         """A context for a key, dry if the service observes or the key is paused.
 
@@ -95,8 +96,11 @@ class Service:
         `ignore_pause` is for undoing what must not outlive the service.
         Without `check_pause_now`, the key's object is left unread until it is asked for, or until
         the first write.
+        `dispatch` and `cache` are for the runtime: what a gateway sent, and how to read from it.
         """
-        arguments = self.context_arguments(key, caller=caller, dry_run=dry_run, dispatch=dispatch)
+        arguments = self.context_arguments(
+            key, caller=caller, dry_run=dry_run, dispatch=dispatch, cache=cache
+        )
         if ignore_pause:
             return Context(**arguments, ignore_pause=True)
         if not read_object:
@@ -114,7 +118,13 @@ class Service:
         return ctx
 
     def context_arguments(
-        self, key: Key, *, caller: str, dry_run: bool = False, dispatch: Dispatch | None = None
+        self,
+        key: Key,
+        *,
+        caller: str,
+        dry_run: bool = False,
+        dispatch: Dispatch | None = None,
+        cache: GatewayCache | None = None,
     ) -> dict[str, Any]:
         """What this service makes a Context from, before any pause is looked for."""
         run_id = dispatch.run_id if dispatch else ""
@@ -131,7 +141,7 @@ class Service:
         sent_object = dispatch.object if dispatch else ""
         return {
             "key": key,
-            "reader": CachedReader(self.gateways, live, key, run_id) if run_id else live,
+            "reader": CachedReader(cache or self.gateways, live, key, run_id) if run_id else live,
             "writer": writer,
             "clock": self.clock,
             "dry_run": dry_run,

@@ -28,7 +28,7 @@ _GATHER_SECONDS = 0.01
 _FEED_SILENCE_SECONDS = 25.0
 """A quiet feed sends a bookmark every 10 s."""
 
-_decode_object = msgspec.json.Decoder(dict).decode
+decode_object = msgspec.json.Decoder(dict).decode
 
 
 class GatewayUnavailable(OarlockError):
@@ -47,6 +47,11 @@ _ERRORS = {
 }
 
 
+def error_of(answer: pb.Answer) -> OarlockError:
+    """For an answer that is not OK."""
+    return _ERRORS.get(answer.state, Retry)(answer.message)
+
+
 @dataclass
 class _Question:
     query: pb.Query
@@ -57,11 +62,11 @@ class _Question:
         if self.answer.done():
             return
         if part.state == pb.ANSWER_STATE_OK:
-            self.objects += map(_decode_object, part.objects)
+            self.objects += map(decode_object, part.objects)
             if not part.more:
                 self.answer.set_result(self.objects)
         else:
-            self.answer.set_exception(_ERRORS.get(part.state, Retry)(part.message))
+            self.answer.set_exception(error_of(part))
 
 
 class GatewayClient:

@@ -1,11 +1,18 @@
 """The two readers of a running service: the API server, and a gateway's cache."""
 
-from oarlock.cluster.gateway_client import GatewayClient
+from typing import Protocol
+
 from oarlock.errors import NotServed
 from oarlock.fields import project
 from oarlock.keys import SECRET, Key, Kind, Object
 from oarlock.kube import Kube
 from oarlock.queries import Query
+
+
+class GatewayCache(Protocol):
+    """A way to the cache of the gateway that began a run."""
+
+    async def read(self, query: Query, run_id: str) -> list[Object]: ...
 
 
 class LiveReader:
@@ -36,8 +43,8 @@ class CachedReader:
 
     cached = True
 
-    def __init__(self, gateways: GatewayClient, live: LiveReader, key: Key, run_id: str) -> None:
-        self._gateways = gateways
+    def __init__(self, cache: GatewayCache, live: LiveReader, key: Key, run_id: str) -> None:
+        self._cache = cache
         self._live = live
         self._key = key
         self._run_id = run_id
@@ -45,7 +52,7 @@ class CachedReader:
     async def read(self, query: Query, *, live: bool = False) -> list[Object]:
         if live or query.kind == SECRET:
             return await self._live.read(query)
-        return await self._gateways.read(query, self._run_id)
+        return await self._cache.read(query, self._run_id)
 
     async def serves(self, kind: Kind) -> bool:
         # Any read will do. It also wakes the key when the kind comes or goes.

@@ -39,6 +39,10 @@ class Caller:
 
     name = "local"
 
+    async def renewed(self, authorization: str | None) -> "Caller":
+        """The caller of a long stream as it is known now, from its latest `authorization`."""
+        return self
+
     async def may(self, verb: str, controller: str, namespace: str) -> bool:
         """`inspect`, `trigger` or `dispatch` on `controllers.oarlock.dev`. Empty means all."""
         return True
@@ -92,6 +96,9 @@ class _Reviewed(Caller):
         rest = {name: user[name] for name in ("uid", "groups", "extra") if name in user}
         self._user = msgspec.json.encode({"user": self.name, **rest})
         self._audience_bound = audience_bound
+
+    async def renewed(self, authorization: str | None) -> Caller:
+        return await self._reviewer.authenticate(authorization)
 
     async def may(self, verb: str, controller: str, namespace: str) -> bool:
         return await self._may(verb, "oarlock.dev", "controllers", namespace, controller)

@@ -71,9 +71,14 @@ class Peer:
     def metadata(self) -> tuple[tuple[str, str], ...]:
         """The trace context and the token, for one call."""
         headers = trace_headers()
-        if self._dialer.token:
-            headers["authorization"] = f"Bearer {self._dialer.token.read()[0].decode().strip()}"
+        if authorization := self.authorization():
+            headers["authorization"] = authorization
         return tuple(headers.items())
+
+    def authorization(self) -> str:
+        """The header that bears the current token; empty if there is none."""
+        token = self._dialer.token
+        return f"Bearer {token.read()[0].decode().strip()}" if token else ""
 
     async def close(self, grace: float | None = None) -> None:
         if self._channel:

@@ -28,6 +28,9 @@ class Api:
 
     A method raises InvalidInput for INVALID_ARGUMENT, or RpcError for a code of its choice. Any
     other OarlockError is UNAVAILABLE.
+
+    A method that streams both ways gets the call, to read and write, and an event that is set when
+    the server begins to shut down.
     """
 
     descriptor: ServiceDescriptor
@@ -70,10 +73,14 @@ async def abort(call: Call, error: Exception) -> NoReturn:
 class Handlers:
     def __init__(self, reviewer: Reviewer | None, controller: str) -> None:
         """`controller` is this process's, for requests that name none."""
-        self.draining = False
+        self._stopping = asyncio.Event()
         self._reviewer = reviewer
         self._controller = controller
         self._streams: set[asyncio.Timeout] = set()
+
+    @property
+    def draining(self) -> bool:
+        return self._stopping.is_set()
 
     def of(self, api: Api) -> dict[str, "grpc.RpcMethodHandler[Any, Any]"]:
         return {
@@ -83,7 +90,7 @@ class Handlers:
 
     def drain(self) -> None:
         """Refuse new calls, and end streams, which would otherwise outlast any grace period."""
-        self.draining = True
+        self._stopping.set()
         for stream in self._streams:
             stream.reschedule(0)
 
@@ -92,6 +99,8 @@ class Handlers:
         verb = "inspect" if level == descriptor_pb2.MethodOptions.NO_SIDE_EFFECTS else "trigger"
         parse = message_factory.GetMessageClass(method.input_type).FromString
         serialize = message_factory.GetMessageClass(method.output_type).SerializeToString
+        if method.client_streaming:
+            return grpc.stream_stream_rpc_method_handler(self._duplex(verb, run), parse, serialize)
         if method.server_streaming:
             return grpc.unary_stream_rpc_method_handler(self._stream(verb, run), parse, serialize)
         return grpc.unary_unary_rpc_method_handler(self._unary(verb, run), parse, serialize)
@@ -122,13 +131,25 @@ class Handlers:
             except grpc.aio.BaseError:  # the caller has gone
                 pass
             except Exception as error:
-                await abort(call, _stopping() if until_drain.expired() else error)
+                await abort(call, shutting_down() if until_drain.expired() else error)
+
+        return handle
+
+    def _duplex(self, verb: str, run: Callable[[Call, asyncio.Event], Awaitable[None]]) -> Any:
+        async def handle(_: object, call: Call) -> None:
+            try:
+                await self._admit(verb, None, call)
+                await run(call, self._stopping)
+            except grpc.aio.BaseError:  # the caller has gone
+                pass
+            except Exception as error:
+                await abort(call, error)
 
         return handle
 
     async def _admit(self, verb: str, request: Any, call: Call) -> None:
         if self.draining:
-            raise _stopping()
+            raise shutting_down()
         if self._reviewer:
             caller = await self._reviewer.authenticate(authorization(call.invocation_metadata()))
             CALLER.set(caller)
@@ -141,7 +162,7 @@ def authorization(metadata: Any) -> str | None:
     return next((value for name, value in metadata or () if name == "authorization"), None)
 
 
-def _stopping() -> RpcError:
+def shutting_down() -> RpcError:
     return RpcError(grpc.StatusCode.UNAVAILABLE, "the server is shutting down")
 
 

@@ -6,10 +6,12 @@ from collections.abc import Awaitable
 from typing import Any, TypeVar
 
 import grpc
+from opentelemetry.context import Context as TraceContext
 from opentelemetry.trace import SpanKind, StatusCode
 from prometheus_client import Counter
 
 from oarlock import times
+from oarlock.cluster.readers import GatewayCache
 from oarlock.context import Context
 from oarlock.controller import Controller, Done
 from oarlock.errors import InvalidInput, OarlockError, Retry, Terminal, describe, one_line
@@ -61,18 +63,18 @@ class ControllerServicer:
             await caller.require_gateway(self._controller.name)
         else:
             await caller.require_key(key)
-        with tracer.start_as_current_span(
-            "reconcile",
-            context=parent_from(call.invocation_metadata()),
-            kind=SpanKind.SERVER,
-            attributes={"oarlock.controller": self._controller.name, "oarlock.key": str(key)},
-        ) as span:
-            response = await self._reconcile(key, request.dry_run, dispatch)
-            if response.outcome != pb.OUTCOME_DONE:
-                span.set_status(StatusCode.ERROR, response.summary)
+        parent = parent_from(call.invocation_metadata())
+        response = await self._traced(key, request.dry_run, parent, dispatch)
         if not dispatch:
             await caller.hide_unreadable(response)
         return response
+
+    async def reconcile_from_stream(
+        self, request: pb.ReconcileRequest, parent: TraceContext, cache: GatewayCache
+    ) -> pb.ReconcileResponse:
+        await current_caller().require_gateway(self._controller.name)
+        key = self._parse(request.key)
+        return await self._traced(key, request.dry_run, parent, request.dispatch, cache)
 
     async def Status(self, request: pb.StatusRequest, call: Call) -> pb.StatusResponse:
         service, caller = self._service, current_caller()
@@ -123,6 +125,7 @@ class ControllerServicer:
             field_managers=controller.field_managers,
             concurrency=settings.concurrency,
             retry_limit=controller.retry_limit,
+            dispatch_stream=True,
             settings_digest=hashlib.sha256(in_force.encode()).hexdigest()[:16],
         )
         response.timeout.FromTimedelta(settings.reconcile_timeout)
@@ -144,14 +147,26 @@ class ControllerServicer:
             raise InvalidInput(f"{self._controller.name} has no {key.kind} keys, only {known}")
         return key._replace(kind=next((kind for kind in kinds if kind == key.kind), key.kind))
 
-    async def _open(self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None) -> Context:
-        ctx = await self._context(key, dry_run, dispatch)
+    async def _open(
+        self,
+        key: Key,
+        dry_run: bool,
+        dispatch: pb.Dispatch | None = None,
+        cache: GatewayCache | None = None,
+    ) -> Context:
+        ctx = await self._context(key, dry_run, dispatch, cache)
         root = None if dispatch else pointing_root(self._controller.roots, key.kind)
         if root and (pointer := await ctx.object()) and (target := root.key_of(pointer)):
-            return await self._context(target, dry_run, None)
+            return await self._context(target, dry_run)
         return ctx
 
-    async def _context(self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None) -> Context:
+    async def _context(
+        self,
+        key: Key,
+        dry_run: bool,
+        dispatch: pb.Dispatch | None = None,
+        cache: GatewayCache | None = None,
+    ) -> Context:
         return await self._service.context(
             key,
             caller="gateway" if dispatch else "",
@@ -159,6 +174,7 @@ class ControllerServicer:
             dispatch=dispatch,
             # A key from a reference can name any kind, Secret included.
             check_pause_now=self._declares(key.kind),
+            cache=cache,
             read_object=self._controller.may_read(key.kind),
         )
 
@@ -170,13 +186,30 @@ class ControllerServicer:
             or any(use.kind == kind for use in controller.reads)
         )
 
+    async def _traced(
+        self,
+        key: Key,
+        dry_run: bool,
+        parent: TraceContext,
+        dispatch: pb.Dispatch | None,
+        cache: GatewayCache | None = None,
+    ) -> pb.ReconcileResponse:
+        attributes = {"oarlock.controller": self._controller.name, "oarlock.key": str(key)}
+        with tracer.start_as_current_span(
+            "reconcile", context=parent, kind=SpanKind.SERVER, attributes=attributes
+        ) as span:
+            response = await self._reconcile(key, dry_run, dispatch, cache)
+            if response.outcome != pb.OUTCOME_DONE:
+                span.set_status(StatusCode.ERROR, response.summary)
+        return response
+
     async def _reconcile(
-        self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None
+        self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None, cache: GatewayCache | None
     ) -> pb.ReconcileResponse:
         response = pb.ReconcileResponse(key=str(key), trace_id=trace_id(), dry_run=dry_run)
         ctx = None
         try:
-            ctx = await self._in_time(self._open(key, dry_run, dispatch))
+            ctx = await self._in_time(self._open(key, dry_run, dispatch, cache))
             done = await self._in_time(self._controller.reconcile(ctx)) or Done()
         except Exception as error:
             terminal = isinstance(error, Terminal)
@@ -186,6 +219,7 @@ class ControllerServicer:
         else:
             response.outcome = pb.OUTCOME_DONE
             response.summary = one_line(done.summary or ctx.summary())
+            response.converged = done.converged
             if done.requeue_after is not None:
                 response.requeue_after.FromTimedelta(done.requeue_after)
         if ctx:
@@ -203,7 +237,7 @@ class ControllerServicer:
 
     async def _explain(self, key: Key) -> str:
         try:
-            ctx = await self._in_time(self._open(key, True, None))
+            ctx = await self._in_time(self._open(key, dry_run=True))
             text = await self._in_time(self._controller.explain(ctx))
         except OarlockError as error:
             return describe(error)

@@ -14,12 +14,13 @@ from oarlock.host.logs import log
 from oarlock.kube import Kube
 from oarlock.rpc.handlers import Api
 from oarlock.rpc.server import Server
+from oarlock.runtime.dispatch_stream import DispatchServicer
 from oarlock.runtime.process import run_process
 from oarlock.runtime.servicer import ControllerServicer
 from oarlock.runtime.webhook_server import serving_webhooks
 from oarlock.service import Service
 from oarlock.settings import ServiceSettings
-from oarlock.v1 import controller_pb2
+from oarlock.v1 import controller_pb2, dispatch_pb2
 
 ENTRY_POINTS = "oarlock.controllers"
 
@@ -81,7 +82,11 @@ async def run_service(
             )
         api = ControllerServicer(controller)
         contract = Api(controller_pb2.DESCRIPTOR.services_by_name["ControllerService"], api)
-        async with server.serving([contract, *controller.apis()], api.not_ready):
+        streams = Api(
+            dispatch_pb2.DESCRIPTOR.services_by_name["DispatchService"],
+            DispatchServicer(api, service),
+        )
+        async with server.serving([contract, streams, *controller.apis()], api.not_ready):
             log.info("serving", controller=name, observing=service.observing_reason)
             await stopping.wait()
 

@@ -135,6 +135,7 @@ class ReconcileResponse(_message.Message):
     DRY_RUN_REASON_FIELD_NUMBER: _builtins.int
     KEY_FIELD_NUMBER: _builtins.int
     PAUSED_FIELD_NUMBER: _builtins.int
+    CONVERGED_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """How it ended."""
     changed: _builtins.bool
@@ -146,11 +147,17 @@ class ReconcileResponse(_message.Message):
     dry_run: _builtins.bool
     """The actions were not taken."""
     dry_run_reason: _builtins.str
-    """Why a reconcile that was asked for real ran dry: observe-only, a pause, or a rival."""
+    """Why a reconcile that was asked for real ran dry: observe-only, a pause, or a conflicting
+    controller.
+    """
     key: _builtins.str
     """The key in full."""
     paused: _builtins.str
     """Why the key is paused, where that is the reason."""
+    converged: _builtins.bool
+    """With OUTCOME_DONE: once the actions have taken effect there is nothing left to do, so their own
+    watch events need not run the key again. Any other change still does.
+    """
     @_builtins.property
     def actions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Action]:
         """The writes, in order. After a failure, those that succeeded before it. Writes to kinds that
@@ -174,10 +181,11 @@ class ReconcileResponse(_message.Message):
         dry_run_reason: _builtins.str = ...,
         key: _builtins.str = ...,
         paused: _builtins.str = ...,
+        converged: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["requeue_after", b"requeue_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "changed", b"changed", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "paused", b"paused", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "changed", b"changed", "converged", b"converged", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "paused", b"paused", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -444,6 +452,7 @@ class DescribeResponse(_message.Message):
     RETRY_LIMIT_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     SETTINGS_DIGEST_FIELD_NUMBER: _builtins.int
+    DISPATCH_STREAM_FIELD_NUMBER: _builtins.int
     protocol_version: _builtins.int
     """The version of this contract: 1. A gateway names any other in Overview and sends it no work."""
     name: _builtins.str
@@ -458,6 +467,8 @@ class DescribeResponse(_message.Message):
     """Retries after which a key rests, visibly failing, until its next change. 0 means no limit."""
     settings_digest: _builtins.str
     """Changes when the settings do, so that a restart with new settings queues every key."""
+    dispatch_stream: _builtins.bool
+    """The replica also serves `DispatchService`, which a gateway then uses in place of `Reconcile`."""
     @_builtins.property
     def roots(self) -> _containers.RepeatedCompositeFieldContainer[Global___Root]:
         """Where keys come from. Every key with work to do must follow from a root."""
@@ -493,10 +504,11 @@ class DescribeResponse(_message.Message):
         retry_limit: _builtins.int = ...,
         timeout: _duration_pb2.Duration | None = ...,
         settings_digest: _builtins.str = ...,
+        dispatch_stream: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["resync_period", b"resync_period", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrency", b"concurrency", "field_managers", b"field_managers", "main_kind", b"main_kind", "name", b"name", "protocol_version", b"protocol_version", "reads", b"reads", "resync_period", b"resync_period", "retry_limit", b"retry_limit", "roots", b"roots", "settings_digest", b"settings_digest", "timeout", b"timeout", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrency", b"concurrency", "dispatch_stream", b"dispatch_stream", "field_managers", b"field_managers", "main_kind", b"main_kind", "name", b"name", "protocol_version", b"protocol_version", "reads", b"reads", "resync_period", b"resync_period", "retry_limit", b"retry_limit", "roots", b"roots", "settings_digest", b"settings_digest", "timeout", b"timeout", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
