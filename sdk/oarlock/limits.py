@@ -10,7 +10,10 @@ BATCH_BYTES = 1 << 20
 """A streamed message is sent once it is this large; also the largest object a dispatch carries."""
 
 STREAM_ANSWER_BYTES = 256 << 10
-"""A larger answer would hold up the other keys on a dispatch stream, so it gets a call of its own."""
+"""A larger answer would hold up the other keys on a dispatch stream, so it gets its own call."""
+
+READS_AHEAD = 8
+"""Queries whose answers go with a key, within `STREAM_ANSWER_BYTES` for them all."""
 
 KEY_LENGTH = 640
 """Room for the longest namespace, kind, group and name."""

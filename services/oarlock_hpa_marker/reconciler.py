@@ -95,7 +95,7 @@ class TargetReconciler:
             raise Retry(_report_unmarked(ctx, autoscalers, error.message)) from None
         if not ctx.dry_run:
             self._write_limit.record(uid, "set", ctx.now)
-        return Done()
+        return Done(converged=True)
 
     async def _release(self, ctx: Context, key: Key, target: Object) -> Done:
         if ctx.cached and label.how_to_release(target, self._label_key) is not Release.LEAVE:

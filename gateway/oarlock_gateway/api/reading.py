@@ -6,19 +6,14 @@ from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 
 from oarlock import limits
 from oarlock.errors import InvalidInput, describe
-from oarlock.keys import Key
-from oarlock.kube import Unreadable
 from oarlock.queries import Query
 from oarlock.rpc.access import Caller
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway.api.batching import TimeSlice, batches
-from oarlock_gateway.cache.cache import LOAD_SECONDS, Cache, CacheReadError, require_synced
-from oarlock_gateway.cache.entry import Entry
-from oarlock_gateway.cache.shared_watch import SharedWatch, WatchOptions
+from oarlock_gateway.cache import reads
+from oarlock_gateway.cache.cache import LOAD_SECONDS, Cache, CacheReadError
+from oarlock_gateway.cache.shared_watch import SharedWatch
 from oarlock_gateway.dispatch.calls.open_runs import OpenRun, OpenRuns
-
-_METADATA_FIELDS = ("metadata", "kind", "apiVersion")
-"""All that a metadata-only watch has of an object."""
 
 
 async def read(
@@ -73,17 +68,19 @@ class _PendingQuery:
             message = f"{caller.name} may not {verb} {query.kind}"
             raise CacheReadError(pb.ANSWER_STATE_FORBIDDEN, message)
         declared = run.watch_options.get(query.kind) if run else None
-        options = WatchOptions(_needs_whole_objects(query, declared))
-        return cache.watch(query.kind, options, query.namespace)
+        watch = reads.watch_for(cache, query, declared)
+        if run and run.grants:
+            served = watch.synced
+            everywhere = await caller.may("inspect", "", "") and await may(query.kind, "")
+            run.grants.add(query, everywhere=everywhere, served=served)
+        return watch
 
     def answer(self, watch: SharedWatch) -> Iterator[pb.Answer]:
         # Tracking and looking happen in one step, so no change can fall between them.
         try:
             if run := self._open_run():
                 run.track(self._query)
-            require_synced(watch)
-            entries = watch.store.find(self._query)
-            _require_readable(watch, entries)
+            entries = reads.find(watch, self._query)
         except CacheReadError as error:
             yield _refusal(self._index, error)
             return
@@ -108,26 +105,9 @@ class _PendingQuery:
         return run
 
 
-def _needs_whole_objects(query: Query, declared: WatchOptions | None) -> bool:
-    """A query that names no fields gets what its controller declared, or else everything."""
-    if not query.fields and (not declared or declared.whole_objects):
-        return True
-    named = [*query.fields, query.where[0]] if query.where else query.fields
-    return any(path[0] not in _METADATA_FIELDS for path in named)
-
-
 def _answers(queries: Iterable[_PendingQuery], watch: SharedWatch) -> Iterator[pb.Answer]:
     for query in queries:
         yield from query.answer(watch)
-
-
-def _require_readable(watch: SharedWatch, entries: Iterable[Entry]) -> None:
-    if not watch.store.unreadable:
-        return
-    for entry in entries:
-        if entry.unreadable:
-            error = Unreadable.of(Key(entry.namespace, watch.kind, entry.name), entry.unreadable)
-            raise CacheReadError(pb.ANSWER_STATE_UNREADABLE, str(error))
 
 
 async def _loaded(watch: SharedWatch) -> SharedWatch:

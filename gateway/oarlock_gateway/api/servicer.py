@@ -42,7 +42,7 @@ class GatewayServicer:
         dispatcher, key = await self._resolve_key(request.controller, request.key)
         reason = one_line(request.reason, 200) or f"enqueued by {current_caller().name}"
         cause = Cause(Source.REQUEST, reason, parent=parent_from(call.invocation_metadata()))
-        dispatcher.enqueue(key, cause, request.after.ToNanoseconds() / 1e9)
+        dispatcher.enqueue(key, cause, max(0, request.after.ToNanoseconds() / 1e9))
         return pb.EnqueueResponse()
 
     async def Inspect(self, request: pb.InspectRequest, call: Call) -> pb.InspectResponse:

@@ -25,6 +25,8 @@ from oarlock_gateway.settings import GatewaySettings
 class Waker(Protocol):
     def wake(self, key: Key, cause: Cause) -> None: ...
 
+    def wake_for(self, key: Key, change: Change) -> None: ...
+
 
 class Dependent(NamedTuple):
     """One controller's key, whose last reconcile read something."""
@@ -212,7 +214,7 @@ class SharedWatch:
         for listener in self.listeners:
             listener(change)
         for dependent in self.dependencies.affected_by(change):
-            dependent.owner.wake(dependent.key, change.cause)
+            dependent.owner.wake_for(dependent.key, change)
 
 
 def _mark_unreadable(entry: Entry, cause: str) -> None:

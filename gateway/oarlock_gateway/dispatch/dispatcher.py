@@ -37,7 +37,12 @@ class Dispatcher:
         self.scheduler = Scheduler(name, self.queue, shared.cache, shared.settings, metrics)
         self._registration = Registration(shared.cache, self.scheduler)
         self._client = ReconcileClient(
-            name, self.scheduler.root_keys, shared.pauses, shared.open_runs, shared.write_authors
+            name,
+            shared.cache,
+            self.scheduler.root_keys,
+            shared.pauses,
+            shared.open_runs,
+            shared.write_authors,
         )
         self.runner = Runner(name, self.scheduler, self._client, shared.write_barrier, metrics)
         self._loop = asyncio.get_running_loop()
@@ -102,7 +107,9 @@ class Dispatcher:
             replica, description = self._require_replica(key)
             token = otel.attach(cause.trace_context())
             try:
-                return await self._client.reconcile(replica, description, key, cause, track=None)
+                return await self._client.reconcile(
+                    replica, description, key, cause, dependencies=None
+                )
             finally:
                 otel.detach(token)
 

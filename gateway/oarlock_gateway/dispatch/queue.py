@@ -66,9 +66,12 @@ class WorkQueue:
     def add(
         self, key: Key, cause: Cause, delay: float = 0, low_priority: bool | None = None
     ) -> None:
-        """Of several adds, the earliest time, the highest priority and the highest source win."""
+        """Of several adds, the earliest time, the highest priority and the highest source win.
+
+        A negative delay says how long the key has been due.
+        """
         low = cause.source is Source.RESYNC if low_priority is None else low_priority
-        job = Job(key, cause, low, self._loop.time() + max(0, delay))
+        job = Job(key, cause, low, self._loop.time() + delay)
         if delay <= 0 or key in self._due:
             self._make_due(job)
             return

@@ -1,7 +1,6 @@
 """One run of a key, from leaving the queue until the cache has seen its writes."""
 
 import asyncio
-import functools
 import time
 from collections.abc import Callable
 
@@ -11,13 +10,13 @@ from oarlock import limits
 from oarlock.errors import describe
 from oarlock.host.logs import log
 from oarlock.host.tracing import tracer
-from oarlock.queries import Query
 from oarlock.v1 import controller_pb2 as pb
 from oarlock.v1.gateway_pb2 import Run
 from oarlock_gateway.causes import Source
 from oarlock_gateway.dispatch.calls.client import ReconcileClient, ReplicaFailed
 from oarlock_gateway.dispatch.calls.replicas import Replica
 from oarlock_gateway.dispatch.calls.writes import WriteBarrier
+from oarlock_gateway.dispatch.keys.dependencies import RunDependencies
 from oarlock_gateway.dispatch.keys.history import History
 from oarlock_gateway.dispatch.metrics import DispatchMetrics
 from oarlock_gateway.dispatch.queue import Job
@@ -66,6 +65,19 @@ class Runner:
 
     async def run(self, job: Job, slot: Slot, triggers: list[Trigger]) -> None:
         """Call it in a task of its own, which it attaches to the trace of the job's cause."""
+        self._scheduler.hold_changes(job.key)
+        response = None
+        try:
+            if response := await self._reconcile(job, slot, triggers):
+                await self._write_barrier.wait(response)
+                answer_triggers(triggers, response)
+        finally:
+            self._scheduler.release_changes(job.key, response)
+
+    async def _reconcile(
+        self, job: Job, slot: Slot, triggers: list[Trigger]
+    ) -> pb.ReconcileResponse | None:
+        """Returns None if the replica failed."""
         key, state = job.key, self._key_states.get_or_create(job.key)
         started = state.last_start = self._loop.time()
         waited = max(0, started - job.due_at)
@@ -73,16 +85,15 @@ class Runner:
         otel.attach(job.cause.trace_context())
         self._report_wait(job, waited)
 
-        read: set[Query] = set()
-        track = functools.partial(self._key_states.track, key, read)
+        dependencies = RunDependencies(self._key_states, key)
         try:
             response = await self._client.reconcile(
-                slot.replica, slot.description, key, job.cause, track
+                slot.replica, slot.description, key, job.cause, dependencies
             )
         except ReplicaFailed as error:
             fail_triggers(triggers, f"the controller {self._controller} failed: {describe(error)}")
             self._scheduler.after_replica_failure(job)
-            return
+            return None
         except Exception as error:
             log.error("dispatch crashed", controller=self._controller, key=str(key), exc_info=error)
             response = pb.ReconcileResponse(outcome=pb.OUTCOME_RETRY, summary=describe(error))
@@ -94,10 +105,9 @@ class Runner:
             response.outcome != pb.OUTCOME_RETRY
             or len(state.dependencies) > limits.DEPENDENCIES_PER_KEY
         ):
-            self._key_states.keep_only(key, read)
+            self._key_states.keep_only(key, dependencies.read)
         self._scheduler.after_response(job, state, response)
-        await self._write_barrier.wait(response)
-        answer_triggers(triggers, response)
+        return response
 
     def _report_wait(self, job: Job, seconds: float) -> None:
         self._metrics.waits.observe(seconds)

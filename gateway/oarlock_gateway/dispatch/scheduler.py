@@ -9,8 +9,10 @@ from oarlock.keys import Key
 from oarlock.util.backoff import doubled
 from oarlock.v1 import controller_pb2 as pb
 from oarlock_gateway.cache.cache import Cache
+from oarlock_gateway.cache.change import Change
 from oarlock_gateway.causes import Cause, Source
 from oarlock_gateway.dispatch.keys.breaker import Breaker
+from oarlock_gateway.dispatch.keys.echoes import HELD_CHANGES, is_echo
 from oarlock_gateway.dispatch.keys.roots import RootKeys
 from oarlock_gateway.dispatch.keys.states import KeyState, KeyStates
 from oarlock_gateway.dispatch.metrics import DispatchMetrics
@@ -33,7 +35,7 @@ class Scheduler:
         settings: GatewaySettings,
         metrics: DispatchMetrics,
     ) -> None:
-        self.root_keys = RootKeys(cache, self.wake)
+        self.root_keys = RootKeys(cache, self.wake_for)
         self.key_states = KeyStates(cache, self)
         self.leading = False
         """A standby queues nothing."""
@@ -45,6 +47,8 @@ class Scheduler:
         self._breaker_burst = settings.breaker_burst
         self._breaker_interval = settings.breaker_interval.total_seconds()
         self._loop = asyncio.get_running_loop()
+        self._held: dict[Key, dict[Change, float]] = {}
+        """For each running key, the changes that have come since it began, and when."""
 
     def wake(self, key: Key, cause: Cause, delay: float = 0) -> None:
         """Queue a key. After an event it waits out its minimum interval, or its breaker's."""
@@ -57,9 +61,27 @@ class Scheduler:
             if state.throttled:
                 interval = max(interval, self._breaker_interval)
             if interval and state.last_start is not None:
-                delay = state.last_start + interval - self._loop.time()
+                delay = max(delay, state.last_start + interval - self._loop.time())
         self._metrics.adds.inc()
         self._queue.add(key, cause, delay)
+
+    def wake_for(self, key: Key, change: Change) -> None:
+        """A change to a running key's inputs waits for its result, since it may be an echo."""
+        held = self._held.get(key)
+        if held is None or len(held) >= HELD_CHANGES:
+            self.wake(key, change.cause)
+        else:
+            held.setdefault(change, self._loop.time())
+
+    def hold_changes(self, key: Key) -> None:
+        self._held[key] = {}
+
+    def release_changes(self, key: Key, response: pb.ReconcileResponse | None) -> None:
+        """Wake the key for the changes that were held, but for the echoes of a converged run."""
+        own = response.actions if response and _has_converged(response) else ()
+        for change, arrived in self._held.pop(key).items():
+            if not is_echo(change, own, f"oarlock-{self._controller}"):
+                self.wake(key, change.cause, arrived - self._loop.time())
 
     def wake_all(self, cause: Cause, namespace: str = "") -> None:
         # Remembered keys too: one that has lost its root is forgotten only after a last run.
@@ -120,3 +142,7 @@ class Scheduler:
             log.warning(
                 "hot loop", controller=self._controller, key=str(job.key), why=state.throttled
             )
+
+
+def _has_converged(response: pb.ReconcileResponse) -> bool:
+    return response.converged and response.outcome == pb.OUTCOME_DONE and not response.dry_run

@@ -63,19 +63,22 @@ class RunReads:
         self.used: list[int] = []
         """The positions of the answers that it took."""
         self._stream = stream
-        self._ahead = {
-            Query.from_proto(sent.query): (position, sent.answer)
-            for position, sent in enumerate(ahead)
-        }
+        self._ahead = dict(enumerate(ahead))
 
     async def read(self, query: Query, run_id: str) -> list[Object]:
-        if sent := self._ahead.pop(query, None):
-            position, answer = sent
-            self.used.append(position)
-            return _objects(answer)
+        message = query.to_proto()
+        for position, sent in self._ahead.items():
+            if sent.query == message:
+                del self._ahead[position]
+                self.used.append(position)
+                return _objects(sent.answer)
         found = await self._stream.read(query, run_id)
         # What came ahead is older than this, and a run must never see a kind go back in time.
-        self._ahead = {each: sent for each, sent in self._ahead.items() if each.kind != query.kind}
+        self._ahead = {
+            position: sent
+            for position, sent in self._ahead.items()
+            if sent.query.kind != message.kind
+        }
         return found
 
     def close(self) -> None:

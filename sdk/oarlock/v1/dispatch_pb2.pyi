@@ -46,7 +46,7 @@ class StreamRequest(_message.Message):
     @_builtins.property
     def redirected_reads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The ids of reads to repeat with `GatewayService/Read`: the answer is large, the kind is still
-        loading, or the gateway does not know the replica's identity, which it learns from such a call.
+        loading, or the gateway has not lately seen that the replica may read it, which such a call shows.
         """
 
     @_builtins.property

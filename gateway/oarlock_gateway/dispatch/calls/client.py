@@ -1,26 +1,30 @@
-"""One Reconcile call to one replica."""
-
-from collections.abc import Callable
+"""One reconcile on one replica, by its stream if it has one and else by a call."""
 
 import grpc
 from opentelemetry.trace import SpanKind, StatusCode
 
 from oarlock import limits
-from oarlock.errors import OarlockError, one_line
-from oarlock.host.tracing import trace_id, tracer
+from oarlock.errors import OarlockError, describe, one_line
+from oarlock.host.tracing import trace_headers, trace_id, tracer
 from oarlock.keys import Key
-from oarlock.queries import Query
-from oarlock.rpc.channels import rpc_message
+from oarlock.rpc.channels import Peer, rpc_message
+from oarlock.rpc.handlers import RpcError
 from oarlock.v1 import controller_pb2 as pb
 from oarlock.v1.controller_pb2_grpc import ControllerServiceStub
+from oarlock.v1.dispatch_pb2 import StreamRun
+from oarlock_gateway.cache.cache import Cache
 from oarlock_gateway.causes import Cause
 from oarlock_gateway.dispatch import metrics
 from oarlock_gateway.dispatch.calls.description import Description
 from oarlock_gateway.dispatch.calls.open_runs import OpenRun, OpenRuns
 from oarlock_gateway.dispatch.calls.replicas import Replica
 from oarlock_gateway.dispatch.calls.writes import WriteAuthors
+from oarlock_gateway.dispatch.keys.dependencies import RunDependencies
 from oarlock_gateway.dispatch.keys.pauses import Pauses
 from oarlock_gateway.dispatch.keys.roots import RootKeys
+from oarlock_gateway.dispatch.streams.guesses import QueryGuesses
+from oarlock_gateway.dispatch.streams.reads import StreamReads
+from oarlock_gateway.dispatch.streams.stream import DispatchStream
 
 _DEADLINE_MARGIN_SECONDS = 2.0
 """Lets a service report its own timeout, with the actions it had taken."""
@@ -42,12 +46,15 @@ class ReconcileClient:
     def __init__(
         self,
         controller: str,
+        cache: Cache,
         root_keys: RootKeys,
         pauses: Pauses,
         open_runs: OpenRuns,
         authors: WriteAuthors,
     ) -> None:
         self._controller = controller
+        self._cache = cache
+        self._guesses = QueryGuesses()
         self._root_keys = root_keys
         self._pauses = pauses
         self._open_runs = open_runs
@@ -59,18 +66,20 @@ class ReconcileClient:
         description: Description,
         key: Key,
         cause: Cause,
-        track: Callable[[Query], None] | None,
+        dependencies: RunDependencies | None,
     ) -> pb.ReconcileResponse:
         """Call the replica under the current span. Raises ReplicaFailed.
 
-        track: gets each query that the run makes. Without it, the call is a preview.
+        dependencies: gets each query that the run makes. Without it, the call is a preview.
         """
         attributes = {
             "oarlock.controller": self._controller,
             "oarlock.key": str(key),
             "server.address": replica.peer.address,
         }
-        run = OpenRun(description.watch_options, track or (lambda query: None))
+        stream = replica.stream() if dependencies and description.message.dispatch_stream else None
+        track = dependencies.track if dependencies else lambda query: None
+        run = OpenRun(description.watch_options, track, stream.grants if stream else None)
         with (
             tracer.start_as_current_span(
                 "dispatch", kind=SpanKind.CLIENT, attributes=attributes
@@ -79,9 +88,15 @@ class ReconcileClient:
         ):
             dispatch = self._dispatch_message(key, run_id, run)
             request = pb.ReconcileRequest(
-                key=str(key), dry_run=not track or bool(dispatch.paused), dispatch=dispatch
+                key=str(key), dry_run=not dependencies or bool(dispatch.paused), dispatch=dispatch
             )
-            response = await self._call(replica, request, description.timeout)
+            try:
+                if stream and dependencies:
+                    response = await self._stream(stream, description, request, dependencies)
+                else:
+                    response = await _call(replica.peer, description, request)
+            except RpcError as error:
+                response = await self._judge_failure(replica, description, error)
             _fill_in(response, request)
             if response.outcome != pb.OUTCOME_DONE:
                 span.set_status(StatusCode.ERROR, response.summary)
@@ -107,28 +122,63 @@ class ReconcileClient:
             dispatch.object = entry.json.decode()
         return dispatch
 
-    async def _call(
-        self, replica: Replica, request: pb.ReconcileRequest, timeout: float
+    async def _stream(
+        self,
+        stream: DispatchStream,
+        description: Description,
+        request: pb.ReconcileRequest,
+        dependencies: RunDependencies,
     ) -> pb.ReconcileResponse:
-        peer = replica.peer
+        key = dependencies.key
+        state = dependencies.states.get_or_create(key)
+        likely = self._guesses.guess(key) if state.likely_queries is None else state.likely_queries
+        reads = StreamReads(self._cache, description.watch_options, stream.grants, dependencies)
+        used = None
         try:
-            response: pb.ReconcileResponse = await peer.stub(ControllerServiceStub).Reconcile(
-                request, metadata=peer.metadata(), timeout=timeout + _DEADLINE_MARGIN_SECONDS
-            )
-        except grpc.aio.AioRpcError as error:
-            problem = rpc_message(error)
-            if error.code() in _REPLICA_FAILURE_CODES:
-                replica.report_down(problem)
-                raise ReplicaFailed(f"{peer.address}: {problem}") from None
-            if error.code() is grpc.StatusCode.DEADLINE_EXCEEDED:
-                await replica.probe()
-                if not replica.ready:
-                    raise ReplicaFailed(f"{peer.address}: {replica.problem}") from None
-                metrics.timeouts.labels(self._controller).inc()
-                problem = f"no result in {timeout:g} s"
-            outcome = pb.OUTCOME_TERMINAL if error.code() in _TERMINAL_CODES else pb.OUTCOME_RETRY
-            return pb.ReconcileResponse(outcome=outcome, summary=problem)
-        return response
+            run = StreamRun(request=request, reads_ahead=reads.send_ahead(likely))
+            headers = trace_headers()
+            run.traceparent = headers.get("traceparent", "")
+            run.tracestate = headers.get("tracestate", "")
+            result = await stream.run(run, reads.answer, _deadline(description))
+            used = result.used_reads_ahead
+        finally:
+            reads.settle(used)
+        state.likely_queries = tuple(reads.worth_sending_ahead)
+        self._guesses.learn(key, state.likely_queries)
+        return result.response
+
+    async def _judge_failure(
+        self, replica: Replica, description: Description, error: RpcError
+    ) -> pb.ReconcileResponse:
+        """The key's outcome after a failed call. Raises ReplicaFailed if it is not the key's."""
+        address, problem = replica.peer.address, describe(error)
+        if error.code in _REPLICA_FAILURE_CODES:
+            replica.report_down(problem)
+            raise ReplicaFailed(f"{address}: {problem}") from None
+        if error.code is grpc.StatusCode.DEADLINE_EXCEEDED:
+            await replica.probe()
+            if not replica.ready:
+                raise ReplicaFailed(f"{address}: {replica.problem}") from None
+            metrics.timeouts.labels(self._controller).inc()
+            problem = f"no result in {description.timeout:g} s"
+        outcome = pb.OUTCOME_TERMINAL if error.code in _TERMINAL_CODES else pb.OUTCOME_RETRY
+        return pb.ReconcileResponse(outcome=outcome, summary=problem)
+
+
+async def _call(
+    peer: Peer, description: Description, request: pb.ReconcileRequest
+) -> pb.ReconcileResponse:
+    try:
+        response: pb.ReconcileResponse = await peer.stub(ControllerServiceStub).Reconcile(
+            request, metadata=peer.metadata(), timeout=_deadline(description)
+        )
+    except grpc.aio.AioRpcError as error:
+        raise RpcError(error.code(), rpc_message(error)) from None
+    return response
+
+
+def _deadline(description: Description) -> float:
+    return description.timeout + _DEADLINE_MARGIN_SECONDS
 
 
 def _fill_in(response: pb.ReconcileResponse, request: pb.ReconcileRequest) -> None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from oarlock.keys import Kind
 from oarlock.queries import Query
 from oarlock_gateway.cache.shared_watch import WatchOptions
+from oarlock_gateway.dispatch.streams.grants import ReadGrants
 
 
 @dataclass(frozen=True, slots=True)
@@ -16,6 +17,8 @@ class OpenRun:
     """What its controller declared."""
     track: Callable[[Query], None]
     """Makes a query a dependency of its key. A preview's does nothing."""
+    grants: ReadGrants | None = None
+    """Those of the stream that carries it."""
 
 
 class OpenRuns:

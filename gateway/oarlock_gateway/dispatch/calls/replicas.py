@@ -15,6 +15,7 @@ from oarlock.util.backoff import Backoff
 from oarlock.v1.controller_pb2 import DescribeRequest
 from oarlock.v1.controller_pb2_grpc import ControllerServiceStub
 from oarlock_gateway.dispatch.calls.description import Description
+from oarlock_gateway.dispatch.streams.stream import DispatchStream
 
 _PROBE_SECONDS = 5.0
 _PROBE_TIMEOUT_SECONDS = 5.0
@@ -23,14 +24,18 @@ _LEAVING_SECONDS = 60.0
 
 
 class Replica:
-    def __init__(self, controller: str, peer: Peer, changed: Callable[[], None]) -> None:
+    def __init__(
+        self, controller: str, peer: Peer, tasks: Tasks, changed: Callable[[], None]
+    ) -> None:
         self.peer = peer
         self.description: Description | None = None
         self.problem = "it has not answered yet"
         self.running = 0
         self._controller = controller
         self._changed = changed
+        self._tasks = tasks
         self._probe_wanted = asyncio.Event()
+        self._stream: DispatchStream | None = None
 
     @property
     def ready(self) -> bool:
@@ -39,6 +44,17 @@ class Replica:
     @property
     def has_room(self) -> bool:
         return bool(self.description and self.running < self.description.concurrency)
+
+    def stream(self) -> DispatchStream:
+        """Opened on first use, and again after it has ended."""
+        if not self._stream or self._stream.ended:
+            self._stream = DispatchStream(self.peer, self._tasks)
+        return self._stream
+
+    async def close(self, grace: float) -> None:
+        if self._stream:
+            await self._stream.close(grace)
+        await self.peer.close(grace)
 
     def report_down(self, problem: str) -> None:
         self._update(problem, self.description)
@@ -123,10 +139,10 @@ class Replicas:
         for address in gone:
             replica, probing = self._members.pop(address)
             probing.cancel()
-            self._tasks.spawn(replica.peer.close(_LEAVING_SECONDS), "close channel")
+            self._tasks.spawn(replica.close(_LEAVING_SECONDS), "close channel")
         for address in sorted(server_names.keys() - self._members.keys()):
             peer = self._dialer.peer(address, server_names[address])
-            replica = Replica(self._controller, peer, self._readiness_changed)
+            replica = Replica(self._controller, peer, self._tasks, self._readiness_changed)
             probing = self._tasks.keep_running(replica.keep_probing, f"probe of {address}")
             self._members[address] = (replica, probing)
         if gone:

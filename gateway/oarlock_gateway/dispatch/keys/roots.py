@@ -14,7 +14,6 @@ from oarlock_gateway.cache.cache import Cache
 from oarlock_gateway.cache.change import Change, ObjectVersion
 from oarlock_gateway.cache.entry import Entry
 from oarlock_gateway.cache.shared_watch import SharedWatch
-from oarlock_gateway.causes import Cause
 
 
 class OwnObject(NamedTuple):
@@ -56,7 +55,7 @@ class _WatchedRoot:
 class RootKeys:
     """The set of those keys. It wakes a key when one of its root objects changes."""
 
-    def __init__(self, cache: Cache, wake: Callable[[Key, Cause], None]) -> None:
+    def __init__(self, cache: Cache, wake: Callable[[Key, Change], None]) -> None:
         self._cache = cache
         self._wake = wake
         self._roots: Sequence[Root] = ()
@@ -131,13 +130,13 @@ class RootKeys:
             old, new = watched.key_of(change.old), watched.key_of(change.new)
             if old == new:
                 if new and change.touches(watched.fields):
-                    self._wake(new, change.cause)
+                    self._wake(new, change)
                 continue
             if new:
                 self._object_counts[new] += 1
-                self._wake(new, change.cause)
+                self._wake(new, change)
             if old:
                 self._object_counts[old] -= 1
                 if not self._object_counts[old]:
                     del self._object_counts[old]
-                self._wake(old, change.cause)
+                self._wake(old, change)

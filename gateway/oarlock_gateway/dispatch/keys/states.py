@@ -3,18 +3,19 @@
 from collections.abc import Collection, ItemsView, Iterator
 from dataclasses import dataclass, field
 
-from oarlock import limits
 from oarlock.keys import Key
 from oarlock.queries import Query
-from oarlock.v1.gateway_pb2 import ANSWER_STATE_REFUSED
-from oarlock_gateway.cache.cache import Cache, CacheReadError
-from oarlock_gateway.cache.shared_watch import Dependent, SharedWatch, Waker
+from oarlock_gateway.cache.cache import Cache
+from oarlock_gateway.cache.dependencies import Dependencies
+from oarlock_gateway.cache.shared_watch import Dependent, Waker
 from oarlock_gateway.dispatch.keys.breaker import Breaker
 
 
 @dataclass(slots=True)
 class KeyState:
     dependencies: set[Query] = field(default_factory=set)
+    likely_queries: tuple[Query, ...] | None = None
+    """Whose answers to send ahead. None until it has run on a stream."""
     last_start: float | None = None
     """On the event loop's clock."""
     failures: int = 0
@@ -34,7 +35,7 @@ class KeyStates:
 
     def __init__(self, cache: Cache, owner: Waker) -> None:
         self._cache = cache
-        self._owner = owner
+        self.owner = owner
         self._states: dict[Key, KeyState] = {}
 
     def __len__(self) -> int:
@@ -52,29 +53,18 @@ class KeyStates:
     def get_or_create(self, key: Key) -> KeyState:
         return self._states.get(key) or self._states.setdefault(key, KeyState())
 
-    def track(self, key: Key, read: set[Query], query: Query) -> None:
-        """Add a dependency at once, so that no change can slip in before the run has ended.
-
-        `read` is what this run has read so far.
-        """
-        if query not in read and len(read) >= limits.DEPENDENCIES_PER_KEY:
-            raise CacheReadError(
-                ANSWER_STATE_REFUSED,
-                f"a key may depend on at most {limits.DEPENDENCIES_PER_KEY} queries: "
-                "read by selector, or live",
-            )
-        read.add(query)
+    def add_dependency(self, key: Key, query: Query) -> None:
         dependencies = self.get_or_create(key).dependencies
         if query not in dependencies:
             dependencies.add(query)
-            self._watch(query).dependencies.add(query, Dependent(self._owner, key))
+            self.index_of(query).add(query, Dependent(self.owner, key))
 
     def keep_only(self, key: Key, read: Collection[Query]) -> None:
         """Drop the key's other dependencies."""
         dependencies = self.get_or_create(key).dependencies
         for query in dependencies.difference(read):
             dependencies.remove(query)
-            self._watch(query).dependencies.remove(query, Dependent(self._owner, key))
+            self.index_of(query).remove(query, Dependent(self.owner, key))
 
     def forget(self, key: Key) -> None:
         self.keep_only(key, ())
@@ -84,7 +74,7 @@ class KeyStates:
         for key in list(self._states):
             self.forget(key)
 
-    def _watch(self, query: Query) -> SharedWatch:
+    def index_of(self, query: Query) -> Dependencies[Dependent]:
         watch = self._cache.existing(query.kind)
         assert watch, "a watch with dependencies is never retired"
-        return watch
+        return watch.dependencies

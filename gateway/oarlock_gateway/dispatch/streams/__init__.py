@@ -1,0 +1,1 @@
+"""Dispatching over one open stream to a replica, and answering its reads there."""
