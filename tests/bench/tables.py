@@ -7,7 +7,14 @@ from tests.bench.results import Results
 from tests.bench.targets import TARGETS
 
 _CONTROL_PLANE = ("etcd", "kube-apiserver")
-_MARKERS = {"limit": ("bench",), "kopf": ("kopf",), "oarlock": ("gateway", "hpa-marker")}
+_MARKERS = {
+    "limit": ("bench",),
+    "kopf": ("kopf",),
+    "oarlock": ("gateway", "hpa-marker"),
+    "oarlock with aftermath": ("gateway", "hpa-marker"),
+    "release": ("release-gateway", "release-hpa-marker"),
+    "release with aftermath": ("release-gateway", "release-hpa-marker"),
+}
 
 
 def number(value: float) -> str:
@@ -27,7 +34,7 @@ def verdicts(results: Results) -> str:
     rows = []
     for target in (target for target in TARGETS if target.case in results):
         result, value = results[target.case], target.value(results)
-        bound = f"{target.relation} {target.bound:,g}{target.unit}"
+        bound = f"{target.relation} {round(target.bound, 3):,g}{target.unit}"
         if value is None:
             rows.append((f"`{target.case}`", "", bound, f"failed: {result.error}"))
         else:

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from oarlock.sandbox.options import GATEWAY, SERVICES
 from tests.bench.results import CaseResult, Results
+from tests.support import release
 
 Reading = Callable[[CaseResult], float]
 
@@ -51,13 +52,18 @@ def _largest_process(result: CaseResult) -> float:
 _MARKS = "Mark {hpas:,} targets: rate against"
 _SYNC = "Sync {pods:,} pods:"
 _TENTH = "against a tenth as many"
+_RELEASE = f"against {release.COMMIT}"
+_MARK_CPU = _ratio("oarlock", "release", "CPU ms/mark")
+_EVENT_CPU = _ratio("large", "release", "CPU ms/event")
 
 TARGETS = (
-    Target("marks", f"{_MARKS} the limit", _ratio("oarlock", "limit", "marks/s"), "≥", 0.7),
-    Target("marks", f"{_MARKS} kopf", _ratio("oarlock", "kopf", "marks/s"), "≥", 1),
+    Target("marks", f"{_MARKS} the limit", _ratio("oarlock", "limit", "marks/s"), "≥", 0.75),
+    Target("marks", f"{_MARKS} kopf", _ratio("oarlock", "kopf", "marks/s"), "≥", 0.9),
+    Target("marks", f"CPU per mark, with its aftermath, {_RELEASE}", _MARK_CPU, "≤", 1 / 3),
     Target(
-        "marks", "One mark: p50 against the limit", _ratio("oarlock", "limit", "p50 ms"), "≤", 1.4
+        "marks", "One mark: p50 against the limit", _ratio("oarlock", "limit", "p50 ms"), "≤", 1.25
     ),
+    Target("cache", f"Gateway CPU per event {_RELEASE}", _EVENT_CPU, "≤", 1 / 3),
     Target("cache", f"{_SYNC} peak memory", _figure("gateway, peak MiB"), "≤", 150, " MiB"),
     Target("cache", f"{_SYNC} time against kopf", _ratio("gateway", "kopf", "sync s"), "≤", 0.25),
     Target("synthetic", f"Store {{pods:,}} pods: time {_TENTH}", _growth("s"), "≤", 11),

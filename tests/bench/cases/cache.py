@@ -12,12 +12,16 @@ from oarlock.queries import Query
 from oarlock.v1 import gateway_pb2 as pb
 from tests.bench import objects
 from tests.bench.baselines import Baselines
+from tests.bench.installs import require_code
 from tests.bench.load import create_all
 from tests.bench.run import ROOT, Run, require, until
+from tests.support import release
 
 _READER = "pod-reader"
 _SIZES = ("small", "large")
 """Each is a namespace."""
+_NAMESPACES = {"large": "large", "small": "small", "release": "large"}
+"""By contender."""
 _FEW_PODS = 100
 _PAUSE_SECONDS = 0.004
 
@@ -40,15 +44,18 @@ async def cache(run: Run) -> None:
         sample = await run.kube.get(Key.of(objects.large_pod("large", 0)))
         run.result.sizes["pod bytes"] = len(msgspec.json.encode(sample))
         baselines = Baselines(run)
-        for number in run.rounds():
-            await _sync_kopf(run, baselines, pods, number)
-            for namespace in _SIZES if number % 2 else reversed(_SIZES):
-                sandbox.restart("gateway", {"namespaces": namespace})
-                if namespace == "large":
-                    await _sync_gateway(run, pods)
-                sandbox.start(_READER)
-                await _change_pods(run, namespace, keys, number)
-                sandbox.stop("gateway", _READER, how=signal.SIGKILL)
+        for turn, (number, contender) in enumerate(run.turns(list(_NAMESPACES))):
+            if turn % len(_NAMESPACES) == 0:
+                await _sync_kopf(run, baselines, pods, number)
+            released = contender == "release"
+            env = release.environment() if released else release.checkout_environment()
+            sandbox.restart("gateway", {"namespaces": _NAMESPACES[contender]}, env)
+            if contender == "large":
+                await _sync_gateway(run, pods)
+            sandbox.restart(_READER, env=env)
+            require_code(run, "gateway", _READER, released=released)
+            await _change_pods(run, contender, keys, turn)
+            sandbox.stop("gateway", _READER, how=signal.SIGKILL)
 
 
 async def _sync_gateway(run: Run, count: int) -> None:
@@ -78,9 +85,10 @@ async def _sync_kopf(run: Run, baselines: Baselines, count: int, number: int) ->
     run.sandbox.remove("kopf")
 
 
-async def _change_pods(run: Run, namespace: str, keys: int, number: int) -> None:
+async def _change_pods(run: Run, contender: str, keys: int, turn: int) -> None:
     """Each change wakes one key, which reads its ten pods again."""
     sandbox, events = run.sandbox, run.size("events", 300, 10)
+    namespace = _NAMESPACES[contender]
 
     def reconciles() -> int:
         return sandbox.status(_READER).counters["reconciles_done"]
@@ -92,10 +100,10 @@ async def _change_pods(run: Run, namespace: str, keys: int, number: int) -> None
     await until(lambda: is_idle() and reconciles() >= keys, 0.1)
     await run.quiet()
     before, stamps = reconciles(), {}
-    with run.timed(namespace):
+    with run.timed(contender):
         for index in range(events):
             pod = objects.large_pod(namespace, index * 10 % _FEW_PODS)
-            stamp = stamps[pod["metadata"]["labels"]["app"]] = f"{number:03}-{index:06}"
+            stamp = stamps[pod["metadata"]["labels"]["app"]] = f"{turn:03}-{index:06}"
             await run.kube.patch(Key.of(pod), {"metadata": {"labels": {"stamp": stamp}}})
             await asyncio.sleep(_PAUSE_SECONDS)
         await until(is_idle)
@@ -104,7 +112,7 @@ async def _change_pods(run: Run, namespace: str, keys: int, number: int) -> None
         await until(lambda k=key, s=stamp: sandbox.inspect(_READER, k).runs[0].result.summary == s)
     ran = reconciles() - before
     require(events * 0.9 <= ran <= events, f"{events} changes led to {ran} reconciles")
-    run.record(f"{namespace}, CPU ms/event", run.cpu_of(namespace, "gateway") / events * 1000)
+    run.record(f"{contender}, CPU ms/event", run.cpu_of(contender, "gateway") / events * 1000)
 
 
 async def synthetic(run: Run) -> None:
