@@ -15,28 +15,31 @@ import uvloop
 from oarlock.errors import describe
 from oarlock.host.logs import configure_logs
 from tests.bench import report, results
-from tests.bench.cases import cache, growth, marks, observer, rest, webhook
+from tests.bench.cases import cache, growth, marks, observer, refusals, rest, scale, webhook
 from tests.bench.run import Plan, Run
 
 
 class Case(NamedTuple):
     measure: Callable[[Run], Awaitable[None]]
     budget: float
-    """Seconds, on two idle cores."""
+    """Seconds for the default rounds, on two idle cores."""
 
 
 CASES = {
-    "marks": Case(marks.marks, 100),
-    "cache": Case(cache.cache, 115),
-    "rest": Case(rest.rest, 60),
-    "webhook": Case(webhook.webhook, 45),
-    "observer": Case(observer.observer, 80),
-    "synthetic": Case(cache.synthetic, 25),
-    "rules": Case(growth.rules, 60),
-    "boosts": Case(growth.boosts, 75),
-    "revisions": Case(growth.revisions, 90),
+    "marks": Case(marks.marks, 240),
+    "cache": Case(cache.cache, 200),
+    "scale": Case(scale.scale, 240),
+    "refusals": Case(refusals.refusals, 120),
+    "rest": Case(rest.rest, 190),
+    "webhook": Case(webhook.webhook, 90),
+    "observer": Case(observer.observer, 150),
+    "synthetic": Case(cache.synthetic, 40),
+    "rules": Case(growth.rules, 100),
+    "boosts": Case(growth.boosts, 300),
+    "revisions": Case(growth.revisions, 230),
 }
 
+_ROUNDS = 5
 _DEADLINE_IN_BUDGETS = 2.5
 _GRACE_SECONDS = 30
 
@@ -56,7 +59,7 @@ def _parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m tests.bench", description=__doc__)
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help=f"any of {', '.join(CASES)}; all by default")
-    add("--rounds", type=_positive(int), default=3, help="fewer if a case runs out of time")
+    add("--rounds", type=_positive(int), default=_ROUNDS, help="samples of each figure")
     add("--scale", type=_positive(float), default=1, help="multiplies the number of objects")
     add("--patience", type=_positive(float), default=1, help="multiplies each case's time budget")
     add("--output", type=Path, default=report.RESULTS, help="JSON; other cases in it are kept")
@@ -79,17 +82,18 @@ def _positive(number: type[int] | type[float]) -> Callable[[str], float]:
 
 def _run_apart(name: str, arguments: argparse.Namespace) -> bool:
     """In a process of its own, so that one that hangs or crashes costs no other case."""
-    budget = CASES[name].budget * arguments.patience
+    budget = CASES[name].budget * arguments.patience * max(1, arguments.rounds / _ROUNDS)
+    deadline = budget * _DEADLINE_IN_BUDGETS
     directory = Path(tempfile.mkdtemp(prefix=f"oarlock-bench-{name}-"))
     output = arguments.output.absolute()
     plan = Plan(
-        name, arguments.rounds, arguments.scale, budget, output, directory, arguments.profile
+        name, arguments.rounds, arguments.scale, deadline, output, directory, arguments.profile
     )
     print(f"{name}:", file=sys.stderr, flush=True)
     results.save(output, name, results.CaseResult())
     child = multiprocessing.get_context("fork").Process(target=_measure, args=(plan,))
     child.start()
-    child.join(budget * _DEADLINE_IN_BUDGETS + _GRACE_SECONDS)
+    child.join(deadline + _GRACE_SECONDS)
     child.kill()
     child.join()
     result = results.load(output)[name]
@@ -98,13 +102,14 @@ def _run_apart(name: str, arguments: argparse.Namespace) -> bool:
         results.save(output, name, result)
         print(f"  failed: {result.error} (logs are in {directory})", file=sys.stderr)
     else:
+        print(f"  took {result.seconds:.0f} s", file=sys.stderr)
         shutil.rmtree(directory, ignore_errors=True)
     return not child.exitcode
 
 
 def _measure(plan: Plan) -> None:
     configure_logs("error")
-    run, deadline = Run(plan), plan.budget * _DEADLINE_IN_BUDGETS
+    run, deadline = Run(plan), plan.deadline
     try:
         uvloop.run(asyncio.wait_for(CASES[plan.case].measure(run), deadline))
     except TimeoutError:

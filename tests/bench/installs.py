@@ -1,5 +1,7 @@
 """A gateway with one service: the checkout's, or the release's beside it."""
 
+import asyncio
+import time
 from dataclasses import dataclass
 
 from oarlock.sandbox.options import GATEWAY
@@ -8,6 +10,8 @@ from tests.bench.run import Run, require, until
 from tests.support import release
 
 _POLL_SECONDS = 0.1
+_EXPORT_SECONDS = 30
+"""Spans wait for 5 s at most."""
 
 
 @dataclass(frozen=True)
@@ -34,10 +38,13 @@ class Install:
         ready = any(replica.ready for replica in queue.replicas)
         return ready and not (queue.depth or queue.running or queue.failing)
 
-    def is_exported(self, trace_id: str) -> bool:
-        """Whether the receiver has spans of this trace from both processes."""
-        senders = {span.service for span in self.run.sandbox.spans(trace_id)}
-        return senders == {f"oarlock-{process}" for process in self.processes}
+    async def await_trace(self, trace_id: str) -> None:
+        """Wait until the receiver has spans of this trace from both processes."""
+        missing = {f"oarlock-{process}" for process in self.processes}
+        deadline = time.monotonic() + _EXPORT_SECONDS
+        while missing := missing - {span.service for span in self.run.sandbox.spans(trace_id)}:
+            require(time.monotonic() < deadline, f"the trace {trace_id} has no span from {missing}")
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def finish(self, key: str) -> None:
         """Wait until the queue is idle and every span is exported. This runs `key` once more."""
@@ -46,7 +53,7 @@ class Install:
         # Spans leave in order, so those of one last reconcile come after all the others.
         request = pb.TriggerRequest(controller=self.controller, key=key)
         trace_id = self.run.sandbox.gateway(self.gateway).Trigger(request).result.trace_id
-        await until(lambda: self.is_exported(trace_id), _POLL_SECONDS)
+        await self.await_trace(trace_id)
         require(self.is_idle(), f"{self.gateway} found more work after its queue was idle")
 
 

@@ -7,20 +7,22 @@ from matplotlib.figure import Figure
 
 from tests.bench.results import Results
 from tests.bench.tables import number
+from tests.support import release
 
+_MARKERS = ("limit", "kopf", "release", "oarlock")
 _PANELS = (
-    ("marks", "marks/s", "Marks a second (more is better)", ("limit", "kopf", "oarlock")),
-    ("marks", "p50 ms", "HPA created to label seen, p50, ms", ("limit", "kopf", "oarlock")),
+    ("marks", "marks/s", "Marks a second (more is better)", _MARKERS),
+    ("marks", "p50 ms", "HPA created to label seen, p50, ms", _MARKERS),
     ("cache", "sync s", "Sync {pods:,} pods, seconds", ("kopf", "gateway")),
     ("cache", "peak MiB", "Sync {pods:,} pods, peak MiB", ("kopf", "gateway")),
 )
-_BASELINES = {"limit": "No controller", "kopf": "kopf"}
+_BASELINES = {"limit": "No controller", "kopf": "kopf", "release": f"Oarlock {release.COMMIT}"}
 _OURS, _THEIRS = "#1f6feb", "#afb8c1"
 
 
 def draw(results: Results, path: Path) -> None:
     """Bars are medians, and whiskers span the rounds."""
-    figure = Figure(figsize=(9, 3.8), layout="constrained")
+    figure = Figure(figsize=(9, 4.2), layout="constrained")
     for axes, (case, unit, title, who) in zip(figure.subplots(2, 2).flat, _PANELS, strict=True):
         result = results[case]
         for row, contender in enumerate(who):

@@ -42,7 +42,7 @@ def publish(measured: Results, page: Path = PAGE) -> None:
         "plot": needing(picture, "marks", "cache"),
         "figures": tables.figures(measured),
         "mark": needing(tables.cost_of_a_mark, "marks"),
-        "sizing": needing(sizing, "cache", "synthetic", "marks", "observer", "rest"),
+        "sizing": needing(sizing, "scale", "marks", "observer", "rest"),
     }
     block = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
     text = block.sub(lambda m: f"<!-- {m[1]} -->\n{blocks[m[1]]}\n<!-- end -->", page.read_text())

@@ -40,8 +40,8 @@ class Plan:
     case: str
     rounds: int
     scale: float
-    budget: float
-    """Seconds, after which no further round begins."""
+    deadline: float
+    """Seconds, after which the case fails."""
     output: Path
     directory: Path
     profile: Sequence[str]
@@ -68,17 +68,12 @@ class Run:
         self.result.sizes[name] = size
         return size
 
-    def rounds(self, most: int = sys.maxsize) -> Iterator[int]:
-        """Stops early if another round like the last would overrun the budget."""
-        for number in range(min(self.plan.rounds, most)):
-            began = time.monotonic()
-            yield number
-            if 2 * time.monotonic() - began - self._began > self.plan.budget:
-                return
+    def rounds(self) -> range:
+        return range(self.plan.rounds)
 
-    def turns(self, contenders: Sequence[T], most: int = sys.maxsize) -> Iterator[tuple[int, T]]:
+    def turns(self, contenders: Sequence[T]) -> Iterator[tuple[int, T]]:
         """Each contender in each round, with a different one going first each time."""
-        for number in self.rounds(most):
+        for number in self.rounds():
             for place in range(len(contenders)):
                 yield number, contenders[(number + place) % len(contenders)]
 
@@ -91,18 +86,24 @@ class Run:
         self.result.seconds = round(time.monotonic() - self._began, 1)
         results.save(self.plan.output, self.plan.case, self.result)
 
-    @contextlib.asynccontextmanager
-    async def cluster(self, *, workloads: bool, **options: Any) -> AsyncIterator[Sandbox]:
-        """Without `workloads`, nothing in the cluster reacts to what a case creates."""
+    @contextlib.contextmanager
+    def open_sandbox(self, **options: Any) -> Iterator[Sandbox]:
+        """With the settings and the tracing that every case has."""
         settings = options.pop("settings", {})
         settings["services"] = {"max-writes-per-second": 0, **settings.get("services", {})}
         env = {"*": {"OTEL_BSP_SCHEDULE_DELAY": None}}  # the sandbox hurries spans, for tests
         with Sandbox(self.plan.directory, settings=settings, env=env, **options) as self.sandbox:
+            yield self.sandbox
+
+    @contextlib.asynccontextmanager
+    async def cluster(self, *, workloads: bool, **options: Any) -> AsyncIterator[Sandbox]:
+        """Without `workloads`, nothing in the cluster reacts to what a case creates."""
+        with self.open_sandbox(**options):
             if not workloads:
                 self.sandbox.stop(*WORKLOAD_PROCESSES, how=signal.SIGKILL)
             self.kube = await Kube.connect(self.sandbox.kubeconfig, manager="bench")
             try:
-                with self._profiling():
+                with self.profiling():
                     yield self.sandbox
             finally:
                 await self.kube.close()
@@ -145,23 +146,25 @@ class Run:
         finally:
             self.sandbox.kill(process, signal.SIGCONT)
 
-    def _cpu(self) -> results.Cpu:
-        pids = {name: process.pid for name, process in self.sandbox.processes.items()}
-        return {
-            name: cpu_seconds(pid) for name, pid in {**pids, "bench": os.getpid()}.items() if pid
-        }
-
     @contextlib.contextmanager
-    def _profiling(self) -> Iterator[None]:
+    def profiling(self, *phase: str) -> Iterator[None]:
+        """Sample those of the running processes that `--profile` names."""
         with contextlib.ExitStack() as stack:
             for name in self.sandbox.processes.keys() & self.plan.profile:
-                target = self.plan.output.with_name(f"{self.plan.case}-{name}.stacks")
+                stem = "-".join([self.plan.case, name, *phase])
+                target = self.plan.output.with_name(f"{stem}.stacks")
                 options = ["--nonblocking", "--gil", "--format=raw", f"--output={target}"]
                 command = [Path(sys.executable).with_name("py-spy"), "record", *options]
                 spy = subprocess.Popen([*command, f"--pid={self.sandbox.process(name).pid}"])
                 stack.enter_context(spy)
                 stack.callback(spy.send_signal, signal.SIGINT)
             yield
+
+    def _cpu(self) -> results.Cpu:
+        pids = {name: process.pid for name, process in self.sandbox.processes.items()}
+        return {
+            name: cpu_seconds(pid) for name, pid in {**pids, "bench": os.getpid()}.items() if pid
+        }
 
 
 async def until(check: Callable[[], T], every: float = 0.02) -> T:

@@ -1,46 +1,41 @@
-"""What the largest cluster that Kubernetes supports would need, worked out from the results."""
+"""What the largest cluster that Kubernetes supports needs: as measured, or else worked out."""
 
 import math
 
 from tests.bench.results import Results
 from tests.bench.tables import number, table
 
-PODS = 150_000
-POD_EVENTS_PER_SECOND = 500
 RECORDS_PER_SECOND = 200
 HPAS = 15_000
 CORES_PER_GATEWAY = 0.7
 
 _REAL_POD_FACTOR = 2
-"""Pods with a status and sidecars are about twice the size of the benchmark's."""
+"""Pods with sidecars and volumes are about twice the size of the benchmark's."""
 
 
 def sizing(results: Results) -> str:
-    cache, synthetic, marks, observer, rest = (
-        results[case] for case in ("cache", "synthetic", "marks", "observer", "rest")
+    scale, marks, observer, rest = (
+        results[case] for case in ("scale", "marks", "observer", "rest")
     )
-    base = rest.median("gateway, MiB")
-    kib = synthetic.median("large, MiB") * 1024 / synthetic.sizes["pods"] * _REAL_POD_FACTOR
-    sync_ms = cache.median("gateway, sync s") * 1000 / cache.sizes["pods"] * _REAL_POD_FACTOR
-    event_ms = cache.median("large, CPU ms/event")
-    mark_ms = marks.median_cpu("oarlock", "gateway") * 1000 / marks.sizes["hpas"]
+    pods, changes = scale.sizes["pods"], scale.sizes["changes"]
+    base, peak = rest.median("gateway, MiB"), max(scale.samples["relist, peak MiB"])
+    cores = scale.median("gateway, cores")
+    mark_ms = marks.median_cpu("oarlock with aftermath", "gateway") * 1000 / marks.sizes["hpas"]
     rate = observer.median("records/s")
     record_bytes = observer.sizes["database bytes"] / observer.sizes["records"]
-    cores = POD_EVENTS_PER_SECOND * event_ms / 1000
     rows = [
+        (f"Gateway memory for {pods:,} pods", "Measured", _gib(scale.median("steady, MiB"))),
+        ("The most in any relist", "Measured", _gib(peak)),
         (
-            "Gateway memory for pods",
-            f"{number(base)} MiB + {PODS:,} x {number(kib)} KiB",
-            f"{number((base + PODS * kib / 1024) / 1024)} GiB",
+            f"The same, with pods {_REAL_POD_FACTOR} times as large",
+            f"{number(base)} MiB + {_REAL_POD_FACTOR} x {number(peak - base)} MiB",
+            _gib(base + _REAL_POD_FACTOR * (peak - base)),
         ),
+        ("A cold start, until every key has run", "Measured", _seconds(scale.median("start, s"))),
+        ("A relist", "Measured", _seconds(scale.median("relist, s"))),
         (
-            "A cold gateway's list of pods",
-            f"{PODS:,} x {number(sync_ms)} ms",
-            f"{number(PODS * sync_ms / 1000)} s",
-        ),
-        (
-            "Gateway CPU, if every pod event wakes a key",
-            f"{POD_EVENTS_PER_SECOND}/s x {number(event_ms)} ms",
+            f"Gateway CPU for {changes:,} changes a second that each wake a key",
+            "Measured",
             f"{number(cores)} cores",
         ),
         (
@@ -51,7 +46,7 @@ def sizing(results: Results) -> str:
         (
             "Gateway CPU to mark every target anew",
             f"{HPAS:,} x {number(mark_ms)} ms",
-            f"{number(HPAS * mark_ms / 1000)} s",
+            _seconds(HPAS * mark_ms / 1000),
         ),
         (
             "Observer load",
@@ -64,4 +59,12 @@ def sizing(results: Results) -> str:
             f"{number(RECORDS_PER_SECOND * record_bytes * 86_400 / (1 << 30))} GiB a day",
         ),
     ]
-    return table(("Need", "Arithmetic", "Result"), rows)
+    return table(("Need", "From", "Result"), rows)
+
+
+def _gib(mib: float) -> str:
+    return f"{number(mib / 1024)} GiB"
+
+
+def _seconds(seconds: float) -> str:
+    return f"{number(seconds)} s"

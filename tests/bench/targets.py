@@ -10,13 +10,15 @@ from tests.support import release
 
 Reading = Callable[[CaseResult], float]
 
+_RELATIONS = {"≥": operator.ge, "≤": operator.le, "<": operator.lt}
+
 
 class Target(NamedTuple):
     case: str
     title: str
     """Names in braces are the case's sizes."""
     read: Reading
-    relation: Literal["≥", "≤"]
+    relation: Literal["≥", "≤", "<"]
     bound: float
     unit: str = "x"
 
@@ -26,7 +28,7 @@ class Target(NamedTuple):
         return self.read(result) if result and result.samples and not result.error else None
 
     def holds(self, value: float) -> bool:
-        return {"≥": operator.ge, "≤": operator.le}[self.relation](value, self.bound)
+        return _RELATIONS[self.relation](value, self.bound)
 
 
 def _figure(name: str) -> Reading:
@@ -45,12 +47,27 @@ def _added_p99(result: CaseResult) -> float:
     return result.median("boost, p99 ms") - result.median("idle, p99 ms")
 
 
+def _added_lag(result: CaseResult) -> float:
+    return result.median("late lag, p50 ms") - result.median("early lag, p50 ms")
+
+
+def _relist_memory(result: CaseResult) -> float:
+    return result.median("relist, peak MiB") / result.median("steady, MiB")
+
+
+def _leases_lost(result: CaseResult) -> float:
+    """In all rounds, since a median would hide two losses in five."""
+    return sum(result.samples["relist, Leases lost"])
+
+
 def _largest_process(result: CaseResult) -> float:
     return max(result.median(f"{name}, MiB") for name in (GATEWAY, *SERVICES))
 
 
 _MARKS = "Mark {hpas:,} targets: rate against"
 _SYNC = "Sync {pods:,} pods:"
+_SCALE = "{pods:,} pods, {changes:,} changes a second:"
+_RELIST = "Their relist:"
 _TENTH = "against a tenth as many"
 _RELEASE = f"against {release.COMMIT}"
 _MARK_CPU = _ratio("oarlock", "release", "CPU ms/mark")
@@ -64,6 +81,21 @@ TARGETS = (
         "marks", "One mark: p50 against the limit", _ratio("oarlock", "limit", "p50 ms"), "≤", 1.25
     ),
     Target("cache", f"Gateway CPU per event {_RELEASE}", _EVENT_CPU, "≤", 1 / 3),
+    Target(
+        "refusals",
+        f"A refused eviction among {{pods:,}} pods: CPU {_TENTH}",
+        _growth("CPU ms/refusal"),
+        "≤",
+        2,
+    ),
+    Target("scale", f"{_SCALE} gateway CPU", _figure("gateway, cores"), "<", 0.7, " cores"),
+    # A gateway that falls behind by a third of a percent gains this much in one round.
+    Target("scale", f"{_SCALE} growth of lag", _added_lag, "≤", 25, " ms"),
+    Target("scale", f"{_RELIST} peak memory against steady", _relist_memory, "≤", 1.3),
+    Target(
+        "scale", f"{_RELIST} longest pause", _figure("relist, longest pause ms"), "≤", 250, " ms"
+    ),
+    Target("scale", f"{_RELIST} Leases lost", _leases_lost, "≤", 0, ""),
     Target("cache", f"{_SYNC} peak memory", _figure("gateway, peak MiB"), "≤", 150, " MiB"),
     Target("cache", f"{_SYNC} time against kopf", _ratio("gateway", "kopf", "sync s"), "≤", 0.25),
     Target("synthetic", f"Store {{pods:,}} pods: time {_TENTH}", _growth("s"), "≤", 11),

@@ -3,7 +3,10 @@
 import pytest
 
 from tests.bench import report, results, tables
+from tests.bench.__main__ import CASES
 from tests.bench.results import CaseResult
+from tests.bench.sizing import sizing
+from tests.bench.targets import TARGETS
 
 
 def revisions(large: list[float], error: str = "") -> CaseResult:
@@ -23,6 +26,74 @@ def revisions(large: list[float], error: str = "") -> CaseResult:
 def test_a_target_is_judged_by_medians(result, cells):
     row = tables.verdicts({"revisions": result}).splitlines()[-1]
     assert [cell.strip() for cell in row.split("|")[2:-1]] == cells
+
+
+def scale(**changed: list[float]) -> CaseResult:
+    """It meets every target, unless a figure is changed."""
+    figures = {
+        "cores": ("gateway, cores", [0.5]),
+        "early": ("early lag, p50 ms", [3.0]),
+        "late": ("late lag, p50 ms", [4.0]),
+        "steady": ("steady, MiB", [1024.0]),
+        "peak": ("relist, peak MiB", [1100.0]),
+        "pause": ("relist, longest pause ms", [90.0]),
+        "lost": ("relist, Leases lost", [0.0]),
+        "start": ("start, s", [30.0]),
+        "relist": ("relist, s", [12.0]),
+    }
+    samples = {name: changed.get(short, usual) for short, (name, usual) in figures.items()}
+    return CaseResult(samples, sizes={"pods": 150_000, "changes": 500})
+
+
+def row_of(table: str, title: str) -> list[str]:
+    (row,) = (line for line in table.splitlines() if title in line)
+    return [cell.strip() for cell in row.split("|")[2:-1]]
+
+
+@pytest.mark.parametrize(
+    ("result", "missed"),
+    [
+        (scale(), []),
+        (scale(cores=[0.7]), ["gateway CPU"]),
+        (scale(early=[900], late=[900]), []),
+        (scale(late=[29]), ["growth of lag"]),
+        (scale(peak=[1340]), ["peak memory against steady"]),
+        (scale(pause=[251]), ["longest pause"]),
+        (scale(lost=[0, 0, 1, 0, 0]), ["Leases lost"]),
+    ],
+    ids=["all met", "not under", "level lag", "growing lag", "memory", "pause", "one lost Lease"],
+)
+def test_each_target_of_scale_is_missed_by_its_own_figure(result, missed):
+    rows = tables.verdicts({"scale": result}).splitlines()
+    assert [row.split("|")[1].split(":")[1].strip() for row in rows if "missed" in row] == missed
+
+
+@pytest.mark.parametrize(("ours", "verdict"), [(1.0, "met"), (1.01, "**missed**")])
+def test_the_cpu_of_an_event_is_judged_against_the_releases(ours, verdict):
+    others = [f"{who}, {unit}" for who in ("gateway", "kopf") for unit in ("sync s", "peak MiB")]
+    samples = {name: [1.0] for name in (*others, "small, CPU ms/event")}
+    samples |= {"large, CPU ms/event": [ours], "release, CPU ms/event": [3.0]}
+    table = tables.verdicts({"cache": CaseResult(samples, sizes={"pods": 10})})
+    assert row_of(table, "Gateway CPU per event")[1:] == ["≤ 0.333x", verdict]
+
+
+def test_every_case_has_a_target_and_every_target_a_case():
+    assert {target.case for target in TARGETS} == CASES.keys()
+
+
+def test_sizing_takes_the_gateways_needs_from_the_largest_run():
+    marks_cpu = {"oarlock with aftermath": [{"gateway": 2.0}]}
+    measured = {
+        "scale": scale(cores=[0.8], peak=[1100, 1124, 1100]),
+        "marks": CaseResult(cpu_seconds=marks_cpu, sizes={"hpas": 1000}),
+        "observer": CaseResult({"records/s": [4000]}, sizes={"database bytes": 9, "records": 1}),
+        "rest": CaseResult({"gateway, MiB": [200]}),
+    }
+    table = sizing(measured)
+    assert row_of(table, "memory for 150,000 pods") == ["Measured", "1.00 GiB"]
+    assert row_of(table, "times as large") == ["200 MiB + 2 x 924 MiB", "2.00 GiB"]
+    assert row_of(table, "Installs") == ["0.800 / 0.7 cores", "2"]
+    assert row_of(table, "mark every target")[-1] == "30.0 s"
 
 
 def test_saving_a_case_keeps_the_others(tmp_path):

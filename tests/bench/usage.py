@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 _SCHEDULER_CLOCK = 2
+_RESET_PEAK = "5"
 
 
 def cpu_seconds(pid: int) -> float:
@@ -14,3 +15,8 @@ def cpu_seconds(pid: int) -> float:
 def resident_mib(pid: int, *, peak: bool = False) -> float:
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition("VmHWM:" if peak else "VmRSS:")[2].split()[0]) / 1024
+
+
+def forget_peak(pid: int) -> None:
+    """From now on, its peak is the most that it has held since this call."""
+    Path(f"/proc/{pid}/clear_refs").write_text(_RESET_PEAK)

@@ -76,7 +76,7 @@ async def _ready_revisions(run: Run, namespace: str, count: int, clock: Clock) -
 async def _revert_pods(run: Run, namespace: str, count: int, clock: Clock) -> None:
     """Every boost ends at once, when its duration is cut short."""
     boost = await install_boost(run, namespace)
-    pods = await _ready_pods(run, namespace, [WEB] * count)
+    pods = await ready_pods(run, namespace, [WEB] * count)
     require(all(cpu_request(pod) == "200m" for pod in pods), "not every pod was boosted")
 
     def is_reverted(pod: Object) -> bool:
@@ -92,7 +92,7 @@ async def _revert_pods(run: Run, namespace: str, count: int, clock: Clock) -> No
 async def _judge_pods(run: Run, namespace: str, count: int, clock: Clock) -> None:
     """Every pod waits in a stage. Half are busy, and the budget lets a tenth of all go ahead."""
     busy = ({"busy": "true"} if n % 2 else {} for n in range(count))
-    await _ready_pods(run, namespace, [WEB | _IN_PRE_CHECK | extra for extra in busy])
+    await ready_pods(run, namespace, [WEB | _IN_PRE_CHECK | extra for extra in busy])
     idle = {"matchExpressions": [{"key": "busy", "operator": "DoesNotExist"}]}
     spec = {
         "selector": {"matchLabels": WEB},
@@ -130,7 +130,7 @@ def cpu_request(pod: Object) -> str:
     return pod["spec"]["containers"][0]["resources"]["requests"]["cpu"]
 
 
-async def _ready_pods(run: Run, namespace: str, labelled: list[Object]) -> list[Object]:
+async def ready_pods(run: Run, namespace: str, labelled: list[Object]) -> list[Object]:
     pods = (
         objects.pod(namespace, f"web-{n}", each, f"node-{n % 3 + 1}")
         for n, each in enumerate(labelled)

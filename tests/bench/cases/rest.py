@@ -17,10 +17,11 @@ async def rest(run: Run) -> None:
         await until(lambda: not sandbox.api.list("Pod", "demo", labels=BOOSTED), 0.5)
         await run.quiet()
         pids = [sandbox.process(name).pid for name in SUITE]
-        with run.timed("rest") as lap:
-            await asyncio.sleep(seconds)
-        require(pids == [sandbox.process(name).pid for name in SUITE], "a process restarted")
-        require(all(sandbox.status(name).ready for name in SERVICES), "a service is not ready")
-        run.record("suite, % of a core", run.cpu_of("rest", *SUITE) / lap.seconds * 100)
-        for name in SUITE:
-            run.record(f"{name}, MiB", run.resident_mib(name))
+        for _ in run.rounds():
+            with run.timed("rest") as lap:
+                await asyncio.sleep(seconds)
+            require(pids == [sandbox.process(name).pid for name in SUITE], "a process restarted")
+            require(all(sandbox.status(name).ready for name in SERVICES), "a service is not ready")
+            run.record("suite, % of a core", run.cpu_of("rest", *SUITE) / lap.seconds * 100)
+            for name in SUITE:
+                run.record(f"{name}, MiB", run.resident_mib(name))
