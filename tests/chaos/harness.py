@@ -16,6 +16,7 @@ from tests.support.faults.routine import Routine
 
 _STEPS_PER_PHASE = 2
 _ON_WATCHES = ("stale_view", "missed_states")
+_ON_WRITERS = ("kill_after_write", "cut_streams")
 _WRITERS = ("revision", "cpu-boost", "hpa-marker", "transition-rule")
 
 
@@ -40,7 +41,9 @@ def plan(rig, rng, faults, routines):
     """Faults, with the names of routine operations among them. One in ten outlasts the Lease."""
     writers = [name for name in rig.services if name.startswith(_WRITERS)]
     anyone = ["leader", "leader", *rig.gateways, *rig.services]
-    victims = {"kill_after_write": writers or anyone} | dict.fromkeys(_ON_WATCHES, ("leader",))
+    victims = dict.fromkeys(_ON_WRITERS, writers or anyone) | dict.fromkeys(
+        _ON_WATCHES, ("leader",)
+    )
     steps = [
         Fault(
             kind,

@@ -2,7 +2,9 @@
 
 import contextlib
 import signal
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import grpc
@@ -12,6 +14,7 @@ from tests.support.faults.api_proxy import ApiProxy
 from tests.support.faults.tcp_proxy import TcpProxy
 
 _WRITE_PATIENCE_SECONDS = 2
+_SECONDS_BETWEEN_CUTS = 0.5
 
 
 def sandbox_options(services):
@@ -38,6 +41,7 @@ class Rig(ExitStack):
         "missed_states",
         "cut_grpc",
         "freeze_grpc",
+        "cut_streams",
     )
 
     def __init__(self, sandbox):
@@ -120,6 +124,25 @@ class Rig(ExitStack):
 
     def cut_grpc(self, name):
         return _at_both_ends(self._grpc[name].cut)
+
+    @contextmanager
+    def cut_streams(self, name):
+        """Cuts a service's connections each time that it is seen with a reconcile in hand."""
+        over = threading.Event()
+
+        def keep_cutting():
+            while not over.wait(0.002):
+                if name in self.busy():
+                    self._grpc[name].cut()
+                    over.wait(_SECONDS_BETWEEN_CUTS)
+
+        with ThreadPoolExecutor(1) as pool:
+            cutting = pool.submit(keep_cutting)
+            try:
+                yield
+            finally:
+                over.set()
+            cutting.result()
 
     def freeze_grpc(self, name):
         return self._grpc[name].frozen()

@@ -1,27 +1,14 @@
 """Splitting a stream of messages so that no response is too large, or takes too long to make."""
 
-import asyncio
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
 from google.protobuf.message import Message
 
 from oarlock import limits
+from oarlock.util.time_slices import TimeSlice
 
 M = TypeVar("M", bound=Message)
-
-_SLICE_SECONDS = 0.05
-
-
-class TimeSlice:
-    """The time that one call may hold the event loop, which also has to renew the Lease."""
-
-    def __init__(self) -> None:
-        self._now = asyncio.get_running_loop().time
-        self._ends = self._now() + _SLICE_SECONDS
-
-    def is_over(self) -> bool:
-        return self._now() >= self._ends
 
 
 def batches(messages: Iterable[M]) -> Iterator[list[M]]:

@@ -68,6 +68,7 @@ class Feed:
             await self._require_readable()
             if not gap and await self._is_ahead_of_cluster():
                 gap = "the cursor is ahead of the cluster, as after a restore from a backup"
+            await self._watch.wait_for_one_version()
             position = self._watch.event_buffer.seek(self._version)
             if gap or not self._version:
                 position = self._watch.event_buffer.end

@@ -8,8 +8,9 @@ from oarlock import limits
 from oarlock.errors import InvalidInput, describe
 from oarlock.queries import Query
 from oarlock.rpc.access import Caller
+from oarlock.util.time_slices import TimeSlice
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_gateway.api.batching import TimeSlice, batches
+from oarlock_gateway.api.batching import batches
 from oarlock_gateway.cache import reads
 from oarlock_gateway.cache.cache import LOAD_SECONDS, Cache, CacheReadError
 from oarlock_gateway.cache.shared_watch import SharedWatch
@@ -29,8 +30,7 @@ async def read(
     time_slice = TimeSlice()
     for index, message in enumerate(messages):
         if time_slice.is_over():
-            await asyncio.sleep(0)
-            time_slice = TimeSlice()
+            await time_slice.give_way()
         try:
             query = _PendingQuery(index, message, runs)
             watch = await query.find_watch(cache, caller)

@@ -13,6 +13,7 @@ from oarlock.kube import Kube, Resource
 from oarlock.kube.reflector import Reflector, State
 from oarlock.kube.watch import EventType
 from oarlock.objects import version_number
+from oarlock.util.time_slices import TimeSlice
 from oarlock_gateway.cache.change import Change
 from oarlock_gateway.cache.dependencies import Dependencies
 from oarlock_gateway.cache.entry import Entry, parse_entry
@@ -74,6 +75,8 @@ class SharedWatch:
         self._tasks = tasks
         self._event_buffer: EventBuffer | None = None
         self._load_attempted = asyncio.Event()
+        self._at_one_version = asyncio.Event()
+        self._at_one_version.set()
         self._announced_state: State | None = None
         self._write_waiters: dict[tuple[str, str], list[asyncio.Event]] = {}
         """By namespace and name."""
@@ -126,6 +129,11 @@ class SharedWatch:
         if not self._load_attempted.is_set():
             await wait_for(self._load_attempted, seconds)
 
+    async def wait_for_one_version(self) -> None:
+        """While a long list is being taken in, the store is part old and part new."""
+        while not self._at_one_version.is_set():
+            await self._at_one_version.wait()
+
     async def wait_for_write(self, key: Key, uid: str, version: str) -> None:
         """Return once a write is in the cache. One with no version is a finished deletion."""
         while not self._has_write(key, uid, version):
@@ -167,16 +175,26 @@ class SharedWatch:
 
     def parse(self, raw: msgspec.Raw, resource: Resource) -> Entry | None:
         entry = parse_entry(raw, resource, self._options.managers)
-        return entry if self._settings.covers(entry.namespace) else None
+        if not self._settings.covers(entry.namespace):
+            return None
+        # A new list is held beside the store, and most of it is the same.
+        stored = self.store.get(entry.namespace, entry.name)
+        return stored if stored == entry else entry
 
-    def replace(self, items: list[Entry], version: str) -> None:
+    async def replace(self, items: list[Entry], version: str) -> None:
         # The changes that a later list finds are events, which need a version. The empty list of
         # a kind that is not served has none.
         event_version = (version or "0") if self.lists else ""
+        self._at_one_version.clear()
+        time_slice = TimeSlice()
+        for change in self.store.replace(items, event_version):
+            if change:
+                self._publish(change)
+            if time_slice.is_over():
+                await time_slice.give_way()
+        self._at_one_version.set()
         if version:
             self.lists += 1
-        for change in self.store.replace(items, event_version):
-            self._publish(change)
         if self._event_buffer:
             self._event_buffer.restart(version)
         for waiters in self._write_waiters.values():

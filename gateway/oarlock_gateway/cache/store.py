@@ -1,6 +1,6 @@
 """The objects of one kind, with indexes that are built when a query first needs them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from oarlock.fields import Path
 from oarlock.keys import Key, Kind
@@ -46,18 +46,23 @@ class Store:
             self._entries.pop(namespace, None)
         return self._reindex(Change(self._kind, old, None, version)) if old else None
 
-    def replace(self, entries: Collection[Entry], version: str) -> Iterator[Change]:
-        """Become this list, one change at a time. What it lacks was deleted unseen.
+    def replace(self, entries: Iterable[Entry], version: str) -> Iterator[Change | None]:
+        """Become this list, an object at a time, with None for one that has not changed.
 
         `version` is the list's. It is empty for a first list, whose changes are no events.
         """
-        listed = {(entry.namespace, entry.name) for entry in entries}
-        for gone in [entry for entry in self if (entry.namespace, entry.name) not in listed]:
-            if change := self.remove(gone.namespace, gone.name, version):
-                yield change
+        unlisted = {namespace: set(names) for namespace, names in self._entries.items()}
         for entry in entries:
-            if entry != self.get(entry.namespace, entry.name):
+            if names := unlisted.get(entry.namespace):
+                names.discard(entry.name)
+            if entry == self.get(entry.namespace, entry.name):
+                yield None
+            else:
                 yield self.put(entry, entry.version if version else "")
+        # Last, so that nobody sees an object go before its successor has come.
+        for namespace, names in unlisted.items():
+            for name in names:
+                yield self.remove(namespace, name, version)
 
     def find(self, query: Query) -> list[Entry]:
         """Sorted by namespace and name."""

@@ -2,7 +2,7 @@
 
 import asyncio
 import random
-from collections.abc import AsyncGenerator, Callable, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Mapping
 from contextlib import aclosing
 from datetime import datetime
 from enum import Enum
@@ -22,6 +22,7 @@ from oarlock.kube.errors import ApiError, Expired, Forbidden, NotFound, Unreacha
 from oarlock.kube.watch import EventType, WatchEvent, metadata_version, watch
 from oarlock.objects import is_newer
 from oarlock.util.backoff import Backoff
+from oarlock.util.time_slices import TimeSlice
 
 T = TypeVar("T")
 
@@ -46,8 +47,11 @@ class Sink(Protocol[T]):
     def parse(self, raw: msgspec.Raw, resource: Resource) -> T | None:
         """The form to keep an object in, or None to leave it out."""
 
-    def replace(self, items: list[T], version: str) -> None:
-        """Take a complete list. A kind that is not served is an empty one, with no version."""
+    def replace(self, items: list[T], version: str) -> Awaitable[None] | None:
+        """Take a complete list. A kind that is not served is an empty one, with no version.
+
+        It may be async, to take a long one in without holding the event loop.
+        """
 
     def update(self, type_: EventType, item: T | None, version: str) -> None:
         """Take one event. With no item, only the version has moved."""
@@ -104,7 +108,7 @@ class Reflector(Generic[T]):
                         await self._list()
                     await self._watch()
                 except Exception as error:
-                    await asyncio.sleep(self._recover(error))
+                    await asyncio.sleep(await self._recover(error))
         finally:
             self._health.forget()
 
@@ -148,14 +152,23 @@ class Reflector(Generic[T]):
         count = 0
         async for page in self._pages(resource, metadata_only=self.metadata_only):
             self.last_contact = times.now()
-            parsed = [self.parse(raw, resource) for raw in page.items or ()]
-            items += [item for item in parsed if item is not None]
-            count += len(parsed)
+            time_slice = TimeSlice()
+            for raw in page.items or ():
+                count += 1
+                if (item := self.parse(raw, resource)) is not None:
+                    items.append(item)
+                if time_slice.is_over():
+                    await time_slice.give_way()
             version = page.metadata.version
-        self.resource, self.version, self._objects = resource, version, count
+        await self._replace(items, version)
+        self.resource, self._objects = resource, count
         self._resumable, self._silent = True, False
-        self._sink.replace(items, version)
         self._enter(State.WATCHING, synced=True)
+
+    async def _replace(self, items: list[T], version: str) -> None:
+        if pending := self._sink.replace(items, version):
+            await pending
+        self.version = version  # only now, since it says what the sink holds
 
     async def _watch(self) -> None:
         assert self.resource
@@ -215,7 +228,7 @@ class Reflector(Generic[T]):
             self._backoff.reset()
             self._health.worked()
 
-    def _recover(self, error: Exception) -> float:
+    async def _recover(self, error: Exception) -> float:
         """Name the state that an error leaves us in. Returns the seconds to wait."""
         problem = describe(error)
         if not isinstance(error, NotServed | Expired):
@@ -224,8 +237,8 @@ class Reflector(Generic[T]):
             case NotServed():
                 self._health.forget()
                 if self.state is not State.NOT_SERVED:
-                    self.resource, self.version = None, ""
-                    self._sink.replace([], "")
+                    await self._replace([], "")
+                    self.resource = None
                 self._enter(State.NOT_SERVED, problem, synced=False)
                 return _NOT_SERVED_SECONDS
             case Forbidden():

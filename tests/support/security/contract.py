@@ -20,7 +20,8 @@ _USE = [
     {"apiGroups": ["oarlock.dev"], "resources": ["controllers"], "verbs": ["inspect", "trigger"]}
 ]
 
-every_rpc = pytest.mark.parametrize("name", rpcs.METHODS)
+FOR_PEOPLE = [name for name, rpc in rpcs.table("").items() if rpc.verb != "dispatch"]
+every_rpc = pytest.mark.parametrize("name", FOR_PEOPLE)
 
 
 class Tenants:
@@ -170,6 +171,14 @@ class AccessContract:
         answer = tenants.ask(user, "ControllerService/Reconcile", dispatch={"run_id": "a.1"})
         assert answer.code == DENIED
         assert cause in answer.text
+
+    def test_only_a_gateway_opens_a_stream(self, tenants):
+        expected = {
+            **dict.fromkeys(("none", "garbage", "expired", "other audience"), "UNAUTHENTICATED"),
+            **dict.fromkeys(("stranger", "viewer", "confined", "operator", "admin"), DENIED),
+        }
+        codes = {user: tenants.ask(user, "DispatchService/Stream").code for user in expected}
+        assert codes == expected
 
     def test_the_gateway_dispatches_and_answers_the_services_reads(self, tenants):
         assert "OUTCOME_DONE" in tenants.ask("operator", "GatewayService/Trigger").text

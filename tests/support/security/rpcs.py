@@ -21,6 +21,7 @@ POD = "target"
 SERVERS = {
     "GatewayService": "gateway",
     "ControllerService": "hpa-marker",
+    "DispatchService": "hpa-marker",
     "TransitionService": "transition-rule",
     "ObserverService": "observer",
 }
@@ -46,6 +47,7 @@ def table(namespace):
         "ControllerService/Describe": Rpc("inspect", {}),
         "ControllerService/Reconcile": Rpc("trigger", key),
         "ControllerService/Status": Rpc("inspect", key if namespace else {}),
+        "DispatchService/Stream": Rpc("dispatch", {}),
         "GatewayService/Enqueue": Rpc("trigger", queued),
         "GatewayService/Inspect": Rpc("inspect", queued),
         "GatewayService/Overview": Rpc("inspect", {}),

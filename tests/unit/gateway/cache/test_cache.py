@@ -81,7 +81,7 @@ def test_exactly_those_whose_answer_changed_are_woken(seed):
                 changes = filter(None, [store.remove(*place(pod), str(version))])
             case _:
                 pods = {at: p for at, p in pods.items() if rng.random() < 0.7} | {place(pod): pod}
-                changes = store.replace(list(map(entry, pods.values())), str(version))
+                changes = filter(None, store.replace(map(entry, pods.values()), str(version)))
         woken = set().union(*map(dependencies.affected_by, changes))
         assert woken == {r for r, q in readers.items() if answer(before, q) != answer(pods, q)}
 
