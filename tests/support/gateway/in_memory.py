@@ -1,6 +1,7 @@
 """A real dispatcher and a real service in one process, on a scripted API server and transport."""
 
 import asyncio
+import contextvars
 import json
 from types import SimpleNamespace
 
@@ -10,7 +11,7 @@ from oarlock import Controller, Key, Kind, Root, ServiceSettings
 from oarlock.cluster.gateway_client import decode_object, error_of
 from oarlock.host.tasks import Tasks
 from oarlock.objects import merge
-from oarlock.rpc.access import LOCAL
+from oarlock.rpc.access import CALLER, LOCAL
 from oarlock.runtime.dispatch_stream import DispatchServicer
 from oarlock.runtime.servicer import ControllerServicer
 from oarlock.service import Service
@@ -77,13 +78,15 @@ class Wire:
 class Stream:
     """The gateway's view of the call. The replica's end runs as a task."""
 
-    def __init__(self, servicer, stopping, latency):
+    def __init__(self, servicer, stopping, latency, gateway):
         self.requests, self.responses = Wire(latency), Wire(latency)
         self.write, self.read = self.requests.write, self.responses.read
         call = SimpleNamespace(
             read=self.requests.read, write=self.responses.write, invocation_metadata=tuple
         )
-        self._replica = asyncio.create_task(servicer.Stream(call, stopping))
+        context = contextvars.Context()
+        context.run(CALLER.set, gateway)
+        self._replica = asyncio.create_task(servicer.Stream(call, stopping), context=context)
         self._replica.add_done_callback(lambda _: self.responses.end())
 
     def cancel(self):
@@ -101,6 +104,8 @@ class Peer:
         self.streams = []
         self.stopping = asyncio.Event()
         self.token = ""
+        self.gateway = LOCAL
+        """Who the service takes the gateway for."""
         self._servicer = ControllerServicer(controller)
         self._streams = DispatchServicer(self._servicer, controller.service)
         self._latency = latency
@@ -126,7 +131,7 @@ class Peer:
         return await self._servicer.Describe(request, None)
 
     def Stream(self, metadata):
-        self.streams.append(Stream(self._streams, self.stopping, self._latency))
+        self.streams.append(Stream(self._streams, self.stopping, self._latency, self.gateway))
         return self.streams[-1]
 
 

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from oarlock import Done, limits
-from oarlock.rpc.access import Caller
+from oarlock.rpc.access import Caller, Unauthenticated
 from oarlock_gateway.dispatch.streams.grants import GRANT_SECONDS
 from tests.support.gateway.in_memory import THING, Installation
 
@@ -138,6 +138,28 @@ async def test_a_new_token_goes_with_the_next_key_and_only_that():
             await asyncio.sleep(1)
         sent = [message.authorization for message in it.peer.streams[0].requests.sent]
         assert sent == ["", "", "second", ""]
+
+
+async def test_each_run_needs_a_token_that_is_still_good():
+    class Gateway(Caller):
+        good = None  # the header, which the first token goes in
+
+        async def renewed(self, authorization):
+            if authorization != self.good:
+                raise Unauthenticated("the token has expired")
+            return self
+
+    async with Installation(worker([])) as it:
+        it.peer.gateway = Gateway()
+        it.api.set("key-first")
+        await asyncio.sleep(1)
+        it.peer.gateway.good = "second"
+        it.api.set("key-second")
+        await asyncio.sleep(5)
+        assert it.runs == ["key-first"]
+        it.peer.token = "second"
+        await asyncio.sleep(5)
+        assert (it.runs, len(it.peer.streams)) == (["key-first", "key-second"], 1)
 
 
 async def read_source(ctx):
