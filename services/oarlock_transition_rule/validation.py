@@ -50,7 +50,7 @@ def problems(obj: Object) -> Iterator[Finding]:
     if unknown := sorted(guarded_routes(obj) - {"eviction", "delete"}):
         yield (
             f"metadata.annotations[{GUARD_ANNOTATION}]",
-            f"must be `eviction` or `eviction,delete`, not {unknown[0][:40]!r}",
+            f"must be `eviction`, `delete` or `eviction,delete`, not {unknown[0][:40]!r}",
         )
     if (selector := dig(obj, "spec", "selector")) is None:
         yield "spec.selector", "is required; {} selects every pod of the namespace"

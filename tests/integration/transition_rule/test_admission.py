@@ -35,7 +35,7 @@ def test_updates_are_validated_too(space):
     no_selector = refusal(space.patch, KIND, "db", {"spec": {"selector": None}})
     assert "spec.selector: is required" in no_selector.message
     misspelt = refusal(space.annotate, "db", {"oarlock.dev/guard": "evict"}, KIND)
-    assert "must be `eviction` or `eviction,delete`, not 'evict'" in misspelt.message
+    assert "must be `eviction`, `delete` or `eviction,delete`, not 'evict'" in misspelt.message
 
 
 def test_a_rule_that_protects_nothing_draws_a_warning_and_an_event(space):
