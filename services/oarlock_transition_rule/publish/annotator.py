@@ -12,8 +12,7 @@ from oarlock.objects import annotations
 from oarlock_transition_rule.decide.status import annotation_of
 from oarlock_transition_rule.model.names import detail_annotation
 from oarlock_transition_rule.model.pods import name_of
-
-_WRITES_AT_ONCE = 16
+from oarlock_transition_rule.store.workers import for_each
 
 
 @dataclass(frozen=True)
@@ -59,15 +58,11 @@ class PodAnnotator:
 
     async def _write(self, edits: Sequence[_Edit], reason: str) -> None:
         self.unwritten.update(name_of(edit.pod) for edit in edits)
-        queue = iter(edits)
-
-        async def work() -> None:
-            for edit in queue:
-                await self._patch(edit, reason)
-                if self._loop.time() > self._deadline:
-                    return
-
-        await asyncio.gather(*(work() for _ in range(min(len(edits), _WRITES_AT_ONCE))))
+        await for_each(
+            edits,
+            lambda edit: self._patch(edit, reason),
+            stop=lambda: self._loop.time() > self._deadline,
+        )
 
     async def _patch(self, edit: _Edit, reason: str) -> None:
         name = name_of(edit.pod)

@@ -1,7 +1,6 @@
 """Reads the scale subresource of custom workloads."""
 
-import asyncio
-from collections.abc import Iterable
+from collections.abc import Collection
 
 import msgspec
 
@@ -12,31 +11,29 @@ from oarlock.kube import Kube, NotFound, Resource
 from oarlock.selectors import EVERYTHING, Selector
 from oarlock_transition_rule.model.ledger import Workload
 from oarlock_transition_rule.model.workloads import Scale, kind_of
+from oarlock_transition_rule.store.workers import for_each
 
-_GETS_AT_ONCE = 16
 _LONGEST_SELECTOR = 4096
 
 
 async def read_scales(
-    kube: Kube, namespace: str, workloads: Iterable[Workload]
+    kube: Kube, namespace: str, workloads: Collection[Workload]
 ) -> dict[Workload, Scale | None]:
     """None for those of a kind with no scale subresource. Those that are gone are left out."""
     scales: dict[Workload, Scale | None] = {}
-    queue = iter(workloads)
 
-    async def work() -> None:
-        for workload in queue:
-            resource = await _resolve(kube, kind_of(workload))
-            if not resource:
-                continue
-            if "scale" not in resource.subresources:
-                scales[workload] = None
-            elif scale := await _read_scale(kube, resource, namespace, workload):
-                scales[workload] = scale
-            if not scales.get(workload):
-                kube.discovery.forget(resource.kind)  # its definition may gain or lose `scale`
+    async def read(workload: Workload) -> None:
+        resource = await _resolve(kube, kind_of(workload))
+        if not resource:
+            return
+        if "scale" not in resource.subresources:
+            scales[workload] = None
+        elif scale := await _read_scale(kube, resource, namespace, workload):
+            scales[workload] = scale
+        if not scales.get(workload):
+            kube.discovery.forget(resource.kind)  # its definition may gain or lose `scale`
 
-    await asyncio.gather(*(work() for _ in range(_GETS_AT_ONCE)))
+    await for_each(workloads, read)
     return scales
 
 
