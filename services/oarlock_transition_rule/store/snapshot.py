@@ -52,11 +52,14 @@ async def read_snapshot(
     idle = not (any_marked or ledger.entries or ledger.workloads or ledger.headcounts)
     # Unwatched workloads cost live reads, which a reconcile with nothing to judge can spare.
     with_unwatched = rule_set.has_budget and not (idle and source.cached)
-    owners = OwnerReader(source, rule_set).read(pods, ledger.workloads, with_unwatched)
+    reading_owners = OwnerReader(source, rule_set).read(pods, ledger.workloads, with_unwatched)
+    # Only a pod that a label puts in a stage waits for the slots of other rule sets.
     if not (any_marked and rule_set.has_budget):
-        return Snapshot(rule_set, ledger, pods, await owners)
-    neighbours = _read_neighbours(source, rule_set, environment.skipped_types)
-    return Snapshot(rule_set, ledger, pods, *await asyncio.gather(owners, neighbours))
+        return Snapshot(rule_set, ledger, pods, await reading_owners)
+    owners, neighbours = await asyncio.gather(
+        reading_owners, _read_neighbours(source, rule_set, environment.skipped_types)
+    )
+    return Snapshot(rule_set, ledger, pods, owners, neighbours)
 
 
 def _pod_fields(rule_set: RuleSet, extensions: Extensions) -> Sequence[Field]:
