@@ -14,6 +14,8 @@ from oarlock.rpc.handlers import Api
 from oarlock.v1 import transition_pb2
 from oarlock_transition_rule.api.batcher import ChangeBatcher
 from oarlock_transition_rule.api.guard import Guard, retry_later
+from oarlock_transition_rule.api.memos import Memos
+from oarlock_transition_rule.api.repeater import RefusalRepeater
 from oarlock_transition_rule.api.router import RequestRouter
 from oarlock_transition_rule.api.rule_set_webhooks import RuleSetWebhooks
 from oarlock_transition_rule.api.servicer import TransitionServicer
@@ -74,8 +76,10 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
             settings.skip_rule_types,
         )
         self._evaluator = Evaluator(self.service.kube, environment, self._approvals)
-        self._batcher = ChangeBatcher(self.service, self._evaluator)
-        self._router = RequestRouter(self.service.kube, environment, self._batcher)
+        memos = Memos()
+        self._batcher = ChangeBatcher(self.service, self._evaluator, memos)
+        repeater = RefusalRepeater(self.service, memos)
+        self._router = RequestRouter(self.service.kube, environment, self._batcher, repeater)
 
     async def stop(self) -> None:
         await self._client.close()

@@ -12,6 +12,9 @@ guard_verdicts = Counter(
     "Evictions and deletes that the guard answered.",
     ["route", "verdict"],
 )
+repeated_refusals = Counter(
+    "oarlock_transition_repeated_refusals_total", "Refusals that were repeated with no evaluation."
+)
 approval_calls = Counter(
     "oarlock_transition_approval_calls_total", "Calls to approval servers.", ["method", "result"]
 )

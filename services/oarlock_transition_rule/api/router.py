@@ -10,6 +10,7 @@ from oarlock.kube import Kube
 from oarlock.objects import is_terminating
 from oarlock.util.shared_reads import SharedReads
 from oarlock_transition_rule.api.batcher import ChangeBatcher
+from oarlock_transition_rule.api.repeater import RefusalRepeater
 from oarlock_transition_rule.api.verdicts import (
     RuleSetVerdict,
     first_refusal,
@@ -22,10 +23,17 @@ from oarlock_transition_rule.model.rule_set import RuleSet, parse_rule_set
 
 
 class RequestRouter:
-    def __init__(self, kube: Kube, environment: Environment, batcher: ChangeBatcher) -> None:
+    def __init__(
+        self,
+        kube: Kube,
+        environment: Environment,
+        batcher: ChangeBatcher,
+        repeater: RefusalRepeater,
+    ) -> None:
         self._kube = kube
         self._environment = environment
         self._batcher = batcher
+        self._repeater = repeater
         self._lists: SharedReads[list[RuleSet]] = SharedReads()
 
     async def rule_sets(self, namespace: str) -> list[RuleSet]:
@@ -49,8 +57,9 @@ class RequestRouter:
         def passes_label_checks(rule_set: RuleSet) -> bool:
             return not rule_set.failed_label_check(pod, request.stage, self._environment.extensions)
 
-        verdicts: list[RuleSetVerdict] = []
-        for rule_set in sorted(rule_sets, key=passes_label_checks):
+        ordered = sorted(rule_sets, key=passes_label_checks)
+        verdicts = [] if dry_run else await self._repeater.repeat(ordered, pod, request, caller)
+        for rule_set in ordered[len(verdicts) :]:
             if refusal := first_refusal(verdicts, dry_run):
                 reason = f"waiting for the rule set {refusal.rule_set.name}"
                 verdicts.append(RuleSetVerdict.pending(rule_set, reason))

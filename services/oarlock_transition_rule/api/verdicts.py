@@ -1,6 +1,6 @@
 """One rule set's verdict on one pod, and the gRPC answer that several add up to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -12,11 +12,14 @@ from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.objects import annotations
 from oarlock.v1 import transition_pb2 as pb
+from oarlock_transition_rule.decide.budget import BudgetFigures
+from oarlock_transition_rule.decide.memo import Memo
 from oarlock_transition_rule.decide.plan import Plan
 from oarlock_transition_rule.decide.rule_runner import NOT_EVALUATED
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.decide.status import detail_of
 from oarlock_transition_rule.model.changes import MOST_REQUESTS, Request
+from oarlock_transition_rule.model.ledger import Task
 from oarlock_transition_rule.model.names import NO_STAGE, detail_annotation
 from oarlock_transition_rule.model.pods import uid_of
 from oarlock_transition_rule.model.rule_set import RuleSet
@@ -68,14 +71,22 @@ def verdict_after_request(rule_set: RuleSet, plan: Plan, request: Request) -> Ru
         reason = f"the pod has {MOST_REQUESTS} open requests already"
         return RuleSetVerdict.pending(rule_set, reason)
     expires_at = staged.entry.requests[request.id] if staged and staged.recorded else None
-    return _verdict(rule_set, plan, request.stage, staged, expires_at)
+    return _verdict(rule_set, plan.figures, plan.ledger.tasks, request.stage, staged, expires_at)
+
+
+def verdict_from_memo(
+    rule_set: RuleSet, memo: Memo, staged: StagedPod, request: Request
+) -> RuleSetVerdict:
+    """`staged` is what the memo recalls for the request."""
+    expires_at = staged.entry.requests[request.id]
+    return _verdict(rule_set, memo.budgets, memo.tasks, request.stage, staged, expires_at)
 
 
 def verdict_as_stored(rule_set: RuleSet, plan: Plan, pod: Object, stage: str) -> RuleSetVerdict:
     """From a plan that granted nothing. It passes only what has also been published."""
     staged = plan.find(uid_of(pod), stage)
     if not staged:
-        return _verdict(rule_set, plan, stage, None, None)
+        return _verdict(rule_set, plan.figures, plan.ledger.tasks, stage, None, None)
     if not rule_set.is_observed:
         return RuleSetVerdict.pending(rule_set, "its latest spec has not been evaluated yet")
     details = dig(rule_set.obj, "status", "details", default=())
@@ -84,7 +95,7 @@ def verdict_as_stored(rule_set: RuleSet, plan: Plan, pod: Object, stage: str) ->
     if not shown or (staged.passed and shown.get("stage") == stage and not shown["passed"]):
         return RuleSetVerdict.pending(rule_set, NOT_EVALUATED)
     expires_at = None if staged.entry.marks else max(staged.entry.requests.values())
-    return _verdict(rule_set, plan, stage, staged, expires_at)
+    return _verdict(rule_set, plan.figures, plan.ledger.tasks, stage, staged, expires_at)
 
 
 def _annotated_detail(rule_set: RuleSet, pod: Object) -> Object | None:
@@ -97,9 +108,14 @@ def _annotated_detail(rule_set: RuleSet, pod: Object) -> Object | None:
 
 
 def _verdict(
-    rule_set: RuleSet, plan: Plan, stage: str, staged: StagedPod | None, expires_at: int | None
+    rule_set: RuleSet,
+    figures: Mapping[str, BudgetFigures],
+    tasks: Sequence[Task],
+    stage: str,
+    staged: StagedPod | None,
+    expires_at: int | None,
 ) -> RuleSetVerdict:
-    budgets = _budgets(rule_set, plan, stage)
+    budgets = _budgets(rule_set, figures, stage)
     if not staged:
         reason = f"the pod is not in {stage or 'any stage'}"
         return RuleSetVerdict(rule_set, pb.VERDICT_NOT_IN_STAGE, reason, budgets=budgets)
@@ -109,11 +125,13 @@ def _verdict(
         code, reason = pb.VERDICT_PENDING, staged.reason
     else:
         code, reason = pb.VERDICT_BLOCKED, staged.reason
-    task_ids = [t.id for t in plan.ledger.tasks if t.key == staged.entry.task_key and t.id]
+    task_ids = [t.id for t in tasks if t.key == staged.entry.task_key and t.id]
     return RuleSetVerdict(rule_set, code, reason, staged, budgets, task_ids, expires_at)
 
 
-def _budgets(rule_set: RuleSet, plan: Plan, stage: str) -> list[pb.Budget]:
+def _budgets(
+    rule_set: RuleSet, figures: Mapping[str, BudgetFigures], stage: str
+) -> list[pb.Budget]:
     return [
         pb.Budget(
             rule_name=rule.name,
@@ -121,11 +139,11 @@ def _budgets(rule_set: RuleSet, plan: Plan, stage: str) -> list[pb.Budget]:
             max_unavailable=_clamp_int64(budget.max_unavailable),
             min_available=_clamp_int64(budget.min_available),
             down=budget.down,
-            holders=len(budget.holders),
+            holders=budget.holders,
             missing=budget.missing,
         )
         for rule in rule_set.of_stage(stage)
-        if (budget := plan.budgets.get(rule.name))
+        if (budget := figures.get(rule.name))
     ]
 
 

@@ -2,10 +2,22 @@
 
 import collections
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from oarlock.keys import Object
 from oarlock_transition_rule.decide.availability import Availability
 from oarlock_transition_rule.model.limits import resolve_limits
+
+
+class BudgetFigures(NamedTuple):
+    """A budget in numbers of pods."""
+
+    base: int
+    max_unavailable: int
+    min_available: int
+    down: int
+    holders: int
+    missing: int
 
 
 class Budget:
@@ -27,6 +39,17 @@ class Budget:
     @property
     def down(self) -> int:
         return len(self._availability.counted) - len(self._up) - len(self.holders)
+
+    @property
+    def figures(self) -> BudgetFigures:
+        return BudgetFigures(
+            base=self.base,
+            max_unavailable=self.max_unavailable,
+            min_available=self.min_available,
+            down=self.down,
+            holders=len(self.holders),
+            missing=self.missing,
+        )
 
     def has_room_for(self, uid: str) -> bool:
         """A pod that is not available costs nothing."""

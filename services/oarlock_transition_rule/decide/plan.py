@@ -1,12 +1,12 @@
 """What a decision is made from, and what it comes to."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from oarlock.keys import Object
 from oarlock_transition_rule.decide.approval_tasks import Replica
-from oarlock_transition_rule.decide.budget import Budget
+from oarlock_transition_rule.decide.budget import Budget, BudgetFigures
 from oarlock_transition_rule.decide.neighbours import Neighbour
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.extensions import Extensions
@@ -53,12 +53,20 @@ class Plan:
     """By rule name."""
     missing: dict[Workload, int] = field(default_factory=dict)
     """How many pods each workload lacks."""
+    available: Set[str] = frozenset()
+    """The UIDs of the pods that are available, if there is a budget."""
     long_holds: list[StagedPod] = field(default_factory=list)
     """The pods that have had a slot for long, and are yet to be reported."""
     warnings: list[WarningEvent] = field(default_factory=list)
     """The other Events that are due."""
     wake_at: float | None = None
     """When to decide again, even if nothing changes."""
+    recheck_at: float | None = None
+    """The same, if every request is renewed in time."""
+
+    @property
+    def figures(self) -> dict[str, BudgetFigures]:
+        return {name: budget.figures for name, budget in self.budgets.items()}
 
     def find(self, uid: str, stage: str) -> StagedPod | None:
         for staged in self.staged_pods:

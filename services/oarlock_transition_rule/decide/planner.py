@@ -43,6 +43,7 @@ def decide(
     else:
         availability = Availability(Owners())
     plan.missing = availability.missing
+    plan.available = availability.available
 
     runner = RuleRunner(snapshot, plan, availability, environment, now, grant)
     for stage in extensions.stage_names:
@@ -52,7 +53,10 @@ def decide(
     _remember_workloads(ledger, availability)
     update_headcounts(ledger, snapshot.ledger, availability, now + environment.replacement_seconds)
     ledger.trim(space)
-    plan.wake_at = _next_wake(plan, availability, environment, now)
+    timers = _timers(plan, availability, environment, now)
+    expiries = [until for entry in ledger.entries for until in entry.requests.values()]
+    plan.recheck_at = _first_after(now, timers)
+    plan.wake_at = _first_after(now, [*timers, *expiries])
     return plan
 
 
@@ -70,13 +74,13 @@ def _remember_workloads(ledger: Ledger, availability: Availability) -> None:
     ledger.workloads = sorted(granted | short)
 
 
-def _next_wake(
+def _timers(
     plan: Plan, availability: Availability, environment: Environment, now: float
-) -> float | None:
+) -> list[float]:
+    """When time alone may change the plan, other than by ending a request."""
     times = [wake_time(task, environment.replica) for task in plan.ledger.tasks]
     times += (headcount.until for headcount in plan.ledger.headcounts)
     for entry in plan.ledger.entries:
-        times += entry.requests.values()
         if entry.acts_until:
             times.append(entry.acts_until)
         if entry.slot_since:
@@ -86,4 +90,8 @@ def _next_wake(
     any_waits = not all(staged.passed for staged in plan.staged_pods)
     if (availability.error and plan.staged_pods) or (availability.owners.unwatched and any_waits):
         times.append(now + _REREAD_SECONDS)
+    return times
+
+
+def _first_after(now: float, times: Sequence[float]) -> float | None:
     return min((time for time in times if time > now), default=None)

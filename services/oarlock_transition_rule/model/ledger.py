@@ -127,6 +127,9 @@ class Ledger(msgspec.Struct, omit_defaults=True):
     held_rollouts: list[str] = []
     """The Deployments whose Recreate rollout waits. An Event has said so."""
 
+    def find(self, uid: str, stage: str) -> Entry | None:
+        return next((e for e in self.entries if e.uid == uid and e.stage == stage), None)
+
     def copy(self) -> "Ledger":
         return msgspec.json.decode(msgspec.json.encode(self), type=Ledger)
 

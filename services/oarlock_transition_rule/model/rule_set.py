@@ -16,6 +16,7 @@ from oarlock_transition_rule.model.encoding import digest
 from oarlock_transition_rule.model.extensions import ExtensionFailed, Extensions
 from oarlock_transition_rule.model.ledger import SLOT
 from oarlock_transition_rule.model.names import GUARD_ANNOTATION, PRE_CHECK
+from oarlock_transition_rule.model.parameters import reads_pod_fields
 from oarlock_transition_rule.model.skips import skips_of
 
 RuleType = Literal["availablePolicy", "labelCheck", "webhook"]
@@ -108,6 +109,12 @@ class RuleSet:
     @property
     def has_budget(self) -> bool:
         return any(rule.type == "availablePolicy" for rule in self.rules)
+
+    def needs_whole_pods(self, extensions: Extensions) -> bool:
+        """Whether an extension or a webhook's parameter may look at any field of a pod."""
+        return extensions.need_whole_pods or any(
+            rule.type == "webhook" and reads_pod_fields(rule.spec) for rule in self.rules
+        )
 
 
 def parse_rule_set(obj: Object, skipped_types: Collection[str] = ()) -> RuleSet:

@@ -41,6 +41,8 @@ class Owners:
     """The UIDs of the pods that a Recreate rollout must remove before it starts any."""
     unwatched: bool = False
     """Some can change without waking the key."""
+    versions: Mapping[Workload, str] = field(default_factory=dict)
+    """The resourceVersion of each that is of a watched kind."""
     error: str = ""
     """Why they could not be read."""
 

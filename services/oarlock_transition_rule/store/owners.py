@@ -79,6 +79,11 @@ class OwnerReader:
             unsized={uid: w for uid, w in of_pod.items() if w in existing and w not in desired},
             recreating={uid_of(pod) for pod in pods if self._is_being_recreated(pod, of_pod)},
             unwatched=any(workload in desired for workload in unwatched),
+            versions={
+                workload: obj["metadata"].get("resourceVersion", "")
+                for workload in workloads
+                if (obj := self._watched.get(workload))
+            },
         )
 
     async def _workloads_of(self, pods: Sequence[Object]) -> dict[str, Workload]:

@@ -12,7 +12,6 @@ from oarlock_transition_rule.decide.plan import Environment, Snapshot
 from oarlock_transition_rule.model import names
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import read_ledger
-from oarlock_transition_rule.model.parameters import reads_pod_fields
 from oarlock_transition_rule.model.rule_set import RuleSet, guarded_routes, parse_rule_set
 from oarlock_transition_rule.store.owners import OwnerReader
 from oarlock_transition_rule.store.reads import Source
@@ -63,10 +62,8 @@ async def read_snapshot(
 
 
 def _pod_fields(rule_set: RuleSet, extensions: Extensions) -> Sequence[Field]:
-    """Empty, for whole pods, if an extension or a webhook's parameter may look at any field."""
-    if extensions.need_whole_pods or any(
-        rule.type == "webhook" and reads_pod_fields(rule.spec) for rule in rule_set.rules
-    ):
+    """Empty for whole pods."""
+    if rule_set.needs_whole_pods(extensions):
         return ()
     return (*_POD_FIELDS, ("metadata", "annotations", names.detail_annotation(rule_set.name)))
 

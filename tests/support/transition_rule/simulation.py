@@ -8,8 +8,9 @@ import msgspec
 from oarlock.times import format_time
 from oarlock_transition_rule.decide.adoption import adopt
 from oarlock_transition_rule.decide.approval_tasks import Replica, record_result
+from oarlock_transition_rule.decide.memo import memo_of
 from oarlock_transition_rule.decide.neighbours import neighbour_of
-from oarlock_transition_rule.decide.plan import Environment, Snapshot
+from oarlock_transition_rule.decide.plan import Environment, Evaluation, Snapshot
 from oarlock_transition_rule.decide.planner import decide
 from oarlock_transition_rule.decide.status import status_of
 from oarlock_transition_rule.model.changes import Request
@@ -106,10 +107,15 @@ class Simulation:
         ledger = self.ledger or adopt(parsed, pods, self.extensions, self.replica, self.now)
         neighbours = [neighbour_of(parsed, other.rule_set) for other in self.neighbours]
         snapshot = Snapshot(parsed, ledger, pods, self._owners(pods, ledger), neighbours)
+        self._snapshot = snapshot
         self.plan = decide(snapshot, changes, self.environment, self.now)
         self._store(self.plan.ledger)
         self.obj["status"] = status_of(snapshot, self.plan, self.extensions.stage_names, self.now)
         return [detail["name"] for detail in self.status.get("details", ()) if detail["passed"]]
+
+    def memo(self):
+        """Of the evaluation that has just run."""
+        return memo_of(Evaluation(self._snapshot, self.plan, self.obj, self.now), self.extensions)
 
     def detail(self, name):
         return next((d for d in self.status.get("details", ()) if d["name"] == name), None)
@@ -160,5 +166,6 @@ class Simulation:
             {workload: self.desired[workload.name] for workload in known},
             of_pod,
             unsized=unsized,
+            versions=dict.fromkeys(known, "1"),
             recreating={uid for uid, owner in of_pod.items() if owner.name in self.recreating},
         )
