@@ -80,14 +80,17 @@ def test_renewals_keep_the_queue_and_list_no_pods(full):
     assert pod_lists(full, since) == []
 
 
-def test_a_pass_is_repeated_only_ahead_of_a_refusal(full):
+def test_a_pass_is_repeated_ahead_of_a_refusal(full):
     full.add_rules(rule_set(budget(0), name="later", guard="eviction"))
     until_repeated(full, lambda: refusal(full.evict, "s-0"))
     since = time.time()
     assert "PodTransitionRule later, rule budget" in refusal(full.evict, "s-0").message
     assert pod_lists(full, since) == []
 
-    full.api.delete(KIND, "later", full.name)
+
+def test_a_pass_alone_is_always_read_live(full):
+    eventually(lambda: not full.sandbox.trigger(NAME, full.key()).changed)
+    full.request("s-0", "holder")
     since = time.time()
     assert full.request("s-0", "holder").in_stage_and_passed
     assert pod_lists(full, since)

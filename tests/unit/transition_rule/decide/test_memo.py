@@ -128,7 +128,7 @@ def test_a_refusal_is_not_repeated_once_the_holder_gives_way():
     sim = Simulation(budget(1), webhook()).add("a").add("b", staged=False)
     sim.run()
     sim.answer(CallResult("refused"))
-    evict_after(sim, LONG_HOLD)
+    evict_after(sim, LONG_HOLD + 0.5)
     assert sim.rejection("b").startswith("budget: ")
     assert not recall(sim, sim.memo(), "b")
 
@@ -196,6 +196,7 @@ def test_while_the_pods_stay_as_they_are_a_repeat_is_what_an_evaluation_would_sa
     rng = random.Random(seed)
     sim = Simulation(budget(rng.choice((1, 2))), label_check(), webhook(poll={}))
     sim.add(*"abc", staged=False, labels={"safe": "yes"}).add("d", staged=False).run()
+    sim.now += 0.5  # a task's times are floats, as they are once stored
     repeats = 0
     for _ in range(400):
         memo = sim.memo()

@@ -29,9 +29,9 @@ async def test_a_failure_ends_the_other_workers():
         started.append(item)
         await asyncio.sleep(0)
         if item == 0:
-            raise OSError
+            raise KeyError(item)
 
-    with pytest.raises(OSError):
+    with pytest.raises(KeyError):
         await for_each(range(1000), action)
     count = len(started)
     await asyncio.sleep(0.01)
