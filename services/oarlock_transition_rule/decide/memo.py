@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import msgspec
 
 from oarlock.keys import POD, Key, Object
-from oarlock.objects import annotations, is_terminating, labels
+from oarlock.objects import annotations, has_finished, is_terminating, labels
 from oarlock_transition_rule.decide.budget import BudgetFigures
 from oarlock_transition_rule.decide.plan import Evaluation
 from oarlock_transition_rule.decide.staging import StagedPod
@@ -24,7 +24,7 @@ from oarlock_transition_rule.model.encoding import digest
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import GUARD_REQUEST, Ledger, Task, readable_ledger
 from oarlock_transition_rule.model.names import detail_annotation
-from oarlock_transition_rule.model.pods import created_at, has_finished, is_serving, name_of, uid_of
+from oarlock_transition_rule.model.pods import created_at, is_serving, name_of, uid_of
 from oarlock_transition_rule.model.rule_set import guarded_routes
 from oarlock_transition_rule.model.skips import skips_of
 from oarlock_transition_rule.model.workloads import WATCHED_KINDS
