@@ -7,7 +7,7 @@ from tests.support import release
 from tests.support.puppet.widgets import PUPPET, Widgets, controller_status
 
 NAMES = [f"w{number}" for number in range(40)]
-REPLICAS = ("puppet", "puppet-1")
+REPLICAS = ("puppet", "puppet-2")
 
 
 @pytest.mark.slow
