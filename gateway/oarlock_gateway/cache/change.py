@@ -1,6 +1,5 @@
 """One change to an object, and which queries it matters to."""
 
-from collections.abc import Iterable
 from functools import cached_property
 
 from oarlock.fields import Path, dig, value_at
@@ -49,7 +48,7 @@ class Change:
         self.old = ObjectVersion(old) if old else None
         self.new = ObjectVersion(new) if new else None
         self._resource_version = resource_version
-        self._differs: dict[Path, bool] = {}
+        self._differs: dict[tuple[Path, ...], bool] = {}
 
     @property
     def versions(self) -> list[ObjectVersion]:
@@ -67,19 +66,19 @@ class Change:
             verb = "changed"
         return Cause(Source.EVENT, f"{self.key} was {verb}", self.key, self._resource_version)
 
-    def touches(self, fields: Iterable[Path]) -> bool:
+    def touches(self, fields: tuple[Path, ...]) -> bool:
         """Whether a reader of these fields would see a difference. No fields means all."""
         old, new = self.old, self.new
         if not (old and new and fields) or old.entry.uid != new.entry.uid:
             return True
         if old.entry.unreadable != new.entry.unreadable:
             return True
-        for path in fields:
-            if path not in self._differs:
-                self._differs[path] = value_at(old.object, path) != value_at(new.object, path)
-            if self._differs[path]:
-                return True
-        return False
+        if fields not in self._differs:
+            before, after = old.entry.decode_for(fields), new.entry.decode_for(fields)
+            self._differs[fields] = any(
+                value_at(before, path) != value_at(after, path) for path in fields
+            )
+        return self._differs[fields]
 
     def affects(self, query: Query) -> bool:
         """Whether the answer to the query has changed."""

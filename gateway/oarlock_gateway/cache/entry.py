@@ -1,12 +1,13 @@
 """Objects as the cache keeps them: compact JSON, beside the few fields that lookups need."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
+from typing import Any, TypedDict
 
 import msgspec
 
 from oarlock import pause
-from oarlock.fields import Path, project
+from oarlock.fields import IDENTITY, Path, project
 from oarlock.keys import Object
 from oarlock.kube import Resource
 
@@ -28,9 +29,13 @@ class Entry(msgspec.Struct, gc=False):
     def decode(self) -> Object:
         return _decode(self.json)
 
-    def json_of(self, fields: Collection[Path]) -> bytes:
+    def json_of(self, fields: tuple[Path, ...]) -> bytes:
         """Only these fields and the object's identity; with no fields, all of it."""
-        return _encode(project(self.decode(), fields)) if fields else self.json
+        return _encode(project(self.decode_for(fields), fields)) if fields else self.json
+
+    def decode_for(self, fields: tuple[Path, ...]) -> Object:
+        """At least these fields and the identity. Skipping the rest is several times quicker."""
+        return _decoder_for(fields)(self.json)
 
 
 class _Annotations(msgspec.Struct):
@@ -56,6 +61,15 @@ _split = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 _metadata = msgspec.json.Decoder(_Metadata).decode
 _managed = msgspec.json.Decoder(_Managed).decode
+
+
+@lru_cache(maxsize=256)
+def _decoder_for(fields: tuple[Path, ...]) -> Callable[[bytes], Object]:
+    names = {path[0] for path in (*IDENTITY, *fields)}
+    if not all(name.isidentifier() for name in names):  # such as a prefix, `x*`
+        return _decode
+    top: Any = TypedDict("top", dict.fromkeys(names, Any), total=False)  # type: ignore[misc]
+    return msgspec.json.Decoder(top).decode
 
 
 @lru_cache(maxsize=1024)

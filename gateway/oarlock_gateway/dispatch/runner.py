@@ -65,6 +65,7 @@ class Runner:
 
     async def run(self, job: Job, slot: Slot, triggers: list[Trigger]) -> None:
         """Call it in a task of its own, which it attaches to the trace of the job's cause."""
+        await self._scheduler.root_keys.wait_for_first_list(job.key)
         self._scheduler.hold_changes(job.key)
         response = None
         try:

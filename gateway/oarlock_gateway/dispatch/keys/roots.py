@@ -105,6 +105,12 @@ class RootKeys:
         keys = (watched.key_of(ObjectVersion(entry)) for watched in self._watched.get(kind, ()))
         return {key for key in keys if key}
 
+    async def wait_for_first_list(self, key: Key) -> None:
+        """A long list wakes keys before it ends. Until then the service would have to read live."""
+        for watched in self._own_roots(key.kind):
+            if not watched.watch.synced:
+                await watched.watch.wait_for_one_version()
+
     def own_object(self, key: Key) -> OwnObject:
         own = self._own_roots(key.kind)
         if not (own and own[0].watch.synced):
