@@ -7,7 +7,7 @@ from enum import IntEnum
 from opentelemetry import trace
 from opentelemetry.context import Context
 
-from oarlock.host.tracing import tracer
+from oarlock.host.quick_spans import QuickSpan
 from oarlock.keys import Key
 
 
@@ -53,13 +53,8 @@ class Cause:
             attributes["oarlock.object"] = str(self.object)
         # A timer's trace begins when it fires, and a resync has one trace for each key.
         start = self.time_ns if self.source >= Source.REQUEST else time.time_ns()
-        span = tracer.start_span(
-            _SPAN_NAMES[self.source],
-            context=self.parent or Context(),
-            kind=trace.SpanKind.CONSUMER,
-            attributes=attributes,
-            start_time=start,
-        )
+        name, parent = _SPAN_NAMES[self.source], self.parent or Context()
+        span = QuickSpan(name, attributes, trace.SpanKind.CONSUMER, parent=parent, start_time=start)
         span.end(start)
         context = trace.set_span_in_context(span, Context())
         if self.source is not Source.RESYNC:

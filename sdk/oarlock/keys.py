@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import Any, NamedTuple, Self
 
 from oarlock import limits
@@ -24,6 +25,7 @@ class Kind:
     """The version to speak. Empty means the one the server prefers."""
 
     @classmethod
+    @lru_cache(maxsize=256)
     def parse(cls, text: str) -> Self:
         """From `Deployment.apps` or `Pod`."""
         if len(text) > limits.KEY_LENGTH or not _KIND.fullmatch(text):

@@ -1,6 +1,7 @@
 """A question about cached objects, and its form on the wire."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import NamedTuple
 
 from oarlock import limits
@@ -37,7 +38,7 @@ class Query(NamedTuple):
             namespace=self.namespace,
             name=self.name,
             label_selector=str(self.selector),
-            fields=paths_to_proto(self.fields),
+            fields=_field_messages(self.fields),
             run_id=run_id,
         )
         if self.where:
@@ -68,6 +69,10 @@ class Query(NamedTuple):
 
 def paths_to_proto(paths: Iterable[Path]) -> list[controller_pb2.FieldPath]:
     return [controller_pb2.FieldPath(segments=path) for path in paths]
+
+
+_field_messages = lru_cache(maxsize=256)(paths_to_proto)
+"""A controller names the same few sets of fields again and again. A message copies these."""
 
 
 def path_from_proto(message: controller_pb2.FieldPath) -> Path:

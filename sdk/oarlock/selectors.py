@@ -67,14 +67,19 @@ class Requirement(NamedTuple):
     def __str__(self) -> str:
         values = ",".join(sorted(self.values))
         single = len(self.values) == 1
-        return {
-            "In": f"{self.key}={values}" if single else f"{self.key} in ({values})",
-            "NotIn": f"{self.key}!={values}" if single else f"{self.key} notin ({values})",
-            "Exists": self.key,
-            "DoesNotExist": f"!{self.key}",
-            "Gt": f"{self.key}>{values}",
-            "Lt": f"{self.key}<{values}",
-        }[self.operator]
+        match self.operator:
+            case "In":
+                return f"{self.key}={values}" if single else f"{self.key} in ({values})"
+            case "NotIn":
+                return f"{self.key}!={values}" if single else f"{self.key} notin ({values})"
+            case "Exists":
+                return self.key
+            case "DoesNotExist":
+                return f"!{self.key}"
+            case "Gt":
+                return f"{self.key}>{values}"
+            case "Lt":
+                return f"{self.key}<{values}"
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,8 @@ def _decoder_for(fields: tuple[Path, ...]) -> Callable[[bytes], Object]:
     if not all(name.isidentifier() for name in names):  # such as a prefix, `x*`
         return _decode
     top: Any = TypedDict("top", dict.fromkeys(names, Any), total=False)  # type: ignore[misc]
-    return msgspec.json.Decoder(top).decode
+    decoder: msgspec.json.Decoder[Any] = msgspec.json.Decoder(top)
+    return decoder.decode
 
 
 @lru_cache(maxsize=1024)

@@ -9,7 +9,7 @@ import msgspec
 
 from oarlock.host.tasks import Tasks, wait_for
 from oarlock.keys import Key, Kind
-from oarlock.kube import Kube, Resource
+from oarlock.kube import Kube, Resource, decoding
 from oarlock.kube.reflector import Reflector, State
 from oarlock.kube.watch import EventType
 from oarlock.objects import version_number
@@ -167,6 +167,7 @@ class SharedWatch:
             metadata_only=not self._options.whole_objects,
             watch_seconds=int(self._settings.watch_timeout.total_seconds()),
             set_aside=_mark_unreadable,
+            unchanged=self._unchanged,
         )
         self._load_attempted.clear()
         self._task = self._tasks.keep_running(self.reflector.run, f"watch on {self.kind}")
@@ -175,11 +176,18 @@ class SharedWatch:
 
     def parse(self, raw: msgspec.Raw, resource: Resource) -> Entry | None:
         entry = parse_entry(raw, resource, self._options.managers)
-        if not self._settings.covers(entry.namespace):
+        return entry if self._settings.covers(entry.namespace) else None
+
+    def _unchanged(self, raw: msgspec.Raw, resource: Resource) -> Entry | None:
+        """A new list is held beside the store, so the two share all that is the same."""
+        if not self.lists:
             return None
-        # A new list is held beside the store, and most of it is the same.
+        try:
+            entry = parse_entry(raw, resource, self._options.managers)
+        except decoding.FAILURES:
+            return None
         stored = self.store.get(entry.namespace, entry.name)
-        return stored if stored == entry else entry
+        return stored if stored == entry else None
 
     async def replace(self, items: list[Entry], version: str) -> None:
         # The changes that a later list finds are events, which need a version. The empty list of

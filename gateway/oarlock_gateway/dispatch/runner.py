@@ -9,7 +9,7 @@ from opentelemetry import context as otel
 from oarlock import limits
 from oarlock.errors import describe
 from oarlock.host.logs import log
-from oarlock.host.tracing import tracer
+from oarlock.host.quick_spans import QuickSpan
 from oarlock.v1 import controller_pb2 as pb
 from oarlock.v1.gateway_pb2 import Run
 from oarlock_gateway.causes import Source
@@ -117,7 +117,7 @@ class Runner:
         else:
             since = time.time_ns() - int(seconds * 1e9)
         attributes = {"oarlock.controller": self._controller, "oarlock.key": str(job.key)}
-        tracer.start_span("queue wait", attributes=attributes, start_time=since).end()
+        QuickSpan("queue wait", attributes, start_time=since).end()
 
     def _report_result(
         self, job: Job, record: Run, response: pb.ReconcileResponse, seconds: float

@@ -1,6 +1,7 @@
 """The one path by which a service's writes leave it: limited, traced, counted and logged."""
 
 import asyncio
+import functools
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from prometheus_client import Counter
 
 from oarlock.errors import describe
 from oarlock.host.logs import write_log
-from oarlock.host.tracing import tracer
+from oarlock.host.quick_spans import QuickSpan
 from oarlock.keys import Object
 from oarlock.util.backoff import TokenBucket
 from oarlock.v1.controller_pb2 import Action
@@ -17,6 +18,7 @@ from oarlock.v1.controller_pb2 import Action
 _writes = Counter(
     "oarlock_writes_total", "Writes sent to the API server.", ["controller", "verb", "result"]
 )
+_writes_with = functools.cache(_writes.labels)
 _throttled = Counter(
     "oarlock_write_throttle_seconds_total",
     "Time that writes waited for max-writes-per-second.",
@@ -45,7 +47,7 @@ class WriteSender:
         attributes = {"oarlock.object": action.object, "oarlock.verb": action.verb}
         if action.subresource:
             attributes["oarlock.subresource"] = action.subresource
-        with tracer.start_as_current_span("write", kind=SpanKind.CLIENT, attributes=attributes):
+        with QuickSpan("write", attributes, SpanKind.CLIENT):
             try:
                 written = await send()
             except BaseException as error:  # a cancelled write may have landed, so it is logged
@@ -56,7 +58,7 @@ class WriteSender:
 
     def record(self, origin: Origin, action: Action, error: str = "") -> None:
         self.count += not error
-        _writes.labels(self._controller, action.verb, "error" if error else "ok").inc()
+        _writes_with(self._controller, action.verb, "error" if error else "ok").inc()
         extra = {"subresource": action.subresource, "error": error}
         write_log.info(
             "write",

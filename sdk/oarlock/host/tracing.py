@@ -11,6 +11,8 @@ from opentelemetry import trace
 from opentelemetry.context import Context
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
+from oarlock.host.quick_spans import QuickSpan
+
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace.export import SpanExporter
 
@@ -39,19 +41,29 @@ def configure_tracing(process: str) -> Callable[[], None]:
     _tidy_variables()
     # Only now, since the SDK reads some of them as it is imported.
     from opentelemetry.sdk.resources import Resource
-    from opentelemetry.sdk.trace import TracerProvider
+    from opentelemetry.sdk.trace import SynchronousMultiSpanProcessor, TracerProvider
     from opentelemetry.sdk.trace.export import BatchSpanProcessor
+    from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+
+    from oarlock.host.span_export import SdkBackend
 
     resource = Resource.create({"service.version": VERSION})
     if str(resource.attributes["service.name"]).startswith("unknown_service"):
         resource = resource.merge(Resource({"service.name": f"oarlock-{process}"}))
-    provider = TracerProvider(resource=resource, shutdown_on_exit=False)
+    processors = SynchronousMultiSpanProcessor()  # type: ignore[no-untyped-call]
+    provider = TracerProvider(
+        resource=resource, shutdown_on_exit=False, active_span_processor=processors
+    )
     for name in _exporter_names():
         try:
             provider.add_span_processor(BatchSpanProcessor(_exporter(name)))
         except Exception as error:  # such as values that contradict each other
             _log.warning("no span is exported to %s: %s", name, error)
     trace.set_tracer_provider(provider)
+    if not isinstance(provider.get_tracer("oarlock", VERSION), trace.NoOpTracer):  # as if disabled
+        QuickSpan.backend = SdkBackend(
+            provider, processors, InstrumentationScope("oarlock", VERSION)
+        )
     return provider.shutdown
 
 
@@ -91,12 +103,19 @@ def _exporter(name: str) -> "SpanExporter":
         import grpc
         from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
 
+        from oarlock.host.span_export import encode
+
         # Its own reading of the variable refuses `none`.
         methods = {"gzip": grpc.Compression.Gzip, "deflate": grpc.Compression.Deflate}
         compression = methods.get(
             _otlp_setting("COMPRESSION") or "", grpc.Compression.NoCompression
         )
-        return over_grpc.OTLPSpanExporter(compression=compression)
+
+        class Exporter(over_grpc.OTLPSpanExporter):
+            def _translate_data(self, data: Any) -> Any:
+                return encode(data)
+
+        return Exporter(compression=compression)
     if protocol == "http/json":
         _log.warning("sending spans as http/protobuf, which shares its endpoint with http/json")
     from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http

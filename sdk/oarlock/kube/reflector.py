@@ -72,9 +72,11 @@ class Reflector(Generic[T]):
         watch_seconds: int = WATCH_SECONDS,
         essential: bool = False,
         set_aside: Callable[[T, str], None] = lambda item, cause: None,
+        unchanged: Callable[[msgspec.Raw, Resource], T | None] = lambda raw, resource: None,
     ) -> None:
         """essential: the process is of no use without it, so a lasting refusal fails liveness.
         set_aside: marks an item that is only the outline of an object that cannot be decoded.
+        unchanged: gives the sink's own item for a listed object that it has as it is.
         """
         self.kube = kube
         self.kind = kind
@@ -87,6 +89,7 @@ class Reflector(Generic[T]):
         self._resumable = False
         self._essential = essential
         self._set_aside = set_aside
+        self._unchanged = unchanged
         self._health = Health(f"the watch on {kind}")
         self._objects = 0
         self._silent = False
@@ -155,7 +158,8 @@ class Reflector(Generic[T]):
             time_slice = TimeSlice()
             for raw in page.items or ():
                 count += 1
-                if (item := self.parse(raw, resource)) is not None:
+                item = self._unchanged(raw, resource) or self.parse(raw, resource)
+                if item is not None:
                     items.append(item)
                 if time_slice.is_over():
                     await time_slice.give_way()

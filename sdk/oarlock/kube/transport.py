@@ -1,6 +1,7 @@
 """HTTP to the API server: fresh credentials, deadlines, Retry-After, metrics and trace context."""
 
 import asyncio
+import functools
 import time
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -33,6 +34,8 @@ _latency = Histogram(
     ["verb", "host"],
     buckets=(0.005, 0.025, 0.1, 0.25, 0.5, 1, 2, 4, 8, 15, 30, 60),
 )
+_requests_with = functools.cache(_requests.labels)
+_latency_with = functools.cache(_latency.labels)
 
 
 class Transport:
@@ -121,7 +124,7 @@ class Transport:
                     raise error
                 await asyncio.sleep(wait)
         except proxy.CONNECTION_ERRORS as error:
-            _requests.labels("<error>", method, self._host).inc()
+            _requests_with("<error>", method, self._host).inc()
             raise self._unreachable(proxy.cause_of(error)) from None
 
     async def _send(
@@ -146,8 +149,8 @@ class Transport:
             allow_redirects=False,
             **credentials.request_options(),
         )
-        _latency.labels(method, self._host).observe(time.monotonic() - started)
-        _requests.labels(response.status, method, self._host).inc()
+        _latency_with(method, self._host).observe(time.monotonic() - started)
+        _requests_with(response.status, method, self._host).inc()
         return response
 
     def _renewal_due(self) -> bool:

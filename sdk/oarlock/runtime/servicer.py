@@ -1,6 +1,7 @@
 """ControllerService, for any Controller."""
 
 import asyncio
+import functools
 import hashlib
 from collections.abc import Awaitable
 from typing import Any, TypeVar
@@ -35,6 +36,7 @@ _reconciles = Counter(
     "Reconciles that this replica ran, direct calls included.",
     ["controller", "outcome", "dry_run"],
 )
+_reconciles_with = functools.cache(_reconciles.labels)
 _panics = Counter(
     "controller_runtime_reconcile_panics_total",
     "Reconciles that raised an unexpected exception.",
@@ -141,11 +143,13 @@ class ControllerServicer:
                 f"the namespace {key.namespace} is outside this service's setting `namespaces`",
             )
         roots = self._controller.roots
-        kinds = {root.kind for root in roots}
-        if kinds and key.kind not in kinds and not any(root.key for root in roots):
-            known = ", ".join(sorted(map(str, kinds)))
+        for root in roots:
+            if root.kind == key.kind:
+                return Key(key.namespace, root.kind, key.name)  # which has the version
+        if roots and not any(root.key for root in roots):
+            known = ", ".join(sorted({str(root.kind) for root in roots}))
             raise InvalidInput(f"{self._controller.name} has no {key.kind} keys, only {known}")
-        return key._replace(kind=next((kind for kind in kinds if kind == key.kind), key.kind))
+        return key
 
     async def _open(
         self,
@@ -207,10 +211,15 @@ class ControllerServicer:
         self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None, cache: GatewayCache | None
     ) -> pb.ReconcileResponse:
         response = pb.ReconcileResponse(key=str(key), trace_id=trace_id(), dry_run=dry_run)
-        ctx = None
+        ctx: Context | None = None
+
+        async def run() -> Done:
+            nonlocal ctx
+            ctx = await self._open(key, dry_run, dispatch, cache)
+            return await self._controller.reconcile(ctx) or Done()
+
         try:
-            ctx = await self._in_time(self._open(key, dry_run, dispatch, cache))
-            done = await self._in_time(self._controller.reconcile(ctx)) or Done()
+            done = await self._in_time(run())
         except Exception as error:
             terminal = isinstance(error, Terminal)
             response.outcome = pb.OUTCOME_TERMINAL if terminal else pb.OUTCOME_RETRY
@@ -218,7 +227,7 @@ class ControllerServicer:
             self._note_failure(key, error, preview=dry_run)
         else:
             response.outcome = pb.OUTCOME_DONE
-            response.summary = one_line(done.summary or ctx.summary())
+            response.summary = one_line(done.summary or (ctx and ctx.summary()))
             response.converged = done.converged
             if done.requeue_after is not None:
                 response.requeue_after.FromTimedelta(done.requeue_after)
@@ -229,8 +238,9 @@ class ControllerServicer:
             response.dry_run, response.dry_run_reason = ctx.dry_run, ctx.dry_run_reason
             response.paused = ctx.paused
         outcome = pb.Outcome.Name(response.outcome).removeprefix("OUTCOME_").lower()
-        _reconciles.labels(self._controller.name, outcome, str(response.dry_run).lower()).inc()
-        self._service.counters.update(("reconciles", f"reconciles_{outcome}"))
+        _reconciles_with(self._controller.name, outcome, str(response.dry_run).lower()).inc()
+        self._service.counters["reconciles"] += 1
+        self._service.counters[f"reconciles_{outcome}"] += 1
         if response.changed and response.dry_run_reason:
             log.info("would write", key=response.key, what=ctx and ctx.summary())
         return response

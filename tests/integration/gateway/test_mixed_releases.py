@@ -1,4 +1,4 @@
-"""Each mix of the latest release and this code, as a rolling upgrade and a rollback pass through."""
+"""Each mix of the latest release and this code, as in a rolling upgrade and a rollback."""
 
 import pytest
 

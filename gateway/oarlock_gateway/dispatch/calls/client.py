@@ -1,11 +1,12 @@
 """One reconcile on one replica, by its stream if it has one and else by a call."""
 
 import grpc
-from opentelemetry.trace import SpanKind, StatusCode
+from opentelemetry.trace import SpanKind
 
 from oarlock import limits
 from oarlock.errors import OarlockError, describe, one_line
-from oarlock.host.tracing import trace_headers, trace_id, tracer
+from oarlock.host.quick_spans import QuickSpan
+from oarlock.host.tracing import trace_headers, trace_id
 from oarlock.keys import Key
 from oarlock.rpc.channels import Peer, rpc_message
 from oarlock.rpc.handlers import RpcError
@@ -81,9 +82,7 @@ class ReconcileClient:
         track = dependencies.track if dependencies else lambda query: None
         run = OpenRun(description.watch_options, track, stream.grants if stream else None)
         with (
-            tracer.start_as_current_span(
-                "dispatch", kind=SpanKind.CLIENT, attributes=attributes
-            ) as span,
+            QuickSpan("dispatch", attributes, SpanKind.CLIENT) as span,
             self._open_runs.open(run) as run_id,
         ):
             dispatch = self._dispatch_message(key, run_id, run)
@@ -99,10 +98,10 @@ class ReconcileClient:
                 response = await self._judge_failure(replica, description, error)
             _fill_in(response, request)
             if response.outcome != pb.OUTCOME_DONE:
-                span.set_status(StatusCode.ERROR, response.summary)
+                span.fail(response.summary)
             # Looked up last, since an event can arrive before the response that reports its write.
             if author := self._authors.author_of(cause):
-                span.add_link(author)
+                span.link(author)
             self._authors.remember(response, span.get_span_context())
         return response
 

@@ -45,15 +45,18 @@ class DispatchStream:
         message.runs.append(run)
         if (authorization := self._peer.authorization()) != self._authorization:
             message.authorization = self._authorization = authorization
-        self._runs[run_id] = _Run(asyncio.get_running_loop().create_future(), answer)
+        loop = asyncio.get_running_loop()
+        pending: asyncio.Future[pb.StreamResult] = loop.create_future()
+        self._runs[run_id] = _Run(pending, answer)
+        deadline = loop.call_later(seconds, _fail, pending, grpc.StatusCode.DEADLINE_EXCEEDED, "")
         try:
-            async with asyncio.timeout(seconds):
-                result = await self._runs[run_id].result
-        except TimeoutError:
-            raise RpcError(grpc.StatusCode.DEADLINE_EXCEEDED, "no result in time") from None
+            result = await pending
+        except BaseException:
+            self._outbox.message().cancelled_runs.append(run_id)
+            raise
         finally:
-            if self._runs.pop(run_id).result.cancelled():
-                self._outbox.message().cancelled_runs.append(run_id)
+            deadline.cancel()
+            del self._runs[run_id]
         if result.error_code:
             code = _CODES.get(result.error_code, grpc.StatusCode.UNKNOWN)
             raise RpcError(code, f"{code.name}: {result.error_message[:500]}")
@@ -79,8 +82,7 @@ class DispatchStream:
             self.ended = True
             # Whatever its code, the end of a stream is the replica's failure and no one key's.
             for run in self._runs.values():
-                if not run.result.done():
-                    run.result.set_exception(RpcError(grpc.StatusCode.UNAVAILABLE, problem))
+                _fail(run.result, grpc.StatusCode.UNAVAILABLE, problem)
 
     async def _send(self, call: _Call) -> None:
         try:
@@ -105,3 +107,8 @@ class DispatchStream:
             self._outbox.message(answer.ByteSize()).answers.append(answer)
         else:
             self._outbox.message().redirected_reads.append(read.id)
+
+
+def _fail(result: asyncio.Future[pb.StreamResult], code: grpc.StatusCode, problem: str) -> None:
+    if not result.done():
+        result.set_exception(RpcError(code, problem))
