@@ -65,10 +65,12 @@ class Feed:
         """Never ends. Raises CacheReadError, or the error of a catch-up that may be retried."""
         gap = ""
         while True:
-            await self._require_readable()
+            await self._watch.wait_until_loaded(LOAD_SECONDS)
+            self._require_readable()
             if not gap and await self._is_ahead_of_cluster():
                 gap = "the cursor is ahead of the cluster, as after a restore from a backup"
-            await self._watch.wait_for_one_version()
+            await self._watch.wait_for_list_in_progress()
+            self._require_readable()
             position = self._watch.event_buffer.seek(self._version)
             if gap or not self._version:
                 position = self._watch.event_buffer.end
@@ -84,9 +86,8 @@ class Feed:
             except _Gap as error:
                 gap = str(error)
 
-    async def _require_readable(self) -> None:
+    def _require_readable(self) -> None:
         """A kind that is not served reads as an empty list."""
-        await self._watch.wait_until_loaded(LOAD_SECONDS)
         if self._watch.reflector.state is not State.NOT_SERVED:
             require_synced(self._watch)
 

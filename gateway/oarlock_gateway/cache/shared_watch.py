@@ -75,8 +75,8 @@ class SharedWatch:
         self._tasks = tasks
         self._event_buffer: EventBuffer | None = None
         self._load_attempted = asyncio.Event()
-        self._at_one_version = asyncio.Event()
-        self._at_one_version.set()
+        self._list_taken_in = asyncio.Event()
+        self._list_taken_in.set()
         self._announced_state: State | None = None
         self._write_waiters: dict[tuple[str, str], list[asyncio.Event]] = {}
         """By namespace and name."""
@@ -129,10 +129,10 @@ class SharedWatch:
         if not self._load_attempted.is_set():
             await wait_for(self._load_attempted, seconds)
 
-    async def wait_for_one_version(self) -> None:
-        """While a long list is being taken in, the store is part old and part new."""
-        while not self._at_one_version.is_set():
-            await self._at_one_version.wait()
+    async def wait_for_list_in_progress(self) -> None:
+        """Meanwhile the store is part old and part new. If it stays so, it is not `synced`."""
+        while not self._list_taken_in.is_set():
+            await self._list_taken_in.wait()
 
     async def wait_for_write(self, key: Key, uid: str, version: str) -> None:
         """Return once a write is in the cache. One with no version is a finished deletion."""
@@ -193,14 +193,16 @@ class SharedWatch:
         # The changes that a later list finds are events, which need a version. The empty list of
         # a kind that is not served has none.
         event_version = (version or "0") if self.lists else ""
-        self._at_one_version.clear()
+        self._list_taken_in.clear()
         time_slice = TimeSlice()
-        for change in self.store.replace(items, event_version):
-            if change:
-                self._publish(change)
-            if time_slice.is_over():
-                await time_slice.give_way()
-        self._at_one_version.set()
+        try:
+            for change in self.store.replace(items, event_version):
+                if change:
+                    self._publish(change)
+                if time_slice.is_over():
+                    await time_slice.give_way()
+        finally:
+            self._list_taken_in.set()
         if version:
             self.lists += 1
         if self._event_buffer:

@@ -240,10 +240,12 @@ class Reflector(Generic[T]):
         match error:
             case NotServed():
                 self._health.forget()
-                if self.state is not State.NOT_SERVED:
-                    await self._replace([], "")
-                    self.resource = None
+                was_served = self.state is not State.NOT_SERVED
+                # First, or a sink that is half emptied would pass for a complete one.
                 self._enter(State.NOT_SERVED, problem, synced=False)
+                if was_served:
+                    self.resource = None
+                    await self._replace([], "")
                 return _NOT_SERVED_SECONDS
             case Forbidden():
                 self._resumable = False

@@ -63,15 +63,16 @@ class _Stream:
     async def _receive(self) -> None:
         while isinstance(message := await self._call.read(), pb.StreamRequest):
             self._authorization = message.authorization or self._authorization
-            for run_id in message.cancelled_runs:
-                if task := self._runs.get(run_id):
-                    task.cancel()
             for answer in message.answers:
                 self._reads.answer(answer.index, answer)
             for read_id in message.redirected_reads:
                 self._reads.answer(read_id, None)
             for run in message.runs:
                 self._begin(run)
+            # Last, since a run can share a message with its own cancellation.
+            for run_id in message.cancelled_runs:
+                if task := self._runs.get(run_id):
+                    task.cancel()
 
     async def _drain(self) -> None:
         await self._stopping.wait()
@@ -104,6 +105,10 @@ class _Stream:
         reads = RunReads(run.reads_ahead, self._reads)
         try:
             response = await self._servicer.reconcile_from_stream(run.request, parent, reads)
+        except asyncio.CancelledError as error:
+            if (task := asyncio.current_task()) and task.cancelling():
+                raise
+            raise RuntimeError("the controller awaited something that was cancelled") from error
         finally:
             reads.close()
         if (size := response.ByteSize()) > _LARGEST_RESPONSE:

@@ -22,7 +22,7 @@ DESCRIPTOR: _descriptor.FileDescriptor
 
 @_typing.final
 class StreamRequest(_message.Message):
-    """From the gateway. Its parts take effect in the order of their fields."""
+    """From the gateway."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -37,7 +37,9 @@ class StreamRequest(_message.Message):
     """
     @_builtins.property
     def cancelled_runs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The ids of runs to cancel, such as one that is past its deadline. They get no result."""
+        """The ids of runs to cancel, such as one that is past its deadline. They get no result. A run in
+        this same message may be among them.
+        """
 
     @_builtins.property
     def answers(self) -> _containers.RepeatedCompositeFieldContainer[_gateway_pb2.Answer]:

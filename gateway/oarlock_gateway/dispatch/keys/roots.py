@@ -109,7 +109,7 @@ class RootKeys:
         """A long list wakes keys before it ends. Until then the service would have to read live."""
         for watched in self._own_roots(key.kind):
             if not watched.watch.synced:
-                await watched.watch.wait_for_one_version()
+                await watched.watch.wait_for_list_in_progress()
 
     def own_object(self, key: Key) -> OwnObject:
         own = self._own_roots(key.kind)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 
 import grpc
 
+from oarlock.host.logs import log
 from oarlock.host.tasks import Tasks, first_to_end
 from oarlock.rpc.channels import Peer, rpc_message
 from oarlock.rpc.handlers import RpcError
 from oarlock.rpc.outbox import Outbox
+from oarlock.util.time_slices import TimeSlice
 from oarlock.v1 import dispatch_pb2 as pb
 from oarlock.v1.dispatch_pb2_grpc import DispatchServiceStub
 from oarlock.v1.gateway_pb2 import Answer, Query
@@ -93,8 +95,11 @@ class DispatchStream:
 
     async def _receive(self, call: _Call) -> None:
         while isinstance(message := await call.read(), pb.StreamResponse):
+            time_slice = TimeSlice()
             for read in message.reads:
                 self._answer(read)
+                if time_slice.is_over():
+                    await time_slice.give_way()
             for result in message.results:
                 run = self._runs.get(result.run_id)
                 if run and not run.result.done():
@@ -102,7 +107,12 @@ class DispatchStream:
 
     def _answer(self, read: pb.StreamRead) -> None:
         run = self._runs.get(read.query.run_id)
-        if answer := run and run.answer(read.query):
+        try:
+            answer = run.answer(read.query) if run else None
+        except Exception as error:  # it must cost that one key, and not the stream
+            log.error("read crashed", kind=read.query.kind, exc_info=error)
+            answer = None
+        if answer:
             answer.index = read.id
             self._outbox.message(answer.ByteSize()).answers.append(answer)
         else:

@@ -6,6 +6,7 @@ import pytest
 
 from oarlock.host.tasks import Tasks
 from oarlock.keys import Kind
+from oarlock.kube import Forbidden
 from oarlock.util import time_slices
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway.api.feed import Feed
@@ -91,3 +92,17 @@ async def test_a_feed_never_lists_a_store_that_is_part_old_and_part_new(loaded):
     _, *objects, end = await first_responses[0]
     assert ['"new"' in change.object for change in objects] == [True] * 10
     assert end.resource_version == str(api.version)
+
+
+async def test_nobody_waits_for_a_list_that_was_abandoned(loaded):
+    api, watch = await loaded()
+
+    def widen(_):
+        api.fault = lambda *_: Forbidden(403, {})
+        watch.require(WatchOptions(managers=frozenset(["another"])))
+
+    watch.listeners.append(widen)
+    force_relist(api, *NAMES)
+    await asyncio.sleep(5)
+    await asyncio.wait_for(watch.wait_for_list_in_progress(), 1)
+    assert (watch.synced, watch.lists) == (False, 1)

@@ -6,6 +6,8 @@ import pytest
 
 from oarlock import Done, limits
 from oarlock.rpc.access import Caller, Unauthenticated
+from oarlock.util import time_slices
+from oarlock_gateway.cache import reads
 from oarlock_gateway.dispatch.streams.grants import GRANT_SECONDS
 from tests.support.gateway.in_memory import THING, Installation
 
@@ -210,3 +212,58 @@ async def test_a_right_that_is_taken_away_ends_on_the_stream_too():
             it.api.set("key", second=second)
             await asyncio.sleep(1)
         assert "may not get" in it.state("key").error
+
+
+async def test_a_run_that_shares_a_message_with_its_cancellation_never_begins():
+    async with Installation(worker([]), latency=1) as it:
+        it.api.set("key-first")
+        await asyncio.sleep(0.1)
+        it.api.set("key-behind-a-slow-write")
+        await asyncio.sleep(0.1)
+        await it.dispatcher.step_down()
+        await asyncio.sleep(10)
+        assert it.runs == ["key-first"]
+
+
+async def test_a_controllers_own_cancelled_error_fails_its_key_at_once():
+    async def reconcile(ctx):
+        raise asyncio.CancelledError
+
+    async with Installation(reconcile) as it:
+        it.api.set("key")
+        await asyncio.sleep(1)
+        assert "awaited something that was cancelled" in it.state("key").error
+
+
+async def test_a_read_that_crashes_the_gateways_end_costs_only_its_key(monkeypatch):
+    def find(watch, query, real=reads.find):
+        if query.name == "poison":
+            raise KeyError("a bug")
+        return real(watch, query)
+
+    monkeypatch.setattr(reads, "find", find)
+    async with Installation(read_source) as it:
+        it.api.set("source", text="")
+        it.api.set("key-good", source="source")
+        await asyncio.sleep(1)
+        it.api.set("key-bad", source="poison")
+        await asyncio.sleep(1)
+        assert (len(it.peer.streams), it.state("key-bad").error) == (1, "KeyError: 'a bug'")
+
+
+async def test_no_run_takes_a_kind_that_is_going_for_a_shorter_list(monkeypatch):
+    monkeypatch.setattr(time_slices, "SLICE_SECONDS", 0)
+    counts = []
+
+    async def reconcile(ctx):
+        counts.append(len(await ctx.list(THING)))
+
+    async with Installation(reconcile, latency=0) as it:
+        for number in range(60):
+            it.api.set(f"key{number}")
+        await asyncio.sleep(1)
+        counts.clear()
+        it.api.served = False
+        it.api.end_watches()
+        await asyncio.sleep(5)
+        assert (len(it.cache.existing(THING).store), counts) == (0, [])
