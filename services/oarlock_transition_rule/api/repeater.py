@@ -78,7 +78,7 @@ class RefusalRepeater:
         obj = await ctx.object() or {}
         now = ctx.clock().timestamp()
         staged = memo.recall(obj, pod, request, now)
-        if staged and needs_renewal(staged.entry, request, now):
+        if staged and needs_renewal(staged.entry, request):
             obj = await self._renewals.submit(key, request, caller)
             staged = memo.recall(obj, pod, request, ctx.clock().timestamp())
         if not staged:

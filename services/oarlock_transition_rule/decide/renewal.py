@@ -3,19 +3,19 @@
 from collections.abc import Iterable
 
 from oarlock_transition_rule.model.changes import Request
-from oarlock_transition_rule.model.ledger import Entry, Ledger
+from oarlock_transition_rule.model.ledger import GUARD_REQUEST, Entry, Ledger
 
-_MOST_SHORTFALL_SECONDS = 60
+_GUARD_SHORTFALL_SECONDS = 60
 
 
-def needs_renewal(entry: Entry, request: Request, now: float) -> bool:
-    """Whether the stored expiry is a minute, or half the request's time, short of the one wanted.
+def needs_renewal(entry: Entry, request: Request) -> bool:
+    """Whether the stored expiry is too far short of the one wanted.
 
-    Each write of the ledger wakes a reconcile of every pod, so a refusal writes seldom. Nobody
-    acts on a refusal, and a pass always stores its full expiry.
+    Each write of the ledger wakes a reconcile of every pod, so the guard's refusals write seldom.
+    A gRPC caller named its `ttl`, and gets all of it.
     """
     shortfall = request.until - entry.requests[request.id]
-    return shortfall >= min(_MOST_SHORTFALL_SECONDS, (request.until - now) / 2)
+    return shortfall >= _GUARD_SHORTFALL_SECONDS if request.id == GUARD_REQUEST else shortfall > 0
 
 
 def renewed(ledger: Ledger, requests: Iterable[Request], now: float) -> Ledger:

@@ -48,7 +48,7 @@ def until_repeated(space, ask, replica=NAME):
     return eventually(attempt)
 
 
-def test_a_repeated_refusal_lists_no_pods_and_writes_nothing(full):
+def test_a_repeated_refusal_lists_no_pods_and_the_guards_writes_nothing(full):
     start = time.time()
     answer = full.request("s-2")
     message = refusal(full.evict, "s-1").message
@@ -58,8 +58,13 @@ def test_a_repeated_refusal_lists_no_pods_and_writes_nothing(full):
     since = time.time()
     for _ in range(5):
         assert refusal(full.evict, "s-1").message == message
-        assert full.request("s-2") == answer
-    assert (pod_lists(full, since), ledger_writes(full, since)) == ([], [])
+    assert ledger_writes(full, since) == []
+    for _ in range(5):
+        again = full.request("s-2")
+        assert again.expires_at.seconds >= since + 120
+        again.expires_at.CopyFrom(answer.expires_at)
+        assert again == answer
+    assert pod_lists(full, since) == []
 
 
 def test_renewals_keep_the_queue_and_list_no_pods(full):

@@ -4,7 +4,7 @@ import pytest
 
 from oarlock_transition_rule.decide.renewal import needs_renewal, renewed
 from oarlock_transition_rule.model.changes import Request
-from oarlock_transition_rule.model.ledger import Entry, Ledger
+from oarlock_transition_rule.model.ledger import GUARD_REQUEST, Entry, Ledger
 
 NOW = 1000
 
@@ -18,17 +18,18 @@ def request(ttl, uid="u", request_id="job"):
 
 
 @pytest.mark.parametrize(
-    ("left", "ttl", "due"),
+    ("request_id", "left", "ttl", "due"),
     [
-        pytest.param(6, 10, False, id="more than half is left"),
-        pytest.param(5, 10, True, id="half is left"),
-        pytest.param(541, 600, False, id="a long one is less than a minute short"),
-        pytest.param(540, 600, True, id="it is a minute short"),
-        pytest.param(600, 10, False, id="it has more than it asks for"),
+        pytest.param("job", 599, 600, True, id="a caller gets all of its ttl"),
+        pytest.param("job", 600, 600, False, id="it has what it asks for"),
+        pytest.param("job", 600, 10, False, id="it has more"),
+        pytest.param(GUARD_REQUEST, 61, 120, False, id="the guard's is less than a minute short"),
+        pytest.param(GUARD_REQUEST, 60, 120, True, id="it is a minute short"),
     ],
 )
-def test_when_a_renewal_is_due(left, ttl, due):
-    assert needs_renewal(entry(left), request(ttl), NOW) == due
+def test_when_a_renewal_is_due(request_id, left, ttl, due):
+    stored = Entry("u", 1, requests={request_id: NOW + left})
+    assert needs_renewal(stored, request(ttl, request_id=request_id)) == due
 
 
 @pytest.mark.parametrize(
