@@ -52,7 +52,11 @@ def _added_lag(result: CaseResult) -> float:
 
 
 def _relist_memory(result: CaseResult) -> float:
-    return result.median("relist, peak MiB") / result.median("steady, MiB")
+    return max(result.samples["relist, peak MiB"]) / result.median("steady, MiB")
+
+
+def _longest_pause(result: CaseResult) -> float:
+    return max(result.samples["relist, longest pause ms"])
 
 
 def _leases_lost(result: CaseResult) -> float:
@@ -92,9 +96,7 @@ TARGETS = (
     # A gateway that falls behind by a third of a percent gains this much in one round.
     Target("scale", f"{_SCALE} growth of lag", _added_lag, "≤", 25, " ms"),
     Target("scale", f"{_RELIST} peak memory against steady", _relist_memory, "≤", 1.3),
-    Target(
-        "scale", f"{_RELIST} longest pause", _figure("relist, longest pause ms"), "≤", 250, " ms"
-    ),
+    Target("scale", f"{_RELIST} longest pause", _longest_pause, "≤", 250, " ms"),
     Target("scale", f"{_RELIST} Leases lost", _leases_lost, "≤", 0, ""),
     Target("cache", f"{_SYNC} peak memory", _figure("gateway, peak MiB"), "≤", 150, " MiB"),
     Target("cache", f"{_SYNC} time against kopf", _ratio("gateway", "kopf", "sync s"), "≤", 0.25),

@@ -94,8 +94,8 @@ async def _change_pods(run: Run, contender: str, keys: int, turn: int) -> None:
         return sandbox.status(_READER).counters["reconciles_done"]
 
     def is_idle() -> bool:
-        lane = sandbox.overview().controllers[0]
-        return lane.keys == keys and not (lane.depth or lane.running or lane.failing)
+        status = sandbox.overview().controllers[0]
+        return status.keys == keys and not (status.depth or status.running or status.failing)
 
     await until(lambda: is_idle() and reconciles() >= keys, 0.1)
     await run.quiet()
