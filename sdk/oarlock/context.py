@@ -83,6 +83,7 @@ class Context:
         reader: Reader,
         writer: Writer,
         *,
+        controller: str = "",
         clock: times.Clock = times.now,
         dry_run: bool = False,
         dry_run_reason: str = "",

@@ -143,6 +143,7 @@ class Service:
             "key": key,
             "reader": CachedReader(cache or self.gateways, live, key, run_id) if run_id else live,
             "writer": writer,
+            "controller": self.name,
             "clock": self.clock,
             "dry_run": dry_run,
             "dry_run_reason": self.observing_reason,
