@@ -1,0 +1,1 @@
+"""One dry run, saved with all that it read, and run again with no cluster."""
