@@ -15,40 +15,96 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 serve_old_modules()
 
 if TYPE_CHECKING:
+    from oarlock.admission import Allow, Deny, Review, Webhook
     from oarlock.context import Context
     from oarlock.controller import Controller, Done
-    from oarlock.errors import Retry, Terminal
-    from oarlock.keys import Key, Kind, Object
+    from oarlock.errors import NotOwned, NotServed, Retry, Terminal
+    from oarlock.fields import dig
+    from oarlock.keys import (
+        CONFIG_MAP,
+        DEPLOYMENT,
+        NAMESPACE,
+        POD,
+        SECRET,
+        SERVICE,
+        Key,
+        Kind,
+        Object,
+    )
+    from oarlock.kube import ApiError, Conflict, Forbidden, Invalid, NotFound
+    from oarlock.resources import Column, Condition, IntOrString, Metadata, Model, Resource, Status
     from oarlock.roots import KeyFields, Reads, Root
     from oarlock.runtime.serving import serve
     from oarlock.selectors import Selector
+    from oarlock.service import Service
     from oarlock.settings import ServiceSettings
 
 __all__ = [
+    "CONFIG_MAP",
+    "DEPLOYMENT",
+    "NAMESPACE",
+    "POD",
+    "SECRET",
+    "SERVICE",
+    "Allow",
+    "ApiError",
+    "Column",
+    "Condition",
+    "Conflict",
     "Context",
     "Controller",
+    "Deny",
     "Done",
+    "Forbidden",
+    "IntOrString",
+    "Invalid",
     "Key",
     "KeyFields",
     "Kind",
+    "Metadata",
+    "Model",
+    "NotFound",
+    "NotOwned",
+    "NotServed",
     "Object",
     "Reads",
+    "Resource",
     "Retry",
+    "Review",
     "Root",
     "Selector",
+    "Service",
     "ServiceSettings",
+    "Status",
     "Terminal",
+    "Webhook",
+    "dig",
     "serve",
 ]
 
 _HOMES = {
+    "admission": ("Allow", "Deny", "Review", "Webhook"),
     "context": ("Context",),
     "controller": ("Controller", "Done"),
-    "errors": ("Retry", "Terminal"),
-    "keys": ("Key", "Kind", "Object"),
+    "errors": ("NotOwned", "NotServed", "Retry", "Terminal"),
+    "fields": ("dig",),
+    "keys": (
+        "CONFIG_MAP",
+        "DEPLOYMENT",
+        "NAMESPACE",
+        "POD",
+        "SECRET",
+        "SERVICE",
+        "Key",
+        "Kind",
+        "Object",
+    ),
+    "kube": ("ApiError", "Conflict", "Forbidden", "Invalid", "NotFound"),
+    "resources": ("Column", "Condition", "IntOrString", "Metadata", "Model", "Resource", "Status"),
     "roots": ("KeyFields", "Reads", "Root"),
-    "selectors": ("Selector",),
     "runtime.serving": ("serve",),
+    "selectors": ("Selector",),
+    "service": ("Service",),
     "settings": ("ServiceSettings",),
 }
 

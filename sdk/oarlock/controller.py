@@ -13,6 +13,7 @@ from oarlock.compat.members import call_renamed_hook, forward_renamed_hook
 from oarlock.context import Context
 from oarlock.host.tracing import VERSION
 from oarlock.keys import Kind
+from oarlock.resources import Resource
 from oarlock.roots import Reads, Root
 from oarlock.rpc.handlers import Api
 from oarlock.service import Service
@@ -39,6 +40,8 @@ class Controller(ABC, Generic[S]):
     name: ClassVar[str]
     main_kind: ClassVar[Kind]
     """The kind that the key `namespace/name` stands for."""
+    resources: ClassVar[Sequence[type[Resource]]] = ()
+    """The typed kinds whose CRDs it brings. The sandbox installs them."""
     version: ClassVar[str] = VERSION
     settings_type: ClassVar[type[ServiceSettings]] = ServiceSettings
     reporter: ClassVar[str] = ""

@@ -20,6 +20,10 @@ class Terminal(OarlockError):
     """Raise from `reconcile` when only a change to something it read can help."""
 
 
+class NotOwned(Retry):
+    """A child's name is taken by an object that is not this owner's."""
+
+
 class NotServed(OarlockError):
     """The API server has no such kind."""
 

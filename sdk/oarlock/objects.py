@@ -1,8 +1,11 @@
 """Small questions about objects that most controllers ask."""
 
+import hashlib
 from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
+
+import msgspec
 
 from oarlock.fields import dig
 from oarlock.keys import Object
@@ -72,6 +75,33 @@ def stamp_conditions(obj: Object, wanted: Iterable[Object], now: datetime) -> li
         return kept or format_time(now)
 
     return [{**new, "lastTransitionTime": since(new)} for new in wanted]
+
+
+def adding_finalizer(obj: Object, name: str) -> Object:
+    """The part of a patch's `metadata` that adds a finalizer; empty if there is nothing to do.
+
+    It replaces the whole list, so send it with `if_unchanged`. A terminating object takes none.
+    """
+    present = obj["metadata"].get("finalizers") or []
+    return {} if name in present or is_terminating(obj) else {"finalizers": [*present, name]}
+
+
+def removing_finalizer(obj: Object, name: str) -> Object:
+    """As `adding_finalizer`, to remove one."""
+    present = obj["metadata"].get("finalizers") or []
+    return {"finalizers": [one for one in present if one != name]} if name in present else {}
+
+
+def fingerprint(value: object) -> str:
+    """A hash of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]
+
+
+def without_nulls(value: Any) -> Any:
+    """A copy of a JSON value, without the fields that are None."""
+    if isinstance(value, dict):
+        return {key: without_nulls(inner) for key, inner in value.items() if inner is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 def merge(target: Any, patch: Any) -> Any:

@@ -11,7 +11,7 @@ from oarlock.errors import OarlockError, describe
 from oarlock.fields import Path, dig
 from oarlock.keys import POD
 from oarlock.kube import NotFound
-from oarlock.objects import annotations, condition, stamp_conditions
+from oarlock.objects import annotations, condition
 from oarlock.selectors import is_label_value
 from oarlock_cpu_boost.decide.conditions import (
     ACTIVE,
@@ -79,24 +79,24 @@ class BoostReconciler:
         kept_conditions = [
             entry
             for entry in stored.get("conditions") or ()
-            if entry["type"] != ACTIVE and not is_outdated_refusal(entry, boost, ctx.now)
+            if not is_outdated_refusal(entry, boost, ctx.now)
         ]
         counts = {_ACTIVE_COUNT: boosted_now, _TOTAL_COUNT: total}
         status: Object = {name: count for name, count in counts.items() if count}
-        status["conditions"] = [*stamp_conditions(boost, [active], ctx.now), *kept_conditions]
+        status["conditions"] = kept_conditions
         try:
-            await ctx.set_status(boost, status, reason="update the status")
+            await ctx.set_status(boost, status, conditions=[active], reason="update the status")
         except NotFound:
             return Done("the boost is gone")
         if not ctx.dry_run:
             counter.note_stored(seen_pods, total, ctx.now)
 
         summary = f"containers boosted: {boosted_now} now, {total} in all"
-        if active["status"] == "False":
-            summary = f"inactive: {active['message']}; {summary}"
-            if dig(condition(boost, ACTIVE), "message") != active["message"]:
-                ctx.event(boost, "BoostInactive", active["message"], warning=True)
-        recheck = _RECHECK_INACTIVE.get(active["reason"])
+        if active.status == "False":
+            summary = f"inactive: {active.message}; {summary}"
+            if dig(condition(boost, ACTIVE), "message") != active.message:
+                ctx.event(boost, "BoostInactive", active.message, warning=True)
+        recheck = _RECHECK_INACTIVE.get(active.reason)
         refusal = condition(boost, PODS_REFUSED)
         if refusal and refusal in kept_conditions:
             return Done(f"{summary}; {refusal['message']}", recheck or _RECHECK_REFUSAL)

@@ -7,6 +7,7 @@ from oarlock.errors import one_line
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.objects import condition
+from oarlock.resources import Condition
 from oarlock.times import format_time, parse_time
 from oarlock_cpu_boost.decide.refusals import MAX_WAIT, PodGroup
 from oarlock_cpu_boost.model.boost import MAX_CPU, Boost
@@ -16,22 +17,16 @@ PODS_REFUSED = "PodsRefused"
 """Also the reason of its Event."""
 
 
-def active_condition(boost: Boost, *, can_resize: bool, loaded: bool) -> Object:
+def active_condition(boost: Boost, *, can_resize: bool, loaded: bool) -> Condition:
     """`loaded` says that the pod webhook has this version of the boost."""
-    reason, message = "Ready", "Can boost new containers"
     if boost.unusable:
-        reason, message = "Invalid", one_line(boost.unusable, 4000)
-    elif not can_resize:
-        reason, message = "ResizeUnavailable", "The API server does not offer pods/resize"
-    elif not loaded:
-        reason, message = "NotFound", "StartupCPUBoost not found"
-    return {
-        "type": ACTIVE,
-        "status": str(reason == "Ready"),
-        "reason": reason,
-        "message": message,
-        "observedGeneration": boost.obj["metadata"]["generation"],
-    }
+        return Condition.false(ACTIVE, "Invalid", one_line(boost.unusable, 4000))
+    if not can_resize:
+        message = "The API server does not offer pods/resize"
+        return Condition.false(ACTIVE, "ResizeUnavailable", message)
+    if not loaded:
+        return Condition.false(ACTIVE, "NotFound", "StartupCPUBoost not found")
+    return Condition.true(ACTIVE, "Ready", "Can boost new containers")
 
 
 def refusal_message(group: PodGroup, failures: Sequence[Object]) -> str:

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 from oarlock import Context, Object
+from oarlock.children import drift
 from oarlock.fields import dig
 from oarlock.kube import NotFound
-from oarlock.objects import merge
+from oarlock.objects import fingerprint, merge
 from oarlock.util.recent import Recent
 from oarlock.util.write_limit import WriteLimit
-from oarlock_revision.decide import drift
 from oarlock_revision.decide.steps import Step, plan_steps
-from oarlock_revision.model.names import Child, fingerprint
+from oarlock_revision.model.names import Child
 from oarlock_revision.model.observed import Observed
 
 _MAX_CHILDREN_REMEMBERED = 10_000
@@ -48,7 +48,7 @@ class ChildSync:
         existing: set[str] = set()
         for child, obj in wanted.items():
             if live := observed.owned(child):
-                existing |= drift.differences(live, obj)
+                existing.update(drift.differences(live, obj))
         return overruled & existing
 
     def delay_for(self, step: Step, now: datetime) -> timedelta:
@@ -65,13 +65,13 @@ class ChildSync:
                 await ctx.delete(step.live, reason=str(step))
             return None
         if step.verb == "create":
-            written = await ctx.create(drift.with_managed_fields(step.wanted), reason=str(step))
+            written = await ctx.create(step.wanted, reason=str(step))
         else:
             written = await self._update(ctx, step)
         if not ctx.dry_run:
             uid = written["metadata"]["uid"]
             if overruled := drift.differences(written, step.wanted):
-                self._overruled_by_uid[uid] = overruled
+                self._overruled_by_uid[uid] = frozenset(overruled)
             else:
                 self._overruled_by_uid.pop(uid, None)
         return written

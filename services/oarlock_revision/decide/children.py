@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 
+from oarlock.children.drift import with_managed_fields
+from oarlock.children.ownership import owner_reference
 from oarlock.keys import Object
-from oarlock.objects import annotations, labels, reference_to
+from oarlock.objects import annotations, labels
 from oarlock_revision.decide.log_sidecar import config_data, with_sidecar
 from oarlock_revision.model import names
 from oarlock_revision.model.names import Child, pod_selector
@@ -52,18 +54,18 @@ def wanted_children(
     deployment_annotations[names.SPEC_HASH] = spec.spec_hash
     if spec.state == ServingState.RESERVE:  # tells our count of 0 from another autoscaler's
         deployment_annotations[names.IN_RESERVE] = "true"
-    return children
+    # A Revision's spec never changes, so no field within a list or a union is ever dropped.
+    return {child: with_managed_fields(obj, deep=False) for child, obj in children.items()}
 
 
 def _type_and_metadata(child: Child, revision: Object) -> Object:
-    owner = reference_to(revision) | {"controller": True, "blockOwnerDeletion": True}
     return {
         "apiVersion": f"{child.kind.group}/{child.kind.version}".removeprefix("/"),
         "kind": child.kind.name,
         "metadata": {
             "name": child.name_for(revision["metadata"]["name"]),
             "namespace": revision["metadata"]["namespace"],
-            "ownerReferences": [owner],
+            "ownerReferences": [owner_reference(revision)],
             **_inherited_metadata(revision),
         },
     }

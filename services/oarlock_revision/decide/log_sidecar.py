@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from oarlock.fields import dig
 from oarlock.keys import Object
+from oarlock.objects import fingerprint
 from oarlock_revision.decide.limit_ranges import resources_within
 from oarlock_revision.model.containers import mount_path
 from oarlock_revision.model.names import (
@@ -11,7 +12,6 @@ from oarlock_revision.model.names import (
     LOG_SIDECAR,
     LOG_VOLUME,
     Child,
-    fingerprint,
 )
 from oarlock_revision.model.options import LogSidecar
 

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from oarlock.children import drift
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock_revision.decide import drift
 from oarlock_revision.model.names import Child
 from oarlock_revision.model.observed import Observed
 

@@ -3,8 +3,6 @@
 import enum
 import hashlib
 
-import msgspec
-
 from oarlock.keys import CONFIG_MAP, DEPLOYMENT, HPA, SERVICE, Kind, Object
 
 REVISION = Kind("Revision", "serving.knative.dev", "v1")
@@ -65,8 +63,3 @@ OPTIONAL_CHILDREN = (Child.LOG_CONFIG, Child.VPA)
 
 def pod_selector(revision: Object) -> dict[str, str]:
     return {UID_LABEL: revision["metadata"]["uid"]}
-
-
-def fingerprint(value: object) -> str:
-    """A hash of a JSON value, whatever the order of its keys."""
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:32]

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from oarlock.children.ownership import is_controlled_by
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.objects import controller_of, is_terminating, labels
@@ -22,7 +23,7 @@ class Observed:
     def is_foreign(self, child: Child) -> bool:
         """Whether an object that is not the Revision's has the child's name."""
         obj = self.found.get(child)
-        return obj is not None and dig(controller_of(obj), "uid") != self.uid
+        return obj is not None and not is_controlled_by(obj, self.uid)
 
     def owned(self, child: Child) -> Object | None:
         """The child, if it is the Revision's and not being deleted."""

@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from oarlock.keys import Object
-from oarlock.objects import annotations, labels
+from oarlock.objects import annotations, fingerprint, labels
 from oarlock.times import parse_duration
 from oarlock_revision.model import names
 from oarlock_revision.model.builds import Build, parse_build_ref
@@ -46,7 +46,7 @@ def is_retired(revision: Object) -> bool:
 
 def parse_spec(revision: Object, accepted_hash: str, options: SpecOptions) -> ParsedSpec:
     """Raises InvalidSpec. `accepted_hash` is empty until a spec has been accepted."""
-    spec_hash = names.fingerprint(_without_crd_defaults(revision.get("spec")))
+    spec_hash = fingerprint(_without_crd_defaults(revision.get("spec")))
     if accepted_hash not in ("", spec_hash):
         raise InvalidSpec("spec", "is immutable, and was edited: undo that, or make a new Revision")
     validate(revision, options.max_timeout_seconds)

@@ -4,10 +4,9 @@ import contextlib
 from collections.abc import Collection
 
 from oarlock import Context
-from oarlock.fields import dig
 from oarlock.keys import POD, Object
 from oarlock.kube import NotFound
-from oarlock.objects import is_terminating
+from oarlock.objects import is_terminating, removing_finalizer
 from oarlock_transition_rule import validation
 from oarlock_transition_rule.decide.plan import Evaluation
 from oarlock_transition_rule.decide.status import may_lack_targets, pod_details, status_of
@@ -55,10 +54,8 @@ async def publish(
 async def withdraw(ctx: Context, annotator: PodAnnotator, obj: Object | None) -> None:
     """Take the annotation off every pod, and once that is done, let go of the rule set."""
     await annotator.erase(await ctx.list(POD, fields=annotator.fields, live=obj is not None))
-    finalizers = dig(obj, "metadata", "finalizers", default=[])
-    if not obj or annotator.unwritten or FINALIZER not in finalizers:
+    if not obj or annotator.unwritten or not (metadata := removing_finalizer(obj, FINALIZER)):
         return
-    metadata: Object = {"finalizers": [name for name in finalizers if name != FINALIZER]}
     if not is_terminating(obj):
         metadata["annotations"] = {LEDGER_ANNOTATION: None}
     with contextlib.suppress(NotFound):

@@ -9,6 +9,7 @@ import msgspec
 from oarlock import Context, Retry
 from oarlock.keys import Object
 from oarlock.kube import Conflict, NotFound
+from oarlock.objects import adding_finalizer
 from oarlock.util.backoff import Backoff
 from oarlock_transition_rule import metrics
 from oarlock_transition_rule.model.ledger import Ledger, read_ledger
@@ -41,12 +42,8 @@ async def retry_on_conflict(
 
 async def store_ledger(ctx: Context, obj: Object, ledger: Ledger, before: Ledger) -> Object:
     """Also adds the finalizer. Raises Conflict if the rule set has changed since it was read."""
-    metadata: Object = {}
-    reasons = []
-    finalizers = obj["metadata"].get("finalizers") or []
-    if FINALIZER not in finalizers:
-        metadata["finalizers"] = [*finalizers, FINALIZER]
-        reasons.append("add the finalizer")
+    metadata = adding_finalizer(obj, FINALIZER)
+    reasons = ["add the finalizer"] if metadata else []
     # `before` differs from what is stored when it was adopted from the status.
     if ledger != before or before != (read_ledger(obj) or Ledger()):
         metadata["annotations"] = {LEDGER_ANNOTATION: msgspec.json.encode(ledger).decode()}

@@ -4,7 +4,6 @@ import copy
 from datetime import UTC, datetime
 
 from oarlock_revision.decide.children import wanted_children
-from oarlock_revision.decide.drift import with_managed_fields
 from oarlock_revision.model.names import Child
 from oarlock_revision.model.spec import parse_spec
 from oarlock_revision.settings import RevisionSettings
@@ -85,7 +84,7 @@ def wanted_deployment(**fields):
 
 
 def as_created(wanted):
-    live = copy.deepcopy(with_managed_fields(wanted))
+    live = copy.deepcopy(wanted)
     live["metadata"]["uid"] = "child"
     return live
 

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from oarlock.children.drift import repair_patch
 from oarlock.errors import InvalidInput
-from oarlock_revision.decide.drift import repair_patch, with_managed_fields
 from oarlock_revision.digests.images import Image
 from oarlock_revision.digests.keyring import parse_keyring
 from oarlock_revision.digests.pull_secrets import read_keyring
@@ -43,4 +43,4 @@ async def test_pull_secrets_are_read_only_up_to_a_size():
 def test_a_long_list_of_tolerations_is_not_compared_pair_by_pair():
     tolerations = [{"key": str(number)} for number in range(30_000)]
     wanted = children_of(revision(tolerations=tolerations))[Child.DEPLOYMENT]
-    assert repair_patch(with_managed_fields(wanted), wanted) == {}
+    assert repair_patch(wanted, wanted) == {}

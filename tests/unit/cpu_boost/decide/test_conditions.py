@@ -27,7 +27,7 @@ START = datetime(2026, 1, 31, 10, 0, 0, 500_000, tzinfo=UTC)
 )
 def test_the_active_condition(the_boost, can_resize, loaded, status, reason):
     found = active_condition(the_boost, can_resize=can_resize, loaded=loaded)
-    assert (found["status"], found["reason"]) == (status, reason)
+    assert (found.status, found.reason) == (status, reason)
 
 
 @pytest.mark.parametrize(

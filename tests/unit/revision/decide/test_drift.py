@@ -4,12 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
+from oarlock.children.drift import MANAGED_FIELDS, differences, repair_patch
 from oarlock.objects import merge
-from oarlock_revision.decide.drift import (
-    MANAGED_FIELDS,
-    differences,
-    repair_patch,
-)
 from tests.support.revision.builders import as_created, container, pod_of, wanted_deployment
 
 
@@ -73,7 +69,7 @@ def test_an_overruled_field_stays_while_others_are_mended_until_either_value_cha
     live = as_created(wanted := wanted_deployment())
     main = pod_of(live)["containers"][0]
     main["image"] = "mirror.example/web"
-    overruled = differences(live, wanted)
+    overruled = differences(live, wanted).keys()
     main["terminationMessagePolicy"] = "File"
     (result,) = pod_of(merge(live, repair_patch(live, wanted, overruled)))["containers"]
     assert result == pod_of(wanted)["containers"][0] | {"image": "mirror.example/web"}

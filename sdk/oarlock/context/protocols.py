@@ -1,0 +1,50 @@
+"""What a context stands on. A running service, the harness and a replay each have their own."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Literal, Protocol
+
+from oarlock.keys import Key, Kind, Object
+from oarlock.queries import Query
+
+
+class Reader(Protocol):
+    """Where a context gets objects."""
+
+    cached: bool
+    """Its answers may be behind the cluster, and a change to one runs the key again."""
+
+    async def read(self, query: Query, *, live: bool = False) -> list[Object]:
+        """The matches, sorted by key. `live` goes past any cache. Raises NotServed."""
+
+    async def serves(self, kind: Kind) -> bool: ...
+
+
+@dataclass(frozen=True)
+class Write:
+    """One request to change an object."""
+
+    verb: Literal["create", "patch", "apply", "delete"]
+    key: Key
+    uid: str
+    """That of the object which was read; empty if none was."""
+    body: Object
+    """The object or the patch; empty for a delete."""
+    reason: str
+    patch_type: Literal["merge", "strategic"] = "merge"
+    subresource: str = ""
+    propagation: str = "Background"
+
+
+class Writer(Protocol):
+    """Where a context's effects go. A dry run never reaches it."""
+
+    has_queue: bool
+    """Something will run keys later, as `requeue_after` and `enqueue` ask."""
+
+    async def write(self, write: Write) -> Object:
+        """Returns the object as it is stored, or the Status of a delete."""
+
+    def event(self, obj: Object, type_: str, reason: str, message: str) -> None: ...
+
+    def enqueue(self, key: Key, *, reason: str, after: timedelta) -> None: ...

@@ -1,0 +1,6 @@
+"""Kinds that are declared as pydantic models, and their CRDs."""
+
+from oarlock.resources.model import Column, IntOrString, Metadata, Model, Resource
+from oarlock.resources.status import Condition, Status
+
+__all__ = ["Column", "Condition", "IntOrString", "Metadata", "Model", "Resource", "Status"]
