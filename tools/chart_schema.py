@@ -13,11 +13,12 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 from pydantic import BeforeValidator
 from pydantic.fields import FieldInfo
 
-from oarlock.settings import Settings, flag_name
+from oarlock.settings import ServiceSettings, Settings, flag_name
 
 Schema = dict[str, Any]
 
 PREFIX = "settings."
+EXTRA = "extraControllers"
 
 _WIDTH = 100
 _BOUNDS = {"ge": "minimum", "gt": "exclusiveMinimum", "le": "maximum", "lt": "exclusiveMaximum"}
@@ -106,7 +107,12 @@ def definitions(components: dict[str, dict[str, Schema]]) -> dict[str, Schema]:
             "patternProperties": {f"^({others})$": {"type": "null"}},
         }
     closed = {name: each | {"additionalProperties": False} for name, each in sections.items()}
-    return {PREFIX + name: schema for name, schema in (TYPES | closed).items()}
+    # The chart cannot know an extra controller's own settings, only how a flag is spelt.
+    extra = {
+        "properties": {name: each for name, each in flag_schemas(ServiceSettings).items() if each},
+        "propertyNames": {"pattern": "^[a-zA-Z][a-zA-Z0-9-]*$"},
+    }
+    return {PREFIX + name: schema for name, schema in (TYPES | closed | {EXTRA: extra}).items()}
 
 
 def inherited(name: str) -> Schema:
@@ -134,5 +140,6 @@ def chart_files(chart: Path, types: dict[str, type[Settings]]) -> dict[Path, str
     schema["$defs"] = kept | definitions(components)
     # A template cannot read the schema, and must know which components take a default.
     names = {component: list(settings) for component, settings in components.items()}
+    names[EXTRA] = list(flag_schemas(ServiceSettings))
     texts = {path: dump(schema), chart / "setting-names.json": json.dumps(names, indent=2)}
     return {file: f"{text}\n" for file, text in texts.items()}

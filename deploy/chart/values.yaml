@@ -13,6 +13,7 @@ commonLabels: {}
 
 # What this release installs. The releases of one namespace work together, so any of these can be a
 # release of its own. The issuer, the roles for people and the alert rules come with the gateway.
+# It may be empty in a release that has extraControllers.
 components: [gateway, revision, cpu-boost, hpa-marker, transition-rule, observer]
 
 # Confine keys, caches and webhooks to these namespaces. Empty means all.
@@ -134,3 +135,22 @@ observer:
     className: null
     # A claim of your own, in place of the two above.
     existingClaim: ""
+
+# Controllers of your own, by name. Each takes the keys of `defaults`, and is merged over them.
+extraControllers: {}
+#  site:
+#    image:
+#      # The only value that is required. The image is given the arguments `serve NAME --FLAG ...`.
+#      repository: registry.example/site
+#      # Empty means latest. Neither it nor the digest comes from `defaults`.
+#      tag: ""
+#    # Those of every controller, and its own.
+#    settings: {}
+#    # RBAC rules: its own across the cluster, its own in this namespace, and the gateway's for it.
+#    rules: []
+#    namespaceRules: []
+#    gatewayRules: []
+#    # Kubernetes webhooks, each with a `path` in place of its clientConfig.
+#    webhooks: {mutating: [], validating: []}
+#    cleanup: true
+#    ports: {}

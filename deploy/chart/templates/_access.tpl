@@ -25,22 +25,31 @@ subjects:
 {{- end }}
 {{- end }}
 
+{{/* Takes (list component rules). What they allow of reading. */}}
+{{- define "oarlock.readOnly" }}
+{{- $reading := list "get" "list" "watch" }}
+{{- $rules := list }}
+{{- range $rule := last . }}
+{{- $verbs := list }}
+{{- range $rule.verbs }}{{ if has . $reading }}{{ $verbs = append $verbs . }}{{ end }}{{ end }}
+{{- if and (first $).isExtra (has "*" $rule.verbs) }}{{ $verbs = $reading }}{{ end }}
+{{- if $verbs }}{{ $rules = append $rules (set (deepCopy $rule) "verbs" $verbs) }}{{ end }}
+{{- end }}
+{{- toJson $rules }}
+{{- end }}
+
 {{/* A ServiceAccount with a component's rights. Takes (dict "of" component "name" name), with annotations if any. */}}
 {{- define "oarlock.account" }}
 {{- $component := .of }}
 {{- $common := $component.root.Files.Get "components/common/rbac.yaml" | replace "{name}" $component.name | fromYaml }}
 {{- if eq $component.name "issuer" }}{{ $common = dict }}{{ end }}
 {{- $rules := concat ($component.rbac.rules | default list) $component.values.extraRules }}
+{{- $local := $component.rbac.namespaceRules | default list }}
 {{- if $component.observing }}
-{{- $readOnly := list }}
-{{- range $rule := $rules }}
-{{- $verbs := list }}
-{{- range $rule.verbs }}{{ if has . (list "get" "list" "watch") }}{{ $verbs = append $verbs . }}{{ end }}{{ end }}
-{{- if $verbs }}{{ $readOnly = append $readOnly (set (deepCopy $rule) "verbs" $verbs) }}{{ end }}
+{{- $rules = include "oarlock.readOnly" (list $component $rules) | fromJsonArray }}
+{{- $local = include "oarlock.readOnly" (list $component $local) | fromJsonArray }}
 {{- end }}
-{{- $rules = $readOnly }}
-{{- end }}
-{{- $local := concat ($common.namespaceRules | default list) ($component.rbac.namespaceRules | default list) }}
+{{- $local = concat ($common.namespaceRules | default list) $local }}
 {{- $annotations := merge (dict) (.annotations | default dict) $component.values.serviceAccountAnnotations }}
 {{- $grant := dict "of" $component "name" .name "accounts" (list .name) "annotations" .annotations }}
 ---

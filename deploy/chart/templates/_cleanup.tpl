@@ -5,6 +5,9 @@ The Job runs after the release's objects have gone, so that nothing redoes what 
 that its failure cannot leave a webhook behind. It therefore brings its own account. It is one Job
 with a container for each service, since Helm stops at the first hook that fails.
 
+An extra controller has a Job to itself, so that its image gets no other service's rights. That Job
+runs later, so that it cannot hold up theirs.
+
 Only a real cluster reports kinds among its API versions. `helm template` thus leaves the Job out,
 where kubectl would start it at once.
 */}}
@@ -34,10 +37,16 @@ where kubectl would start it at once.
 {{- if contains "/charts/" $root.Template.BasePath }}
 {{- $owner = printf "%s-%s" $owner (kebabcase $root.Chart.Name) | trunc 55 }}
 {{- end }}
+{{- $fullName := printf "%s-cleanup" $owner }}
+{{- $weight := "1" }}
+{{- if (first .).isExtra }}
+{{- $fullName = printf "oarlock-cleanup-for-%s" (first .).name }}
+{{- $weight = "2" }}
+{{- end }}
 {{- $job := dict
   "root" $root
   "name" "cleanup"
-  "fullName" (printf "%s-cleanup" $owner)
+  "fullName" $fullName
   "values" (set (deepCopy (first .).values) "extraRules" list)
   "rbac" (dict "rules" (uniq $rules) "namespaceRules" $local)
 }}
@@ -46,7 +55,7 @@ where kubectl would start it at once.
 ---
 apiVersion: batch/v1
 kind: Job
-{{ include "oarlock.metadata" (dict "of" $job "annotations" (merge (dict "helm.sh/hook-weight" "1") $hook)) }}
+{{ include "oarlock.metadata" (dict "of" $job "annotations" (merge (dict "helm.sh/hook-weight" $weight) $hook)) }}
 spec:
   backoffLimit: 2
   template:
@@ -61,11 +70,11 @@ spec:
       {{- include "oarlock.pod" $job | nindent 6 }}
       containers:
         {{- range . }}
-        - name: {{ .name }}
+        - name: {{ toYaml .name }}
           {{- include "oarlock.container" . | nindent 10 }}
           args:
             - cleanup
-            - {{ .name }}
+            - {{ toYaml .name }}
             {{- include "oarlock.flags" .settings | trim | nindent 12 }}
           env: {{ toJson .values.env }}
           volumeMounts: {{ toJson .values.volumeMounts }}

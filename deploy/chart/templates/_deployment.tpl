@@ -43,11 +43,11 @@ spec:
           labelSelector:
             matchLabels: {{- include "oarlock.selector" . | nindent 14 }}
       containers:
-        - name: {{ .name }}
+        - name: {{ toYaml .name }}
           {{- include "oarlock.container" . | nindent 10 }}
           args:
             - serve
-            - {{ .name }}
+            - {{ toYaml .name }}
             - --probe-address=[::]:{{ .ports.metrics }}
             {{- if $serves }}
             - --address=[::]:{{ .ports.grpc }}

@@ -4,11 +4,12 @@ Every template takes a component, which components.yaml makes:
   name         gateway, issuer or a controller's name
   fullName     the name of its objects
   isService    whether it is a controller
+  isExtra      whether it is one of extraControllers
   observing    whether it has the setting observe-only
   values       its own values over the defaults
   settings     its flags, but for those that concern only a server
-  rbac         its rbac.yaml
-  webhooks     its webhooks.yaml
+  rbac         its rbac.yaml, or the same keys of its values
+  webhooks     its webhooks.yaml, or its value webhooks
   ports        the numbers of grpc, metrics and webhook
   hostNetwork  whether its pods are on their node's network
 */}}
@@ -21,7 +22,7 @@ Every template takes a component, which components.yaml makes:
 
 {{- define "oarlock.selector" -}}
 app.kubernetes.io/name: oarlock
-app.kubernetes.io/component: {{ .name }}
+app.kubernetes.io/component: {{ toYaml .name }}
 {{- end }}
 
 {{/* Takes (list component labels). The chart's own labels win over those, and those over commonLabels. */}}

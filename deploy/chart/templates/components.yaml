@@ -8,17 +8,20 @@ template must also work without the values that have been added since.
 {{- if and (has "gateway" $names) (eq .Values.certificates.source "issuer") }}
 {{- $names = prepend $names "issuer" }}
 {{- end }}
+{{- $extras := include "oarlock.extraControllers" . | fromJson }}
+{{- $names = concat $names (keys $extras | sortAlpha) }}
 {{- if eq (toString .Values.enabled) "false" }}{{ $names = list }}{{ end }}
 
 {{- $known := .Files.Get "setting-names.json" | fromJson }}
 {{- $hostPorts := dict "10250" "the kubelet" }}
 {{- $undoing := list }}
 {{- range $name := $names }}
+{{- $isExtra := hasKey $extras $name }}
 {{- $defaults := deepCopy $.Values.defaults }}
 {{- range keys ($defaults.settings | default dict) }}
-{{- if not (has . (get $known $name)) }}{{ $_ := unset $defaults.settings . }}{{ end }}
+{{- if not (has . (get $known ($isExtra | ternary "extraControllers" $name))) }}{{ $_ := unset $defaults.settings . }}{{ end }}
 {{- end }}
-{{- $values := mergeOverwrite $defaults (deepCopy (get $.Values $name)) }}
+{{- $values := mergeOverwrite $defaults (deepCopy (get ($isExtra | ternary $extras $.Values) $name)) }}
 {{- $settings := dict "system-namespace" $.Release.Namespace }}
 {{- with $.Values.namespaces }}{{ $_ := set $settings "namespaces" . }}{{ end }}
 {{- $settings = merge $settings $values.settings }}
@@ -26,16 +29,22 @@ template must also work without the values that have been added since.
 {{- if not $isService }}{{ $settings = omit $settings "observe-only" }}{{ end }}
 {{- $observing := eq (get $settings "observe-only" | toString) "true" }}
 {{- $webhooks := $.Files.Get (printf "components/%s/webhooks.yaml" $name) | replace "oarlock-system" (quote $.Release.Namespace) | fromYaml }}
+{{- $rbac := $.Files.Get (printf "components/%s/rbac.yaml" $name) | fromYaml }}
+{{- if $isExtra }}
+{{- $webhooks = $values.webhooks }}
+{{- $rbac = pick $values "rules" "namespaceRules" "gatewayRules" }}
+{{- end }}
 {{- if $observing }}{{ $webhooks = dict }}{{ end }}
 {{- $component := dict
   "root" $
   "name" $name
   "fullName" (printf "oarlock-%s" $name)
   "isService" $isService
+  "isExtra" $isExtra
   "observing" $observing
   "values" $values
   "settings" $settings
-  "rbac" ($.Files.Get (printf "components/%s/rbac.yaml" $name) | fromYaml)
+  "rbac" $rbac
   "webhooks" $webhooks
   "hostNetwork" (and $webhooks ($.Values.webhooks).hostNetwork)
 }}
@@ -55,7 +64,13 @@ template must also work without the values that have been added since.
 {{- include "oarlock.webhooks" $component }}
 {{- include "oarlock.monitoring" $component }}
 {{- if eq $name "gateway" }}{{ include "oarlock.people" $component }}{{ end }}
-{{- if and $values.cleanup (not $observing) }}{{ $undoing = append $undoing $component }}{{ end }}
+{{- if and $values.cleanup (not $observing) }}
+{{- if $isExtra }}
+{{- include "oarlock.cleanup" (list $component) }}
+{{- else }}
+{{- $undoing = append $undoing $component }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- with $undoing }}{{ include "oarlock.cleanup" . }}{{ end }}
