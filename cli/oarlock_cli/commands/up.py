@@ -13,6 +13,7 @@ from oarlock_cli.options import DEFAULT_SANDBOX_DIR, SandboxDir
 EXAMPLES = (
     "oarlock up --detach",
     "oarlock up --set cpu-boost.remove-limits=true",
+    "oarlock up --controller shop=shop.controller:ShopController --reload",
     "oarlock up --kubeconfig ~/.kube/config",
 )
 
@@ -33,8 +34,15 @@ def up(
     ] = ",".join(SERVICES),
     controllers: Annotated[
         list[str] | None,
-        typer.Option("--controller", metavar="NAME=MODULE:CLASS", help="Run one of your own too."),
+        typer.Option(
+            "--controller",
+            metavar="NAME=MODULE:CLASS",
+            help="Run one of your own too, and install its CRDs.",
+        ),
     ] = None,
+    reload: Annotated[
+        bool, typer.Option("--reload", help="With --controller: restart it when you save its code.")
+    ] = False,
     assignments: Annotated[
         list[str] | None,
         typer.Option(
@@ -61,6 +69,8 @@ def up(
     """Start a real control plane with simulated nodes, the gateway and the controllers."""
     if not kubeconfig and (write or context):
         raise InvalidInput(f"{'--write' if write else '--context'} needs --kubeconfig")
+    if reload and not controllers:
+        raise InvalidInput("--reload needs --controller")
     if kubeconfig and crds:
         raise InvalidInput("--crds cannot go with --kubeconfig, which installs nothing")
     if kubeconfig and not kubeconfig.is_file():
@@ -83,7 +93,7 @@ def up(
     )
     from oarlock_cli.sandbox import daemon
 
-    daemon.run(directory, options, detach=detach)
+    daemon.run(directory, options, detach=detach, reload=reload)
 
 
 def parse_assignments(assignments: list[str]) -> dict[str, dict[str, str]]:

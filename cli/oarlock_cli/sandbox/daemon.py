@@ -9,12 +9,13 @@ from types import FrameType
 from rich.console import Console
 
 from oarlock.sandbox.options import Options
+from oarlock_cli.sandbox.reloading import keep_reloading
 from oarlock_cli.sandbox.welcome import welcome
 
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def run(directory: Path, options: Options, *, detach: bool) -> None:
+def run(directory: Path, options: Options, *, detach: bool, reload: bool = False) -> None:
     parent_pipe = _fork_to_background() if detach else None
     # Imported after the fork, which gRPC does not survive.
     from oarlock.sandbox.stack import Stack
@@ -28,9 +29,11 @@ def run(directory: Path, options: Options, *, detach: bool) -> None:
         with Console(stderr=True).status("Starting the sandbox"):
             stack.up()
         ready = True
-        console.print(welcome(stack, directory, detached=detach))
+        console.print(welcome(stack, directory, detached=detach, reloading=reload))
         if parent_pipe is not None:
             _leave_terminal(parent_pipe, stack.dir / "logs" / "sandbox.log")
+        if reload:
+            keep_reloading(stack)
         while True:
             signal.pause()
     except KeyboardInterrupt:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from oarlock.sandbox.stack import Stack
 
 
-def welcome(stack: "Stack", directory: Path, *, detached: bool) -> Text:
+def welcome(stack: "Stack", directory: Path, *, detached: bool, reloading: bool = False) -> Text:
     text = Text()
     text.append("Oarlock is up.\n\n", "bold green")
     for process in stack.processes.values():
@@ -22,6 +22,10 @@ def welcome(stack: "Stack", directory: Path, *, detached: bool) -> Text:
             text.append(f"  {process.name:<17} {process.address}\n")
     if stack.options.kubeconfig:
         text.append(f"\n{_notice_for_own_cluster(stack)}\n", "yellow")
+    if reloading:
+        names = " or ".join(stack.options.controllers)
+        reported = f"in {directory / 'logs' / 'sandbox.log'}" if detached else "here"
+        text.append(f"\nSave the code of {names} to reload it. The outcome is shown {reported}.\n")
     text.append(f"\nTry{'' if detached else ', in another terminal'}:\n\n")
     for command in _commands_to_try(stack):
         text.append(f"  {command}\n", "cyan")

@@ -12,6 +12,7 @@ from oarlock.sandbox.errors import SandboxError
 from oarlock.sandbox.manifests import WEBHOOK_KINDS, Component, service_account
 from oarlock.sandbox.waiting import wait_until_clear
 
+_CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 _TOKEN_SECONDS = 365 * 24 * 3600
 
 
@@ -46,11 +47,13 @@ class Cluster:
                     self.apply_all([obj], namespace)
 
     def install_crds(self, crds: Sequence[Object]) -> None:
-        """Returns once their kinds are served."""
+        """Returns once they are established, and their kinds are served."""
 
         def unserved() -> str:
             try:
                 for crd in crds:
+                    if problem := self._not_established(crd["metadata"]["name"]):
+                        return problem
                     kind = Kind(crd["spec"]["names"]["kind"], crd["spec"]["group"])
                     self.api.list(kind, "default")
             except (ApiError, NotServed) as error:
@@ -59,6 +62,17 @@ class Cluster:
 
         self.apply_all(crds)
         wait_until_clear(unserved)
+
+    def _not_established(self, name: str) -> str:
+        status = self.api.request("GET", f"{_CRDS}/{name}").get("status", {})
+        conditions = {each["type"]: each for each in status.get("conditions") or ()}
+        if conditions.get("Established", {}).get("status") == "True":
+            return ""
+        if (names := conditions.get("NamesAccepted", {})).get("status") == "False":
+            # It would never be served, and its verdict would outlast a correction.
+            self.api.request("DELETE", f"{_CRDS}/{name}")
+            raise SandboxError(f"the names of the CRD {name} are refused: {names['message']}")
+        return f"the CRD {name} is not established"
 
     def token(
         self,

@@ -4,19 +4,21 @@ import contextlib
 import os
 import signal
 import sys
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any, Self
 
 from oarlock.errors import InvalidInput
+from oarlock.keys import Object
 from oarlock.sandbox import manifests, tools
 from oarlock.sandbox.cluster import Cluster
 from oarlock.sandbox.control_plane import PYTHON_MODULE, ControlPlane
+from oarlock.sandbox.custom.controller import CustomController
 from oarlock.sandbox.directory import Directory
 from oarlock.sandbox.errors import SandboxError
 from oarlock.sandbox.manifests import Component
-from oarlock.sandbox.options import EXAMPLES_NAMESPACE, GATEWAY, USUAL_PORTS, Options
+from oarlock.sandbox.options import EXAMPLES_NAMESPACE, GATEWAY, SERVICES, USUAL_PORTS, Options
 from oarlock.sandbox.ports import Ports
 from oarlock.sandbox.processes import Process, Supervisor
 from oarlock.sandbox.readiness import not_dispatching, not_ready
@@ -37,6 +39,8 @@ class Stack:
     def __init__(self, directory: Path, options: Options) -> None:
         self.options = options
         self.processes: dict[str, Process] = {}
+        self.custom: dict[str, CustomController] = {}
+        """The controllers other than the five, by name."""
         self.ports = Ports()
         self.system_namespace = str(
             options.settings.get("*", {}).get("system-namespace", "oarlock-system")
@@ -47,6 +51,7 @@ class Stack:
         self._cluster: Cluster | None = None
         self._components: dict[str, Component] = {}
         self._targets = {name: name for name in options.services} | dict(options.controllers)
+        self._given_crds: dict[str, Object] = {}
         self._cleanup = contextlib.ExitStack()
 
     def __enter__(self) -> Self:
@@ -102,7 +107,26 @@ class Stack:
         """End them, and keep them down."""
         self._supervisor.stop([self.process(name) for name in names], how)
 
-    def wait_ready(self, *names: str) -> None:
+    def reload(self, name: str) -> None:
+        """Run a custom controller's code as it is now, with its CRDs, on every key.
+
+        If the code does not load, or a CRD is refused, the old processes go on. If it loads and
+        then fails to start, they stay down until the next reload.
+        """
+        custom, replicas = self.custom[name], self.replicas(name)
+        command = custom.reload()
+        if self._cluster:
+            self._cluster.install_crds(list(self._crds_of(name).values()))
+        self.stop(*_names(replicas))
+        for replica in replicas:
+            replica.command = command
+            self._supervisor.start(replica)
+        # Code that never turns ready must not keep the save that mends it waiting.
+        self.wait_ready(*_names(replicas), unless=custom.sources.changed)
+        for replica in replicas:
+            replica.supervised = True
+
+    def wait_ready(self, *names: str, unless: Callable[[], object] = lambda: False) -> None:
         """Until each is ready, and the leading gateway, if any runs, can use it."""
         processes = [self.process(name) for name in names]
         waiting = list(processes)
@@ -126,7 +150,7 @@ class Stack:
             ]
             return not_dispatching(gateways, services)
 
-        wait_until_clear(problem)
+        wait_until_clear(lambda: "" if unless() else problem())
 
     def log_path(self, name: str) -> Path:
         return self._supervisor.log_path(self.process(name))
@@ -134,7 +158,7 @@ class Stack:
     def _up(self) -> None:
         options = self.options
         self._check_names()
-        given_crds = manifests.crds_under(options.crds) if options.crds else {}
+        self._given_crds = manifests.crds_under(options.crds) if options.crds else {}
         self._open()
         core: list[Process] = []
         clients: list[Process] = []
@@ -158,7 +182,7 @@ class Stack:
         if self._cluster:
             self._cluster.remove_webhooks()
             self._cluster.create_namespace(self.system_namespace)
-            self._install(list(self._components), given_crds)
+            self._install(list(self._components), self._given_crds)
         # The garbage collector looks for new kinds only every 30 s, so it starts after the CRDs.
         self.start(*_names(oarlock), *_names(clients))
         if self._cluster:
@@ -233,7 +257,13 @@ class Stack:
             if ":" in self._targets[name]:  # it is importable from wherever we could import it
                 env["PYTHONPATH"] = os.pathsep.join([*sys.path, str(Path.cwd())])
         process_name = name if number == 1 else f"{name}-{number}"
-        return self._register(Process(process_name, command, settings, env, component=name))
+        process = Process(process_name, command, settings, env, component=name)
+        self._register(process)
+        if number == 1 and name != GATEWAY and self._targets[name] not in SERVICES:
+            self.custom[name] = CustomController(
+                name, self._targets[name], process.env, dispatched=bool(self.options.gateways)
+            )
+        return process
 
     def _cluster_settings(self, name: str) -> dict[str, Any]:
         if self._cluster:
@@ -270,12 +300,18 @@ class Stack:
 
     def _install(self, names: Sequence[str], given_crds: Mapping[str, Any]) -> None:
         components = [self._components[name] for name in names]
-        crds = {name: crd for component in components for name, crd in component.crds().items()}
+        crds = {name: crd for each in names for name, crd in self._crds_of(each).items()}
         self.cluster.install_crds(list({**crds, **given_crds}.values()))
         for component in components:
             self.cluster.create_account(component)
             if address := self.process(component.name).settings.get("admission-address"):
                 self.cluster.register_webhooks(component, address)
+
+    def _crds_of(self, name: str) -> dict[str, Object]:
+        """A crd.yaml takes precedence over the code, and the option `crds` over both."""
+        declared = self.custom[name].declaration.crds if name in self.custom else {}
+        crds = declared | self._components[name].crds()
+        return {each: self._given_crds.get(each, crd) for each, crd in crds.items()}
 
     def _write_env(self) -> None:
         variables = {"KUBECONFIG": str(self.kubeconfig), "OARLOCK_SANDBOX": str(self.dir)}

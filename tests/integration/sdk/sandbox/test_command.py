@@ -140,6 +140,7 @@ def test_an_unreachable_api_server_is_named(sandbox, directory):
         (["--services=nobody"], "unknown controller 'nobody'"),
         (["--crds=/no/such/place"], "there is no directory /no/such/place"),
         (["--kubeconfig=/no/such/file"], "there is no kubeconfig"),
+        (["--reload"], "--reload needs --controller"),
         (["--write"], "--write needs --kubeconfig"),
     ],
 )

@@ -1,0 +1,1 @@
+"""Controllers other than the five. Their code may be broken, so only child processes import it."""
