@@ -1,5 +1,6 @@
 """The writes that change a pod's CPU and its marks, in an order that survives a crash."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
 from oarlock import Context, Object
@@ -11,7 +12,7 @@ from oarlock_cpu_boost.model.cpu import CpuByContainer, containers_cpu, describe
 from oarlock_cpu_boost.model.marks import MARK, REMOVE_MARKS, Marks
 from oarlock_cpu_boost.model.pod_status import terminations
 
-_RESIZE_TRIES = 5
+_TRIES = 5
 
 
 async def revert(
@@ -38,24 +39,35 @@ async def revert(
         patch, reason = REMOVE_MARKS, "remove the boost's marks"
     # The node answers a resize with a status write, which a conditional patch would often lose to.
     # Just after a resize, only a second boost could make the patch wrong.
-    await ctx.patch(pod, patch, reason=reason, if_unchanged=not restored or boost_on_restart)
+    guarded = not restored or boost_on_restart
+    await _while_marked(
+        ctx, pod, lambda latest: ctx.patch(latest, patch, reason=reason, if_unchanged=guarded)
+    )
     return describe_changes(before, restored) or "its marks"
 
 
 async def resize_while_marked(ctx: Context, pod: Object, cpu: CpuByContainer, reason: str) -> None:
-    """A restarting pod's status changes fast, so a lost race is retried while the marks stand."""
-    for _ in range(_RESIZE_TRIES - 1):
+    await _while_marked(ctx, pod, lambda latest: _resize(ctx, latest, cpu, reason))
+
+
+async def _while_marked(
+    ctx: Context, pod: Object, write: Callable[[Object], Awaitable[Object]]
+) -> Object:
+    """A restarting pod's status changes fast, so a lost race is retried while the marks stand.
+
+    A later reconcile could not do that: it would not know that a second boost was refused.
+    """
+    for _ in range(_TRIES - 1):
         try:
-            await _resize(ctx, pod, cpu, reason)
-            return
+            return await write(pod)
         except Conflict:
             fresh = await ctx.get(POD, pod["metadata"]["name"], live=True)
-            if not fresh or annotations(fresh).get(MARK) != annotations(pod)[MARK]:
+            if not fresh or annotations(fresh).get(MARK) != annotations(pod).get(MARK):
                 raise
             if containers_cpu(fresh) != containers_cpu(pod):  # someone else's resize stands
                 raise
             pod = fresh
-    await _resize(ctx, pod, cpu, reason)
+    return await write(pod)
 
 
 async def _resize(ctx: Context, pod: Object, cpu: CpuByContainer, reason: str) -> Object:

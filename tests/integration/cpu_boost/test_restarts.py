@@ -86,6 +86,24 @@ def test_a_resize_that_races_a_second_boost_stands(sandbox, ns):
         wait_state(ns, "Reverted", "900m/1")
 
 
+@pytest.mark.slow
+def test_a_refused_second_boost_is_unmarked_though_the_pod_changed_meanwhile(sandbox, ns):
+    def touch_once_marked_again(write):
+        if write.endswith(f"/{ns.name}/pods/web") and marks_of(ns.pod())["state"] == "Active":
+            ns.api.patch("Pod", "web", ns.name, {"metadata": {"labels": {"touched": "yes"}}})
+
+    with ApiProxy(sandbox) as proxy, proxy.in_front_of(NAME):
+        ns.add_boost(boost())
+        ns.create(starting())
+        ns.make_ready()
+        wait_state(ns, "Reverted", ORIGINAL)
+        ns.add_constraint(quota({"cpu": "600m"}))
+        proxy.after_write = touch_once_marked_again
+        ns.tell_node(crash="1", ready_after="never", back_off="1s")
+        ns.wait_event("BoostRefused")
+        assert wait_state(ns, "Reverted", ORIGINAL)["terminations"] == {"app": 1}
+
+
 def test_no_marks_are_kept_for_a_boost_that_is_gone(ns):
     ns.add_boost(boost())
     ns.create(starting())
