@@ -29,6 +29,8 @@ class Review:
 
 @dataclass(frozen=True)
 class Allow:
+    """Let the request through, changed or not."""
+
     patch: Sequence[Object] = ()
     """JSON Patch operations."""
     warnings: Sequence[str] = ()
@@ -38,6 +40,8 @@ class Allow:
 
 @dataclass(frozen=True)
 class Deny:
+    """Refuse the request."""
+
     message: str
     code: int = 403
     reason: str = "Forbidden"

@@ -99,6 +99,7 @@ class Controller(ABC, Generic[S]):
         return {}
 
     def webhooks(self) -> Sequence[Webhook]:
+        """Admission webhooks to serve."""
         return ()
 
     def apis(self) -> Sequence[Api]:

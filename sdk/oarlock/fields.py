@@ -23,10 +23,12 @@ IDENTITY: tuple[Path, ...] = (
 
 
 def path(field: Field) -> Path:
+    """A field as its segments."""
     return tuple(field.split(".") if isinstance(field, str) else field)
 
 
 def paths(fields: Iterable[Field]) -> tuple[Path, ...]:
+    """Each field as its segments."""
     return tuple(map(path, fields))
 
 

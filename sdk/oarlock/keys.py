@@ -92,6 +92,7 @@ def is_name(text: str) -> bool:
 
 
 def is_namespace(text: str) -> bool:
+    """Whether a namespace could have this name."""
     return bool(text and _NAMESPACE.fullmatch(text))
 
 

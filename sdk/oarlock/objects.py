@@ -15,16 +15,19 @@ FINAL_PHASES = ("Succeeded", "Failed")
 
 
 def labels(obj: Object | None) -> dict[str, str]:
+    """Its labels; empty if it has none, or there is no object."""
     found: dict[str, str] = dig(obj, "metadata", "labels", default={})
     return found
 
 
 def annotations(obj: Object | None) -> dict[str, str]:
+    """Its annotations; empty if it has none, or there is no object."""
     found: dict[str, str] = dig(obj, "metadata", "annotations", default={})
     return found
 
 
 def is_terminating(obj: Object) -> bool:
+    """Whether it is being deleted."""
     return bool(obj["metadata"].get("deletionTimestamp"))
 
 

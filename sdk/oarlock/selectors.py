@@ -40,15 +40,19 @@ def is_label_key(text: str) -> bool:
 
 
 def is_label_value(text: str) -> bool:
+    """Whether a label could have this value."""
     return bool(_VALUE.fullmatch(text))
 
 
 class Requirement(NamedTuple):
+    """One term of a selector."""
+
     key: str
     operator: Operator
     values: frozenset[str] = frozenset()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
+        """Whether these labels meet it."""
         value = labels.get(self.key)
         match self.operator:
             case "In":
@@ -95,6 +99,7 @@ class Selector:
 
     @staticmethod
     def from_labels(labels: Mapping[str, str]) -> "Selector":
+        """Selects the objects that have all these labels."""
         return Selector(tuple(_requirement(k, "In", [v]) for k, v in sorted(labels.items())))
 
     @staticmethod
@@ -116,6 +121,7 @@ class Selector:
         return Selector(tuple(requirements))
 
     def matches(self, labels: Mapping[str, str] | None) -> bool:
+        """Whether these labels meet every requirement."""
         labels = labels or {}
         if len(self.requirements) <= _FEW_REQUIREMENTS:
             return all(requirement.matches(labels) for requirement in self.requirements)
