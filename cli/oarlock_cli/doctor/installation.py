@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from oarlock.errors import OarlockError
-from oarlock.keys import Object
+from oarlock.keys import Kind, Object
 from oarlock.kube import Kube
 from oarlock.sandbox.options import SERVICES
 from oarlock.v1 import gateway_pb2 as pb
@@ -40,6 +40,16 @@ class Installation:
     def services(self) -> list[str]:
         """Oarlock's own controllers that are installed or, with no gateway to ask, could be."""
         return [name for name in SERVICES if not self.overview or name in self.controllers]
+
+    @property
+    def extras(self) -> list[str]:
+        """The other controllers that the gateway knows. Their manifests are not at hand."""
+        return [name for name in self.controllers if name not in SERVICES]
+
+    def main_kind(self, name: str) -> Kind | None:
+        """None until a replica has described itself to the gateway."""
+        text = self.controllers[name].main_kind
+        return Kind.parse(text) if text else None
 
     def is_down(self, name: str) -> bool:
         return name in self.controllers and is_down(self.controllers[name])

@@ -52,4 +52,14 @@ async def check_crds(install: Installation) -> list[Finding]:
                         f"install {name} from the chart with its CRD switched on",
                     )
                 )
-    return findings or [Finding("ok", f"Served: {', '.join(served) or 'none is needed'}")]
+    for name in install.extras:
+        if not (main_kind := install.main_kind(name)):
+            continue
+        if await install.kube.discovery.serves(main_kind):
+            served.append(main_kind.name)
+        else:
+            message = f"{main_kind} is not served, so {name} has no work"
+            remedy = "apply its CRD, which `oarlock crd MODULE:CLASS` prints for a typed kind"
+            findings.append(Finding("error", message, remedy))
+    names = ", ".join(dict.fromkeys(served))
+    return findings or [Finding("ok", f"Served: {names or 'none is needed'}")]

@@ -66,7 +66,25 @@ async def check_permissions(install: Installation) -> list[Finding]:
             names[_RIGHTS_SHOWN:] = [f"and {len(names) - _RIGHTS_SHOWN} more"]
         remedy = "apply the chart's roles again, unless you narrowed them on purpose"
         findings.append(Finding("warning", f"{account} may not {', '.join(names)}", remedy))
+    for name in install.extras:
+        findings += await _check_extra(install, name, watched_namespace)
     return findings or [Finding("ok", "Each ServiceAccount has the rights that it needs")]
+
+
+async def _check_extra(install: Installation, name: str, namespace: str) -> list[Finding]:
+    """Of an extra controller's needs, only one is known: to read the kind that it reconciles."""
+    kind = install.main_kind(name)
+    if not (kind and await install.kube.discovery.serves(kind)):
+        return []
+    resource = await install.kube.discovery.resolve(kind)
+    account = Component(name).account
+    read = _Right(account, kind.group, resource.plural, "get", "", namespace)
+    # The chart always grants this. Without it, the controller runs under some other account.
+    trigger = _Right(account, "oarlock.dev", "controllers", "trigger", name, namespace)
+    if await _denied(install, [read, trigger]) != [read]:
+        return []
+    remedy = f"add that to the chart's value extraControllers.{name}.rules"
+    return [Finding("warning", f"{account} may not get {resource.plural}", remedy)]
 
 
 def _granted_by_chart(

@@ -17,6 +17,8 @@ async def check_gateway(install: Installation) -> list[Finding]:
     assert overview is not None
     remedy = "restore the gateway's RBAC rules, and check that it reaches the API server"
     findings = [Finding("error", f"It {problem}", remedy) for problem in overview.problems]
+    if install.extras:
+        remedy += "; the kinds of an extra controller belong in extraControllers.NAME.gatewayRules"
     findings += [
         Finding("error", f"It cannot watch {watch.kind}: {watch.problem}", remedy)
         for watch in overview.watches

@@ -3,6 +3,7 @@
 Only the API server knows: a firewall can stop its calls to a pod that is Ready and answers us.
 """
 
+import itertools
 import json
 import re
 import secrets
@@ -11,9 +12,9 @@ from dataclasses import dataclass
 
 from oarlock.errors import one_line
 from oarlock.fields import dig
-from oarlock.keys import DEPLOYMENT, NAMESPACE, POD, Kind, Object
-from oarlock.kube import ApiError, Kube, NotFound
-from oarlock.objects import is_terminating
+from oarlock.keys import DEPLOYMENT, NAMESPACE, POD, SECRET, Kind, Object
+from oarlock.kube import ApiError, Kube, NotFound, Resource
+from oarlock.objects import is_terminating, labels
 from oarlock.pause import pause_reason
 from oarlock.sandbox.manifests import examples
 from oarlock.selectors import Selector
@@ -93,6 +94,35 @@ class WebhookProbes:
             f"{self._hooks[0]['name']}: a dry run changed the replicas of the {what}"
         )
 
+    async def repeat_existing(self) -> ProbeResult | None:
+        """With no example of its kind: update an object with no change, or else create its copy."""
+        # Only the API server can tell whether a request meets a webhook's conditions.
+        hooks = [
+            hook
+            for hook in self._hooks
+            if hook.get("failurePolicy") == "Fail" and not hook.get("matchConditions")
+        ]
+        for hook, resource in itertools.product(hooks, await self._kube.discovery.everything()):
+            operations = _operations_on(hook, resource)
+            if not (operations and (obj := await self._matching_object(hook, resource))):
+                continue
+            namespace, name = obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
+            if "UPDATE" in operations:
+                path = resource.path(namespace, name)
+                return await self._ask("PATCH", path, {}, "application/merge-patch+json")
+            copy = obj | {"metadata": {"name": _unused_name(), "labels": labels(obj)}}
+            return await self._post(resource.path(namespace), copy)
+        return None
+
+    async def _matching_object(self, hook: Object, resource: Resource) -> Object | None:
+        selector = str(Selector.from_spec(hook.get("objectSelector")))
+        names = [each["metadata"]["name"] for each in await self._namespaces(hook)]
+        for namespace in names[:_NAMESPACES_SEARCHED] if resource.namespaced else [""]:
+            for obj in await self._kube.list(resource.kind, namespace, labels=selector):
+                if not is_terminating(obj):
+                    return obj
+        return None
+
     async def _guarded_workload(self, label: str) -> Object | None:
         for namespace in (await self._namespaces(self._hooks[0]))[:_NAMESPACES_SEARCHED]:
             name = namespace["metadata"]["name"]
@@ -123,8 +153,11 @@ class WebhookProbes:
         ]
 
     async def _post(self, path: str, obj: Object) -> ProbeResult:
+        return await self._ask("POST", path, obj, "application/json")
+
+    async def _ask(self, method: str, path: str, body: Object, content_type: str) -> ProbeResult:
         try:
-            await self._dry_run("POST", path, obj, "application/json")
+            await self._dry_run(method, path, body, content_type)
         except ApiError as error:
             if result := _result_of(error, [hook["name"] for hook in self._hooks]):
                 return result
@@ -157,6 +190,23 @@ def _matches_creation(hook: Object, group: str, resource: str) -> bool:
         and resource in rule["resources"]
         for rule in hook.get("rules") or ()
     )
+
+
+def _operations_on(hook: Object, resource: Resource) -> set[str]:
+    """Those of CREATE and UPDATE that the webhook takes, for a resource that it names."""
+    kind = resource.kind
+    # No Secret is read, and a namespace is selected by its own labels.
+    if kind in (SECRET, NAMESPACE) or "list" not in resource.verbs:
+        return set()
+    operations = {
+        operation
+        for rule in hook.get("rules") or ()
+        if resource.plural in rule["resources"]
+        and {kind.group, "*"} & set(rule["apiGroups"])
+        and {kind.version, "*"} & set(rule["apiVersions"])
+        for operation in rule["operations"]
+    }
+    return {each for each in ("CREATE", "UPDATE") if operations & {each, "*"}}
 
 
 def _unused_name() -> str:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from oarlock.errors import OarlockError
 from oarlock.fields import dig
-from oarlock.host.installation import cluster_name
-from oarlock.keys import Key, Kind, Object
+from oarlock.host.installation import WEBHOOK_KINDS, cluster_name
+from oarlock.keys import Key, Object
 from oarlock.sandbox.manifests import Component
 from oarlock_cli.client import hints
 from oarlock_cli.client.remedies import describe_with_remedy
@@ -22,7 +22,7 @@ async def check_webhooks(install: Installation) -> list[Finding]:
     findings: list[Finding] = []
     registered = 0
     to_probe: dict[str, list[Object]] = {}
-    for name in install.services:
+    for name in (*install.services, *install.extras):
         configurations, absences = await _read_configurations(install, name)
         faults = [fault for each in configurations for fault in _faults(install, name, each)]
         hooks = [hook for each in configurations for hook in each.get("webhooks") or ()]
@@ -51,12 +51,16 @@ async def _read_configurations(
 ) -> tuple[list[Object], list[Finding]]:
     """A service's webhook configurations, and a finding for each that it should have but lacks."""
     configurations, absences = [], []
-    for kind, declared in Component(name).webhooks("", "").items():
-        object_name = cluster_name(declared["metadata"]["name"], install.system_namespace)
-        if found := await install.kube.get(Key("", Kind.of(declared), object_name)):
+    object_name = cluster_name(f"oarlock-{name}", install.system_namespace)
+    is_extra = name in install.extras
+    declared = {} if is_extra else Component(name).webhooks("", "")
+    for kind in WEBHOOK_KINDS.values():
+        if not (is_extra or kind.name in declared):
+            continue
+        if found := await install.kube.get(Key("", kind, object_name)):
             configurations.append(found)
-        elif install.overview and name not in install.observing:
-            message = f"There is no {kind} {object_name}, so that part of {name} is off"
+        elif not is_extra and install.overview and name not in install.observing:
+            message = f"There is no {kind.name} {object_name}, so that part of {name} is off"
             absences.append(Finding("warning", message, f"install {name} from the chart again"))
     return configurations, absences
 
@@ -91,7 +95,10 @@ async def _probe(install: Installation, name: str, hooks: list[Object]) -> Findi
     """Have the API server call a service. None if no request would make it do so."""
     confined_to = list(install.overview.namespaces) if install.overview else []
     probes = WebhookProbes(install.kube, hooks, confined_to)
-    attempts = [probes.evict_absent_pod(), probes.create_example()]
+    if name in install.extras:
+        attempts = [probes.repeat_existing()]
+    else:
+        attempts = [probes.evict_absent_pod(), probes.create_example()]
     if label := _replica_guard_label(install, name):
         attempts.append(probes.change_replicas(label))
     outcomes = await asyncio.gather(*attempts, return_exceptions=True)

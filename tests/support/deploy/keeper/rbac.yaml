@@ -1,0 +1,8 @@
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, patch]
+gatewayRules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
