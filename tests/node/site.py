@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import socket
 import subprocess
 from pathlib import Path
 from types import SimpleNamespace
@@ -32,8 +33,8 @@ def values(tag=images.CURRENT, **more):
     return {"defaults": defaults, "revision": {"settings": {"digest-resolution": "none"}}, **more}
 
 
-def run(*command, input=None):
-    result = subprocess.run(command, input=input, capture_output=True, text=True)
+def run(*command, input=None, cwd=None):
+    result = subprocess.run(command, input=input, cwd=cwd, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout + result.stderr
     return result.stdout
 
@@ -56,6 +57,15 @@ class Site:
         verb = "upgrade" if release in self.releases() else "install"
         flags = [f"--namespace={SYSTEM}", "--wait", f"--timeout={PATIENCE}s"]
         helm(verb, *flags, release, values=given)
+        eventually(self._reach_webhooks)
+
+    def _reach_webhooks(self):
+        """kube-proxy routes to a pod up to a second after Helm has seen it Ready."""
+        for service in self.api.list("Service", SYSTEM):
+            if any(port["name"] == "webhook" for port in service["spec"]["ports"]):
+                with socket.socket() as probe:
+                    probe.settimeout(1)
+                    assert probe.connect_ex((service["spec"]["clusterIP"], 443)) == 0
 
     def uninstall(self, *releases):
         for release in releases:

@@ -10,12 +10,16 @@ import sys
 import tempfile
 from pathlib import Path
 
+import yaml
+
 from oarlock.sandbox.tools import cache_dir
 
 ROOT = Path(__file__).resolve().parents[3]
 CACHE = cache_dir() / "node"
 LAYOUT = CACHE / "images"
 """An OCI layout with every image."""
+PROJECT = CACHE / "greeting"
+"""What `oarlock new greeting` wrote. Its image has the name that its chart values give."""
 
 REPOSITORY = "localhost/oarlock"
 CURRENT, NEXT, INCOMPATIBLE = "current", "next", "incompatible"
@@ -52,9 +56,10 @@ def build() -> None:
     for tag, edit in _EDITS.items():
         _derive(f"{REPOSITORY}:{tag}", f"FROM {current}\nUSER 0\nRUN sed -i {edit}\nUSER 65532")
     _derive(BUSYBOX, _BUSYBOX_FILE)
+    project = _build_project(current)
     _buildah("rmi", "--prune")
     shutil.rmtree(LAYOUT, ignore_errors=True)
-    for image in (BUSYBOX, current, *(f"{REPOSITORY}:{tag}" for tag in _EDITS)):
+    for image in (BUSYBOX, current, project, *(f"{REPOSITORY}:{tag}" for tag in _EDITS)):
         _buildah("push", "--quiet", "--disable-compression", image, f"oci:{LAYOUT}:{image}")
 
 
@@ -63,6 +68,17 @@ def load() -> None:
     with subprocess.Popen(["tar", "-C", LAYOUT, "-c", "."], stdout=subprocess.PIPE) as archive:
         command = ["ctr", "--namespace=k8s.io", "images", "import", "-"]
         subprocess.run(command, stdin=archive.stdout, stdout=subprocess.DEVNULL, check=True)
+
+
+def _build_project(base: str) -> str:
+    """Returns the image's name."""
+    shutil.rmtree(PROJECT, ignore_errors=True)
+    new = [Path(sys.executable).with_name("oarlock"), "new", PROJECT.name, f"--dir={PROJECT}"]
+    subprocess.run(new, stdout=subprocess.DEVNULL, check=True)
+    values = yaml.safe_load((PROJECT / "values.yaml").read_text())
+    image = "{repository}:{tag}".format(**values["extraControllers"][PROJECT.name]["image"])
+    _build(image, PROJECT, PROJECT / "Dockerfile", f"--build-arg=BASE={base}", *_pip())
+    return image
 
 
 def _bootstrap() -> None:
