@@ -29,11 +29,15 @@ def run_once(options: ClientOptions, work: Work) -> None:
             return await work(session)
 
     report = asyncio.run(run())
-    if options.output is Format.JSON:
+    print_report(report, options.output)
+    sys.exit(1 if report.failed else 0)
+
+
+def print_report(report: Report, output: Format) -> None:
+    if output is Format.JSON:
         print(json.dumps(report.data, indent=2))
     else:
         _console().print(report.page.text(), soft_wrap=True)
-    sys.exit(1 if report.failed else 0)
 
 
 def run_repeatedly(options: ClientOptions, work: Work) -> None:

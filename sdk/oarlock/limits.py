@@ -6,6 +6,9 @@ MESSAGE_BYTES = 4 << 20
 RESPONSE_BYTES = 64 << 20
 """One gRPC response, which may hold many patches."""
 
+RECORDING_BYTES = 16 << 20
+"""The file of one recorded reconcile."""
+
 BATCH_BYTES = 1 << 20
 """A streamed message is sent once it is this large; also the largest object a dispatch carries."""
 

@@ -94,9 +94,11 @@ class Session:
                 raise
             return await self._ask_gateways([leader], request, response_type)
 
-    async def ask_service(self, controller: str, request: Message, response_type: type[M]) -> M:
-        """Call the RPC that takes this request, on any ready replica."""
-        servers = await self._replicas(controller)
+    async def ask_service(
+        self, controller: str, request: Message, response_type: type[M], prefer: str = ""
+    ) -> M:
+        """Call the RPC that takes this request, on any ready replica. `prefer` is an address."""
+        servers = sorted(await self._replicas(controller), key=lambda each: each.address != prefer)
         if not servers:
             status = hints.oarlock(self.options, "status")
             raise NoAnswer(f"no replica of {controller} is ready: see `{status}`")

@@ -1,5 +1,6 @@
 """`oarlock reconcile`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,6 +10,7 @@ from oarlock_cli.options import ClientOptions, installed_controllers, with_clien
 EXAMPLES = (
     "oarlock reconcile revision demo/hello --dry-run",
     "oarlock reconcile hpa-marker deploy/web -n demo",
+    "oarlock reconcile revision demo/hello --record hello.json",
 )
 
 
@@ -30,9 +32,16 @@ def reconcile(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Show the actions without taking them.")
     ] = False,
+    record: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Make it a dry run, and save it for `oarlock replay`."),
+    ] = None,
 ) -> None:
     """Reconcile one key now, and show its actions as a diff."""
-    from oarlock_cli.control.reconcile import trigger
+    from oarlock_cli.control.reconcile import record_to, trigger
     from oarlock_cli.runner import run_once
 
-    run_once(options, lambda session: trigger(session, controller, key, dry_run=dry_run))
+    if record:
+        run_once(options, lambda session: record_to(record, session, controller, key))
+    else:
+        run_once(options, lambda session: trigger(session, controller, key, dry_run=dry_run))

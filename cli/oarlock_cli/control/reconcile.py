@@ -1,21 +1,22 @@
-"""Has the gateway reconcile one key, and draws each action as a diff."""
+"""Has one key reconciled or recorded, and draws each action as a diff."""
 
 import contextlib
+import shlex
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from oarlock.errors import OarlockError
+from oarlock.errors import InvalidInput, OarlockError
 from oarlock.keys import Key, Object
 from oarlock.v1 import controller_pb2 as pb
-from oarlock.v1.gateway_pb2 import TriggerRequest, TriggerResponse
+from oarlock.v1.gateway_pb2 import InspectRequest, InspectResponse, TriggerRequest, TriggerResponse
 from oarlock_cli.client.object_names import resolve_key
 from oarlock_cli.client.session import Session
-from oarlock_cli.output.diff import diff
-from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page
+from oarlock_cli.errors import AccessDenied, NoAnswer
+from oarlock_cli.output.diff import diff, draw_diff
+from oarlock_cli.output.page import BOLD, DIM, WARN, Page
 from oarlock_cli.output.report import Report, as_json
-from oarlock_cli.output.results import describe_action, describe_outcome, has_failed
+from oarlock_cli.output.results import describe_action, describe_outcome, draw_left_out, has_failed
 from oarlock_cli.output.wording import count, short_duration
-
-_DIFF_STYLES = {"+": GOOD, "-": BAD, " ": ""}
 
 
 async def trigger(session: Session, controller: str, typed_key: str, *, dry_run: bool) -> Report:
@@ -24,6 +25,41 @@ async def trigger(session: Session, controller: str, typed_key: str, *, dry_run:
     result = (await session.ask_gateway(request, TriggerResponse)).result
     before = await _current_objects(session, result.actions) if result.dry_run else {}
     return Report(as_json(result), draw(controller, result, before), has_failed(result))
+
+
+async def record_to(path: Path, session: Session, controller: str, typed_key: str) -> Report:
+    """Asks the service itself, which must know the caller to tell what they may read."""
+    key = await _key_for_gateway(session, typed_key)
+    # With `dry_run`, a service that ignores `record` still writes nothing.
+    request = pb.ReconcileRequest(key=key, dry_run=True, record=True)
+    replica = await _last_replica(session, controller, key)
+    result = await session.ask_service(controller, request, pb.ReconcileResponse, prefer=replica)
+    if not result.HasField("recording"):
+        raise OarlockError(
+            f"{controller} made a dry run and sent no recording: it was built on an earlier "
+            "release of the SDK, or without it"
+        )
+    try:
+        path.write_bytes(result.recording.text.encode())
+    except OSError as error:
+        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
+
+    page = draw(controller, result, await _current_objects(session, result.actions)).blank()
+    draw_left_out(page, result.recording.left_out)
+    page.blank().command("To run it again", f"oarlock replay {shlex.quote(str(path))}")
+    data = as_json(result) | {
+        "recording": {"file": str(path), "leftOut": [*result.recording.left_out]}
+    }
+    return Report(data, page, has_failed(result))
+
+
+async def _last_replica(session: Session, controller: str, key: str) -> str:
+    """The one that ran the key last, whose memory may play a part."""
+    with contextlib.suppress(AccessDenied, NoAnswer):
+        request = InspectRequest(controller=controller, key=key)
+        runs = (await session.ask_gateway(request, InspectResponse)).runs
+        return runs[0].replica if runs else ""
+    return ""
 
 
 async def _key_for_gateway(session: Session, text: str) -> str:
@@ -59,11 +95,7 @@ def draw(controller: str, result: pb.ReconcileResponse, before: Mapping[str, Obj
     page.field("Trace", (result.trace_id, DIM))
     for action in result.actions:
         page.blank().line((describe_action(action, namespace), BOLD))
-        for sign, line in diff(action, before.get(action.object)):
-            text, style = line.lstrip(), _DIFF_STYLES[sign]
-            indent = line.removesuffix(text)
-            lead = f"{sign} {indent}"
-            page.wrap([(lead, style)], (text, style), continuation=[(f"{lead}    ", style)])
+        draw_diff(page, diff(action, before.get(action.object)))
     return page.blank().line(_conclusion(result))
 
 

@@ -9,12 +9,14 @@ import yaml
 
 from oarlock.keys import Object
 from oarlock.v1.controller_pb2 import Action
+from oarlock_cli.output.page import BAD, GOOD, Page
 
 Line = tuple[str, str]
 """`+`, `-` or a space, and the text."""
 
 _IDENTITY_FIELDS = ("name", "namespace", "uid", "resourceVersion")
 _CONTEXT_LINES = 3
+_STYLES = {"+": GOOD, "-": BAD, " ": ""}
 
 
 def diff(action: Action, before: Object | None) -> list[Line]:
@@ -33,6 +35,19 @@ def diff(action: Action, before: Object | None) -> list[Line]:
     old = _yaml_lines(_touched(before, body, by_name))
     new = _yaml_lines(_without_nulls(body))
     return _folded(_compared(old, new))
+
+
+def between(old: Any, new: Any) -> list[Line]:
+    """Two whole values, with all their fields."""
+    return _folded(_compared(_yaml_lines(old, yaml.SafeDumper), _yaml_lines(new, yaml.SafeDumper)))
+
+
+def draw_diff(page: Page, lines: list[Line]) -> None:
+    for sign, line in lines:
+        text, style = line.lstrip(), _STYLES[sign]
+        indent = line.removesuffix(text)
+        lead = f"{sign} {indent}"
+        page.wrap([(lead, style)], (text, style), continuation=[(f"{lead}    ", style)])
 
 
 def _added(value: Any) -> list[Line]:
@@ -94,8 +109,8 @@ class _Dumper(yaml.SafeDumper):
 _Dumper.add_representer(dict, _Dumper.represent_map)
 
 
-def _yaml_lines(value: Any) -> list[str]:
-    text = yaml.dump(value, Dumper=_Dumper, width=sys.maxsize, allow_unicode=True) if value else ""
+def _yaml_lines(value: Any, dumper: type[yaml.SafeDumper] = _Dumper) -> list[str]:
+    text = yaml.dump(value, Dumper=dumper, width=sys.maxsize, allow_unicode=True) if value else ""
     return [line for line in text.split("\n") if line.strip()]
 
 

@@ -1,7 +1,9 @@
 """A reconcile's outcome and actions, as both `why` and `reconcile` show them."""
 
+from collections.abc import Sequence
+
 from oarlock.v1 import controller_pb2 as pb
-from oarlock_cli.output.page import BAD, GOOD, Part
+from oarlock_cli.output.page import BAD, GOOD, WARN, Page, Part
 from oarlock_cli.output.wording import short_key
 
 
@@ -19,3 +21,10 @@ def describe_action(action: pb.Action, namespace: str) -> str:
     subresource = f" ({action.subresource})" if action.subresource else ""
     reason = f": {action.reason}" if action.reason else ""
     return f"{action.verb} {short_key(action.object, namespace)}{subresource}{reason}"
+
+
+def draw_left_out(page: Page, left_out: Sequence[str]) -> None:
+    if left_out:
+        page.line(("Left out of the recording:", WARN))
+    for what in left_out:
+        page.wrap(["  - "], what)

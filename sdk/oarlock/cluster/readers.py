@@ -5,7 +5,7 @@ from typing import Protocol
 from oarlock.errors import NotServed
 from oarlock.fields import project
 from oarlock.keys import SECRET, Key, Kind, Object
-from oarlock.kube import Kube
+from oarlock.kube import Kube, decode_item
 from oarlock.queries import Query
 
 
@@ -26,13 +26,15 @@ class LiveReader:
     async def read(self, query: Query, *, live: bool = False) -> list[Object]:
         if query.name:
             one = await self._kube.get(Key(query.namespace, query.kind, query.name))
-            found = [one] if one and query.matches(one) else []
-        else:
-            labels = str(query.selector)
-            listed = await self._kube.list_leniently(query.kind, query.namespace, labels=labels)
-            found = [item.whole() for item in listed if query.matches(item.object)]
-        found.sort(key=Key.of)
-        return [project(obj, query.fields) for obj in found] if query.fields else found
+            return [_selected(one, query)] if one and query.matches(one) else []
+        resource = await self._kube.discovery.resolve(query.kind)
+        params = {"labelSelector": str(query.selector)}
+        found: list[Object] = []
+        # A page at a time, so that only the fields in use are ever held for all objects.
+        async for page in self._kube.pages(resource, query.namespace, params):
+            listed = (decode_item(item, resource) for item in page.items or ())
+            found += [_selected(one.whole(), query) for one in listed if query.matches(one.object)]
+        return sorted(found, key=Key.of)
 
     async def serves(self, kind: Kind) -> bool:
         return await self._kube.discovery.serves(kind)
@@ -61,3 +63,7 @@ class CachedReader:
         except NotServed:
             return False
         return True
+
+
+def _selected(obj: Object, query: Query) -> Object:
+    return project(obj, query.fields) if query.fields else obj

@@ -1,9 +1,9 @@
 """How a reconcile reads and writes."""
 
 from oarlock.context.children import ChildrenContext
-from oarlock.context.protocols import Reader, Write, Writer
+from oarlock.context.protocols import LIVE_INPUTS, Fetch, Inputs, Reader, Write, Writer
 
-__all__ = ["Context", "Reader", "Write", "Writer"]
+__all__ = ["LIVE_INPUTS", "Context", "Fetch", "Inputs", "Reader", "Write", "Writer"]
 
 
 class Context(ChildrenContext):

@@ -1,11 +1,17 @@
 """What a context stands on. A running service, the harness and a replay each have their own."""
 
+import inspect
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeVar
 
 from oarlock.keys import Key, Kind, Object
 from oarlock.queries import Query
+
+T = TypeVar("T")
+
+Fetch = Callable[[], Awaitable[T] | T]
 
 
 class Reader(Protocol):
@@ -18,6 +24,23 @@ class Reader(Protocol):
         """The matches, sorted by key. `live` goes past any cache. Raises NotServed."""
 
     async def serves(self, kind: Kind) -> bool: ...
+
+
+class Inputs(Protocol):
+    """Where a context gets what is not an object of the cluster."""
+
+    async def input(
+        self, name: str, type: type[T], fetch: Fetch[T], reveals: Sequence[Kind]
+    ) -> T: ...
+
+
+class _LiveInputs:
+    async def input(self, name: str, type: type[T], fetch: Fetch[T], reveals: Sequence[Kind]) -> T:
+        value = fetch()
+        return await value if inspect.isawaitable(value) else value
+
+
+LIVE_INPUTS: Inputs = _LiveInputs()
 
 
 @dataclass(frozen=True)

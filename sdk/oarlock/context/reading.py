@@ -1,7 +1,7 @@
 """The part of a context that reads, and knows of pauses."""
 
 import builtins
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import EllipsisType
 from typing import Any, overload
 
@@ -9,7 +9,7 @@ from typing_extensions import deprecated
 
 from oarlock import times
 from oarlock.compat.members import also_takes_a_service
-from oarlock.context.protocols import Reader, Writer
+from oarlock.context.protocols import LIVE_INPUTS, Fetch, Inputs, Reader, T, Write, Writer
 from oarlock.errors import NotServed
 from oarlock.fields import Field, path, paths
 from oarlock.keys import Key, Kind, Object, is_name
@@ -30,6 +30,7 @@ class ReadingContext:
         *,
         controller: str = "",
         clock: times.Clock = times.now,
+        inputs: Inputs = LIVE_INPUTS,
         dry_run: bool = False,
         dry_run_reason: str = "",
         known_object: Object | EllipsisType | None = ...,
@@ -52,7 +53,10 @@ class ReadingContext:
         self.dry_run_reason = dry_run_reason
         """Why nothing is written, though the caller did not ask for a dry run."""
         self.actions: builtins.list[Action] = []
+        self.unsent: builtins.list[Write] = []
+        """In a dry run, each of its actions in full."""
         self._controller = controller
+        self._inputs = inputs
         self._ensured: set[Key] = set()
         self._reader = reader
         self._writer = writer
@@ -245,6 +249,21 @@ class ReadingContext:
     async def serves(self, kind: Kind) -> bool:
         """Whether the kind is served. A tracked read, so the gateway must be allowed to list it."""
         return await self._reader.serves(kind)
+
+    async def input(
+        self, name: str, type: type[T], fetch: Fetch[T], *, reveals: Sequence[Kind] = ()
+    ) -> T:
+        """What `fetch` returns or, in a replay, what it returned in the recorded run.
+
+        Use it for all else that decides a reconcile, such as memory or another server's answer.
+        Never return a credential, since the value goes into recordings. It wakes no key.
+
+        name: tells it from the run's other inputs, so put in it what `fetch` asks about.
+        type: of the value. JSON's types will do, as will times, sets and dataclasses of them.
+        fetch: a plain or an async function. A replay does not call it.
+        reveals: the kinds that it tells of. It is recorded only for a caller who may list them.
+        """
+        return await self._inputs.input(name, type, fetch, reveals)
 
     def _namespace(self, given: str | None) -> str:
         return self.key.namespace if given is None else given

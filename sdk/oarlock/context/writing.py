@@ -1,6 +1,7 @@
 """The part of a context that writes, or in a dry run only notes what it would write."""
 
 import contextlib
+import dataclasses
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import Literal
@@ -144,6 +145,8 @@ class WritingContext(ReadingContext):
         )
         if self.dry_run:
             self.actions.append(action)
+            # A copy, since the caller may go on to change the body.
+            self.unsent.append(dataclasses.replace(write, body=msgspec.to_builtins(write.body)))
             return guess
         written = await self._writer.write(write)
         action.resource_version = written.get("metadata", {}).get("resourceVersion", "")

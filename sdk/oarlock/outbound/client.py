@@ -41,19 +41,13 @@ class GuardedResolver(AbstractResolver):
 class Outbound:
     """A client under a policy. It follows no redirect, and uses no proxy, cookie or .netrc.
 
-    Make it on the running loop, and `close` it. It sets no deadline: use `asyncio.timeout`.
+    `close` it after use. It sets no deadline: use `asyncio.timeout`.
     """
 
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        resolver = GuardedResolver(policy, aiohttp.ThreadedResolver())
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(resolver=resolver, limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
-            headers={"User-Agent": "oarlock"},
-            trust_env=False,
-        )
+        self._session: aiohttp.ClientSession | None = None
+        """Opened by the first request."""
 
     @asynccontextmanager
     async def request(
@@ -69,13 +63,26 @@ class Outbound:
         except ValueError:
             raise EgressDenied("the URL is malformed") from None
         self._policy.check_url(parsed)
+        self._session = self._session or _open_session(self._policy)
         async with self._session.request(
             method, parsed, allow_redirects=False, ssl=tls or True, **options
         ) as response:
             yield response
 
     async def close(self) -> None:
-        await self._session.close()
+        if self._session:
+            await self._session.close()
+
+
+def _open_session(policy: Policy) -> aiohttp.ClientSession:
+    resolver = GuardedResolver(policy, aiohttp.ThreadedResolver())
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(resolver=resolver, limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(),
+        headers={"User-Agent": "oarlock"},
+        trust_env=False,
+    )
 
 
 async def read_capped(response: aiohttp.ClientResponse, limit: int) -> bytes:

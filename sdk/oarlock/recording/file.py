@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from oarlock.errors import InvalidInput
+from oarlock.fields import dig
 from oarlock.recording.format import VERSION, Recording
 
 _MARK = "oarlockRecording"
@@ -31,8 +32,8 @@ def loads(text: str | bytes, source: str = "the recording") -> Recording:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
         raise InvalidInput(f"{source} is not valid JSON: {error}") from None
-    if isinstance(document, dict) and isinstance(document.get("recording"), str):
-        return loads(document["recording"], source)  # a whole response, as grpcurl prints it
+    if isinstance(inner := dig(document, "recording", "text"), str):
+        return loads(inner, source)  # a whole response, as grpcurl prints it
     if not (isinstance(document, dict) and _MARK in document):
         raise InvalidInput(
             f"{source} is not a recording, since it has no field `{_MARK}`: "

@@ -21,6 +21,7 @@ from oarlock.host.logs import log
 from oarlock.host.tracing import parent_from, trace_id, tracer
 from oarlock.keys import Key, Kind
 from oarlock.kube import Conflict
+from oarlock.recording.capture import Capture
 from oarlock.roots import PROTOCOL_VERSION, Reads, pointing_root
 from oarlock.rpc.access import current_caller
 from oarlock.rpc.handlers import Call, RpcError
@@ -61,12 +62,18 @@ class ControllerServicer:
     async def Reconcile(self, request: pb.ReconcileRequest, call: Call) -> pb.ReconcileResponse:
         key, caller = self._parse(request.key), current_caller()
         dispatch = request.dispatch if request.HasField("dispatch") else None
+        if dispatch and request.record:
+            raise InvalidInput("`record` cannot go with `dispatch`: call the service directly")
         if dispatch:
             await caller.require_gateway(self._controller.name)
         else:
             await caller.require_key(key)
         parent = parent_from(call.invocation_metadata())
-        response = await self._traced(key, request.dry_run, parent, dispatch)
+        capture = Capture(self._controller) if request.record else None
+        dry_run = request.dry_run or request.record
+        response = await self._traced(key, dry_run, parent, dispatch, capture=capture)
+        if capture:
+            response.recording.CopyFrom(await capture.finish(caller, response.summary))
         if not dispatch:
             await caller.hide_unreadable(response)
         return response
@@ -197,18 +204,24 @@ class ControllerServicer:
         parent: TraceContext,
         dispatch: pb.Dispatch | None,
         cache: GatewayCache | None = None,
+        capture: Capture | None = None,
     ) -> pb.ReconcileResponse:
         attributes = {"oarlock.controller": self._controller.name, "oarlock.key": str(key)}
         with tracer.start_as_current_span(
             "reconcile", context=parent, kind=SpanKind.SERVER, attributes=attributes
         ) as span:
-            response = await self._reconcile(key, dry_run, dispatch, cache)
+            response = await self._reconcile(key, dry_run, dispatch, cache, capture)
             if response.outcome != pb.OUTCOME_DONE:
                 span.set_status(StatusCode.ERROR, response.summary)
         return response
 
     async def _reconcile(
-        self, key: Key, dry_run: bool, dispatch: pb.Dispatch | None, cache: GatewayCache | None
+        self,
+        key: Key,
+        dry_run: bool,
+        dispatch: pb.Dispatch | None,
+        cache: GatewayCache | None,
+        capture: Capture | None,
     ) -> pb.ReconcileResponse:
         response = pb.ReconcileResponse(key=str(key), trace_id=trace_id(), dry_run=dry_run)
         ctx: Context | None = None
@@ -216,6 +229,8 @@ class ControllerServicer:
         async def run() -> Done:
             nonlocal ctx
             ctx = await self._open(key, dry_run, dispatch, cache)
+            if capture:
+                ctx = capture.begin(ctx)
             return await self._controller.reconcile(ctx) or Done()
 
         try:
@@ -225,7 +240,11 @@ class ControllerServicer:
             response.outcome = pb.OUTCOME_TERMINAL if terminal else pb.OUTCOME_RETRY
             response.summary = describe(error)
             self._note_failure(key, error, preview=dry_run)
+            if ctx and capture:
+                capture.end(ctx, error)
         else:
+            if ctx and capture:
+                capture.end(ctx, done)
             response.outcome = pb.OUTCOME_DONE
             response.summary = one_line(done.summary or (ctx and ctx.summary()))
             response.converged = done.converged

@@ -58,10 +58,16 @@ class ReconcileRequest(_message.Message):
     KEY_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
     DISPATCH_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """The key to converge."""
     dry_run: _builtins.bool
     """Return the actions without taking them."""
+    record: _builtins.bool
+    """Also return a `Recording`. It implies `dry_run`, and cannot go with `dispatch`. A service that
+    cannot record ignores this field, so set `dry_run` too. A recording of over 16 MiB is refused
+    with RESOURCE_EXHAUSTED.
+    """
     @_builtins.property
     def dispatch(self) -> Global___Dispatch:
         """Set by gateways only. Without it, the service reads from the API server."""
@@ -72,10 +78,11 @@ class ReconcileRequest(_message.Message):
         key: _builtins.str = ...,
         dry_run: _builtins.bool = ...,
         dispatch: Global___Dispatch | None = ...,
+        record: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["dispatch", b"dispatch"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dispatch", b"dispatch", "dry_run", b"dry_run", "key", b"key"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dispatch", b"dispatch", "dry_run", b"dry_run", "key", b"key", "record", b"record"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -136,6 +143,7 @@ class ReconcileResponse(_message.Message):
     KEY_FIELD_NUMBER: _builtins.int
     PAUSED_FIELD_NUMBER: _builtins.int
     CONVERGED_FIELD_NUMBER: _builtins.int
+    RECORDING_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """How it ended."""
     changed: _builtins.bool
@@ -168,6 +176,10 @@ class ReconcileResponse(_message.Message):
     def requeue_after(self) -> _duration_pb2.Duration:
         """With OUTCOME_DONE: run again after this long, even if nothing changes."""
 
+    @_builtins.property
+    def recording(self) -> Global___Recording:
+        """Set if the request had `record`, and the service can record."""
+
     def __init__(
         self,
         *,
@@ -182,14 +194,43 @@ class ReconcileResponse(_message.Message):
         key: _builtins.str = ...,
         paused: _builtins.str = ...,
         converged: _builtins.bool = ...,
+        recording: Global___Recording | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["requeue_after", b"requeue_after"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "requeue_after", b"requeue_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "changed", b"changed", "converged", b"converged", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "paused", b"paused", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "changed", b"changed", "converged", b"converged", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "paused", b"paused", "recording", b"recording", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReconcileResponse: _TypeAlias = ReconcileResponse  # noqa: Y015
+
+@_typing.final
+class Recording(_message.Message):
+    """A dry run with all that it read, but for the data of Secrets and what the caller may not read."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """The JSON file that `oarlock replay` runs."""
+    @_builtins.property
+    def left_out(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What it lacks, and why. The file says the same."""
+
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        left_out: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["left_out", b"left_out", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Recording: _TypeAlias = Recording  # noqa: Y015
 
 @_typing.final
 class Action(_message.Message):
