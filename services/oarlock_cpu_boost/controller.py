@@ -10,6 +10,7 @@ from prometheus_client import REGISTRY
 from oarlock import Context, Controller, Done, Key, Reads, Root
 from oarlock.admission import Allow, Webhook
 from oarlock.keys import LIMIT_RANGE, MUTATING_WEBHOOKS, POD
+from oarlock.service import Service
 from oarlock_cpu_boost.api.boost_webhook import VALIDATE_PATH, admit_boost
 from oarlock_cpu_boost.api.metrics import BoostMetrics
 from oarlock_cpu_boost.api.pod_webhook import MUTATE_PATH, PodWebhook
@@ -34,9 +35,10 @@ class CpuBoostController(Controller[CpuBoostSettings]):
     settings_type = CpuBoostSettings
     reads = (Reads(LIMIT_RANGE), Reads(RESOURCE_QUOTA))
 
-    async def start(self) -> None:
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
         self.roots = _roots(self.settings)
-        self._can_resize = await self._resize_is_offered()
+        self._can_resize = False
         self._boosts = self.service.mirror(BOOST, parse_boost)
         self._counters: defaultdict[str, ContainerCounter] = defaultdict(ContainerCounter)
         """By the boost's UID."""
@@ -54,6 +56,9 @@ class CpuBoostController(Controller[CpuBoostSettings]):
             can_resize=lambda: self._can_resize,
             remove_limits=self.settings.remove_limits,
         )
+
+    async def start(self) -> None:
+        self._can_resize = await self._resize_is_offered()
         self._metrics = BoostMetrics(self._boosts)
         REGISTRY.register(self._metrics)
         self.service.tasks.keep_running(self._keep_refreshing, "upkeep")

@@ -12,10 +12,10 @@ from oarlock.kube import Forbidden, Kube, Resource, accept
 from oarlock_hpa_marker.model.autoscalers import (
     AUTOSCALER_KINDS,
     KARMADA_GROUP,
-    AutoscalerSource,
     mode_in_force,
+    sources_in,
 )
-from oarlock_hpa_marker.model.kinds import ServedKinds
+from oarlock_hpa_marker.model.kinds import KindFacts, ServedKinds
 from oarlock_hpa_marker.settings import MarkerSettings
 
 _PROBE_SECONDS = 5.0
@@ -45,6 +45,11 @@ class KindDiscovery:
         return [
             found for source in self.sources for found in source.qualifying(autoscalers, target)
         ]
+
+    def facts_about(self, kind: Kind) -> KindFacts:
+        declared = self.kinds.as_declared(kind)
+        is_target = declared in self.kinds.targets
+        return KindFacts(self.mode, is_target, None if declared == kind else declared)
 
     async def why_not_scalable(self, kind: Kind) -> str:
         """Empty if an autoscaler can scale the kind. It is then in `kinds`, even if it is new."""
@@ -76,7 +81,7 @@ class KindDiscovery:
     def _use(self, kinds: ServedKinds) -> None:
         self.kinds = kinds
         self.mode = mode_in_force(self._settings.mode, kinds.karmada)
-        self.sources = [AutoscalerSource.of(kind, self.mode) for kind in AUTOSCALER_KINDS]
+        self.sources = sources_in(self.mode)
         _forbidden_kinds.set(len(kinds.forbidden))
 
 

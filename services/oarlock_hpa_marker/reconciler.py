@@ -11,8 +11,14 @@ from oarlock_hpa_marker.decide import label
 from oarlock_hpa_marker.decide.label import Release
 from oarlock_hpa_marker.discovery import KindDiscovery
 from oarlock_hpa_marker.live_autoscalers import LiveAutoscalers
-from oarlock_hpa_marker.model.autoscalers import AUTOSCALER_KINDS, TARGET_NAME, describe_scaling
-from oarlock_hpa_marker.model.kinds import describe_missing_rights
+from oarlock_hpa_marker.model.autoscalers import (
+    AUTOSCALER_KINDS,
+    TARGET_NAME,
+    Mode,
+    describe_scaling,
+    sources_in,
+)
+from oarlock_hpa_marker.model.kinds import KindFacts, describe_missing_rights
 from oarlock_hpa_marker.settings import MarkerSettings
 
 _NO_AUTOSCALER = "no qualifying autoscaler names it"
@@ -34,16 +40,29 @@ class TargetReconciler:
             if await ctx.object():
                 raise Terminal("its scaleTargetRef names nothing that could be scaled")
             return Done(f"the {ctx.key.kind.name} does not exist, so it has no target")
-        key = ctx.key._replace(kind=self._discovery.kinds.as_declared(ctx.key.kind))
-        autoscalers = await self._find_autoscalers(ctx, key)
+        known = await ctx.input(
+            f"what discovery knows of {ctx.key.kind}",
+            KindFacts,
+            lambda: self._discovery.facts_about(ctx.key.kind),
+        )
+        key = ctx.key._replace(kind=known.declared_as or ctx.key.kind)
+        autoscalers = await _find_autoscalers(ctx, key, known.mode)
 
-        if key.kind not in self._discovery.kinds.targets:
+        if not known.is_target:
             if not autoscalers:
                 return Done(_NO_AUTOSCALER)
-            if obstacle := await self._discovery.why_not_scalable(key.kind):
+            if obstacle := await ctx.input(
+                f"why {key.kind} cannot be scaled",
+                str,
+                lambda: self._discovery.why_not_scalable(key.kind),
+            ):
                 summary = _report_unmarked(ctx, autoscalers, obstacle)
                 return Done(summary, requeue_after=self._recheck_unscalable)
-            if resource := self._discovery.kinds.forbidden.get(key.kind):
+            if resource := await ctx.input(
+                f"the right that is missing for {key.kind}",
+                str,
+                lambda: self._discovery.kinds.forbidden.get(key.kind, ""),
+            ):
                 # A grant changes the roots, and that queues every key.
                 obstacle = describe_missing_rights(resource)
                 raise Terminal(_report_unmarked(ctx, autoscalers, obstacle))
@@ -65,24 +84,15 @@ class TargetReconciler:
         if target and label.MANAGER in label.owners(target, self._label_key):
             await ctx.apply(label.apply_body(target, {}), reason="release the label: cleaning up")
 
-    async def _find_autoscalers(self, ctx: Context, key: Key) -> list[Object]:
-        """Qualifying autoscalers of the key. One is enough, so an HPA saves asking about KEDA."""
-        for source in self._discovery.sources:
-            candidates = await ctx.list(
-                source.root.kind,
-                where=(TARGET_NAME, key.name),
-                fields=source.root.fields,
-                optional=source.root.kind != HPA,
-            )
-            if found := source.qualifying(candidates, key):
-                return found
-        return []
-
     async def _mark(
         self, ctx: Context, key: Key, target: Object, autoscalers: list[Object]
     ) -> Done:
         uid = target["metadata"]["uid"]
-        if wait := self._write_limit.wait(uid, "set", ctx.now):
+        if wait := await ctx.input(
+            "the wait for a label that keeps being removed",
+            timedelta,
+            lambda: self._write_limit.wait(uid, "set", ctx.now),
+        ):
             summary = _report_unmarked(ctx, autoscalers, "something keeps removing the label")
             return Done(summary, requeue_after=wait)
         body = label.apply_body(target, {self._label_key: label.VALUE})
@@ -124,6 +134,20 @@ class TargetReconciler:
             case Release.LEAVE:
                 return Done(f"not labelled: {_NO_AUTOSCALER}")
         return Done()
+
+
+async def _find_autoscalers(ctx: Context, key: Key, mode: Mode) -> list[Object]:
+    """Qualifying autoscalers of the key. One is enough, so an HPA saves asking about KEDA."""
+    for source in sources_in(mode):
+        candidates = await ctx.list(
+            source.root.kind,
+            where=(TARGET_NAME, key.name),
+            fields=source.root.fields,
+            optional=source.root.kind != HPA,
+        )
+        if found := source.qualifying(candidates, key):
+            return found
+    return []
 
 
 async def _read_target(ctx: Context, key: Key) -> Object | None:

@@ -6,6 +6,7 @@ import sqlite3
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 import msgspec
 
@@ -38,6 +39,16 @@ from oarlock_observer.store.summaries import Summaries
 _FEED_TIMEOUT_SECONDS = 2.0
 _SWITCH_SECONDS = 0.0005
 """A thread gives up the GIL at each row. At Python's 5 ms, a busy writer would starve queries."""
+
+
+@dataclass(frozen=True)
+class _Comparison:
+    """Of an object with its history."""
+
+    lacks: str
+    """The reasons of the records that are missing."""
+    feed_delay: str
+    """Why the feed has not got as far as the object. Empty if it has."""
 
 
 class ObserverController(Controller[ObserverSettings]):
@@ -98,46 +109,63 @@ class ObserverController(Controller[ObserverSettings]):
 
     async def reconcile(self, ctx: Context) -> Done:
         """Compare an object with its history, but never get ahead of the feed."""
-        follower = self._followers.get(ctx.key.kind)
-        if not follower:
+        kind = next((kind for kind in (POD, EVENT) if kind == ctx.key.kind), None)
+        if not kind:
             raise Terminal(f"the observer follows Pods and Events, not {ctx.key.kind}")
         # Live, since a tracked read would have the gateway call again at every change.
-        obj = await ctx.get(follower.kind, ctx.key.name, live=True)
+        obj = await ctx.get(kind, ctx.key.name, live=True)
         if not obj:
-            return await self._reconcile_absent(ctx.key, follower)
-        version, reached = obj["metadata"]["resourceVersion"], False
-        if not follower.problem:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(follower.wait_for_version(version), _FEED_TIMEOUT_SECONDS)
-                reached = True
-        batch = _batch_of(obj, ctx)
-        missing = await self._writer.database.read(
-            lambda db: follower.recorder(db, self._writer.policy, batch).preview()
+            return await self._reconcile_absent(ctx)
+        version, batch = obj["metadata"]["resourceVersion"], _batch_of(obj, ctx)
+        history = await ctx.input(
+            f"the history against resourceVersion {version}",
+            _Comparison,
+            lambda: self._compare(self._followers[kind], batch, version),
         )
-        if not reached:
-            difference = f"lacks {_reasons(missing)}" if missing else "lacks nothing so far"
-            raise _retry_after_feed(follower, f"the history {difference}")
-        if missing and ctx.dry_run:
-            return Done(f"would record {_reasons(missing)}")
-        if missing:
-            result = await self._writer.store(follower.recorder, batch)
+        if history.feed_delay:
+            raise _retry_after_feed(
+                history, f"the history lacks {history.lacks or 'nothing so far'}"
+            )
+        if history.lacks and ctx.dry_run:
+            return Done(f"would record {history.lacks}")
+        if history.lacks:
+            result = await self._writer.store(self._followers[kind].recorder, batch)
             if result.records:
                 return Done(f"recorded {_reasons(result.records)}")
         return Done(f"the history is complete up to resourceVersion {version}")
 
-    async def _reconcile_absent(self, key: Key, follower: FeedFollower) -> Done:
+    async def _reconcile_absent(self, ctx: Context) -> Done:
         """Only the feed can tell how a pod ended, so this never records the deletion."""
+        history = await ctx.input(
+            "the history against no object", _Comparison, lambda: self._compare_absent(ctx.key)
+        )
+        if history.lacks:
+            raise _retry_after_feed(history, f"the history lacks {history.lacks}")
+        if history.feed_delay:
+            raise _retry_after_feed(history, "there is no such object now")
+        return Done("there is no such object, and the history agrees")
 
+    async def _compare(self, follower: FeedFollower, batch: Batch, version: str) -> _Comparison:
+        reached = False
+        if not follower.problem:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(follower.wait_for_version(version), _FEED_TIMEOUT_SECONDS)
+                reached = True
+        missing = await self._writer.database.read(
+            lambda db: follower.recorder(db, self._writer.policy, batch).preview()
+        )
+        return _Comparison(_reasons(missing), "" if reached else _feed_delay(follower))
+
+    async def _compare_absent(self, key: Key) -> _Comparison:
         def lacks_deletion(db: sqlite3.Connection) -> bool:
             summaries, path = Summaries(db, PodSummary), f"{key.namespace}/{key.name}"
             summaries.load([path], by="path")
             return any(row.gone is None for row in summaries.at(path))
 
+        follower = self._followers[key.kind]
         if key.kind == POD and await self._writer.database.read(lacks_deletion):
-            raise _retry_after_feed(follower, "the history lacks deleted")
-        if follower.problem:
-            raise _retry_after_feed(follower, "there is no such object now")
-        return Done("there is no such object, and the history agrees")
+            return _Comparison("deleted", _feed_delay(follower))
+        return _Comparison("", follower.problem)
 
     def _load_routes(self) -> Routes:
         if not self.settings.routes_file:
@@ -189,6 +217,9 @@ def _reasons(records: Sequence[Record]) -> str:
     return ", ".join(dict.fromkeys(record.reason for record in records))
 
 
-def _retry_after_feed(follower: FeedFollower, difference: str) -> Retry:
-    cause = follower.problem or f"it has reached resourceVersion {follower.position.version}"
-    return Retry(f"{difference}; the observer awaits the feed: {cause}")
+def _feed_delay(follower: FeedFollower) -> str:
+    return follower.problem or f"it has reached resourceVersion {follower.position.version}"
+
+
+def _retry_after_feed(history: _Comparison, difference: str) -> Retry:
+    return Retry(f"{difference}; the observer awaits the feed: {history.feed_delay}")

@@ -175,7 +175,7 @@ class Reconciler:
         delays = await self._apply_or_delay(spec, steps)
 
         overruled = self._child_sync.still_overruled(
-            self._observed, wanted, self._persisted.overruled
+            self._observed, wanted, await self._overruled()
         )
         self._persisted = replace(self._persisted, optional_children=optional, overruled=overruled)
         done = await self._report_health(spec)
@@ -227,8 +227,20 @@ class Reconciler:
         stored = PersistedStatus.of(self._revision)
         return self._persisted.irreproducible(images) != stored.irreproducible(images)
 
+    async def _overruled(self) -> frozenset[str]:
+        remembered = await self._ctx.input(
+            "the overruled differences in memory",
+            frozenset[str],
+            lambda: self._child_sync.remembered(self._observed),
+        )
+        return self._persisted.overruled | remembered
+
+    async def _delay_for(self, step: Step) -> timedelta:
+        name, now = f"the wait to {step}", self._ctx.now
+        return await self._ctx.input(name, timedelta, lambda: self._child_sync.delay_for(step, now))
+
     async def _plan(self, wanted: Mapping[Child, Object]) -> list[Step]:
-        steps = self._child_sync.plan(self._observed, wanted, self._persisted.overruled)
+        steps = self._child_sync.plan(self._observed, wanted, await self._overruled())
         # A write to a child cannot be conditional on the Revision, whose cached copy may be old.
         if any(step.is_destructive for step in steps):
             live = await self._ctx.confirm(self._revision)
@@ -241,7 +253,7 @@ class Reconciler:
         """Returns how long each delayed step has to wait."""
         delays = []
         for step in steps:
-            if delay := self._child_sync.delay_for(step, self._ctx.now):
+            if delay := await self._delay_for(step):
                 delays.append(delay)
                 message = f"waiting to {step}: something keeps undoing the change"
                 self._ctx.event(self._revision, "RepairDelayed", message, warning=True)

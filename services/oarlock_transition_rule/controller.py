@@ -11,6 +11,7 @@ from oarlock.keys import DEPLOYMENT, POD
 from oarlock.objects import is_terminating
 from oarlock.outbound import Policy
 from oarlock.rpc.handlers import Api
+from oarlock.service import Service
 from oarlock.v1 import transition_pb2
 from oarlock_transition_rule.api.batcher import ChangeBatcher
 from oarlock_transition_rule.api.guard import Guard, retry_later
@@ -52,7 +53,8 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
     roots = (Root(names.RULE_SET, min_interval=_SOON),)
     reads = (Reads(POD), Reads(DEPLOYMENT), Reads(names.REPLICA_SET), Reads(names.STATEFUL_SET))
 
-    async def start(self) -> None:
+    def __init__(self, service: Service) -> None:
+        super().__init__(service)
         settings = self.settings
         self._extensions = load_extensions(
             settings.stages, settings.conditions, settings.unavailable_when
@@ -76,7 +78,9 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
             settings.skip_rule_types,
         )
         self._evaluator = Evaluator(self.service.kube, environment, self._approvals)
-        memos = Memos()
+
+    async def start(self) -> None:
+        memos, environment = Memos(), self._evaluator.environment
         self._batcher = ChangeBatcher(self.service, self._evaluator, memos)
         repeater = RefusalRepeater(self.service, memos)
         self._router = RequestRouter(self.service.kube, environment, self._batcher, repeater)

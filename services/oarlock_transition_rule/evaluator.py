@@ -73,11 +73,18 @@ class Evaluator:
             return None
         # Taken before the pods are listed, so that they show all that an expired request did.
         now = ctx.clock().timestamp()
-        rule_set = parse_rule_set(obj, self.environment.skipped_types)
-        snapshot = await read_snapshot(ctx, self._kube, rule_set, self.environment, now, live=live)
-        plan = decide(snapshot, changes, self.environment, now, grant=grant)
+        environment = await self._environment_of(ctx)
+        rule_set = parse_rule_set(obj, environment.skipped_types)
+        snapshot = await read_snapshot(ctx, self._kube, rule_set, environment, now, live=live)
+        plan = decide(snapshot, changes, environment, now, grant=grant)
         self._log_malformed_skips(plan)
         return Evaluation(snapshot, plan, obj, now)
+
+    async def _environment_of(self, ctx: Context) -> Environment:
+        """A replay acts as the replica that was recorded, whose name is in the ledger's tasks."""
+        own = self.environment.replica
+        name = await ctx.input("the replica's name", str, lambda: own.name)
+        return dataclasses.replace(self.environment, replica=dataclasses.replace(own, name=name))
 
     async def _store(self, ctx: Context, evaluation: Evaluation) -> Evaluation:
         """Write the ledger, and then start the calls and record the Events that it implies."""

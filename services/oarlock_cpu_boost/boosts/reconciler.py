@@ -19,7 +19,7 @@ from oarlock_cpu_boost.decide.conditions import (
     active_condition,
     is_outdated_refusal,
 )
-from oarlock_cpu_boost.decide.counter import ContainerCounter
+from oarlock_cpu_boost.decide.counter import ContainerCounter, Tally
 from oarlock_cpu_boost.model.boost import Boost, parse_boost
 from oarlock_cpu_boost.model.marks import ANNOTATION_PATH, MARK
 from oarlock_cpu_boost.pods.reconciler import PodReconciler, read_marks_or_report
@@ -65,15 +65,17 @@ class BoostReconciler:
 
     async def _update_status(self, ctx: Context, boost: Object) -> Done:
         loaded = ctx.dry_run or await self._wait_until_loaded(boost)
-        active = active_condition(parse_boost(boost), can_resize=self._can_resize(), loaded=loaded)
+        can_resize = await ctx.input("whether pods can be resized", bool, self._can_resize)
+        active = active_condition(parse_boost(boost), can_resize=can_resize, loaded=loaded)
         marked_pods = await _marked_pods(ctx, ANNOTATION_PATH)
         stored = boost.get("status") or {}
 
         counter = self._counters[boost["metadata"]["uid"]]
         active_pods = counter.count_active(marked_pods)
         boosted_now = sum(active_pods.values())
-        seen_pods = counter.with_noted(active_pods)
-        total = counter.total(seen_pods, stored.get(_ACTIVE_COUNT, 0), stored.get(_TOTAL_COUNT, 0))
+        tally = await ctx.input("the pods counted so far", Tally, counter.tally, reveals=[POD])
+        seen_pods = tally.with_noted(active_pods)
+        total = tally.total(seen_pods, stored.get(_ACTIVE_COUNT, 0), stored.get(_TOTAL_COUNT, 0))
         total = min(max(total, boosted_now), _MAX_INT32)
 
         kept_conditions = [

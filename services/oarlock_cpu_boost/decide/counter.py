@@ -1,6 +1,7 @@
 """Counting each pod once in a boost's total, which outlives this process in its status."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from oarlock.errors import InvalidInput
@@ -11,6 +12,27 @@ from oarlock_cpu_boost.model.marks import MARK, read_marks
 _REMEMBER_FOR = timedelta(minutes=10)
 """How long after a pod has gone a stale view might show it again."""
 _MAX_NOTED = 10_000
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What a counter remembers at one moment."""
+
+    noted: Mapping[str, int]
+    counted: frozenset[str]
+    stored_total: int | None
+
+    def with_noted(self, active: Mapping[str, int]) -> dict[str, int]:
+        return {**active, **self.noted}
+
+    def total(self, pods: Mapping[str, int], stored_active: int, stored_total: int) -> int:
+        """The total with these pods in it."""
+        if self.stored_total is None or stored_total > self.stored_total:
+            # Another process wrote the status, and which pods it counted is unknown. Only those
+            # in excess of its active count are surely new.
+            return stored_total + max(0, sum(pods.values()) - stored_active)
+        new = sum(count for uid, count in pods.items() if uid not in self.counted)
+        return self.stored_total + new
 
 
 class ContainerCounter:
@@ -47,17 +69,8 @@ class ContainerCounter:
         if uid not in self._counted and len(self._noted) < _MAX_NOTED:
             self._noted[uid] = containers
 
-    def with_noted(self, active: Mapping[str, int]) -> dict[str, int]:
-        return {**active, **self._noted}
-
-    def total(self, pods: Mapping[str, int], stored_active: int, stored_total: int) -> int:
-        """The total with these pods in it."""
-        if self._stored_total is None or stored_total > self._stored_total:
-            # Another process wrote the status, and which pods it counted is unknown. Only those
-            # in excess of its active count are surely new.
-            return stored_total + max(0, sum(pods.values()) - stored_active)
-        new = sum(count for uid, count in pods.items() if uid not in self._counted)
-        return self._stored_total + new
+    def tally(self) -> Tally:
+        return Tally(dict(self._noted), frozenset(self._counted), self._stored_total)
 
     def note_stored(self, pods: Mapping[str, int], total: int, now: datetime) -> None:
         """The status holds this total, which covers these pods."""

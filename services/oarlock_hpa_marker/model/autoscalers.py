@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Literal, Self
 
 from oarlock.fields import Path, dig
@@ -79,6 +80,11 @@ class AutoscalerSource:
             and (self.mode == "all" or any(label in labels(obj) for label in POLICY_LABELS))
             and self.root.key_of(obj) in keys
         ]
+
+
+@cache
+def sources_in(mode: Mode) -> tuple[AutoscalerSource, ...]:
+    return tuple(AutoscalerSource.of(kind, mode) for kind in AUTOSCALER_KINDS)
 
 
 def describe_scaling(autoscalers: list[Object]) -> str:

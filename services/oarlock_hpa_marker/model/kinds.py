@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from oarlock.keys import Kind
-from oarlock_hpa_marker.model.autoscalers import spellings
+from oarlock_hpa_marker.model.autoscalers import Mode, spellings
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,16 @@ class ServedKinds:
         if kind in self.scalable:
             return kind
         return next((served for served in self.scalable if kind in spellings(served)), kind)
+
+
+@dataclass(frozen=True)
+class KindFacts:
+    """What a reconcile needs to know of its key's kind."""
+
+    mode: Mode
+    is_target: bool
+    declared_as: Kind | None = None
+    """Its proper spelling, if the key has another."""
 
 
 def describe_missing_rights(resource: str) -> str:

@@ -36,13 +36,13 @@ class ChildSync:
         wanted: Mapping[Child, Object],
         persisted: frozenset[str] = frozenset(),
     ) -> list[Step]:
-        return plan_steps(observed, wanted, self._overruled(observed, persisted))
+        return plan_steps(observed, wanted, persisted | self.remembered(observed))
 
     def still_overruled(
         self, observed: Observed, wanted: Mapping[Child, Object], persisted: frozenset[str]
     ) -> frozenset[str]:
         """The overruled differences that still exist, for the status to keep."""
-        overruled = self._overruled(observed, persisted)
+        overruled = persisted | self.remembered(observed)
         if not overruled:
             return frozenset()
         existing: set[str] = set()
@@ -92,9 +92,9 @@ class ChildSync:
             self._repair_limit.record(written["metadata"]["uid"], fingerprint(step.patch), ctx.now)
         return written
 
-    def _overruled(self, observed: Observed, persisted: frozenset[str]) -> frozenset[str]:
-        """Of all the children. A difference's fingerprint covers its child's kind."""
-        overruled = persisted
+    def remembered(self, observed: Observed) -> frozenset[str]:
+        """The overruled differences of all the children. A fingerprint covers its child's kind."""
+        overruled: frozenset[str] = frozenset()
         for child in Child:
             uid = dig(observed.owned(child), "metadata", "uid", default="")
             overruled |= self._overruled_by_uid.get(uid, frozenset())

@@ -97,7 +97,11 @@ class DigestResolver:
             return LookupResult({image: image if has_digest(image) else "" for image in images})
         # No one would come back for the result of a direct call or a preview, so those wait.
         if not ctx.can_requeue:
-            return await self._try(ctx.key.namespace, images, workload.pod)
+            return await ctx.input(
+                f"the digests of {', '.join(images)}",
+                LookupResult,
+                lambda: self._try(ctx.key.namespace, images, workload.pod),
+            )
         lookup = self._lookups.get(ctx.key)
         if not lookup or (lookup.uid, lookup.images) != (uid, images):
             lookup = _Lookup(uid, images)

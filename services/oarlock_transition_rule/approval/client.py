@@ -32,7 +32,7 @@ _tls_context = functools.lru_cache(maxsize=64)(protocol.parse_ca_bundle)
 
 
 class ApprovalClient:
-    """Make it on the running loop, and `close` it."""
+    """`close` it after use."""
 
     def __init__(self, policy: Policy, timeout: timedelta, honor_failure_policy: bool) -> None:
         self._outbound = Outbound(policy)

@@ -61,7 +61,8 @@ class PodAnnotator:
         await for_each(
             edits,
             lambda edit: self._patch(edit, reason),
-            stop=lambda: self._loop.time() > self._deadline,
+            # A dry run waits for no write, and under a debugger it may take any time.
+            stop=lambda: not self._ctx.dry_run and self._loop.time() > self._deadline,
         )
 
     async def _patch(self, edit: _Edit, reason: str) -> None:

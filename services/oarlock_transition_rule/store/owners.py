@@ -115,7 +115,7 @@ class OwnerReader:
         """None for those that do not say what they want. Leaves out those that are gone."""
         ctx = self._source.ctx
         custom = [w for w in workloads if kind_of(w) not in _UNWATCHED_FIELDS]
-        scales = await read_scales(self._source.kube, ctx.key.namespace, custom)
+        scales = await read_scales(ctx, self._source.kube, custom)
         for kind, fields in _UNWATCHED_FIELDS.items():
             by_uid = {w.uid: w for w in workloads if kind_of(w) == kind}
             names = {workload.name for workload in by_uid.values()}

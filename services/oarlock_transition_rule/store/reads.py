@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from oarlock import Context
-from oarlock.fields import Field, paths, project
+from oarlock.fields import Field
 from oarlock.keys import POD, Kind, Object
-from oarlock.kube import Kube, decode_item
+from oarlock.kube import Kube
 from oarlock.selectors import Selector
 from oarlock_transition_rule.model.pods import name_of
 
@@ -30,17 +30,7 @@ class Source:
         return self.ctx.cached and not self.live
 
     async def pods(self, selector: Selector) -> list[Object]:
-        if self.cached:
-            return await self.ctx.list(POD, selector=selector, fields=self.pod_fields)
-        # A page at a time, so that only the fields in use are ever held for all pods.
-        resource = await self.kube.discovery.resolve(POD)
-        pages = self.kube.pages(resource, self.ctx.key.namespace, {"labelSelector": str(selector)})
-        kept = paths(self.pod_fields)
-        pods = []
-        async for page in pages:
-            decoded = (decode_item(item, resource).whole() for item in page.items or ())
-            pods += [project(pod, kept) if kept else pod for pod in decoded]
-        return pods
+        return await self.ctx.list(POD, selector=selector, fields=self.pod_fields, live=self.live)
 
 
 async def read_named(

@@ -1,9 +1,11 @@
 """Reads the scale subresource of custom workloads."""
 
 from collections.abc import Collection
+from dataclasses import dataclass
 
 import msgspec
 
+from oarlock import Context
 from oarlock.errors import InvalidInput, NotServed
 from oarlock.fields import dig
 from oarlock.keys import Kind, is_name
@@ -16,25 +18,52 @@ from oarlock_transition_rule.store.workers import for_each
 _LONGEST_SELECTOR = 4096
 
 
+@dataclass(frozen=True)
+class _Answer:
+    """What the API server says of one workload."""
+
+    exists: bool = True
+    replicas: int | None = None
+    """None if its kind has no scale subresource."""
+    selector: str = ""
+
+
+_GONE = _Answer(exists=False)
+
+
 async def read_scales(
-    kube: Kube, namespace: str, workloads: Collection[Workload]
+    ctx: Context, kube: Kube, workloads: Collection[Workload]
 ) -> dict[Workload, Scale | None]:
     """None for those of a kind with no scale subresource. Those that are gone are left out."""
     scales: dict[Workload, Scale | None] = {}
 
     async def read(workload: Workload) -> None:
-        resource = await _resolve(kube, kind_of(workload))
-        if not resource:
-            return
-        if "scale" not in resource.subresources:
+        kind = kind_of(workload)
+        answer = await ctx.input(
+            f"the scale of the {kind} {workload.name} with the UID {workload.uid}",
+            _Answer,
+            lambda: _ask(kube, ctx.key.namespace, workload),
+            reveals=[kind],
+        )
+        if answer.replicas is not None:
+            scales[workload] = Scale(answer.replicas, _parse_selector(answer.selector))
+        elif answer.exists:
             scales[workload] = None
-        elif scale := await _read_scale(kube, resource, namespace, workload):
-            scales[workload] = scale
-        if not scales.get(workload):
-            kube.discovery.forget(resource.kind)  # its definition may gain or lose `scale`
 
     await for_each(workloads, read)
     return scales
+
+
+async def _ask(kube: Kube, namespace: str, workload: Workload) -> _Answer:
+    resource = await _resolve(kube, kind_of(workload))
+    if not resource:
+        return _GONE
+    answer = _Answer()
+    if "scale" in resource.subresources:
+        answer = await _read_scale(kube, resource, namespace, workload)
+    if answer.replicas is None:
+        kube.discovery.forget(resource.kind)  # its definition may gain or lose `scale`
+    return answer
 
 
 async def _resolve(kube: Kube, kind: Kind) -> Resource | None:
@@ -51,17 +80,17 @@ async def _resolve(kube: Kube, kind: Kind) -> Resource | None:
 
 async def _read_scale(
     kube: Kube, resource: Resource, namespace: str, workload: Workload
-) -> Scale | None:
-    """None if the workload is gone, even if another has its name."""
+) -> _Answer:
+    """A workload is gone even if another has its name."""
     try:
         body = await kube.transport.request("GET", resource.path(namespace, workload.name, "scale"))
     except (NotFound, InvalidInput):
-        return None
+        return _GONE
     scale = msgspec.json.decode(body)
     if dig(scale, "metadata", "uid") != workload.uid:
-        return None
+        return _GONE
     replicas = dig(scale, "spec", "replicas", default=0)
-    return Scale(replicas, _parse_selector(dig(scale, "status", "selector", default="")))
+    return _Answer(replicas=replicas, selector=dig(scale, "status", "selector", default=""))
 
 
 def _parse_selector(text: str) -> Selector:

@@ -16,8 +16,8 @@ class StoredStatus:
         self.now = NOW
 
     def update(self, counter, *, answered=True, **active):
-        pods = counter.with_noted(active)
-        self.total = counter.total(pods, self.active, self.total)
+        pods = counter.tally().with_noted(active)
+        self.total = counter.tally().total(pods, self.active, self.total)
         self.active = sum(active.values())
         if answered:
             counter.note_stored(pods, self.total, self.now)
