@@ -1,0 +1,1 @@
+"""Tests of a controller with no cluster. `api` has the class that a test uses."""

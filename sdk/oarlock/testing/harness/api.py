@@ -1,0 +1,270 @@
+"""The class that a test uses."""
+
+import builtins
+import weakref
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any, Generic, Literal, Self, TypeVar, cast, overload
+
+from oarlock import times
+from oarlock.controller import Controller
+from oarlock.errors import InvalidInput
+from oarlock.keys import Key, Kind, Object
+from oarlock.objects import merge
+from oarlock.offline.garbage import collect_garbage
+from oarlock.offline.kinds import from_crd, without_crd
+from oarlock.offline.merging import Manager
+from oarlock.resources.crd import crd_of
+from oarlock.resources.model import R, Resource
+from oarlock.settings import ServiceSettings
+from oarlock.testing.harness import given
+from oarlock.testing.harness.given import AnyKind, Given, Setup
+from oarlock.testing.harness.observed import without
+from oarlock.testing.harness.results import Event, RuleBroken, Run, Written
+from oarlock.testing.harness.rules import RuleCheck, Step
+from oarlock.testing.harness.simulation import Simulation
+
+C = TypeVar("C", bound=Controller[Any])
+T = TypeVar("T")
+
+_RUNS = 100
+
+
+class Harness(Generic[C]):
+    """Runs a controller on objects in memory, at a time that the test sets.
+
+    Keys run only in `reconcile`, `converge`, `advance` and `check`. The controller starts with
+    the first of those, and stops at `close`, at the end of a `with`, or with the harness.
+    """
+
+    def __init__(
+        self,
+        controller: type[C],
+        *,
+        objects: Given | Iterable[Given] = (),
+        now: datetime | str = "2026-01-01T00:00:00Z",
+        settings: ServiceSettings | Mapping[str, Any] | None = None,
+        kinds: Iterable[Kind | type[Resource]] = (),
+    ) -> None:
+        """objects: dicts, Resources, or Paths of YAML files. They are stored as they are given.
+        settings: by name. The environment is not read.
+        kinds: further custom kinds to serve, of which there is no object or CRD in `objects`.
+        """
+        if not (isinstance(controller, type) and issubclass(controller, Controller)):
+            raise InvalidInput(f"{controller!r} is not a subclass of oarlock.Controller")
+        served = [
+            without_crd(kind, namespaced=True) if isinstance(kind, Kind) else from_crd(crd_of(kind))
+            for kind in (*kinds, *controller.resources)
+        ]
+        self._begin(
+            Setup(
+                controller,
+                given.checked_settings(controller.settings_type, settings or {}),
+                given.checked_time(now),
+                tuple(served),
+                tuple(given.checked_objects(objects)),
+            )
+        )
+
+    def _begin(self, setup: Setup) -> None:
+        self._simulation = Simulation(setup)
+        self._steps: builtins.list[Step] = []
+        self._close = weakref.finalize(self, self._simulation.close)
+
+    def close(self) -> None:
+        """Stop the controller. The objects can still be read."""
+        self._close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    # Running
+
+    def reconcile(self, key: Key | str, *, dry_run: bool = False) -> Run:
+        """Run one key once, as a gateway would. An error is the run's outcome, and not raised."""
+        parsed = self._key(key)
+        return self._do(f"reconcile({key})", "run", lambda s: s.reconcile(parsed, dry_run=dry_run))
+
+    def converge(self, *, failing_ok: bool = False, limit: int = _RUNS) -> builtins.list[Run]:
+        """Run the keys that are due, and those that their writes wake, until none is left.
+
+        Raises NotSettled if one runs `limit` times or, without `failing_ok`, is left in a retry.
+        """
+        return self._run_for("converge()", timedelta(), failing_ok, limit)
+
+    def advance(
+        self, duration: timedelta | str, *, failing_ok: bool = False, limit: int = _RUNS
+    ) -> builtins.list[Run]:
+        """Move the clock on, such as by `90s`, and converge now and at each timer on the way."""
+        length = duration if isinstance(duration, timedelta) else times.parse_duration(duration)
+        if length < timedelta():
+            raise InvalidInput("the clock cannot go back")
+        return self._run_for(f"advance({times.format_duration(length)})", length, failing_ok, limit)
+
+    def restart(self) -> None:
+        """Stop the controller. A new instance, with a new queue, takes the next key."""
+        self._do("restart()", "run", Simulation.stop)
+
+    def check(
+        self,
+        key: Key | str | None = None,
+        *,
+        ignore: Sequence[str] = (),
+        failing_ok: bool = False,
+        limit: int = _RUNS,
+    ) -> builtins.list[Written]:
+        """Converge, and check the rules of a reconcile on all that the test has done so far.
+
+        It takes the same steps again on copies: with second runs, with a crash after each write,
+        and with the controller down during each change. Raises RuleBroken with what differs.
+        Returns the writes after which it crashed the controller.
+
+        key: one that must be among those which ran.
+        ignore: fields that may differ, such as `data.password`.
+        """
+        parsed = None if key is None else self._key(key)
+        self.converge(failing_ok=failing_ok, limit=limit)
+        simulation, ran = self._simulation, {run.key for run in self.runs}
+        if parsed and self._run(simulation.instance()).queue.expand(parsed) not in ran:
+            raise RuleBroken(f"{parsed} never ran: it does not follow from a root")
+        if not ran:
+            raise RuleBroken("no key ran, so there is nothing to check: no root selects an object")
+        steps = list(self._steps)
+        self.restart()  # two instances in one process could clash, as over a metric's name
+        return RuleCheck(
+            simulation.setup, steps, [ignore] if isinstance(ignore, str) else ignore
+        ).run()
+
+    # Looking
+
+    @property
+    def now(self) -> datetime:
+        """The time on the controller's clock."""
+        return self._simulation.now()
+
+    @property
+    def controller(self) -> C:
+        """The running instance."""
+        return cast(C, self._run(self._simulation.instance()).controller)
+
+    @property
+    def runs(self) -> builtins.list[Run]:
+        """Every reconcile so far."""
+        return list(self._simulation.journal.runs)
+
+    @property
+    def writes(self) -> builtins.list[Written]:
+        """Every write that the controller has sent, from background work too."""
+        return list(self._simulation.journal.writes)
+
+    @property
+    def events(self) -> builtins.list[Event]:
+        """Every Event that the controller has recorded."""
+        return list(self._simulation.journal.events)
+
+    @overload
+    def get(self, kind: Kind | str, name: str, namespace: str = "default") -> Object | None: ...
+
+    @overload
+    def get(self, kind: type[R], name: str, namespace: str = "default") -> R | None: ...
+
+    def get(self, kind: AnyKind, name: str, namespace: str = "default") -> Any:
+        """A copy of one object, or None. It is typed if `kind` is a model."""
+        store = self._simulation.store
+        found = store.objects.get(given.find_key(store, kind, name, namespace))
+        return _shown(found, kind) if found else None
+
+    @overload
+    def list(self, kind: Kind | str, namespace: str = "") -> builtins.list[Object]: ...
+
+    @overload
+    def list(self, kind: type[R], namespace: str = "") -> builtins.list[R]: ...
+
+    def list(self, kind: AnyKind, namespace: str = "") -> builtins.list[Any]:
+        """Copies of a kind's objects, sorted by key. An empty namespace means all."""
+        store = self._simulation.store
+        found = store.of_kind(given.find_kind(store, kind).resource.kind)
+        return [_shown(obj, kind) for obj in found if namespace in ("", Key.of(obj).namespace)]
+
+    # Changing, as a user or another controller would
+
+    def apply(self, *objects: Given) -> None:
+        """Store new objects as they are, and server-side apply the rest. `status` is set too."""
+        for obj in list(given.checked_objects(objects)):
+            self._apply(obj)
+
+    def patch(self, kind: AnyKind, name: str, namespace: str, patch: Object) -> None:
+        """A JSON merge patch, which may hold `status` too."""
+        key, body = given.find_key(self._simulation.store, kind, name, namespace), without(patch)
+
+        def change(simulation: Simulation) -> None:
+            store = simulation.store
+            store.update(key, merge(store.get(key), body), Manager(given.MANAGER))
+            if "status" in body and key in store.objects:
+                wanted = merge(store.get(key), {"status": body["status"]})
+                store.update(key, wanted, Manager(given.MANAGER, subresource="status"))
+
+        self._change(f"patch({key})", change)
+
+    def delete(
+        self,
+        kind: AnyKind,
+        name: str,
+        namespace: str = "default",
+        *,
+        propagation: str = "Background",
+    ) -> None:
+        """An object with finalizers stays, with a deletionTimestamp, until they are removed."""
+        key = given.find_key(self._simulation.store, kind, name, namespace)
+        self._change(f"delete({key})", lambda s: s.store.delete(key, propagation=propagation))
+
+    def _apply(self, obj: Object) -> None:
+        self._change(
+            f"apply({Key.of(obj)})", lambda s: s.journal.added.add(given.put(s.store, obj))
+        )
+
+    def _key(self, key: Key | str) -> Key:
+        return Key.parse(str(key), self._simulation.setup.controller.main_kind)
+
+    def _run_for(
+        self, text: str, length: timedelta, failing_ok: bool, limit: int
+    ) -> builtins.list[Run]:
+        return self._do(
+            text, "settle", lambda s: s.run_for(length, limit=limit, failing_ok=failing_ok)
+        )
+
+    def _change(self, text: str, change: Callable[[Simulation], object]) -> None:
+        async def act(simulation: Simulation) -> None:
+            change(simulation)
+            collect_garbage(simulation.store)
+
+        self._do(text, "change", act)
+
+    def _do(
+        self,
+        text: str,
+        sort: Literal["change", "run", "settle"],
+        act: Callable[[Simulation], Coroutine[Any, Any, T]],
+    ) -> T:
+        """Take a step, and keep it for `check`."""
+        step = Step(text, act, sort)
+        self._steps.append(step)
+        try:
+            return self._run(act(self._simulation))
+        except BaseException as error:  # the test may expect it, and go on
+            step.raised = (type(error),)
+            raise
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        if not self._close.alive:
+            work.close()
+            raise InvalidInput("the harness is closed")
+        return self._simulation.loop.run(work)
+
+
+def _shown(obj: Object, kind: AnyKind) -> Object | Resource:
+    copy = without(obj, "managedFields")
+    return copy if isinstance(kind, Kind | str) else kind.parse(copy)

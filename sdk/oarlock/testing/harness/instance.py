@@ -1,0 +1,154 @@
+"""One instance of the controller, from its start to its end, under the real runtime."""
+
+import asyncio
+import functools
+import traceback
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+import msgspec
+from opentelemetry.context import Context as TraceContext
+
+from oarlock import times
+from oarlock.errors import OarlockError
+from oarlock.host.tasks import Tasks
+from oarlock.keys import Key, Kind
+from oarlock.offline.gateway import MemoryGateway
+from oarlock.offline.loop import VirtualLoop
+from oarlock.offline.service import OfflineService
+from oarlock.offline.store import Store
+from oarlock.offline.transport import MemoryTransport
+from oarlock.runtime.servicer import ControllerServicer
+from oarlock.testing.harness.given import Setup
+from oarlock.testing.harness.observed import Journal, ObservedReader, ObservedWriter, written
+from oarlock.testing.harness.queue import KeyQueue
+from oarlock.testing.harness.results import Run
+from oarlock.v1 import controller_pb2 as pb
+
+
+class Instance(OfflineService):
+    """The queue is its own, so a new instance knows only what follows from the roots."""
+
+    def __init__(
+        self, setup: Setup, store: Store, journal: Journal, loop: VirtualLoop, clock: times.Clock
+    ) -> None:
+        self.transport = MemoryTransport(store)
+        self._gateway = MemoryGateway(
+            store, lambda: self.controller.field_managers, lambda *hint: self.queue.add(*hint)
+        )
+        super().__init__(
+            setup.controller,
+            setup.settings,
+            self.transport,
+            clock,
+            tasks=_Tasks(loop),
+            gateways=self._gateway,
+        )
+        self._setup = setup
+        self._store = store
+        self._journal = journal
+        self._started = False
+        self._run: Run | None = None
+        self._writer: ObservedWriter | None = None
+        self.controller = setup.controller(self)
+        self.queue = KeyQueue(store, self.controller)
+        self._servicer = _Servicer(self.controller)
+        store.listeners.append(self.queue.notice)
+
+    async def start(self) -> None:
+        if self._setup.start:
+            await self.controller.start()
+            self._started = True
+
+    async def stop(self) -> None:
+        self._store.listeners.remove(self.queue.notice)
+        await self.tasks.close()
+        if self._started:
+            await self.controller.stop()
+
+    async def run(self, key: Key, *, dry_run: bool = False) -> Run:
+        if self._started and not (self.settings.observe_only or self.settings.ignore_upstream):
+            self.conflict = await self.controller.conflicting_controller()
+        request = pb.ReconcileRequest(key=str(key), dry_run=dry_run)
+        request.dispatch.run_id = f"harness.{len(self._journal.runs)}"
+        if self.queue.own_roots(key):
+            request.dispatch.object = self._gateway.cached(self._store.objects.get(key))
+        self._servicer.parse(request.key)  # raises for a key that is not this controller's
+
+        run = self._run = Run(key, self.clock())
+        self._servicer.error = None
+        if not dry_run:
+            self.queue.begin(key)
+        response = await self._servicer.reconcile_from_stream(
+            request, TraceContext(), self._gateway
+        )
+        _fill(run, response)
+        run.error = self._servicer.error
+        self._journal.runs.append(run)
+        if not dry_run:
+            self.queue.finish(run, self._writer.echoes if self._writer else ())
+        return run
+
+    def context_arguments(self, key: Key, **options: Any) -> dict[str, Any]:
+        arguments = super().context_arguments(key, **options)
+        run = self._run if options.get("dispatch") else None  # otherwise it is background work
+        writer = arguments["writer"] = ObservedWriter(
+            arguments["writer"], self._store, self._journal, run or Run(key, self.clock())
+        )
+        if run:
+            self._writer = writer
+            if self._setup.adapt_context:
+                arguments = self._setup.adapt_context(arguments, self._journal.added)
+            depend = functools.partial(self.queue.depend, key)
+            preview = options.get("dry_run")
+            arguments["reader"] = ObservedReader(
+                arguments["reader"], run, (lambda _: None) if preview else depend
+            )
+        return arguments
+
+
+class _Servicer(ControllerServicer):
+    error: Exception | None = None
+    _printed = ""
+
+    def parse(self, text: str) -> Key:
+        return self._parse(text)
+
+    def _note_failure(self, key: Key, error: Exception, *, preview: bool) -> None:
+        self.error = error
+        if not isinstance(error, OarlockError) and repr(error) != self._printed:
+            self._printed = repr(error)
+            traceback.print_exception(error)  # for pytest to show beside a failure
+
+
+class _Tasks(Tasks):
+    """Tells the loop which tasks end by themselves."""
+
+    def __init__(self, loop: VirtualLoop) -> None:
+        super().__init__()
+        self._loop = loop
+        self._endless = False
+
+    def spawn(self, work: Coroutine[Any, Any, Any], name: str = "") -> asyncio.Task[Any]:
+        task = super().spawn(work, name)
+        return task if self._endless else self._loop.expect(task)
+
+    def keep_running(self, work: Callable[[], Awaitable[Any]], name: str) -> asyncio.Task[Any]:
+        self._endless = True
+        try:
+            return super().keep_running(work, name)
+        finally:
+            self._endless = False
+
+
+def _fill(run: Run, response: pb.ReconcileResponse) -> None:
+    if response.outcome != pb.OUTCOME_DONE:
+        run.outcome = "terminal" if response.outcome == pb.OUTCOME_TERMINAL else "retry"
+    run.summary, run.converged, run.dry_run = response.summary, response.converged, response.dry_run
+    if response.HasField("requeue_after"):
+        run.requeue_after = response.requeue_after.ToTimedelta()
+    for action in response.actions[len(run.writes) :]:  # those of a dry run reach no writer
+        namespace, kind, name = action.object.split("/", 2)
+        key = Key(namespace, Kind.parse(kind), name)
+        body = msgspec.json.decode(action.patch or "{}")
+        run.writes.append(written(action.verb, key, body, action.reason, action.subresource))
