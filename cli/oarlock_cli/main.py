@@ -10,10 +10,13 @@ import typer
 from oarlock.errors import OarlockError, describe
 from oarlock_cli.commands import (
     cleanup,
+    crd,
     doctor,
     down,
+    new,
     pause,
     reconcile,
+    replay,
     resume,
     serve,
     status,
@@ -55,6 +58,9 @@ _add("Run", down.down, down.EXAMPLES)
 # These two pass a service's own flags on to it.
 _add("Run", serve.serve, serve.EXAMPLES, allow_interspersed_args=False)
 _add("Run", cleanup.cleanup, cleanup.EXAMPLES, ignore_unknown_options=True)
+_add("Develop", new.new, new.EXAMPLES)
+_add("Develop", crd.crd, crd.EXAMPLES)
+_add("Develop", replay.replay, replay.EXAMPLES)
 
 
 def _print_version(wanted: bool) -> None:

@@ -54,7 +54,7 @@ def _checked_kind(resource: type[Resource]) -> Kind:
 
 def _names(resource: type[Resource]) -> Object:
     name = resource.KIND.name
-    plural = resource.PLURAL or _plural(name.lower())
+    plural = resource.PLURAL or plural_of(name.lower())
     short_names = resource.SHORT_NAMES
     if isinstance(short_names, str):
         raise InvalidInput(f"{resource.__name__}.SHORT_NAMES must be a tuple, not a string")
@@ -65,7 +65,7 @@ def _names(resource: type[Resource]) -> Object:
     return names | ({"shortNames": list(short_names)} if short_names else {})
 
 
-def _plural(word: str) -> str:
+def plural_of(word: str) -> str:
     if word.endswith(("s", "x", "z", "ch", "sh")):
         return f"{word}es"
     return f"{word[:-1]}ies" if re.search("[^aeiou]y$", word) else f"{word}s"
