@@ -25,7 +25,7 @@ def new(
 ) -> None:
     """Write a project with a typed kind, its controller, tests, a Dockerfile and chart values."""
     names = Names.of(name)
-    directory = directory or Path(name)
+    directory = (directory or Path(name)).expanduser()
     files = project.render(names)
     project.write(files, directory)
     target = f"{names.package}.controller:{names.kind}Controller"

@@ -1,6 +1,5 @@
 """The names in a project, all of which follow from its controller's."""
 
-import builtins
 import importlib.util
 import keyword
 import re
@@ -8,7 +7,6 @@ import sys
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 
-import oarlock
 from oarlock.errors import InvalidInput, one_line
 from oarlock.sandbox.options import GATEWAY, SERVICES
 
@@ -27,7 +25,10 @@ _COMPONENTS = {
     *("common", "defaults", "services"),
 }
 _ROLE_PREFIXES = ("gateway-for-", "issuer-for-", "cleanup-for-")
-_IMPORTED_CLASSES = {*oarlock.__all__, "Harness"}
+_USED_BY_THE_TEMPLATES = {
+    *("Column", "Condition", "Context", "Controller", "Done", "Kind", "Model", "Resource", "Root"),
+    *("ServiceSettings", "Status", "Harness", "InMemory", "Iterator", "Path", "EXAMPLE", "KEY"),
+}
 
 
 @dataclass(frozen=True)
@@ -38,17 +39,17 @@ class Names:
     """`backup_policy`"""
     kind: str
     """`BackupPolicy`"""
-    singular: str
-    """`backuppolicy`"""
     plural: str
     """`backuppolicies`"""
 
     @classmethod
     def of(cls, name: str) -> "Names":
         """Raises InvalidInput for a name with which the project would not work."""
+        from oarlock.resources.crd import plural_of  # pydantic would slow every command's start
+
         subject = re.sub(r"-(controller|operator)$", "", name)
         kind = "".join(word.capitalize() for word in subject.split("-"))
-        names = cls(name, name.replace("-", "_"), kind, kind.lower(), _plural(kind.lower()))
+        names = cls(name, name.replace("-", "_"), kind, plural_of(kind.lower()))
         if problem := names._problem():
             raise InvalidInput(f"a controller cannot be named '{one_line(name, 80)}': {problem}")
         return names
@@ -74,17 +75,13 @@ class Names:
             return "its package would be taken for the project's tests"
         if self._hides_a_module():
             return f"the Python module {self.package} is already installed"
-        if self.kind in _IMPORTED_CLASSES or hasattr(builtins, self.kind):
-            return f"its kind would hide the class {self.kind}, which Python or the SDK defines"
+        if self.kind in _USED_BY_THE_TEMPLATES:
+            return (
+                f"its kind would be {self.kind}, a name that the project needs for something else"
+            )
         return ""
 
     def _hides_a_module(self) -> bool:
         """An earlier project of the same name does not count."""
         earlier = self.name in entry_points(group="oarlock.controllers").names
         return not earlier and importlib.util.find_spec(self.package) is not None
-
-
-def _plural(word: str) -> str:
-    if re.search(r"[^aeiou]y$", word):
-        return f"{word[:-1]}ies"
-    return f"{word}es" if word.endswith(("s", "x", "z", "ch", "sh")) else f"{word}s"

@@ -82,8 +82,12 @@ def test_a_new_field_reaches_the_crd(running):
     ("old", "new", "cause"),
     [
         ("(Model):", "(Model)", "SyntaxError: expected ':' (door_sign/controller.py, line "),
-        ("    PLURAL", "    NAMESPACED = False\n    PLURAL", "spec.scope: Invalid value"),
-        ('"doorsigns"', '"signs"', "the names of the CRD signs.example.com are refused"),
+        ("    COLUMNS", "    NAMESPACED = False\n    COLUMNS", "spec.scope: Invalid value"),
+        (
+            "    COLUMNS",
+            "    PLURAL = 'signs'\n    COLUMNS",
+            "the names of the CRD signs.example.com are refused",
+        ),
     ],
     ids=["a syntax error", "a change that the CRD cannot take", "a second CRD for the kind"],
 )
