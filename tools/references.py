@@ -1,4 +1,4 @@
-"""Generate docs/api.md, docs/settings.md and the chart's schema for the settings.
+"""Generate docs/api.md, docs/settings.md, docs/sdk-reference.md and the chart's settings schema.
 
 With --check, fail if the committed ones differ.
 """
@@ -15,6 +15,7 @@ from chart_schema import chart_files
 from google.protobuf import descriptor_pb2 as pb
 from grpc_tools import protoc
 from pydantic.fields import FieldInfo
+from sdk_reference import sdk_page
 
 from oarlock.host.settings_loader import env_names
 from oarlock.settings import ServiceSettings, Settings, flag_name, show
@@ -214,6 +215,7 @@ def settings_page() -> str:
 
 def main() -> None:
     wanted = {ROOT / "docs/api.md": api_page(), ROOT / "docs/settings.md": settings_page()}
+    wanted[ROOT / "docs/sdk-reference.md"] = sdk_page()
     components = {"gateway": GatewaySettings, "issuer": IssuerSettings, **controller_settings()}
     wanted |= chart_files(ROOT / "deploy/chart", components)
     stale = [path for path in wanted if not path.exists() or path.read_text() != wanted[path]]

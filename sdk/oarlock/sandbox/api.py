@@ -69,6 +69,7 @@ class Api:
         return other
 
     def close(self) -> None:
+        """End its connections."""
         self._pool.close()
 
     @property
@@ -79,6 +80,7 @@ class Api:
     def get(
         self, kind: str | Kind, name: str, namespace: str = "", *, subresource: str = ""
     ) -> Object:
+        """Raises ApiError if there is no such object."""
         return self._object("GET", kind, name, namespace, subresource)
 
     def find(self, kind: str | Kind, name: str, namespace: str = "") -> Object | None:
@@ -93,6 +95,7 @@ class Api:
     def list(
         self, kind: str | Kind, namespace: str = "", *, labels: str = "", fields: str = ""
     ) -> builtins.list[Object]:
+        """No namespace means all. `labels` and `fields` are selectors."""
         resource = self._resolve(kind)
         params = {"labelSelector": labels, "fieldSelector": fields}
         items = self.request("GET", _path(resource, namespace), params=params)["items"]
@@ -120,6 +123,7 @@ class Api:
         )
 
     def replace(self, obj: Object, *, subresource: str = "") -> Object:
+        """A PUT of the whole object."""
         name, namespace = obj["metadata"]["name"], _namespace(obj, "")
         return self._object("PUT", Kind.of(obj), name, namespace, subresource, body=obj)
 
@@ -133,6 +137,7 @@ class Api:
         type: Literal["merge", "strategic", "json"] = "merge",
         subresource: str = "",
     ) -> Object:
+        """Returns the object as it is then stored."""
         headers = {"Content-Type": _PATCH_TYPES[type]}
         return self._object(
             "PATCH", kind, name, namespace, subresource, body=patch, headers=headers
@@ -148,6 +153,7 @@ class Api:
         propagation: str = "Background",
         missing_ok: bool = False,
     ) -> None:
+        """It does not wait for the object to go."""
         options = {"gracePeriodSeconds": grace_seconds, "propagationPolicy": propagation}
         try:
             self._object("DELETE", kind, name, namespace, body=options)
