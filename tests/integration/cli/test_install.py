@@ -25,18 +25,39 @@ def git_url(_):
     return f"git+{ROOT.as_uri()}"
 
 
+def install(directory, *requirements):
+    """Returns the new environment's scripts, and the variables of a shell that has only those."""
+    scripts = directory / "environment/bin"
+    venv.create(scripts.parent, symlinks=True)
+    subprocess.run([*PIP, "--python", scripts / "python", "install", *requirements], check=True)
+    return scripts, user_environment(PATH=f"{scripts}{os.pathsep}{os.defpath}")
+
+
 @pytest.mark.parametrize("source", [wheel, git_url])
 def test_an_installed_oarlock_brings_a_revision_up(source, tmp_path):
-    scripts = tmp_path / "environment/bin"
-    venv.create(scripts.parent, symlinks=True)
-    subprocess.run([*PIP, "--python", scripts / "python", "install", source(tmp_path)], check=True)
-    environment = user_environment(PATH=f"{scripts}{os.pathsep}{os.defpath}")
+    scripts, environment = install(tmp_path, source(tmp_path))
     where = "from oarlock.sandbox.manifests import EXAMPLES; print(EXAMPLES)"
     examples = subprocess.check_output(["python", "-c", where], env=environment, cwd=tmp_path)
     assert examples.startswith(bytes(scripts.parent))
 
     _install, *rest = steps(ROOT / "README.md")
     assert "hello condition met" in follow(rest, tmp_path, environment)
+
+
+def test_a_first_controller_from_the_wheel(tmp_path):
+    """tests/node does what the page's last step does, on a cluster."""
+    pinned = ("--constraint", ROOT / "constraints.txt")
+    _, environment = install(tmp_path, wheel(tmp_path), "pytest", "mypy", *pinned)
+    *on_this_machine, on_a_cluster = steps(ROOT / "docs/first-controller.md")
+    assert "helm upgrade" in on_a_cluster.commands
+
+    output = follow(on_this_machine, tmp_path, environment)
+
+    for words in ("4 passed", "no issues found", "greeting reconciles it", "1 of 1 write differs"):
+        assert words in output
+    project = tmp_path / "greeting"
+    assert len((project / "greeting/controller.py").read_text().splitlines()) < 60
+    subprocess.run(["mypy", "--strict", "."], cwd=project, env=environment, check=True)
 
 
 def test_the_readme_in_a_fresh_clone(tmp_path):

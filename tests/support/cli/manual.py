@@ -45,7 +45,8 @@ def follow(the_steps, directory, environment):
                 eventually(partial(run, step))
             else:
                 run(step)
-            sourced += re.findall(r"^\. .*", step.commands, re.MULTILINE)
+            sourced += re.findall(r"^(?:\.|cd) .*", step.commands, re.MULTILINE)
     finally:
-        Directory(directory / ".sandbox").shut_down()
+        for sandbox in (directory / ".sandbox", *directory.glob("*/.sandbox")):
+            Directory(sandbox).shut_down()
     return "".join(outputs)
