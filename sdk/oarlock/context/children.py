@@ -35,7 +35,7 @@ class ChildrenContext(WritingContext):
         self._ensured.add(key)
         live = await self.get(key.kind, key.name, namespace=key.namespace)
         if not live:
-            written = await self.create(wanted, reason=f"create {_named(key)}")
+            written = await self._create_child(wanted)
         elif not is_child(live, owner, self._controller):
             raise NotOwned(f"{_named(key)} exists, and is not a child of {_named(self.key)}")
         elif is_terminating(live):
@@ -73,6 +73,16 @@ class ChildrenContext(WritingContext):
         for obj in unwanted:
             with contextlib.suppress(NotFound):
                 await self.delete(obj, reason=f"delete {_named(Key.of(obj))}")
+
+    async def _create_child(self, wanted: Object) -> Object:
+        key = Key.of(wanted)
+        written = await self.create(wanted, reason=f"create {_named(key)}")
+        # Only the answer tells a kind's scope. The garbage collector would never delete this one.
+        if key.namespace and not Key.of(written).namespace:
+            problem = f"{_named(key)} is cluster-scoped, so it cannot be a child in {key.namespace}"
+            await self.delete(written, reason=problem)
+            raise Terminal(problem)
+        return written
 
     async def _note_overruled(self, written: Object, wanted: Object) -> Object:
         """Writing those fields again would be futile, or would undo a webhook's work."""

@@ -4,7 +4,17 @@ import contextlib
 
 import pytest
 
-from oarlock import CONFIG_MAP, DEPLOYMENT, SECRET, SERVICE, Condition, Conflict, Key, NotOwned
+from oarlock import (
+    CONFIG_MAP,
+    DEPLOYMENT,
+    SECRET,
+    SERVICE,
+    Condition,
+    Conflict,
+    Key,
+    NotOwned,
+    Terminal,
+)
 from oarlock.testing import ApiError, eventually
 from tests.support.typed_kinds import Policy, Site, SiteSpec, SiteStatus
 
@@ -195,6 +205,14 @@ async def test_a_strangers_object_is_neither_adopted_nor_pruned(
             await ensure(service, owner, config_map(name, a="ours"))
         assert await ensure(service, owner, prune=[CONFIG_MAP]) == []
         assert sandbox.api.get(CONFIG_MAP, name, namespace)["data"] == {"a": "theirs"}
+
+
+async def test_a_cluster_scoped_child_of_a_namespaced_owner_is_refused(
+    sandbox, service, create_site
+):
+    with pytest.raises(Terminal, match="the Policy wide is cluster-scoped"):
+        await ensure(service, create_site(), Policy(metadata={"name": "wide"}))
+    assert sandbox.api.find(Policy.KIND, "wide") is None
 
 
 async def test_children_that_are_no_longer_ensured_are_pruned(service, create_site):
