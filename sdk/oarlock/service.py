@@ -161,6 +161,7 @@ class Service:
         return pause.pause_reason(self.name, self._pauses.config_map, scope, *objects)
 
     def not_ready(self) -> str:
+        """Which mirror has not loaded yet; empty once all have."""
         for mirror in self._mirrors:
             if not mirror.loaded:
                 return f"{mirror.kind} is not loaded: {mirror.problem}"

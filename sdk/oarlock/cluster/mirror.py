@@ -52,6 +52,7 @@ class Mirror(Generic[T]):
         self._items: dict[str, dict[str, T]] = {}
 
     def get(self, namespace: str, name: str) -> T | None:
+        """One object, or None."""
         return self.in_namespace(namespace).get(name)
 
     def in_namespace(self, namespace: str) -> Mapping[str, T]:
@@ -59,9 +60,11 @@ class Mirror(Generic[T]):
         return self._items.get(namespace, {})
 
     def namespaces(self) -> Iterable[str]:
+        """Those that hold any object."""
         return self._items.keys()
 
     async def run(self) -> None:
+        """Follow the kind until cancelled. `service.mirror` starts this."""
         while True:
             try:
                 await self._follow()

@@ -55,6 +55,7 @@ class Tasks:
             await asyncio.wait(self._tasks, timeout=seconds)
 
     async def close(self) -> None:
+        """Cancel every task, and wait for them."""
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)

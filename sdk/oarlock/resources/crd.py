@@ -66,6 +66,7 @@ def _names(resource: type[Resource]) -> Object:
 
 
 def plural_of(word: str) -> str:
+    """The regular English plural."""
     if word.endswith(("s", "x", "z", "ch", "sh")):
         return f"{word}es"
     return f"{word[:-1]}ies" if re.search("[^aeiou]y$", word) else f"{word}s"
