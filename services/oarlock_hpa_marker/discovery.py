@@ -68,6 +68,7 @@ class KindDiscovery:
         async with self._refreshing:
             if unless_known not in self.kinds.scalable:
                 self._use(await _read_kinds(self._kube, self.probe_namespace))
+                _forbidden_kinds.set(len(self.kinds.forbidden))
                 self._on_refresh()
 
     async def keep_refreshing(self) -> None:
@@ -82,7 +83,6 @@ class KindDiscovery:
         self.kinds = kinds
         self.mode = mode_in_force(self._settings.mode, kinds.karmada)
         self.sources = sources_in(self.mode)
-        _forbidden_kinds.set(len(kinds.forbidden))
 
 
 def _is_scalable(resource: Resource) -> bool:

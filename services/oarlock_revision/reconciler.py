@@ -16,7 +16,7 @@ from oarlock_revision.decide.builds import build_condition
 from oarlock_revision.decide.children import wanted_children
 from oarlock_revision.decide.health import Health
 from oarlock_revision.decide.other_autoscalers import effective_scaling
-from oarlock_revision.decide.steps import Step
+from oarlock_revision.decide.steps import Step, plan_steps
 from oarlock_revision.digests.resolver import RECHECK_AFTER, DigestResolver
 from oarlock_revision.model.builds import Build
 from oarlock_revision.model.conditions import (
@@ -240,7 +240,7 @@ class Reconciler:
         return await self._ctx.input(name, timedelta, lambda: self._child_sync.delay_for(step, now))
 
     async def _plan(self, wanted: Mapping[Child, Object]) -> list[Step]:
-        steps = self._child_sync.plan(self._observed, wanted, await self._overruled())
+        steps = plan_steps(self._observed, wanted, await self._overruled())
         # A write to a child cannot be conditional on the Revision, whose cached copy may be old.
         if any(step.is_destructive for step in steps):
             live = await self._ctx.confirm(self._revision)

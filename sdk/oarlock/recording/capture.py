@@ -17,7 +17,8 @@ from oarlock.recording.compare import differences
 from oarlock.recording.format import VERSION, Recording, Result, Source
 from oarlock.recording.playback import Playback
 from oarlock.recording.recorder import Recorder
-from oarlock.recording.runs import dry_context, hide_in_result, play, result_of
+from oarlock.recording.replay import run_offline
+from oarlock.recording.runs import dry_context, hide_in_result, result_of, stopped
 from oarlock.recording.stand_ins import StandIns
 from oarlock.rpc.access import Caller
 from oarlock.rpc.handlers import RpcError
@@ -89,19 +90,25 @@ class Capture:
         """Record a second run, which sees only what may be saved.
 
         What the first run made of the rest, such as a hash, a part or a name, cannot be told from
-        its other output. This run never has it.
+        its other output. This run never has it. It is a new controller's, since the one that
+        serves may remember a Secret, and must not come to remember a stand-in.
         """
         playback = Playback(withheld)
         recorder = Recorder(playback, playback, playback.clock)
-        ctx = dry_context(self._controller.name, withheld.key, recorder, *self._pause)
+        controller = self._controller
+        ctx = dry_context(controller.name, withheld.key, recorder, *self._pause)
         try:
-            async with asyncio.timeout(self._controller.settings.reconcile_timeout.total_seconds()):
-                result, _ = await play(self._controller.reconcile(ctx), ctx, playback)
+            async with asyncio.timeout(controller.settings.reconcile_timeout.total_seconds()):
+                result, error = await run_offline(
+                    type(controller), controller.settings, ctx, playback
+                )
         except TimeoutError:
             raise Retry("the run on what may be saved took over reconcile-timeout") from None
+        if error and withheld.result.outcome == "done":
+            result = stopped(ctx, f"on stand-ins, and with no start(), it fails: {result.summary}")
         recording = self._assemble(ctx, recorder, result)
         if result.outcome == "stopped":
-            recording.left_out = ["all that the run did after it needed one of these"]
+            recording.left_out = ["the rest of the run, which cannot go on without that"]
         elif differences(withheld.result, result):
             recording.left_out = ["the true result: that of a run on the stand-ins is saved"]
         return recording

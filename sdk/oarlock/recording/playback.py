@@ -3,7 +3,7 @@
 import copy
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import NoReturn, TypeVar
 
 import msgspec
@@ -48,7 +48,7 @@ class Playback:
     def __init__(self, recording: Recording) -> None:
         self.missing: list[str] = []
         """Each NotRecorded, even if the controller has swallowed it."""
-        self._times = [recording.time, *recording.later_times]
+        self._times = [each.astimezone(UTC) for each in (recording.time, *recording.later_times)]
         self._reads: defaultdict[tuple[Query, str], list[Read]] = defaultdict(list)
         self._inputs: defaultdict[str, list[Input]] = defaultdict(list)
         self._asked: Counter[Hashable] = Counter()

@@ -5,13 +5,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
+from oarlock.context import Context
 from oarlock.controller import Controller, Done
 from oarlock.kube.transport import Transport
 from oarlock.offline.service import OfflineService
-from oarlock.recording import compare, settings
+from oarlock.recording import compare
 from oarlock.recording.format import Recording, Result
-from oarlock.recording.playback import Playback
-from oarlock.recording.runs import dry_context, play
+from oarlock.recording.playback import NotRecorded, Playback
+from oarlock.recording.runs import dry_context, result_of, stopped
+from oarlock.recording.settings import restored
+from oarlock.settings import ServiceSettings
 
 
 @dataclass(frozen=True)
@@ -45,25 +48,42 @@ async def replay(
     start: also run the controller's `start` and `stop`, which may open connections and files.
     """
     values = {**recording.settings, **(changed_settings or {})}
-    restored = settings.restored(controller_type.settings_type, values)
+    settings = restored(controller_type.settings_type, values)
     playback = Playback(recording)
-    service = OfflineService(
-        controller_type, restored, _NoApiServer(playback), lambda: recording.time
-    )
     ctx = dry_context(
         controller_type.name, recording.key, playback, recording.paused, recording.dry_run_reason
     )
+    ran = await run_offline(controller_type, settings, ctx, playback, start=start)
+    return Replay(recording.result, *ran)
+
+
+async def run_offline(
+    controller_type: type[Controller[Any]],
+    settings: ServiceSettings,
+    ctx: Context,
+    playback: Playback,
+    *,
+    start: bool = False,
+) -> tuple[Result, Exception | None]:
+    """One reconcile of a new controller. Also returns what it raised."""
+    service = OfflineService(controller_type, settings, _NoApiServer(playback), lambda: ctx.now)
+    error = None
     async with contextlib.AsyncExitStack() as stack:
         stack.push_async_callback(service.tasks.close)
-
-        async def reconcile() -> Done | None:
+        try:
             controller = controller_type(service)
             if start:
                 await controller.start()
                 stack.push_async_callback(controller.stop)
-            return await controller.reconcile(ctx)
-
-        return Replay(recording.result, *await play(reconcile(), ctx, playback))
+            done = await controller.reconcile(ctx) or Done()
+        except Exception as raised:
+            error = raised
+        except (NotRecorded, BaseExceptionGroup):
+            if not playback.missing:
+                raise
+    if playback.missing:
+        return stopped(ctx, playback.missing[0]), None
+    return result_of(ctx, error or done), error
 
 
 class _NoApiServer(Transport):

@@ -1,6 +1,5 @@
-"""One dry run on a recording's or a recorder's answers, and what came of it."""
+"""The context of a recorded or replayed run, and its result as a recording holds it."""
 
-from collections.abc import Awaitable
 from datetime import timedelta
 from typing import Literal, NoReturn
 
@@ -11,7 +10,7 @@ from oarlock.controller import Done
 from oarlock.errors import Terminal, describe, one_line
 from oarlock.keys import SECRET, Key
 from oarlock.recording.format import RecordedWrite, Result
-from oarlock.recording.playback import NotRecorded, Playback
+from oarlock.recording.playback import Playback
 from oarlock.recording.recorder import Recorder
 from oarlock.recording.stand_ins import StandIns
 from oarlock.times import format_duration
@@ -47,21 +46,8 @@ def dry_context(
     return ctx
 
 
-async def play(
-    reconcile: Awaitable[Done | None], ctx: Context, playback: Playback
-) -> tuple[Result, Exception | None]:
-    """Also returns what the reconcile raised."""
-    ending: Done | Exception = Done()
-    try:
-        ending = await reconcile or Done()
-    except Exception as error:
-        ending = error
-    except (NotRecorded, BaseExceptionGroup):
-        if not playback.missing:
-            raise
-    if playback.missing:
-        return _result(ctx, "stopped", playback.missing[0]), None
-    return result_of(ctx, ending), ending if isinstance(ending, Exception) else None
+def stopped(ctx: Context, why: str) -> Result:
+    return _result(ctx, "stopped", why)
 
 
 def result_of(ctx: Context, ending: Done | Exception) -> Result:

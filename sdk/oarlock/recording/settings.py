@@ -1,5 +1,6 @@
 """The settings that decide a run, without credentials or the paths of the service's machine."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -98,4 +99,7 @@ def _plain(value: Any) -> Any:
 
 def _typed(annotation: Any, value: Any) -> Any:
     is_duration = timedelta in (annotation, *get_args(annotation))
-    return parse_duration(value) if is_duration and isinstance(value, str) else value
+    if is_duration and isinstance(value, str):
+        with contextlib.suppress(InvalidInput):  # validation then names the setting
+            return parse_duration(value)
+    return value

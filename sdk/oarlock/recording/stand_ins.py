@@ -9,9 +9,10 @@ from typing import Any
 
 import msgspec
 
+from oarlock.children.drift import MANAGED_FIELDS
 from oarlock.keys import Object
 
-_STAND_IN = re.compile(r"left-out-[a-z-]*[0-9]*")
+_STAND_IN = re.compile(r"left-out-(setting|copy|(new-)?[0-9]+)")
 _SHORT = 6
 """A shorter value is replaced only where it is a whole string: it is part of too many words."""
 _LONG = 12
@@ -40,7 +41,7 @@ class StandIns:
                 hidden[field] = {name: self._hide(text, encoded) for name, text in values.items()}
         if annotations := (secret.get("metadata") or {}).get("annotations"):
             kept = {
-                name: "left-out-copy" if text and _HOLDS_DATA.search(f"{name} {text}") else text
+                name: "left-out-copy" if _is_copy(name, text) else text
                 for name, text in annotations.items()
             }
             hidden["metadata"] = secret["metadata"] | {"annotations": kept}
@@ -84,6 +85,11 @@ class StandIns:
         stand_in = self._by_value.setdefault(value, f"{self._prefix}{len(self._by_value) + 1}")
         self.add(value, stand_in)
         return _in_base64(value, stand_in)[1] if encoded else stand_in
+
+
+def _is_copy(annotation: str, text: str | None) -> bool:
+    names_only = annotation == MANAGED_FIELDS
+    return bool(text and not names_only and _HOLDS_DATA.search(f"{annotation} {text}"))
 
 
 def _in_base64(value: bytes, stand_in: str) -> tuple[str, str]:

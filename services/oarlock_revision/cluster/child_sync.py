@@ -11,7 +11,7 @@ from oarlock.kube import NotFound
 from oarlock.objects import fingerprint, merge
 from oarlock.util.recent import Recent
 from oarlock.util.write_limit import WriteLimit
-from oarlock_revision.decide.steps import Step, plan_steps
+from oarlock_revision.decide.steps import Step
 from oarlock_revision.model.names import Child
 from oarlock_revision.model.observed import Observed
 
@@ -23,26 +23,17 @@ class ChildSync:
 
     A difference is *overruled* if it is still there after our write, as when a webhook rewrites
     the image. Writing again would be futile, or would undo the webhook's work. The Revision's
-    status keeps a copy of these differences, `persisted`, which outlasts a restart.
+    status keeps a copy of these differences, which outlasts a restart.
     """
 
     def __init__(self) -> None:
         self._overruled_by_uid: Recent[str, frozenset[str]] = Recent(_MAX_CHILDREN_REMEMBERED)
         self._repair_limit = WriteLimit(5, timedelta(minutes=1))
 
-    def plan(
-        self,
-        observed: Observed,
-        wanted: Mapping[Child, Object],
-        persisted: frozenset[str] = frozenset(),
-    ) -> list[Step]:
-        return plan_steps(observed, wanted, persisted | self.remembered(observed))
-
     def still_overruled(
-        self, observed: Observed, wanted: Mapping[Child, Object], persisted: frozenset[str]
+        self, observed: Observed, wanted: Mapping[Child, Object], overruled: frozenset[str]
     ) -> frozenset[str]:
         """The overruled differences that still exist, for the status to keep."""
-        overruled = persisted | self.remembered(observed)
         if not overruled:
             return frozenset()
         existing: set[str] = set()

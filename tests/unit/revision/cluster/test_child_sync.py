@@ -1,6 +1,7 @@
 """Writing children beside a webhook."""
 
 from oarlock_revision.cluster.child_sync import ChildSync
+from oarlock_revision.decide.steps import plan_steps
 from oarlock_revision.model.names import Child
 from oarlock_revision.model.observed import Observed
 from tests.support.revision.builders import UID, as_created, pod_of, wanted_deployment
@@ -19,10 +20,11 @@ class ImageRewritingContext:
 
 async def test_a_webhook_that_overrules_a_field_is_not_fought():
     child_sync, wanted = ChildSync(), {Child.DEPLOYMENT: wanted_deployment()}
-    (step,) = child_sync.plan(Observed(UID), wanted)
+    (step,) = plan_steps(Observed(UID), wanted, frozenset())
     live = await child_sync.apply(ImageRewritingContext(), step)
     observed = Observed(UID, {Child.DEPLOYMENT: live})
-    assert child_sync.plan(observed, wanted) == []
+    overruled = child_sync.remembered(observed)
+    assert plan_steps(observed, wanted, overruled) == []
 
     live["spec"]["replicas"] = 0
-    assert [step.verb for step in child_sync.plan(observed, wanted)] == ["update"]
+    assert [step.verb for step in plan_steps(observed, wanted, overruled)] == ["update"]
