@@ -8,6 +8,7 @@ import pytest
 
 from oarlock import limits
 from oarlock.objects import is_true
+from oarlock.sandbox.options import SERVICES
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import ReconcileRequest
 from tests.support import release
@@ -58,6 +59,16 @@ def sandbox(module_sandbox_factory, registry):
         env={"mailer": release.checkout_environment()},
         tracing=False,
     )
+
+
+@pytest.fixture(autouse=True)
+def _every_service_is_known(sandbox):
+    """Some tests restart the gateway, which the command asks for the services' addresses."""
+
+    def ready():
+        return [r for c in sandbox.overview().controllers for r in c.replicas if r.ready]
+
+    eventually(lambda: len(ready()) == len(SERVICES) + 1)
 
 
 @pytest.fixture
@@ -133,6 +144,7 @@ def test_revision_repairing_a_child(sandbox, namespace, pause, replays):
     sandbox.api.create(revision(containers=[container(image=image)]), namespace)
     eventually(lambda: is_true(sandbox.api.get("Revision", "web", namespace), "Ready"))
     pause()
+    assert sandbox.trigger("revision", f"{namespace}/web").paused  # so earlier runs have ended
     [deployment] = sandbox.api.list("Deployment", namespace)
     edit = {"spec": {"progressDeadlineSeconds": 77}}
     sandbox.api.patch("Deployment", deployment["metadata"]["name"], namespace, edit)
@@ -148,6 +160,7 @@ def test_cpu_boost_with_a_total_that_only_memory_knows(sandbox, namespace, pause
     sandbox.api.delete("Pod", "first", namespace)
     space.wait_counts(1, 2)
     pause()
+    assert sandbox.trigger("cpu-boost", f"{namespace}/web").paused  # so earlier runs have ended
     lowered = {"status": {"totalContainerBoosts": 1}}
     sandbox.api.patch("StartupCPUBoost", "web", namespace, lowered, subresource="status")
     space.make_ready()
@@ -193,10 +206,8 @@ def test_observer_whose_history_is_complete_and_then_behind(sandbox, namespace, 
     sandbox.api.create(pod("seen"), namespace)
     Observer(sandbox, "observer", namespace).wait_synced()
     eventually(lambda: is_true(sandbox.api.get("Pod", "seen", namespace), "Ready"))
-    eventually(
-        lambda: "complete" in sandbox.reconcile("observer", f"{namespace}/seen", True).summary
-    )
-    assert "is complete" in replays("observer", f"{namespace}/seen")["result"]["summary"]
+    Observer(sandbox, "observer", namespace).wait_for("seen", "ready")
+    assert replays("observer", f"{namespace}/seen")["inputs"][0]["value"]["lacks"] == ""
 
     with sandbox.stopped("gateway"):
         sandbox.api.create(pod("unseen"), namespace)
