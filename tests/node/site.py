@@ -12,7 +12,7 @@ import grpc
 import yaml
 from google.protobuf import json_format
 
-from oarlock.host.installation import CA_NAME
+from oarlock.host.installation import CA_NAME, WEBHOOK_KINDS
 from oarlock.sandbox.api import Api
 from oarlock.sandbox.cluster import Cluster
 from oarlock.sandbox.pki import static_token
@@ -60,7 +60,10 @@ class Site:
         eventually(self._reach_webhooks)
 
     def _reach_webhooks(self):
-        """kube-proxy routes to a pod up to a second after Helm has seen it Ready."""
+        """The issuer and kube-proxy may need a second or two after Helm has seen a pod Ready."""
+        for kind in WEBHOOK_KINDS.values():
+            for found in self.api.list(kind):
+                assert all(each["clientConfig"].get("caBundle") for each in found["webhooks"])
         for service in self.api.list("Service", SYSTEM):
             if any(port["name"] == "webhook" for port in service["spec"]["ports"]):
                 with socket.socket() as probe:
