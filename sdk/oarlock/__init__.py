@@ -32,7 +32,16 @@ if TYPE_CHECKING:
         Object,
     )
     from oarlock.kube import ApiError, Conflict, Forbidden, Invalid, NotFound
-    from oarlock.resources import Column, Condition, IntOrString, Metadata, Model, Resource, Status
+    from oarlock.resources import (
+        Column,
+        Condition,
+        Duration,
+        IntOrString,
+        Metadata,
+        Model,
+        Resource,
+        Status,
+    )
     from oarlock.roots import KeyFields, Reads, Root
     from oarlock.runtime.serving import serve
     from oarlock.selectors import Selector
@@ -55,6 +64,7 @@ __all__ = [
     "Controller",
     "Deny",
     "Done",
+    "Duration",
     "Forbidden",
     "IntOrString",
     "Invalid",
@@ -100,7 +110,16 @@ _HOMES = {
         "Object",
     ),
     "kube": ("ApiError", "Conflict", "Forbidden", "Invalid", "NotFound"),
-    "resources": ("Column", "Condition", "IntOrString", "Metadata", "Model", "Resource", "Status"),
+    "resources": (
+        "Column",
+        "Condition",
+        "Duration",
+        "IntOrString",
+        "Metadata",
+        "Model",
+        "Resource",
+        "Status",
+    ),
     "roots": ("KeyFields", "Reads", "Root"),
     "runtime.serving": ("serve",),
     "selectors": ("Selector",),

@@ -124,9 +124,12 @@ def merge_patch(old: Object, new: Object) -> Object:
     """The JSON merge patch that turns `old` into `new`; empty if they are equal."""
     patch: Object = {key: None for key in old if key not in new}
     for key, value in new.items():
-        if value != old.get(key):
-            nested = isinstance(value, dict) and isinstance(old.get(key), dict)
-            patch[key] = merge_patch(old[key], value) if nested else value
+        if value == old.get(key):
+            continue
+        if not (isinstance(value, dict) and isinstance(old.get(key), dict)):
+            patch[key] = value
+        elif inner := merge_patch(old[key], value):  # they may differ only by a None
+            patch[key] = inner
     return patch
 
 

@@ -1,12 +1,12 @@
 """Typed kinds with a field of every sort that a CRD can hold."""
 
 import enum
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
-from oarlock import Column, IntOrString, Kind, Model, Resource, Status
+from oarlock import Column, Duration, IntOrString, Kind, Model, Resource, Status
 
 
 class Tier(enum.StrEnum):
@@ -41,6 +41,7 @@ class SiteSpec(Model):
     surge: Annotated[int, Field(ge=0)] | Annotated[str, Field(pattern="%$")] | None = None
     weight: int | float = 1
     gaps: list[int | None] = Field(default_factory=list)
+    timeout: Duration = timedelta(minutes=5)
     since: datetime | None = None
     extra: dict[str, Any] | None = None
     anything: Any = None

@@ -13,40 +13,14 @@ from typing import Any
 
 import msgspec
 
-from oarlock.errors import InvalidInput
-from oarlock.fields import Path, dig
+from oarlock.children import field_rules as rules
+from oarlock.fields import Path
 from oarlock.keys import Object
-from oarlock.objects import annotations, fingerprint, labels, merge, merge_patch
-from oarlock.quantities import parse_quantity
+from oarlock.objects import annotations, fingerprint, labels, merge, merge_patch, without_nulls
 
 MANAGED_FIELDS = "oarlock.dev/managed-fields"
 """The names of the fields that we last set, so that one we no longer want can be removed."""
 
-# Lists that others may add to, by the field that identifies an entry.
-_SHARED_LISTS = {
-    **dict.fromkeys(("containers", "initContainers", "env", "volumes", "ports"), "name"),
-    "imagePullSecrets": "name",
-    "volumeMounts": "mountPath",
-    "ownerReferences": "uid",
-}
-_APPENDABLE_LISTS = (
-    "tolerations",
-    "envFrom",
-    "hostAliases",
-    "topologySpreadConstraints",
-    "finalizers",
-)
-# Their fields exclude each other, so a partial repair could be invalid. They are replaced whole.
-_UNIONS = (
-    *("readinessProbe", "livenessProbe", "startupProbe", "lifecycle", "seccompProfile"),
-    *("env", "volumes", "ports", "ownerReferences"),
-)
-# Their `type` decides which other fields they may have.
-_STRATEGIES = ("strategy", "updateStrategy")
-_STRING_MAPS = ("labels", "annotations", "data", "binaryData", "nodeSelector", "matchLabels")
-_QUANTITY_MAPS = ("requests", "limits", "maxAllowed")
-_QUANTITIES = ("sizeLimit", "divisor", "averageValue")
-_OMITTED_IF_FALSE = ("hostNetwork", "hostPID", "hostIPC", "readOnly", "publishNotReadyAddresses")
 _MAX_COMPARISONS = 10_000
 
 
@@ -62,6 +36,7 @@ def with_managed_fields(wanted: Object, *, deep: bool = True) -> Object:
 
 def repair_patch(live: Object, wanted: Object, overruled: Container[str] = ()) -> Object:
     """The merge patch that repairs `live`, except for the `differences` that are overruled."""
+    live = without_nulls(live)  # the server writes some absent fields as null
     return merge_patch(live, _repaired(live, wanted, lambda found, _: found in overruled))
 
 
@@ -73,7 +48,7 @@ def differences(live: Object, wanted: Object) -> dict[str, str]:
         found[difference] = ".".join(path)
         return False
 
-    _repaired(live, wanted, collect)
+    _repaired(without_nulls(live), wanted, collect)
     return found
 
 
@@ -83,7 +58,7 @@ def _repaired(live: Object, wanted: Object, is_overruled: Callable[[str, Path], 
     def choose(old: Any, new: Any, path: Path, name: str) -> Any:
         if old == new:
             return old
-        if isinstance(old, dict) and isinstance(new, dict) and name not in _UNIONS:
+        if isinstance(old, dict) and isinstance(new, dict) and name not in rules.UNIONS:
             both = {k: choose(old.get(k), new.get(k), (*path, k), k) for k in old | new}
             return {key: value for key, value in both.items() if value is not None}
         keys = _entry_keys(name, old)
@@ -107,53 +82,43 @@ def _managed_fields(live: Object) -> Any:
         return {}
 
 
-def _entry_keys(name: str, value: Any) -> list[str]:
-    return [entry[_SHARED_LISTS[name]] for entry in value] if _is_shared_list(name, value) else []
+def _entry_keys(name: str, value: Any) -> list[Any]:
+    if not rules.is_shared_list(name, value):
+        return []
+    return [rules.entry_key(name, entry) for entry in value]
 
 
-def _is_shared_list(name: str, value: Any) -> bool:
-    """A CRD may leave a field open, so a list of such a name may hold anything."""
-    if name not in _SHARED_LISTS or not isinstance(value, list):
-        return False
-    return all(isinstance(dig(entry, _SHARED_LISTS[name]), str) for entry in value)
-
-
-def _field_names(value: Any, name: str, deep: bool) -> Object:
+def _field_names(value: Any, name: str, deep: bool) -> dict[Any, Any]:
     """The tree of its keys, without the values."""
-    if _is_shared_list(name, value):
-        return {entry[_SHARED_LISTS[name]]: _field_names(entry, name, deep) for entry in value}
-    if isinstance(value, dict) and (deep or name not in _UNIONS):
+    if rules.is_shared_list(name, value):
+        return {rules.entry_key(name, entry): _field_names(entry, name, deep) for entry in value}
+    if isinstance(value, dict) and (deep or name not in rules.UNIONS):
         return {key: _field_names(inner, key, deep) for key, inner in value.items()}
     if not (isinstance(value, list) and deep):
         return {}
-    if name in _APPENDABLE_LISTS:
+    if name in rules.APPENDABLE_LISTS:
         return {_entry_hash(entry): {} for entry in value}
-    entries = (_field_names(entry, name, deep) for entry in value)
-    return {str(index): names for index, names in enumerate(entries) if names}
-
-
-def _covers(names: Object, managed: Any) -> bool:
-    """Whether every field that we last set is still wanted."""
-    if not isinstance(managed, dict):
-        return True
-    return all(key in names and _covers(names[key], inner) for key, inner in managed.items())
+    entries = ((i, entry) for i, entry in enumerate(value) if isinstance(entry, dict | list))
+    return {str(index): _field_names(entry, name, deep) for index, entry in entries}
 
 
 def _repair_value(live: Any, wanted: Any, managed: Any, name: str) -> Any:
-    if name == "selector":  # one more label would select other pods
+    if name == "selector" or name in rules.EXACT:
+        return wanted
+    if live is None and managed is None:  # newly described, so even an empty value is tried
         return wanted
     if isinstance(wanted, list) and isinstance(live, list):
-        if _is_shared_list(name, wanted):
+        if rules.is_shared_list(name, wanted):
             return _repair_shared_list(live, wanted, managed, name)
-        if name in _APPENDABLE_LISTS:
+        if name in rules.APPENDABLE_LISTS:
             return _repair_appendable_list(live, wanted, managed, name)
-    if isinstance(wanted, dict) and isinstance(live, dict) and name not in _UNIONS:
-        if name in _STRATEGIES and wanted.get("type") not in (None, live.get("type")):
+    if isinstance(wanted, dict) and isinstance(live, dict) and name not in rules.UNIONS:
+        if name in rules.STRATEGIES and wanted.get("type") not in (None, live.get("type")):
             return wanted
         return _repair_map(live, wanted, managed, name)
-    if managed and not _covers(_field_names(wanted, name, deep=True), managed):
+    if managed and managed != _field_names(wanted, name, deep=True):  # other fields than before
         return wanted
-    return live if _satisfies(live, wanted, name) else wanted
+    return live if rules.satisfies(live, wanted, name) else wanted
 
 
 def _repair_map(live: Object, wanted: Object, managed: Any, name: str) -> Object:
@@ -161,22 +126,26 @@ def _repair_map(live: Object, wanted: Object, managed: Any, name: str) -> Object
     result = dict(live)
     for key in (managed.keys() & live.keys()) - wanted.keys():
         result[key] = _left_to_others(live[key], managed[key], key) or None
+        if (old_name := rules.OLD_NAMES.get(key)) and old_name not in wanted:
+            result[old_name] = None
     for key, value in wanted.items():
-        if name in _STRING_MAPS:
+        if name in rules.STRING_MAPS:
             result[key] = value
         else:
-            rule_name = _rule_name(name, key)
+            rule_name = rules.rule_name(name, key)
             result[key] = _repair_value(live.get(key), value, managed.get(key), rule_name)
+            if (excluded := rules.EXCLUDES.get(key)) and excluded not in wanted:
+                result[excluded] = None
     return {key: value for key, value in result.items() if value is not None}
 
 
 def _left_to_others(live: Any, managed: Any, name: str) -> Any:
     """What stays of a field that we set and no longer want."""
-    if name in _SHARED_LISTS and _is_shared_list(name, live):
+    if rules.is_shared_list(name, live):
         return _repair_shared_list(live, [], managed, name)
-    if name in _APPENDABLE_LISTS and isinstance(live, list) and managed:
+    if name in rules.APPENDABLE_LISTS and isinstance(live, list) and managed:
         return _repair_appendable_list(live, [], managed, name)
-    if name in (*_STRING_MAPS, "metadata") and isinstance(live, dict):
+    if name in (*rules.STRING_MAPS, "metadata") and isinstance(live, dict):
         return _repair_map(live, {}, managed, name)
     return None
 
@@ -186,33 +155,36 @@ def _repair_shared_list(
 ) -> list[Object]:
     """Our entries, in our order, around everyone else's."""
     managed = managed if isinstance(managed, dict) else {}
-    key = _SHARED_LISTS[name]
-    found = {entry.get(key): entry for entry in live}
+    found = {rules.entry_key(name, entry): entry for entry in live}
+    our_keys = _entry_keys(name, wanted)
     ours = (
-        _repair_value(found.get(entry[key]), entry, managed.get(entry[key]), name)
-        for entry in wanted
+        _repair_value(found.get(key), entry, managed.get(key), name)
+        for key, entry in zip(our_keys, wanted, strict=True)
     )
-    our_keys = {entry[key] for entry in wanted}
-    our_ports = set(map(_port_number, wanted)) if name == "ports" else set()
+    taken = {*our_keys, *(map(rules.port_number, wanted) if name == "ports" else ())}
     result: list[Object] = []
-    for entry in live:
-        if entry.get(key) in our_keys or (our_ports and _port_number(entry) in our_ports):
+    for index, entry in enumerate(live):
+        key = rules.entry_key(name, entry)
+        if key in taken or (name == "ports" and rules.port_number(entry) in taken):
             result += itertools.islice(ours, 1)  # the next of ours, if one is left
-        elif entry.get(key) not in managed:
+        elif (key or str(index)) not in managed:  # entries with no key were noted by their place
             result.append(entry)
     return [*result, *ours]
-
-
-def _port_number(entry: Object) -> str:
-    """Identifies one of our ports even after someone has renamed it."""
-    return f"{entry.get('port') or entry.get('containerPort')}/{entry.get('protocol')}"
 
 
 def _repair_appendable_list(live: list[Any], wanted: list[Any], managed: Any, name: str) -> Any:
     """Without the entries that we added and no longer want, and with those that are missing."""
     dropped = set(managed if isinstance(managed, dict) else ()) - set(map(_entry_hash, wanted))
     kept = [entry for entry in live if _entry_hash(entry) not in dropped] if dropped else live
-    return kept + _missing_entries(kept, wanted, name)
+    result = kept + _missing_entries(kept, wanted, name)
+    if name == "envFrom":  # the last one wins, so ours go in our order
+        hashes = set(map(_entry_hash, wanted))
+        places = [index for index, entry in enumerate(result) if _entry_hash(entry) in hashes]
+        if len(places) == len(wanted):
+            for index, entry in zip(places, wanted, strict=True):
+                if _entry_hash(result[index]) != _entry_hash(entry):
+                    result[index] = entry
+    return result
 
 
 def _entry_hash(entry: Any) -> str:
@@ -225,7 +197,7 @@ def _missing_entries(live: list[Any], wanted: list[Any], name: str) -> list[Any]
     rest = [entry for entry in wanted if _entry_hash(entry) not in present]
     if len(rest) * len(live) > _MAX_COMPARISONS:
         return rest
-    return [entry for entry in rest if not any(_satisfies(one, entry, name) for one in live)]
+    return [entry for entry in rest if not any(rules.satisfies(one, entry, name) for one in live)]
 
 
 def _without_blanks(value: Any) -> Any:
@@ -234,31 +206,3 @@ def _without_blanks(value: Any) -> Any:
     if isinstance(value, dict):
         return {k: _without_blanks(v) for k, v in value.items() if v not in (None, "", [], {})}
     return value
-
-
-def _satisfies(live: Any, wanted: Any, name: str) -> bool:
-    """Whether `live` is what the API server makes of `wanted`, with its defaults and spellings."""
-    if wanted is None:
-        return True
-    if live is None:
-        empty_map = wanted == {} and name != "emptyDir"
-        return wanted in ("", []) or empty_map or (wanted is False and name in _OMITTED_IF_FALSE)
-    if isinstance(wanted, dict) and isinstance(live, dict):
-        return all(
-            _satisfies(live.get(key), inner, _rule_name(name, key)) for key, inner in wanted.items()
-        )
-    if isinstance(wanted, list) and isinstance(live, list):
-        if len(live) != len(wanted):
-            return False
-        return all(_satisfies(one, other, name) for one, other in zip(live, wanted, strict=True))
-    if live != wanted and name in _QUANTITIES:
-        try:
-            return parse_quantity(live) == parse_quantity(wanted)
-        except InvalidInput:
-            return False
-    return bool(live == wanted)
-
-
-def _rule_name(parent: str, key: str) -> str:
-    """The name whose rules apply to a field. An entry such as `limits.cpu` is a quantity."""
-    return _QUANTITIES[0] if parent in _QUANTITY_MAPS else key

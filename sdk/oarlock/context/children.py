@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from typing import overload
 
 from oarlock.children import drift
 from oarlock.children.ownership import as_child, child_labels, is_child
@@ -11,7 +12,7 @@ from oarlock.fields import dig
 from oarlock.keys import Key, Kind, Object
 from oarlock.kube.errors import NotFound
 from oarlock.objects import annotations, is_terminating
-from oarlock.resources.model import AnyObject, in_form_of, wanted_form
+from oarlock.resources.model import R, Resource, in_form_of, kind_of, wanted_form
 
 OVERRULED = "oarlock.dev/overruled"
 """On a child: the differences that outlasted our write, as when a webhook rewrites an image."""
@@ -20,7 +21,13 @@ _PRUNE_FIELDS = ("metadata.labels", "metadata.ownerReferences", "metadata.deleti
 
 
 class ChildrenContext(WritingContext):
-    async def ensure(self, child: AnyObject) -> AnyObject:
+    @overload
+    async def ensure(self, child: Object) -> Object: ...
+
+    @overload
+    async def ensure(self, child: R) -> R: ...
+
+    async def ensure(self, child: Object | Resource) -> Object | Resource:
         """Make a child exist as described, owned by the key's object. Returns it as it is stored.
 
         It writes nothing when the child is right. It repairs the described fields, removes those
@@ -48,7 +55,7 @@ class ChildrenContext(WritingContext):
             return in_form_of(child, live)
         return in_form_of(child, await self._note_overruled(written, wanted))
 
-    async def prune(self, *kinds: Kind) -> None:
+    async def prune(self, *kinds: Kind | type[Resource]) -> None:
         """Delete the children of these kinds that this run has not ensured.
 
         Call it after every `ensure`. It touches only what this controller made for this owner.
@@ -58,7 +65,10 @@ class ChildrenContext(WritingContext):
             return
         selector = child_labels(owner, self._controller)
         lists = await asyncio.gather(
-            *(self.list(k, selector=selector, fields=_PRUNE_FIELDS, optional=True) for k in kinds)
+            *(
+                self.list(kind_of(k), selector=selector, fields=_PRUNE_FIELDS, optional=True)
+                for k in kinds
+            )
         )
         children = [obj for of_kind in lists for obj in of_kind]
         unwanted = [

@@ -15,7 +15,7 @@ from oarlock.fields import Field, path, paths
 from oarlock.keys import Key, Kind, Object, is_name
 from oarlock.pause import object_pause_reason
 from oarlock.queries import Query
-from oarlock.resources.model import AnyObject, R, Resource, in_form_of, stored_form
+from oarlock.resources.model import AnyObject, R, Resource, in_form_of, kind_of, stored_form
 from oarlock.selectors import EVERYTHING, Selector
 from oarlock.v1.controller_pb2 import Action
 
@@ -165,7 +165,7 @@ class ReadingContext:
         """One object, or None. The arguments are as for `list`."""
         if not is_name(name):
             return None
-        query = Query(_kind(kind), self._namespace(namespace), name, fields=paths(fields))
+        query = Query(kind_of(kind), self._namespace(namespace), name, fields=paths(fields))
         found = next(iter(await self._read(query, optional, live)), None)
         # Once it has written, a run goes on, so that its actions are all real or all dry.
         if not (query.fields or self.actions) and (query.namespace, query.kind, name) == self.key:
@@ -219,7 +219,7 @@ class ReadingContext:
         live: ask the API server, untracked. Secrets are always read so.
         """
         query = Query(
-            _kind(kind),
+            kind_of(kind),
             self._namespace(namespace),
             selector=selector if isinstance(selector, Selector) else Selector.from_labels(selector),
             where=(path(where[0]), where[1]) if where else None,
@@ -275,7 +275,3 @@ class ReadingContext:
             if optional:
                 return []
             raise
-
-
-def _kind(given: Kind | type[Resource]) -> Kind:
-    return given if isinstance(given, Kind) else given.KIND

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Literal
+from typing import Literal, overload
 
 import msgspec
 from pydantic import BaseModel
@@ -21,7 +21,13 @@ from oarlock.v1.controller_pb2 import Action
 
 
 class WritingContext(ReadingContext):
-    async def create(self, obj: AnyObject, *, reason: str) -> AnyObject:
+    @overload
+    async def create(self, obj: Object, *, reason: str) -> Object: ...
+
+    @overload
+    async def create(self, obj: R, *, reason: str) -> R: ...
+
+    async def create(self, obj: Object | Resource, *, reason: str) -> Object | Resource:
         """Raises Conflict if the name is taken."""
         body = wanted_form(obj)
         write = Write("create", Key.of(body), _uid(body), body, reason)

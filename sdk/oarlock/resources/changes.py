@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 from pydantic import BaseModel
 
+from oarlock.errors import Terminal, suggestion
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.objects import condition, merge_patch
@@ -32,10 +33,12 @@ def whole_status(
     if isinstance(status, dict) and not conditions:
         return status
     stored = stored_form(obj)
+    if not isinstance(status, dict):
+        _require_declared(status, stored, ["conditions"] if conditions else [])
     result = dict(status) if isinstance(status, dict) else _typed_status(obj, stored, status)
     entries = result.get("conditions", dig(stored, "status", "conditions", default=[]))
     judged = [entry if isinstance(entry, dict) else to_json(entry) for entry in conditions]
-    if isinstance(status, Status) and status.conditions:
+    if not isinstance(status, dict) and getattr(status, "conditions", None):
         judged = [*(entry for entry in entries if _is_new(entry, stored)), *judged]
     if entries or judged:
         result["conditions"] = with_conditions(stored, entries, judged, now)
@@ -50,12 +53,20 @@ def _typed_status(obj: Object | Resource, stored: Object, status: BaseModel) -> 
         declared = {field.alias or name for name, field in type(status).model_fields.items()}
         known = {name: value for name, value in old.items() if name in declared}
     result: Object = _with_unknown(old, known, new)
-    if isinstance(status, Status):
-        if generation := stored["metadata"].get("generation"):
-            result["observedGeneration"] = generation
-        if not status.conditions and "conditions" not in status.model_fields_set:
-            del result["conditions"]  # so the stored ones stay
+    if isinstance(status, Status) and (generation := stored["metadata"].get("generation")):
+        result["observedGeneration"] = generation
+    if not new.get("conditions") and "conditions" not in status.model_fields_set:
+        result.pop("conditions", None)  # so the stored ones stay
     return result
+
+
+def _require_declared(status: BaseModel, stored: Object, further: list[str]) -> None:
+    """The server would drop such a field in silence, and every run would write it again."""
+    declared = type(status).model_fields
+    for name in (*(status.model_extra or ()), *further):
+        if name not in declared and name not in (stored.get("status") or ()):
+            hint = suggestion(name, declared)
+            raise Terminal(f"{type(status).__name__} has no field {name}{hint}")
 
 
 def _is_new(entry: Object, stored: Object) -> bool:

@@ -2,18 +2,37 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
-from typing import Any, ClassVar, Self, TypeVar
+from datetime import datetime, timedelta
+from functools import partial
+from typing import Annotated, Any, ClassVar, Self, TypeVar
 
 import msgspec
-from pydantic import BaseModel, ConfigDict, PrivateAttr, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    PlainSerializer,
+    PrivateAttr,
+    SecretStr,
+    ValidationError,
+    WithJsonSchema,
+)
 
 from oarlock.errors import Terminal, one_line
 from oarlock.fields import dig
 from oarlock.keys import Key, Kind, Object
+from oarlock.times import format_duration, parse_duration
 
 IntOrString = int | str
 """A count or a percentage, or a port's number or name."""
+
+Duration = Annotated[
+    timedelta,
+    BeforeValidator(lambda given: parse_duration(given) if isinstance(given, str) else given),
+    PlainSerializer(format_duration),
+    WithJsonSchema({"type": "string", "pattern": r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$"}),
+]
+"""A `timedelta` that people write as `90s` or `1h30m`."""
 
 _FAULTS_SHOWN = 5
 
@@ -97,6 +116,8 @@ class Resource(Model):
             resource = cls.model_validate_json(stored, by_name=False)
         except ValidationError as error:
             raise Terminal(f"{what} is invalid: {_faults(obj, error)}") from None
+        except TypeError as error:  # as when a bound for numbers meets a string
+            raise Terminal(f"{what} does not fit {cls.__name__}: {one_line(error)}") from None
         resource._stored = stored
         return resource
 
@@ -134,7 +155,27 @@ AnyObject = TypeVar("AnyObject", bound=Object | Resource)
 
 
 def to_json(model: BaseModel) -> Object:
-    return model.model_dump(mode="json", by_alias=True, exclude_none=True)
+    """As it is written to the API server."""
+    dump = partial(model.model_dump, by_alias=True, exclude_none=True, exclude_computed_fields=True)
+    written: Object = _mended(dump(mode="json"), dump())
+    return written
+
+
+def _mended(written: Any, value: Any) -> Any:
+    """pydantic writes a set in an order that differs between processes, and a secret as stars."""
+    if isinstance(value, set | frozenset) and isinstance(written, list):
+        return sorted(written, key=str)
+    if isinstance(value, SecretStr):
+        return value.get_secret_value()
+    if isinstance(value, dict) and isinstance(written, dict) and len(value) == len(written):
+        return dict(zip(written, map(_mended, written.values(), value.values()), strict=True))
+    if isinstance(value, list | tuple) and isinstance(written, list) and len(value) == len(written):
+        return list(map(_mended, written, value))
+    return written
+
+
+def kind_of(given: Kind | type[Resource]) -> Kind:
+    return given if isinstance(given, Kind) else given.KIND
 
 
 def stored_form(obj: Object | Resource) -> Object:

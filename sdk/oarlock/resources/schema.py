@@ -1,7 +1,9 @@
 """From a model's JSON Schema to the structural schema that the API server demands."""
 
+from datetime import timedelta
 from typing import Any
 
+import re2
 from pydantic import BaseModel, PydanticUserError
 from pydantic.json_schema import GenerateJsonSchema, NoDefault
 from pydantic_core import core_schema
@@ -9,6 +11,8 @@ from pydantic_core import core_schema
 from oarlock.errors import InvalidInput
 from oarlock.keys import Object
 from oarlock.objects import without_nulls
+from oarlock.resources.model import to_json
+from oarlock.times import format_duration
 
 _KEPT = frozenset(
     {"type", "description", "enum", "pattern", "multipleOf", "minimum", "maximum"}
@@ -33,7 +37,10 @@ class _WithEmptyDefaults(GenerateJsonSchema):
     def get_default_value(self, schema: core_schema.WithDefaultSchema) -> Any:
         """A factory such as `list` or a model is a constant too, unlike one such as `uuid4`."""
         factory = schema.get("default_factory")
-        return factory() if isinstance(factory, type) else schema.get("default", NoDefault)
+        default = factory() if isinstance(factory, type) else schema.get("default", NoDefault)
+        if isinstance(default, timedelta) and "serialization" in schema["schema"]:
+            return format_duration(default)  # a Duration
+        return to_json(default) if isinstance(default, BaseModel) else default
 
 
 class _Converter:
@@ -78,6 +85,8 @@ class _Converter:
         nullable = {"nullable": True} if len(members) < len(given) else {}
         types = [member.get("type", "any") for member in members]
         if len(members) == 1:
+            if nullable and "enum" in members[0] and field.endswith("[*]"):
+                raise self._refusal(field, "the API server takes no None among an enum's values")
             return members[0] | nullable
         if sorted(types) == ["integer", "number"]:
             return members[types.index("number")] | nullable
@@ -107,6 +116,8 @@ class _Converter:
         for name, inner in source["properties"].items():
             path = f"{field}.{name}".removeprefix(".")
             properties[name] = self.convert(inner, path)
+            if problem := _problem_of_default(properties[name]):
+                raise self._refusal(path, f"its default {problem}; use None for no value")
             # None is written as an absent field, and the server reads null as one.
             if properties[name].pop("nullable", False) and name in required:
                 raise self._refusal(
@@ -139,9 +150,23 @@ def _keywords(source: Object) -> Object:
         schema["enum"] = [source["const"]]
     if source.get("format") in _FORMATS:
         schema["format"] = source["format"]
+    if source.get("format") == "duration":  # pydantic reads only ISO 8601's, such as PT5M
+        schema["pattern"] = "^-?P"
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if exclusive in source:
             schema |= {bound: source[exclusive], exclusive: True}
     if source.get("default") is not None:
-        schema["default"] = without_nulls(source["default"])
+        default = without_nulls(source["default"])
+        schema["default"] = sorted(default, key=str) if source.get("uniqueItems") else default
     return schema
+
+
+def _problem_of_default(schema: Object) -> str:
+    """pydantic does not check a default, and the API server does."""
+    default = schema.get("default")
+    least = schema.get("minLength") or schema.get("minItems") or schema.get("minProperties") or 0
+    if isinstance(default, str | list | dict) and len(default) < least:
+        return f"is shorter than its least length, {least}"
+    if isinstance(default, str) and not re2.search(schema.get("pattern", ""), default):
+        return "does not match its pattern"
+    return ""

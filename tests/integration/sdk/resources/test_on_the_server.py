@@ -31,6 +31,7 @@ EVERY_FIELD = {
     "surge": "25%",
     "weight": 0.5,
     "gaps": [1, None],
+    "timeout": "1m30s",
     "since": "2026-01-31T10:00:00Z",
     "extra": {"a": {"b": [1]}},
     "anything": [1, "a"],
@@ -99,6 +100,7 @@ def test_the_server_fills_in_the_models_defaults(sandbox, create_site):
         {"surge": -1},
         {"surge": "5"},
         {"since": "noon"},
+        {"timeout": "30"},
     ],
     ids=str,
 )
@@ -156,16 +158,17 @@ async def test_a_finalizer_holds_a_deletion_and_leaves_the_others(sandbox, servi
         config_map(a="1"),
         deployment(),
         core("Service", spec={"selector": {"app": "a"}, "ports": [{"port": 80}]}),
+        core("Role", apiVersion="rbac.authorization.k8s.io/v1", rules=[]),
         core("Secret", stringData={"password": "pässword"}),
         Site(metadata={"name": "inner"}, spec=SiteSpec(host="a")),
     ],
-    ids=["ConfigMap", "Deployment", "Service", "Secret", "typed"],
+    ids=["ConfigMap", "Deployment", "Service", "Role", "Secret", "typed"],
 )
 async def test_a_child_is_made_with_one_write_and_then_needs_none(service, create_site, child):
     owner = create_site()
     (write,) = await ensure(service, owner, child)
     assert write.startswith("create the ")
-    assert await ensure(service, owner, child, prune=[CONFIG_MAP, SECRET, SERVICE, Site.KIND]) == []
+    assert await ensure(service, owner, child, prune=[CONFIG_MAP, SECRET, SERVICE, Site]) == []
 
 
 async def test_drift_is_repaired_and_others_fields_stay(sandbox, namespace, service, create_site):
@@ -178,8 +181,8 @@ async def test_drift_is_repaired_and_others_fields_stay(sandbox, namespace, serv
 
 
 async def test_a_field_that_the_server_will_not_keep_is_not_written_again(service, create_site):
-    owner, child = create_site(), deployment(minReadySeconds=0)
-    note = "note that the cluster overrules spec.minReadySeconds in the Deployment app"
+    owner, child = create_site(), deployment(replcas=1)
+    note = "note that the cluster overrules spec.replcas in the Deployment app"
     assert await ensure(service, owner, child) == ["create the Deployment app", note]
     assert await ensure(service, owner, child) == []
 

@@ -52,6 +52,61 @@ CASES = {
         {},
         {"metadata": {"annotations": {"restartedAt": "noon"}}},
     ),
+    "an empty object is added within a list's entry": (
+        {"ingress": [{"rule": {"a": 1}}]},
+        None,
+        {"ingress": [{"rule": {"a": 1}, "other": {}}]},
+        None,
+    ),
+    "an empty value takes another's place": ({"ca": {"a": 1}}, None, {"self": {}, "b": []}, None),
+    "a policy's selector is narrowed by hand": (
+        {"podSelector": {}},
+        {"podSelector": {"matchLabels": {"a": "b"}}},
+        {"podSelector": {}},
+        None,
+    ),
+    "a policy's peer is widened by hand": (
+        {"ingress": [{"from": [{"podSelector": {}}]}]},
+        {"ingress": [{"from": [{"podSelector": {}, "namespaceSelector": {}}]}]},
+        {"ingress": [{"from": [{"podSelector": {}}]}]},
+        None,
+    ),
+    "a Service's one port becomes two": (
+        {"ports": [{"port": 80}]},
+        {"ports": [{"port": 80, "protocol": "TCP"}]},
+        {"ports": [{"name": "a", "port": 81}, {"name": "b", "port": 90}]},
+        None,
+    ),
+    "our port is renamed by hand": (
+        {"ports": [{"name": "a", "port": 80}]},
+        {"ports": [{"name": "b", "port": 80, "protocol": "TCP"}]},
+        {"ports": [{"name": "a", "port": 80}]},
+        None,
+    ),
+    "a container's port with no name changes": (
+        {"ports": [{"containerPort": 80}]},
+        {"ports": [{"containerPort": 80}, {"name": "theirs", "containerPort": 9}]},
+        {"ports": [{"containerPort": 81}]},
+        {"ports": [{"name": "theirs", "containerPort": 9}, {"containerPort": 81}]},
+    ),
+    "the account is dropped": (
+        {"serviceAccountName": "a"},
+        {"serviceAccountName": "a", "serviceAccount": "a"},
+        {},
+        None,
+    ),
+    "a budget is turned round by hand": (
+        {"minAvailable": 1},
+        {"maxUnavailable": 1},
+        {"minAvailable": 1},
+        None,
+    ),
+    "a source of variables is put first": (
+        {"envFrom": [OURS]},
+        {"envFrom": [OURS, THEIRS]},
+        {"envFrom": [{"key": "base"}, OURS]},
+        {"envFrom": [{"key": "base"}, THEIRS, OURS]},
+    ),
     "ports with no name go": ({"ports": [{"port": 80}]}, None, {}, None),
     "a strategy's type changes": (
         {},
@@ -72,3 +127,16 @@ def test_a_changed_description(first, left, now, end):
     repaired = merge(live, repair_patch(live, child(now)))
     assert repaired["spec"] == (end or now)
     assert repair_patch(repaired, child(now)) == {}
+
+
+@pytest.mark.parametrize(
+    ("wanted", "stored"),
+    [
+        ({"rules": []}, {"rules": None}),
+        ({"metadata": {"name": "a"}}, {"metadata": {"name": "a", "creationTimestamp": None}}),
+        ({"paused": False, "minReadySeconds": 0, "nodeSelector": {}}, {}),
+        ({"hard": {"cpu": "0.5"}}, {"hard": {"cpu": "500m"}}),
+    ],
+)
+def test_the_servers_way_of_writing_it_is_no_drift(wanted, stored):
+    assert repair_patch(child(wanted) | {"spec": stored}, child(wanted)) == {}

@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 import yaml
-from pydantic import create_model
+from pydantic import Field, create_model
 
 from oarlock import Column, Kind, Model, Resource
 from oarlock.errors import InvalidInput
 from oarlock.resources.crd import crd_of
-from tests.support.typed_kinds import Limits, Policy, Route, Site, SiteStatus
+from tests.support.typed_kinds import Limits, Policy, Route, Site, SiteStatus, Tier
 
 
 class Tree(Model):
@@ -77,6 +77,9 @@ def test_a_kind_with_no_status_has_no_subresource():
         ((set[tuple[int, ...]], ...), "spec.someField: a set can hold only"),
         ((Mixed, ...), "spec.someField: its values are not all of one type"),
         ((str | None, ...), "spec.someField: it may be None, which means absent"),
+        ((str, Field("", pattern="^a$")), "spec.someField: its default does not match its pattern"),
+        ((list[str], Field(default_factory=list, min_length=1)), "its default is shorter"),
+        ((list[Tier | None], ...), "spec.someField[*]: the API server takes no None"),
         ((None, None), "spec.someField: it can only be None"),
         ((Callable[[], int], ...), "Thing has no JSON schema"),
     ],

@@ -3,8 +3,10 @@
 from datetime import UTC, datetime
 
 import pytest
+from pydantic import Field, SecretStr
 
-from oarlock import Condition, Terminal
+from oarlock import Condition, Model, Terminal
+from oarlock.objects import merge_patch
 from oarlock.resources.changes import changes_to, whole_status
 from tests.support.typed_kinds import Limits, Route, Site, SiteStatus, site
 
@@ -117,3 +119,33 @@ def test_an_empty_list_of_its_own_removes_the_conditions():
 
 def test_a_dict_with_no_conditions_is_the_whole_status():
     assert whole_status(site({"conditions": [THEIRS], "b": 1}), {"a": 1}, [], NOW) == {"a": 1}
+
+
+class OwnStatus(Model):
+    conditions: list[Condition] = Field(default_factory=list)
+    zones: set[str] | None = None
+    password: SecretStr | None = None
+
+
+def test_a_status_of_any_model_keeps_the_conditions_of_others():
+    ready = [Condition.true("Ready", "Yes")]
+    stored = whole_status(site({"conditions": [THEIRS]}), OwnStatus(), ready, NOW)
+    assert [entry["type"] for entry in stored["conditions"]] == ["Audited", "Ready"]
+
+
+def test_a_set_is_written_in_order_and_a_secret_as_it_is():
+    status = OwnStatus(zones=set("fedcba"), password="hunter2")
+    assert whole_status(site(), status, [], NOW) == {"zones": [*"abcdef"], "password": "hunter2"}
+
+
+@pytest.mark.parametrize(
+    ("status", "cause"),
+    [(SiteStatus(ulr="a"), "no field ulr; did you mean url"), (Limits(), "no field conditions")],
+)
+def test_a_status_field_that_the_server_would_drop_is_refused(status, cause):
+    with pytest.raises(Terminal, match=cause):
+        whole_status(site(), status, [Condition.true("Ready", "Yes")], NOW)
+
+
+def test_a_none_within_a_status_is_no_change():
+    assert merge_patch({"inner": {}}, {"inner": {"note": None}}) == {}
