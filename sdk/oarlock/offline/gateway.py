@@ -41,7 +41,8 @@ class MemoryGateway(GatewayClient):
     async def read(self, query: Query, run_id: str) -> list[Object]:
         await asyncio.sleep(0)  # other tasks run during a read
         self._store.served(query.kind)
-        matches = filter(query.matches, self._store.of_kind(query.kind))
+        named = self._store.objects.get(Key(query.namespace, query.kind, query.name))
+        matches = filter(query.matches, [named] if named else self._store.of_kind(query.kind))
         found = [msgspec.json.decode(self.cached(obj)) for obj in matches]
         return [project(obj, query.fields) for obj in found] if query.fields else found
 

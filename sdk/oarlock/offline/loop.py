@@ -48,10 +48,9 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         self._idle.append(self.create_future())
         await self._idle[-1]
 
-    def run_in_executor(self, *arguments: Any) -> asyncio.Future[Any]:  # type: ignore[override]
-        future: asyncio.Future[Any] = super().run_in_executor(*arguments)
-        self._threads.add(future)
-        future.add_done_callback(self._threads.discard)
+    def create_future(self) -> asyncio.Future[Any]:
+        future = _Future(loop=self)
+        future.threads = self._threads
         return future
 
     def _select(self, timeout: float | None) -> list[tuple[selectors.SelectorKey, int]]:
@@ -70,6 +69,18 @@ class VirtualLoop(asyncio.SelectorEventLoop):
             self._idle = idle
             self._seconds = round(self._seconds + timeout, 6)
         return []
+
+
+class _Future(asyncio.Future[Any]):
+    """Notes that it waits for a thread. `wrap_future` tells a loop nothing, but adds a callback."""
+
+    threads: set[asyncio.Future[Any]]
+
+    def add_done_callback(self, callback: Callable[[Any], object], /, **options: Any) -> None:
+        if getattr(callback, "__module__", "") == asyncio.wrap_future.__module__:
+            self.threads.add(self)
+            super().add_done_callback(self.threads.discard)
+        super().add_done_callback(callback, **options)
 
 
 class _Selector(selectors.DefaultSelector):

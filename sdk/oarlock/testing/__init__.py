@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from oarlock.offline.refusals import NotImitated
+    from oarlock.recording.playback import NotRecorded
     from oarlock.sandbox.api import Api, ApiError
     from oarlock.sandbox.errors import SandboxError
     from oarlock.sandbox.options import SERVICES
@@ -23,6 +24,7 @@ __all__ = [
     "Event",
     "Harness",
     "NotImitated",
+    "NotRecorded",
     "NotSettled",
     "Read",
     "RuleBroken",
@@ -36,6 +38,7 @@ __all__ = [
 
 _HOMES = {
     "offline.refusals": ("NotImitated",),
+    "recording.playback": ("NotRecorded",),
     "sandbox.api": ("Api", "ApiError"),
     "sandbox.errors": ("SandboxError",),
     "sandbox.options": ("SERVICES",),

@@ -1,6 +1,7 @@
 """The class that a test uses."""
 
 import builtins
+import os
 import weakref
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -12,14 +13,15 @@ from oarlock.errors import InvalidInput
 from oarlock.keys import Key, Kind, Object
 from oarlock.objects import merge
 from oarlock.offline.garbage import collect_garbage
-from oarlock.offline.kinds import from_crd, without_crd
 from oarlock.offline.merging import Manager
-from oarlock.resources.crd import crd_of
+from oarlock.recording.file import load
+from oarlock.recording.settings import restored
 from oarlock.resources.model import R, Resource
 from oarlock.settings import ServiceSettings
 from oarlock.testing.harness import given
 from oarlock.testing.harness.given import AnyKind, Given, Setup
 from oarlock.testing.harness.observed import without
+from oarlock.testing.harness.recorded import kinds_of
 from oarlock.testing.harness.results import Event, RuleBroken, Run, Written
 from oarlock.testing.harness.rules import RuleCheck, Step
 from oarlock.testing.harness.simulation import Simulation
@@ -50,21 +52,50 @@ class Harness(Generic[C]):
         settings: by name. The environment is not read.
         kinds: further custom kinds to serve, of which there is no object or CRD in `objects`.
         """
-        if not (isinstance(controller, type) and issubclass(controller, Controller)):
-            raise InvalidInput(f"{controller!r} is not a subclass of oarlock.Controller")
-        served = [
-            without_crd(kind, namespaced=True) if isinstance(kind, Kind) else from_crd(crd_of(kind))
-            for kind in (*kinds, *controller.resources)
-        ]
+        given.checked_controller(controller)
         self._begin(
             Setup(
                 controller,
                 given.checked_settings(controller.settings_type, settings or {}),
                 given.checked_time(now),
-                tuple(served),
+                tuple(given.checked_kinds([*kinds, *controller.resources])),
                 tuple(given.checked_objects(objects)),
             )
         )
+
+    @classmethod
+    def from_recording(
+        cls,
+        controller: type[C],
+        path: str | os.PathLike[str],
+        *,
+        objects: Given | Iterable[Given] = (),
+        settings: Mapping[str, Any] | None = None,
+        start: bool = False,
+    ) -> Self:
+        """With the objects, time, settings and inputs of a recording. Only its key runs.
+
+        A read that neither the recording nor the test has an answer to raises NotRecorded.
+
+        objects: to add, or to apply to the recorded ones.
+        settings: in place of the recorded ones.
+        start: also run the controller's `start` and `stop`, which a replay does not.
+        """
+        given.checked_controller(controller)
+        recording, harness = load(path), cls.__new__(cls)
+        recorded = restored(controller.settings_type, recording.settings)
+        harness._begin(
+            Setup(
+                controller,
+                given.checked_settings(controller.settings_type, settings or {}, recorded),
+                given.checked_time(recording.time),
+                (*kinds_of(recording), *given.checked_kinds(controller.resources)),
+                tuple(given.checked_objects(objects)),
+                start,
+                recording,
+            )
+        )
+        return harness
 
     def _begin(self, setup: Setup) -> None:
         self._simulation = Simulation(setup)
@@ -83,10 +114,15 @@ class Harness(Generic[C]):
 
     # Running
 
-    def reconcile(self, key: Key | str, *, dry_run: bool = False) -> Run:
-        """Run one key once, as a gateway would. An error is the run's outcome, and not raised."""
+    def reconcile(self, key: Key | str | None = None, *, dry_run: bool = False) -> Run:
+        """Run one key once, as a gateway would. An error is the run's outcome, and not raised.
+
+        key: as `namespace/name` or in full. It can be left out for that of a recording.
+        """
         parsed = self._key(key)
-        return self._do(f"reconcile({key})", "run", lambda s: s.reconcile(parsed, dry_run=dry_run))
+        return self._do(
+            f"reconcile({parsed})", "run", lambda s: s.reconcile(parsed, dry_run=dry_run)
+        )
 
     def converge(self, *, failing_ok: bool = False, limit: int = _RUNS) -> builtins.list[Run]:
         """Run the keys that are due, and those that their writes wake, until none is left.
@@ -99,7 +135,9 @@ class Harness(Generic[C]):
         self, duration: timedelta | str, *, failing_ok: bool = False, limit: int = _RUNS
     ) -> builtins.list[Run]:
         """Move the clock on, such as by `90s`, and converge now and at each timer on the way."""
-        length = duration if isinstance(duration, timedelta) else times.parse_duration(duration)
+        length = (
+            duration if isinstance(duration, timedelta) else times.parse_duration(str(duration))
+        )
         if length < timedelta():
             raise InvalidInput("the clock cannot go back")
         return self._run_for(f"advance({times.format_duration(length)})", length, failing_ok, limit)
@@ -226,8 +264,13 @@ class Harness(Generic[C]):
             f"apply({Key.of(obj)})", lambda s: s.journal.added.add(given.put(s.store, obj))
         )
 
-    def _key(self, key: Key | str) -> Key:
-        return Key.parse(str(key), self._simulation.setup.controller.main_kind)
+    def _key(self, key: Key | str | None) -> Key:
+        setup = self._simulation.setup
+        if key is None and setup.recording:
+            return setup.recording.key
+        if not isinstance(key, Key | str):
+            raise InvalidInput("a key is needed, such as 'default/NAME'")
+        return key if isinstance(key, Key) else Key.parse(key, setup.controller.main_kind)
 
     def _run_for(
         self, text: str, length: timedelta, failing_ok: bool, limit: int

@@ -1,7 +1,7 @@
 """What a test hands to the harness, checked, and put into the store."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,7 +19,9 @@ from oarlock.keys import Key, Kind, Object
 from oarlock.offline import kinds
 from oarlock.offline.merging import Manager
 from oarlock.offline.store import SERVER_FIELDS, Store
+from oarlock.recording.format import Recording
 from oarlock.resources import Resource
+from oarlock.resources.crd import crd_of
 from oarlock.settings import ServiceSettings, flag_name
 from oarlock.testing.harness.observed import without
 
@@ -28,6 +30,18 @@ Given = Object | Resource | os.PathLike[str]
 AnyKind = Kind | str | type[Resource]
 
 MANAGER = "test"
+
+
+class _Metadata(msgspec.Struct, rename="camel"):
+    """The types that a real server would insist on, and that YAML makes easy to get wrong."""
+
+    namespace: str | None = None
+    uid: str | None = None
+    generation: int | None = None
+    labels: dict[str, str] | None = None
+    annotations: dict[str, str] | None = None
+    finalizers: list[str] | None = None
+    owner_references: list[Object] | None = None
 
 
 @dataclass(frozen=True)
@@ -41,8 +55,23 @@ class Setup:
     objects: tuple[Object, ...]
     start: bool = True
     """Call the controller's `start` and `stop`."""
-    adapt_context: Callable[[dict[str, Any], set[Key]], dict[str, Any]] | None = None
-    """Changes the arguments of a reconcile's Context. It is told what has been added since."""
+    recording: Recording | None = None
+    """Its objects are stored before `objects`, and only its key runs."""
+
+
+def checked_controller(controller: object) -> None:
+    if not (isinstance(controller, type) and issubclass(controller, Controller)):
+        raise InvalidInput(f"{controller!r} is not a subclass of oarlock.Controller")
+
+
+def checked_kinds(given: Iterable[Kind | type[Resource]]) -> Iterator[kinds.Served]:
+    for kind in given:
+        if isinstance(kind, Kind):
+            yield kinds.without_crd(kind, namespaced=True)
+        elif isinstance(kind, type) and issubclass(kind, Resource):
+            yield kinds.from_crd(crd_of(kind))
+        else:
+            raise InvalidInput(f"{kind!r} in `kinds` is neither a Kind nor a subclass of Resource")
 
 
 def checked_time(now: datetime | str) -> datetime:
@@ -54,8 +83,11 @@ def checked_time(now: datetime | str) -> datetime:
 
 
 def checked_settings(
-    cls: type[ServiceSettings], given: ServiceSettings | Mapping[str, Any]
+    cls: type[ServiceSettings],
+    given: ServiceSettings | Mapping[str, Any],
+    base: ServiceSettings | None = None,
 ) -> ServiceSettings:
+    """`base` has the values of those that are not given."""
     if isinstance(given, ServiceSettings):
         if not isinstance(given, cls):
             raise InvalidInput(f"the settings must be a {cls.__name__}")
@@ -63,8 +95,9 @@ def checked_settings(
     values = {name.replace("-", "_"): value for name, value in given.items()}
     for name in values.keys() - cls.model_fields.keys():
         raise InvalidInput(f"unknown setting {name!r}{suggestion(name, cls.model_fields)}")
+    known = base.model_fields_set if base else ()
     try:
-        return cls(**values)
+        return cls(**({name: getattr(base, name) for name in known} | values))
     except ValidationError as invalid:
         error = invalid.errors()[0]
         what = f"setting {flag_name(str(error['loc'][0]))}" if error["loc"] else "settings"
@@ -95,9 +128,17 @@ def _checked_object(obj: Object) -> Object:
         if not (value and isinstance(value, str)):
             raise InvalidInput(f"an object needs {field} as text: {one_line(obj, 200)}")
     try:
-        return without(obj)
+        copy = without(obj)
+        msgspec.convert(copy["metadata"], _Metadata)
+        if Kind.of(copy) == kinds.CRD:
+            kinds.from_crd(copy)
+    except msgspec.ValidationError as error:
+        raise InvalidInput(f"the metadata of {Key.of(obj)} is invalid: {error}") from None
+    except LookupError as error:
+        raise InvalidInput(f"{Key.of(obj)} is incomplete: {describe(error)}") from None
     except (TypeError, ValueError, msgspec.MsgspecError) as error:
         raise InvalidInput(f"{Key.of(obj)} is not JSON: {error}") from None
+    return copy
 
 
 def _documents(file: Path) -> list[Any]:
@@ -126,7 +167,7 @@ def find_key(store: Store, kind: AnyKind, name: str, namespace: str) -> Key:
 def put(store: Store, obj: Object) -> Key:
     """Store a new object as it is, or apply it to the one that exists."""
     kind, metadata = Kind.of(obj), obj["metadata"]
-    namespace = metadata.get("namespace", "")
+    namespace = metadata.get("namespace") or ""
     store.kinds.setdefault(kind, kinds.without_crd(kind, namespaced=bool(namespace)))
     served = store.kinds[kind]
     key = find_key(store, kind, metadata["name"], namespace)

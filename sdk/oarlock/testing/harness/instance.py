@@ -18,10 +18,12 @@ from oarlock.offline.loop import VirtualLoop
 from oarlock.offline.service import OfflineService
 from oarlock.offline.store import Store
 from oarlock.offline.transport import MemoryTransport
+from oarlock.recording.playback import Playback
 from oarlock.runtime.servicer import ControllerServicer
 from oarlock.testing.harness.given import Setup
 from oarlock.testing.harness.observed import Journal, ObservedReader, ObservedWriter, written
 from oarlock.testing.harness.queue import KeyQueue
+from oarlock.testing.harness.recorded import CoveredReader
 from oarlock.testing.harness.results import Run
 from oarlock.v1 import controller_pb2 as pb
 
@@ -51,7 +53,9 @@ class Instance(OfflineService):
         self._run: Run | None = None
         self._writer: ObservedWriter | None = None
         self.controller = setup.controller(self)
-        self.queue = KeyQueue(store, self.controller)
+        self.queue = KeyQueue(
+            store, self.controller, setup.recording.key if setup.recording else None
+        )
         self._servicer = _Servicer(self.controller)
         store.listeners.append(self.queue.notice)
 
@@ -71,7 +75,9 @@ class Instance(OfflineService):
             self.conflict = await self.controller.conflicting_controller()
         request = pb.ReconcileRequest(key=str(key), dry_run=dry_run)
         request.dispatch.run_id = f"harness.{len(self._journal.runs)}"
-        if self.queue.own_roots(key):
+        if self._setup.recording:  # which need not hold the key's object
+            request.dispatch.pause_checked = True
+        elif self.queue.own_roots(key):
             request.dispatch.object = self._gateway.cached(self._store.objects.get(key))
         self._servicer.parse(request.key)  # raises for a key that is not this controller's
 
@@ -79,9 +85,14 @@ class Instance(OfflineService):
         self._servicer.error = None
         if not dry_run:
             self.queue.begin(key)
-        response = await self._servicer.reconcile_from_stream(
-            request, TraceContext(), self._gateway
-        )
+        try:
+            response = await self._servicer.reconcile_from_stream(
+                request, TraceContext(), self._gateway
+            )
+        except BaseException:
+            if not dry_run:
+                self.queue.abandon(key)
+            raise
         _fill(run, response)
         run.error = self._servicer.error
         self._journal.runs.append(run)
@@ -97,8 +108,11 @@ class Instance(OfflineService):
         )
         if run:
             self._writer = writer
-            if self._setup.adapt_context:
-                arguments = self._setup.adapt_context(arguments, self._journal.added)
+            if self._setup.recording:
+                playback, added = Playback(self._setup.recording), self._journal.added
+                reader = CoveredReader(arguments["reader"], playback, added)
+                arguments |= {"reader": reader, "inputs": playback}
+                writer.has_queue = False  # as in the recorded run, which left no work for later
             depend = functools.partial(self.queue.depend, key)
             preview = options.get("dry_run")
             arguments["reader"] = ObservedReader(

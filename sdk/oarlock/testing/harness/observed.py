@@ -27,7 +27,7 @@ class Journal:
     writes: list[Written] = field(default_factory=list)
     events: list[Event] = field(default_factory=list)
     added: set[Key] = field(default_factory=set)
-    """The objects that the test has applied or the controller has made, since the beginning."""
+    """The objects that the test has given or the controller has made."""
     crash_after: int = 0
     """The number of the write after which the controller dies. 0 means none."""
     crashed: bool = False
@@ -52,6 +52,8 @@ class ObservedReader:
                 self._depend(query)
 
     async def serves(self, kind: Kind) -> bool:
+        if not self.cached:
+            return await self._reader.serves(kind)
         key = self._run.key
         try:
             await self.read(Query(kind, key.namespace, key.name, fields=(("kind",),)))

@@ -24,20 +24,23 @@ _LONGEST_RETRY_SECONDS = 1000.0
 
 
 class KeyQueue:
-    def __init__(self, store: Store, controller: Controller[Any]) -> None:
+    def __init__(self, store: Store, controller: Controller[Any], only: Key | None) -> None:
+        """With `only`, that is the one key, and any change wakes it."""
         self.due: dict[Key, datetime] = {}
         self.last_runs: dict[Key, Run] = {}
         self.woken = asyncio.Event()
         self._store = store
+        self._only = only
         self._controller = controller
         self._roots: Sequence[Root] = ()
         self._kinds: set[Kind] = set(store.kinds)
         self._dependencies: dict[Key, set[Query]] = {}
         self._failures: dict[Key, int] = {}
         self._held: dict[Key, list[Change]] = {}
+        self._add_all()
 
     def add(self, key: Key, after: timedelta = timedelta()) -> None:
-        if self._controller.settings.covers(key.namespace):
+        if self._only in (None, key) and self._controller.settings.covers(key.namespace):
             at = self._controller.service.clock() + after
             self.due[key] = min(at, self.due.get(key, at))
             self.woken.set()
@@ -53,6 +56,8 @@ class KeyQueue:
                 self.add(key)
 
     def root_keys(self) -> list[Key]:
+        if self._only:
+            return [self._only]
         found = (_key_of(r, obj) for r in self._roots for obj in self._store.of_kind(r.kind))
         covers = self._controller.settings.covers
         return [key for key in dict.fromkeys(found) if key and covers(key.namespace)]
@@ -68,6 +73,11 @@ class KeyQueue:
     def begin(self, key: Key) -> None:
         self.due.pop(key, None)
         self._held[key] = []
+
+    def abandon(self, key: Key) -> None:
+        """Its run has ended with no result."""
+        del self._held[key]
+        self.add(key)
 
     def depend(self, key: Key, query: Query) -> None:
         self._dependencies.setdefault(key, set()).add(query)
@@ -96,7 +106,7 @@ class KeyQueue:
 
     def notice(self, change: Change) -> None:
         key, old, new = change
-        keys: list[Key | None] = []
+        keys = [self._only]
         for root in self._roots:
             if root.kind == key.kind:
                 before, after = _key_of(root, old), _key_of(root, new)

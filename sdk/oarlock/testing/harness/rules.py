@@ -1,6 +1,7 @@
 """Checks the rules of a reconcile, by going through a test's steps again under worse conditions."""
 
 import contextlib
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -23,6 +24,7 @@ from oarlock.testing.harness.simulation import Simulation
 State = dict[Key, Object]
 
 _OBJECTS_SHOWN = 5
+_UID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 @dataclass
@@ -156,7 +158,9 @@ def _state(store: Store) -> State:
             return [plain(each, generation) for each in value]
         if name == "observedGeneration":
             return "the current generation" if value == generation else "an earlier generation"
-        return uids.get(value, value)
+        if isinstance(value, str):
+            return _UID.sub(lambda uid: uids.get(uid[0], uid[0]), value)
+        return value
 
     return {
         key: plain(without(obj, *BOOKKEEPING), obj["metadata"].get("generation"))

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from oarlock import times
+from oarlock.errors import NotServed
 from oarlock.keys import Key, Kind
 from oarlock.offline.garbage import collect_garbage
 from oarlock.offline.kinds import CRD
@@ -30,10 +31,14 @@ class Simulation:
         self.loop = VirtualLoop()
         self.store = Store(self.now)
         self._instance: Instance | None = None
-        self.store.kinds |= {served.resource.kind: served for served in setup.kinds}
+        self.store.kinds = {each.resource.kind: each for each in setup.kinds} | self.store.kinds
+        definitions = [obj for obj in setup.objects if Kind.of(obj) == CRD]
         try:
-            for obj in sorted(setup.objects, key=lambda obj: Kind.of(obj) != CRD):
+            for obj in (*definitions, *(setup.recording.objects() if setup.recording else ())):
                 put(self.store, obj)
+            for obj in setup.objects:
+                if Kind.of(obj) != CRD:
+                    self.journal.added.add(put(self.store, obj))
         except BaseException:
             self.loop.close()
             raise
@@ -91,6 +96,8 @@ class Simulation:
         for run in () if failing_ok else queue.last_runs.values():
             if run.outcome == "retry":
                 hint = "If it should, pass failing_ok=True."
+                if isinstance(run.error, NotServed):
+                    hint = "Name the kind in `kinds`, or give its CRD in `objects`."
                 raise NotSettled(f"{run.key} keeps failing: {run.summary}\n{hint}") from run.error
         return self.journal.runs[first:]
 
