@@ -2,7 +2,6 @@
 
 import builtins
 import os
-import weakref
 from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any, Generic, Literal, Self, TypeVar, cast, overload
@@ -25,6 +24,7 @@ from oarlock.testing.harness.recorded import kinds_of
 from oarlock.testing.harness.results import Event, RuleBroken, Run, Written
 from oarlock.testing.harness.rules import RuleCheck, Step
 from oarlock.testing.harness.simulation import Simulation
+from oarlock.testing.harness.unclosed import close_after
 
 C = TypeVar("C", bound=Controller[Any])
 T = TypeVar("T")
@@ -36,7 +36,7 @@ class Harness(Generic[C]):
     """Runs a controller on objects in memory, at a time that the test sets.
 
     Keys run only in `reconcile`, `converge`, `advance` and `check`. The controller starts with
-    the first of those, and stops at `close`, at the end of a `with`, or with the harness.
+    the first of those, and stops at `close` or at the end of a `with`.
     """
 
     def __init__(
@@ -70,6 +70,7 @@ class Harness(Generic[C]):
         path: str | os.PathLike[str],
         *,
         objects: Given | Iterable[Given] = (),
+        complete: Iterable[Kind | type[Resource]] = (),
         settings: Mapping[str, Any] | None = None,
         start: bool = False,
     ) -> Self:
@@ -78,21 +79,24 @@ class Harness(Generic[C]):
         A read that neither the recording nor the test has an answer to raises NotRecorded.
 
         objects: to add, or to apply to the recorded ones.
+        complete: kinds of which nothing exists but what was recorded or given.
         settings: in place of the recorded ones.
         start: also run the controller's `start` and `stop`, which a replay does not.
         """
         given.checked_controller(controller)
         recording, harness = load(path), cls.__new__(cls)
         recorded = restored(controller.settings_type, recording.settings)
+        whole = list(given.checked_kinds(complete))
         harness._begin(
             Setup(
                 controller,
                 given.checked_settings(controller.settings_type, settings or {}, recorded),
                 given.checked_time(recording.time),
-                (*kinds_of(recording), *given.checked_kinds(controller.resources)),
+                (*whole, *kinds_of(recording), *given.checked_kinds(controller.resources)),
                 tuple(given.checked_objects(objects)),
                 start,
                 recording,
+                tuple(served.resource.kind for served in whole),
             )
         )
         return harness
@@ -100,11 +104,11 @@ class Harness(Generic[C]):
     def _begin(self, setup: Setup) -> None:
         self._simulation = Simulation(setup)
         self._steps: builtins.list[Step] = []
-        self._close = weakref.finalize(self, self._simulation.close)
+        close_after(self, self._simulation)
 
     def close(self) -> None:
         """Stop the controller. The objects can still be read."""
-        self._close()
+        self._simulation.close()
 
     def __enter__(self) -> Self:
         return self
@@ -302,7 +306,7 @@ class Harness(Generic[C]):
             raise
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
-        if not self._close.alive:
+        if self._simulation.loop.is_closed():
             work.close()
             raise InvalidInput("the harness is closed")
         return self._simulation.loop.run(work)

@@ -57,6 +57,8 @@ class Setup:
     """Call the controller's `start` and `stop`."""
     recording: Recording | None = None
     """Its objects are stored before `objects`, and only its key runs."""
+    complete: tuple[Kind, ...] = ()
+    """The kinds of which the store lacks nothing, whatever the recording covers."""
 
 
 def checked_controller(controller: object) -> None:
@@ -71,7 +73,7 @@ def checked_kinds(given: Iterable[Kind | type[Resource]]) -> Iterator[kinds.Serv
         elif isinstance(kind, type) and issubclass(kind, Resource):
             yield kinds.from_crd(crd_of(kind))
         else:
-            raise InvalidInput(f"{kind!r} in `kinds` is neither a Kind nor a subclass of Resource")
+            raise InvalidInput(f"{kind!r} is neither a Kind nor a subclass of Resource")
 
 
 def checked_time(now: datetime | str) -> datetime:

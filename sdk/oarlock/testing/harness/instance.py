@@ -110,7 +110,7 @@ class Instance(OfflineService):
             self._writer = writer
             if self._setup.recording:
                 playback, added = Playback(self._setup.recording), self._journal.added
-                reader = CoveredReader(arguments["reader"], playback, added)
+                reader = CoveredReader(arguments["reader"], playback, added, self._setup.complete)
                 arguments |= {"reader": reader, "inputs": playback}
                 writer.has_queue = False  # as in the recorded run, which left no work for later
             depend = functools.partial(self.queue.depend, key)

@@ -1,13 +1,19 @@
 """A recording as the beginning of a test."""
 
-from collections.abc import Collection
+import math
+from collections.abc import Collection, Iterator
+from typing import Any
 
 from oarlock.context import Reader
+from oarlock.fields import Path, dig
 from oarlock.keys import Key, Kind, Object
+from oarlock.objects import merge
 from oarlock.offline.kinds import Served, without_crd
 from oarlock.queries import Query
 from oarlock.recording.format import Recording
 from oarlock.recording.playback import NotRecorded, Playback
+
+_REMEDY = "Give what it should find in `objects`. If that is nothing, name its kind in `complete`."
 
 
 def kinds_of(recording: Recording) -> list[Served]:
@@ -20,6 +26,32 @@ def kinds_of(recording: Recording) -> list[Served]:
     return [without_crd(kind, namespaced=namespaced) for kind, namespaced in seen]
 
 
+def objects_of(recording: Recording) -> list[Object]:
+    """A read with `fields` may lack the very labels that it selected by, so they are put back."""
+    objects = {Key.of(obj): obj for obj in recording.objects()}
+    reads = [(read.query.parsed(), read.objects or ()) for read in recording.reads]
+    proofs = [(proof, Key.of(obj)) for q, found in reads for proof in _proofs(q) for obj in found]
+    for (_, path, value), key in sorted(proofs):  # the most exact first
+        if dig(objects[key], *path) is None:
+            patch: Any = value
+            for name in reversed(path):
+                patch = {name: patch}
+            objects[key] = merge(objects[key], patch)
+    return list(objects.values())
+
+
+def _proofs(query: Query) -> Iterator[tuple[float, Path, str]]:
+    """For each field that a match must have: how many values would do, and one of them."""
+    if query.where:
+        yield 1, *query.where
+    for label, operator, values in query.selector.requirements:
+        path = ("metadata", "labels", label)
+        if operator == "In":
+            yield len(values), path, min(values)
+        elif operator == "Exists":
+            yield math.inf, path, ""
+
+
 class CoveredReader:
     """Reads the store, where the recording or the test has said what is there.
 
@@ -29,22 +61,26 @@ class CoveredReader:
     cached = False
     """As in the recorded run, so that the controller takes the same path."""
 
-    def __init__(self, reader: Reader, playback: Playback, added: Collection[Key]) -> None:
+    def __init__(
+        self, reader: Reader, playback: Playback, added: Collection[Key], complete: Collection[Kind]
+    ) -> None:
         self._reader = reader
         self._playback = playback
         self._added = added
+        self._complete = complete
 
     async def read(self, query: Query, *, live: bool = False) -> list[Object]:
-        if not any(_is_about(query, key) for key in self._added):
+        if not (query.kind in self._complete or any(_is_about(query, k) for k in self._added)):
             try:
                 await self._playback.read(query)  # which also raises a recorded error
             except NotRecorded as lack:
-                lack.add_note("Give what it should find in `objects`, or with `apply`.")
+                lack.add_note(_REMEDY)
                 raise
         return await self._reader.read(query, live=live)
 
     async def serves(self, kind: Kind) -> bool:
-        return any(key.kind == kind for key in self._added) or await self._playback.serves(kind)
+        known = kind in self._complete or any(key.kind == kind for key in self._added)
+        return known or await self._playback.serves(kind)
 
 
 def _is_about(query: Query, key: Key) -> bool:

@@ -17,6 +17,7 @@ from oarlock.offline.store import Store
 from oarlock.testing.harness.given import Setup, put
 from oarlock.testing.harness.instance import Instance
 from oarlock.testing.harness.observed import Journal
+from oarlock.testing.harness.recorded import objects_of
 from oarlock.testing.harness.results import NotSettled, Run, write_lines
 
 _FEWEST_KEYS = 10
@@ -34,7 +35,7 @@ class Simulation:
         self.store.kinds = {each.resource.kind: each for each in setup.kinds} | self.store.kinds
         definitions = [obj for obj in setup.objects if Kind.of(obj) == CRD]
         try:
-            for obj in (*definitions, *(setup.recording.objects() if setup.recording else ())):
+            for obj in (*definitions, *(objects_of(setup.recording) if setup.recording else ())):
                 put(self.store, obj)
             for obj in setup.objects:
                 if Kind.of(obj) != CRD:

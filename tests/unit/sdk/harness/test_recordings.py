@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from oarlock import Done
+from oarlock import Done, Selector
 from oarlock.keys import CONFIG_MAP, POD
 from oarlock.offline.service import OfflineService
 from oarlock.offline.store import Store
@@ -76,6 +76,12 @@ def test_what_was_not_recorded_never_seems_absent(incident):
     assert h.get(CONFIG_MAP, "corner-main")["data"] == {"tea": "2"}
 
 
+def test_a_test_can_say_that_nothing_else_exists(incident):
+    objects = shop(prices="sale")
+    h = Harness.from_recording(ShopController, incident, objects=objects, complete=[CONFIG_MAP])
+    assert h.reconcile().summary == "there is no ConfigMap sale"
+
+
 def test_a_field_that_was_not_recorded_never_seems_absent(record):
     def reading(*fields):
         async def reconcile(self, ctx):
@@ -89,6 +95,24 @@ def test_a_field_that_was_not_recorded_never_seems_absent(record):
         Harness.from_recording(reading("spec.nodeName"), path).reconcile()
     h = Harness.from_recording(reading("spec.nodeName"), path, objects=pod("a"))
     assert "node-1" in h.reconcile().summary
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        {"selector": {"app": "web"}},
+        {"selector": Selector.parse("app in (db,web),tier")},
+        {"where": ("spec.nodeName", "node-1")},
+    ],
+)
+def test_an_object_is_found_again_by_a_field_that_was_not_read(record, query):
+    async def reconcile(self, ctx):
+        found = await ctx.list(POD, fields=["status.phase"], **query)
+        exact = await ctx.list(POD, fields=["status.phase"], selector={"app": "web"})
+        return Done(f"{len(found)} {len(exact)}")
+
+    path = record(controller(reconcile), KEY, pod("a", {"app": "web", "tier": "front"}))
+    assert Harness.from_recording(controller(reconcile), path).reconcile().summary == "1 1"
 
 
 def test_only_its_key_runs_with_its_inputs_and_settings_and_no_start(record):

@@ -265,7 +265,7 @@ async def test_it_works_inside_an_async_test():
         h.converge()
 
 
-def test_the_controller_stops_at_a_restart_and_with_the_harness():
+def test_the_controller_stops_at_a_restart_and_after_its_harness_is_dropped():
     calls = []
 
     async def start(self):
@@ -283,6 +283,8 @@ def test_the_controller_stops_at_a_restart_and_with_the_harness():
     assert len(h.converge()) == 1
     del h
     gc.collect()
+    assert calls == ["start", "stop", "start"]  # the collector's thread may hold any lock
+    Harness(controller(nothing))
     assert calls == ["start", "stop", "start", "stop"]
 
 
