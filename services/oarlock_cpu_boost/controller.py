@@ -7,10 +7,8 @@ from datetime import timedelta
 
 from prometheus_client import REGISTRY
 
-from oarlock import Context, Controller, Done, Key, Reads, Root
-from oarlock.admission import Allow, Webhook
+from oarlock import Allow, Context, Controller, Done, Key, Reads, Root, Service, Webhook
 from oarlock.keys import LIMIT_RANGE, MUTATING_WEBHOOKS, POD
-from oarlock.service import Service
 from oarlock_cpu_boost.api.boost_webhook import VALIDATE_PATH, admit_boost
 from oarlock_cpu_boost.api.metrics import BoostMetrics
 from oarlock_cpu_boost.api.pod_webhook import MUTATE_PATH, PodWebhook

@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from oarlock import Context, Controller, Done, Reads, Root
-from oarlock.admission import Webhook
+from oarlock import Context, Controller, Done, Reads, Root, Service, Webhook
 from oarlock.keys import HPA
-from oarlock.service import Service
 from oarlock_hpa_marker.decide import label
 from oarlock_hpa_marker.discovery import KindDiscovery
 from oarlock_hpa_marker.live_autoscalers import LiveAutoscalers

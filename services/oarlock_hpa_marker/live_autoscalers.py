@@ -2,8 +2,7 @@
 
 import contextlib
 
-from oarlock import Object
-from oarlock.errors import NotServed
+from oarlock import NotServed, Object
 from oarlock.keys import HPA
 from oarlock.kube import Kube, NotFound
 from oarlock.util.shared_reads import SharedReads

@@ -3,9 +3,8 @@
 import asyncio
 from datetime import timedelta
 
-from oarlock import Context, Done, Key, Object, Retry, Terminal, pause
+from oarlock import Context, Done, Forbidden, Invalid, Key, Object, Retry, Terminal, pause
 from oarlock.keys import HPA
-from oarlock.kube import Forbidden, Invalid
 from oarlock.util.write_limit import WriteLimit
 from oarlock_hpa_marker.decide import label
 from oarlock_hpa_marker.decide.label import Release

@@ -2,8 +2,7 @@
 
 import asyncio
 
-from oarlock import Key, Kind, Object, Retry
-from oarlock.admission import Allow, Review
+from oarlock import Allow, Key, Kind, Object, Retry, Review
 from oarlock.kube import Kube
 from oarlock_hpa_marker.decide import guard
 from oarlock_hpa_marker.discovery import KindDiscovery

@@ -10,10 +10,9 @@ from dataclasses import dataclass
 
 import msgspec
 
-from oarlock import Context, Controller, Done, Key, Kind, Object, Reads, Retry, Terminal
+from oarlock import Context, Controller, Done, Forbidden, Key, Kind, Object, Reads, Retry, Terminal
 from oarlock.host.logs import log
 from oarlock.keys import EVENT, NAMESPACE, POD
-from oarlock.kube import Forbidden
 from oarlock.rpc.handlers import Api
 from oarlock.v1 import gateway_pb2, observer_pb2
 from oarlock_observer.api import status

@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping
 
-from oarlock import Context, Controller, Done, Reads, Root
-from oarlock.fields import dig
+from oarlock import Context, Controller, Done, Reads, Root, Service, dig
 from oarlock.keys import CONFIG_MAP, DEPLOYMENT, ENDPOINT_SLICE, HPA, LIMIT_RANGE, POD, SERVICE
 from oarlock.objects import condition, is_terminating
-from oarlock.service import Service
 from oarlock_revision.cluster.child_sync import ChildSync
 from oarlock_revision.decide import status
 from oarlock_revision.digests.resolver import DigestResolver

@@ -4,10 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 
-from oarlock import Context, Done, Object, Retry, Terminal
+from oarlock import ApiError, Context, Done, Object, Retry, Terminal, dig
 from oarlock.errors import OarlockError
-from oarlock.fields import dig
-from oarlock.kube import ApiError
 from oarlock.objects import annotations, condition
 from oarlock_revision.cluster import reads
 from oarlock_revision.cluster.child_sync import ChildSync

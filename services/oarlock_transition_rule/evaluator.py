@@ -5,9 +5,8 @@ import dataclasses
 from collections.abc import Sequence
 from datetime import timedelta
 
-from oarlock import Context
+from oarlock import Context, Object
 from oarlock.host.logs import log
-from oarlock.keys import Object
 from oarlock.kube import Kube
 from oarlock.objects import is_terminating
 from oarlock.times import format_duration

@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 
-from oarlock import Key, Object
-from oarlock.admission import Allow, Review
+from oarlock import Allow, Key, Object, Review, Service
 from oarlock.cluster.mirror import Mirror
 from oarlock.errors import OarlockError, describe
 from oarlock.keys import LIMIT_RANGE
 from oarlock.objects import labels
-from oarlock.service import Service
 from oarlock_cpu_boost.boosts.refusal_checks import RefusalChecks
 from oarlock_cpu_boost.decide.admission import allow_unboosted, boost_pod, choose_boost
 from oarlock_cpu_boost.decide.refusals import PodGroup, RefusalTracker

@@ -5,12 +5,10 @@ import contextlib
 from collections.abc import Callable, Mapping
 from datetime import timedelta
 
-from oarlock import Context, Done, Object, Retry, Terminal, pause
+from oarlock import POD, Context, Done, NotFound, Object, Retry, Terminal, pause
 from oarlock.cluster.mirror import Mirror
 from oarlock.errors import OarlockError, describe
 from oarlock.fields import Path, dig
-from oarlock.keys import POD
-from oarlock.kube import NotFound
 from oarlock.objects import annotations, condition
 from oarlock.selectors import is_label_value
 from oarlock_cpu_boost.decide.conditions import (

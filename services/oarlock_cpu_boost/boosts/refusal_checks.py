@@ -6,14 +6,12 @@ import itertools
 from collections.abc import Mapping
 from datetime import datetime
 
-from oarlock import Key, Object
+from oarlock import Key, Object, Service, dig
 from oarlock.errors import OarlockError
-from oarlock.fields import dig
 from oarlock.keys import EVENT, POD, is_name
 from oarlock.kube import Conflict, decode_item
 from oarlock.objects import labels
 from oarlock.selectors import Selector, is_label_key, is_label_value
-from oarlock.service import Service
 from oarlock_cpu_boost.decide.conditions import (
     PODS_REFUSED,
     refusal_condition,

@@ -2,11 +2,9 @@
 
 import asyncio
 
-from oarlock import Key
+from oarlock import POD, Key, Service
 from oarlock.errors import OarlockError, describe
 from oarlock.host.logs import log
-from oarlock.keys import POD
-from oarlock.service import Service
 from oarlock_cpu_boost.decide.quota_room import awaits_first_status, pods_holding_room
 from oarlock_cpu_boost.model.cpu import Amounts
 from oarlock_cpu_boost.model.marks import MARK

@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping
 
-from oarlock import Context, Done, Object, Retry, Terminal
+from oarlock import POD, ApiError, Conflict, Context, Done, NotFound, Object, Retry, Terminal
 from oarlock.errors import InvalidInput
-from oarlock.keys import POD
-from oarlock.kube import ApiError, Conflict, NotFound
 from oarlock.objects import has_finished, labels
 from oarlock_cpu_boost.decide.counter import ContainerCounter
 from oarlock_cpu_boost.decide.expiry import EXPIRY_FIELDS, boost_expiry

@@ -1,8 +1,7 @@
 """Boosts a container again when it restarts, under `boost-on-restart`."""
 
-from oarlock import Context, Done, Object
+from oarlock import Context, Done, Forbidden, Invalid, Object
 from oarlock.keys import LIMIT_RANGE
-from oarlock.kube import Forbidden, Invalid
 from oarlock_cpu_boost.decide.expiry import expiry_by_policy
 from oarlock_cpu_boost.decide.plan import plan_boost
 from oarlock_cpu_boost.decide.restarts import renewed_marks, restarting_containers

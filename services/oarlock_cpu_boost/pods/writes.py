@@ -3,9 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from oarlock import Context, Object
-from oarlock.keys import POD
-from oarlock.kube import Conflict, Forbidden, Invalid
+from oarlock import POD, Conflict, Context, Forbidden, Invalid, Object
 from oarlock.objects import annotations, has_finished
 from oarlock_cpu_boost.decide.restore import cpu_to_restore
 from oarlock_cpu_boost.model.cpu import CpuByContainer, containers_cpu, describe_changes

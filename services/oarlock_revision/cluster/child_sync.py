@@ -4,10 +4,8 @@ import contextlib
 from collections.abc import Mapping
 from datetime import datetime, timedelta
 
-from oarlock import Context, Object
+from oarlock import Context, NotFound, Object, dig
 from oarlock.children import drift
-from oarlock.fields import dig
-from oarlock.kube import NotFound
 from oarlock.objects import fingerprint, merge
 from oarlock.util.recent import Recent
 from oarlock.util.write_limit import WriteLimit

@@ -3,8 +3,7 @@
 import asyncio
 from collections.abc import Collection
 
-from oarlock import Context, Object
-from oarlock.errors import NotServed
+from oarlock import Context, NotServed, Object
 from oarlock.keys import ENDPOINT_SLICE, HPA, LIMIT_RANGE, POD
 from oarlock.objects import has_finished, is_terminating
 from oarlock_revision.model.builds import Build

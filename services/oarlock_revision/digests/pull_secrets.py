@@ -2,9 +2,8 @@
 
 import msgspec
 
-from oarlock import Key, Object
+from oarlock import Key, Object, dig
 from oarlock.errors import InvalidInput
-from oarlock.fields import dig
 from oarlock.keys import SECRET, is_name
 from oarlock.kube import Kube
 from oarlock_revision.digests.keyring import Keyring, parse_keyring

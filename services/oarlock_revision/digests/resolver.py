@@ -10,11 +10,10 @@ from opentelemetry import context as otel
 from prometheus_client import Counter
 from yarl import URL
 
-from oarlock import Context, Key, Object
+from oarlock import Context, Key, Object, Service
 from oarlock.errors import OarlockError, describe
 from oarlock.host.tracing import tracer
 from oarlock.outbound import AddressClass, EgressDenied, Policy
-from oarlock.service import Service
 from oarlock.times import format_duration
 from oarlock.util.backoff import Backoff
 from oarlock.util.recent import Recent

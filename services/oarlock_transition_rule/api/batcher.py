@@ -4,10 +4,9 @@ import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from oarlock import Context, Key
+from oarlock import Context, Key, Service
 from oarlock.errors import OarlockError, describe
 from oarlock.host.logs import log
-from oarlock.service import Service
 from oarlock_transition_rule.api.batches import Batches
 from oarlock_transition_rule.api.memos import Memos
 from oarlock_transition_rule.decide.memo import memo_of

@@ -4,13 +4,10 @@ import asyncio
 import uuid
 from collections.abc import Awaitable
 
-from oarlock import Key
+from oarlock import NAMESPACE, POD, Key, Object, Service, dig
 from oarlock.admission import Allow, Deny, Review, Verdict
 from oarlock.errors import OarlockError, describe
-from oarlock.fields import dig
-from oarlock.keys import NAMESPACE, POD, Object
 from oarlock.objects import is_terminating, merge
-from oarlock.service import Service
 from oarlock_transition_rule.api.router import RequestRouter
 from oarlock_transition_rule.api.verdicts import first_refusal
 from oarlock_transition_rule.metrics import guard_verdicts

@@ -4,11 +4,9 @@ import asyncio
 import dataclasses
 from collections.abc import Sequence
 
-from oarlock import Key
+from oarlock import Key, Object, Service
 from oarlock.errors import OarlockError, describe
 from oarlock.host.logs import log
-from oarlock.keys import Object
-from oarlock.service import Service
 from oarlock_transition_rule import metrics
 from oarlock_transition_rule.api.batches import Batches
 from oarlock_transition_rule.api.memos import Memos

@@ -3,9 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 
-from oarlock import Key, Retry, Terminal
+from oarlock import Key, Object, Retry, Terminal
 from oarlock.errors import NotServed, describe
-from oarlock.keys import Object
 from oarlock.kube import Kube
 from oarlock.objects import is_terminating
 from oarlock.util.shared_reads import SharedReads

@@ -1,9 +1,7 @@
 """Admission of rule sets: defaults, validation, and keeping other writers off the ledger."""
 
-from oarlock import Key
+from oarlock import NAMESPACE, Key, Object, dig
 from oarlock.admission import Allow, Deny, Review, Verdict, pointer
-from oarlock.fields import dig
-from oarlock.keys import NAMESPACE, Object
 from oarlock.kube import Kube
 from oarlock.objects import annotations, labels
 from oarlock_transition_rule import validation

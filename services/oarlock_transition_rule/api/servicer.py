@@ -8,13 +8,12 @@ from datetime import timedelta
 
 import grpc
 
-from oarlock import Key, Terminal
+from oarlock import Key, Service, Terminal
 from oarlock.errors import InvalidInput, describe
 from oarlock.keys import POD, Object, is_name, is_namespace
 from oarlock.objects import is_terminating
 from oarlock.rpc.access import current_caller
 from oarlock.rpc.handlers import Call, RpcError
-from oarlock.service import Service
 from oarlock.util.shared_reads import SharedReads
 from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.api.batcher import ChangeBatcher

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 from opentelemetry import context as otel
 from opentelemetry.trace import SpanKind
 
-from oarlock import Context, Key
+from oarlock import Context, Key, Object, Service
 from oarlock.errors import OarlockError, describe
 from oarlock.host.logs import log
 from oarlock.host.tracing import tracer
-from oarlock.keys import Object
 from oarlock.objects import is_terminating
-from oarlock.service import Service
 from oarlock.util.backoff import Backoff
 from oarlock_transition_rule.approval.client import ApprovalClient
 from oarlock_transition_rule.decide.approval_tasks import record_result

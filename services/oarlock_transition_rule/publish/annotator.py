@@ -4,10 +4,8 @@ import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from oarlock import Context
+from oarlock import Conflict, Context, NotFound, Object
 from oarlock.errors import OarlockError, describe
-from oarlock.keys import Object
-from oarlock.kube import Conflict, NotFound
 from oarlock.objects import annotations
 from oarlock_transition_rule.decide.status import annotation_of
 from oarlock_transition_rule.model.names import detail_annotation

@@ -3,9 +3,7 @@
 import contextlib
 from collections.abc import Collection
 
-from oarlock import Context
-from oarlock.keys import POD, Object
-from oarlock.kube import NotFound
+from oarlock import POD, Context, NotFound, Object
 from oarlock.objects import is_terminating, removing_finalizer
 from oarlock_transition_rule import validation
 from oarlock_transition_rule.decide.plan import Evaluation

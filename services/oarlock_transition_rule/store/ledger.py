@@ -6,9 +6,7 @@ from typing import TypeVar
 
 import msgspec
 
-from oarlock import Context, Retry
-from oarlock.keys import Object
-from oarlock.kube import Conflict, NotFound
+from oarlock import Conflict, Context, NotFound, Object, Retry
 from oarlock.objects import adding_finalizer
 from oarlock.util.backoff import Backoff
 from oarlock_transition_rule import metrics

@@ -4,11 +4,9 @@ import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from oarlock import Context
+from oarlock import POD, Context, Kind, Object, Selector
 from oarlock.fields import Field
-from oarlock.keys import POD, Kind, Object
 from oarlock.kube import Kube
-from oarlock.selectors import Selector
 from oarlock_transition_rule.model.pods import name_of
 
 _MOST_GETS = 16

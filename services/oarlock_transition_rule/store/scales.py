@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from oarlock import Context
+from oarlock import Context, dig
 from oarlock.errors import InvalidInput, NotServed
-from oarlock.fields import dig
 from oarlock.keys import Kind, is_name
 from oarlock.kube import Kube, NotFound, Resource
 from oarlock.selectors import EVERYTHING, Selector
