@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from oarlock.keys import CONFIG_MAP, SECRET, Key, Object, is_name
-from oarlock.objects import annotations, labels
+from oarlock.objects import annotations, labels, without_nulls
 from oarlock.offline.kinds import Served
 from oarlock.offline.refusals import invalid
 from oarlock.selectors import is_label_key, is_label_value
@@ -34,7 +34,7 @@ def as_stored(obj: Object, served: Served) -> Object:
     if served.schema:
         content = _conform(content, served.schema)
     elif served.built_in:
-        content = _without_nulls(content)
+        content = without_nulls(content)
     if served.resource.kind == SECRET:
         for name, text in content.pop("stringData", {}).items():
             content.setdefault("data", {})[name] = base64.b64encode(str(text).encode()).decode()
@@ -50,12 +50,6 @@ def validate(new: Object, old: Object | None, served: Served) -> None:
     """Raises Invalid. As on a real server, a value that was stored already may stay."""
     for field, problem in (*_common_problems(new, old), *_problems(new, old, served.schema, "")):
         raise invalid(Key.of(new), field.removeprefix("."), problem)
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _without_nulls(each) for name, each in value.items() if each is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
 
 
 def _conform(value: Any, schema: Object) -> Any:

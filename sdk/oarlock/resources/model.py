@@ -26,12 +26,12 @@ from oarlock.times import format_duration, parse_duration
 IntOrString = int | str
 """A count or a percentage, or a port's number or name."""
 
-Duration = Annotated[
-    timedelta,
-    BeforeValidator(lambda given: parse_duration(given) if isinstance(given, str) else given),
-    PlainSerializer(format_duration),
-    WithJsonSchema({"type": "string", "pattern": r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$"}),
-]
+_READ_DURATION = BeforeValidator(lambda v: parse_duration(v) if isinstance(v, str) else v)
+_DURATION_SCHEMA = WithJsonSchema(
+    {"type": "string", "pattern": r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$"}
+)
+
+Duration = Annotated[timedelta, _READ_DURATION, PlainSerializer(format_duration), _DURATION_SCHEMA]
 """A `timedelta` that people write as `90s` or `1h30m`."""
 
 _FAULTS_SHOWN = 5
