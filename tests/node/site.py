@@ -57,9 +57,9 @@ class Site:
         verb = "upgrade" if release in self.releases() else "install"
         flags = [f"--namespace={SYSTEM}", "--wait", f"--timeout={PATIENCE}s"]
         helm(verb, *flags, release, values=given)
-        eventually(self._reach_webhooks)
+        eventually(self.reach_webhooks)
 
-    def _reach_webhooks(self):
+    def reach_webhooks(self):
         """The issuer and kube-proxy may need a second or two after Helm has seen a pod Ready."""
         for kind in WEBHOOK_KINDS.values():
             for found in self.api.list(kind):

@@ -41,8 +41,7 @@ def test_a_second_service_is_added_upgraded_rolled_back_and_removed(site, namesp
     first = site.incarnations("gateway", "hpa-marker")
 
     roll_out(images.CURRENT)
-    # The API server can call a new webhook only a second or two after its pods are Ready.
-    eventually(lambda: site.api.create(story.boost(), namespace, dry_run=True))
+    eventually(site.reach_webhooks)
     story.install_boost(site.api, namespace)
     works_at(VERSION)
     roll_out(images.NEXT)
