@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TypeVar
 
-from oarlock import Kind, Object, dig, pause
+from oarlock import pause
 from oarlock.errors import InvalidInput
+from oarlock.fields import dig
+from oarlock.keys import Kind, Object
 from oarlock.objects import annotations, is_terminating
 from oarlock.selectors import Selector, is_label_value
 from oarlock_cpu_boost.model.cpu import SIDES, Amounts, parse_millis
