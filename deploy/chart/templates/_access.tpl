@@ -25,14 +25,14 @@ subjects:
 {{- end }}
 {{- end }}
 
-{{/* Takes (list component rules). What they allow of reading. */}}
+{{/* Takes a list of rules. What they allow of reading. */}}
 {{- define "oarlock.readOnly" }}
 {{- $reading := list "get" "list" "watch" }}
 {{- $rules := list }}
-{{- range $rule := last . }}
+{{- range $rule := . }}
 {{- $verbs := list }}
 {{- range $rule.verbs }}{{ if has . $reading }}{{ $verbs = append $verbs . }}{{ end }}{{ end }}
-{{- if and (first $).isExtra (has "*" $rule.verbs) }}{{ $verbs = $reading }}{{ end }}
+{{- if has "*" $rule.verbs }}{{ $verbs = $reading }}{{ end }}
 {{- if $verbs }}{{ $rules = append $rules (set (deepCopy $rule) "verbs" $verbs) }}{{ end }}
 {{- end }}
 {{- toJson $rules }}
@@ -46,8 +46,8 @@ subjects:
 {{- $rules := concat ($component.rbac.rules | default list) $component.values.extraRules }}
 {{- $local := $component.rbac.namespaceRules | default list }}
 {{- if $component.observing }}
-{{- $rules = include "oarlock.readOnly" (list $component $rules) | fromJsonArray }}
-{{- $local = include "oarlock.readOnly" (list $component $local) | fromJsonArray }}
+{{- $rules = include "oarlock.readOnly" $rules | fromJsonArray }}
+{{- $local = include "oarlock.readOnly" $local | fromJsonArray }}
 {{- end }}
 {{- $local = concat ($common.namespaceRules | default list) $local }}
 {{- $annotations := merge (dict) (.annotations | default dict) $component.values.serviceAccountAnnotations }}

@@ -214,3 +214,9 @@ def test_a_name_that_is_no_dns_label_is_refused(name):
 )
 def test_a_bad_value_is_refused_with_its_cause(values, cause):
     assert cause in refusal(values)
+
+
+def test_a_service_that_only_observes_also_keeps_the_reads_of_a_wildcard():
+    own = {"extraRules": [SITES | {"verbs": ["*"]}], "settings": {"observe-only": True}}
+    granted = rights(render({"hpa-marker": own}), "oarlock-hpa-marker")
+    assert {each[4] for each in granted if each[2] == "sites"} == {"get", "list", "watch"}
