@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any, ClassVar, Generic, TypeVar, cast
+from typing import Any, ClassVar, Generic, TypeVar, cast, get_args
 
 from typing_extensions import deprecated
 
@@ -44,6 +44,7 @@ class Controller(ABC, Generic[S]):
     """The typed kinds whose CRDs it brings. The sandbox installs them."""
     version: ClassVar[str] = VERSION
     settings_type: ClassVar[type[ServiceSettings]] = ServiceSettings
+    """By default, the class in `Controller[...]`."""
     reporter: ClassVar[str] = ""
     """The name on its Events. Empty means `name`."""
     retry_limit: ClassVar[int] = 0
@@ -106,11 +107,17 @@ class Controller(ABC, Generic[S]):
         """Further gRPC services to serve."""
         return ()
 
-    # For controllers that were written against an earlier release
-
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
         forward_renamed_hook(cls, "rival", "conflicting_controller")
+        if "settings_type" not in vars(cls):
+            for named in (
+                a for base in vars(cls).get("__orig_bases__", ()) for a in get_args(base)
+            ):
+                if isinstance(named, type) and issubclass(named, cls.settings_type):
+                    cls.settings_type = named
+
+    # For controllers that were written against an earlier release
 
     @deprecated("rival() is now conflicting_controller()")
     async def rival(self) -> str:

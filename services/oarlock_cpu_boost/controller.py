@@ -30,7 +30,6 @@ _REFRESH_SECONDS = 30.0
 class CpuBoostController(Controller[CpuBoostSettings]):
     name = "cpu-boost"
     main_kind = BOOST
-    settings_type = CpuBoostSettings
     reads = (Reads(LIMIT_RANGE), Reads(RESOURCE_QUOTA))
 
     def __init__(self, service: Service) -> None:

@@ -16,7 +16,6 @@ from oarlock_hpa_marker.webhook import GUARD_PATH, UNGUARDED, GuardWebhook
 class HpaMarkerController(Controller[MarkerSettings]):
     name = "hpa-marker"
     main_kind = HPA
-    settings_type = MarkerSettings
     reporter = "hpa-scale-target-marker"
     field_managers = (label.MANAGER, label.UPSTREAM_MANAGER)
 

@@ -53,7 +53,6 @@ class _Comparison:
 class ObserverController(Controller[ObserverSettings]):
     name = "observer"
     main_kind = POD
-    settings_type = ObserverSettings
     retry_limit = MAX_RETRIES
 
     async def start(self) -> None:

@@ -22,7 +22,6 @@ from oarlock_revision.settings import RevisionSettings
 class RevisionController(Controller[RevisionSettings]):
     name = "revision"
     main_kind = REVISION
-    settings_type = RevisionSettings
     roots = (Root(REVISION),)
 
     def __init__(self, service: Service) -> None:

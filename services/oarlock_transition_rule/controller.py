@@ -49,7 +49,6 @@ _SOON = timedelta(milliseconds=100)
 class TransitionRuleController(Controller[TransitionRuleSettings]):
     name = "transition-rule"
     main_kind = names.RULE_SET
-    settings_type = TransitionRuleSettings
     roots = (Root(names.RULE_SET, min_interval=_SOON),)
     reads = (Reads(POD), Reads(DEPLOYMENT), Reads(names.REPLICA_SET), Reads(names.STATEFUL_SET))
 
