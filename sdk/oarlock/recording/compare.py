@@ -6,6 +6,7 @@ from typing import Literal
 
 import msgspec
 
+from oarlock.keys import SECRET
 from oarlock.recording.format import RecordedWrite, Result
 
 Verdict = Literal["same", "different", "unknown"]
@@ -81,7 +82,11 @@ def verdict(recorded: Result, replayed: Result) -> Verdict:
 
 def _request(write: RecordedWrite) -> object:
     """As text, in which 1 is not true. The reason is not sent, so it is no part of this."""
-    return _target(write), json.dumps([write.options, write.body], sort_keys=True)
+    body = write.body
+    if write.object.split("/")[1] == str(SECRET):  # its values are only stand-ins
+        data = {field: body[field] for field in ("data", "stringData") if body.get(field)}
+        body = body | {f: {k: v is None for k, v in values.items()} for f, values in data.items()}
+    return _target(write), json.dumps([write.options, body], sort_keys=True)
 
 
 def _target(write: RecordedWrite) -> object:

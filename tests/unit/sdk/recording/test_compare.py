@@ -10,6 +10,10 @@ def patch(name, value=1, **more):
     return RecordedWrite("patch", f"shop/Pod/{name}", body={"value": value}, **more)
 
 
+def secret(**data):
+    return RecordedWrite("patch", "shop/Secret/a", body={"data": data})
+
+
 HIDDEN = RecordedWrite("patch", "shop/Pod/", left_out="you may not list Pod")
 
 
@@ -18,6 +22,8 @@ HIDDEN = RecordedWrite("patch", "shop/Pod/", left_out="you may not list Pod")
     [
         pytest.param([patch("a")], [patch("a", reason="new")], "same", "same", id="a new reason"),
         pytest.param([patch("a")], [patch("a", True)], "changed", "different", id="1 is not true"),
+        pytest.param([secret(a="1")], [secret(a="2")], "same", "same", id="another stand-in"),
+        pytest.param([secret(a="1")], [secret(a=None)], "changed", "different", id="a key goes"),
         pytest.param([patch("a")], [patch("b")], "added removed", "different", id="another object"),
         pytest.param(
             [patch("a")],
