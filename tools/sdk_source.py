@@ -152,4 +152,4 @@ def _assignment(node: ast.stmt) -> str:
         node = copy.copy(node)
         default = value.args[0] if value.args else given.get("default")
         node.value = ast.Call(factory, [], []) if factory else default
-    return ast.unparse(node)
+    return re.sub(r" = Annotated\[(\w+), .*\]$", r" = Annotated[\1, ...]", ast.unparse(node))

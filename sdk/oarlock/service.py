@@ -51,8 +51,11 @@ class Service:
         self.counters: collections.Counter[str] = collections.Counter()
         """Shown in Status. A controller may add its own."""
         self.gateways = GatewayClient(settings.gateway, Dialer(settings), self.tasks)
+        """The connection to the gateways, for a feed or a read outside a reconcile."""
         self.write_sender = WriteSender(name, settings.max_writes_per_second)
+        """Paces and logs every write of a context."""
         self.events = EventRecorder(kube, self.write_sender, reporter, clock)
+        """Sends what `ctx.event` records."""
         self.conflict = ""
         """The latest answer of `Controller.conflicting_controller`."""
         self.namespaces: Mirror[Object] | None = None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from oarlock.fields import Path, dig
 from oarlock.keys import Kind, Object
 from oarlock.kube import Resource
+from oarlock.resources.crd import plural_of
 
 CRD = Kind("CustomResourceDefinition", "apiextensions.k8s.io", "v1")
 
@@ -28,6 +29,7 @@ class Served:
 _BUILT_IN = {
     "v1": (
         "ConfigMap",
+        "Endpoints",
         "Event",
         "LimitRange",
         "Namespace cluster status",
@@ -53,7 +55,7 @@ _BUILT_IN = {
         "ReplicaSet generation status scale",
         "StatefulSet generation status scale",
     ),
-    "autoscaling/v2": ("HorizontalPodAutoscaler generation status",),
+    "autoscaling/v2": ("HorizontalPodAutoscaler status",),
     "batch/v1": ("CronJob generation status", "Job generation status"),
     "coordination.k8s.io/v1": ("Lease",),
     "discovery.k8s.io/v1": ("EndpointSlice generation",),
@@ -108,7 +110,4 @@ def without_crd(kind: Kind, *, namespaced: bool) -> Served:
 
 
 def _plural(name: str) -> str:
-    word = name.lower()
-    if word.endswith("y") and not word.endswith(("ay", "ey")):
-        return f"{word[:-1]}ies"
-    return f"{word}es" if word.endswith("s") else f"{word}s"
+    return "endpoints" if name == "Endpoints" else plural_of(name.lower())

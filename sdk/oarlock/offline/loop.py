@@ -10,12 +10,13 @@ T = TypeVar("T")
 
 
 class VirtualLoop(asyncio.SelectorEventLoop):
-    """A thread or a socket takes real time. While work waits for one, the clock does not jump."""
+    """A thread, a socket or a process takes real time. While work waits for one, so do timers."""
 
     def __init__(self) -> None:
         self._seconds = 0.0
         self._work: set[asyncio.Future[Any]] = set()
         self._threads: set[asyncio.Future[Any]] = set()
+        self._processes: list[asyncio.SubprocessTransport] = []
         self._idle: list[asyncio.Future[None]] = []
         self._real = _Selector(self._select)
         super().__init__(self._real)
@@ -53,9 +54,20 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         future.threads = self._threads
         return future
 
+    async def subprocess_exec(self, *arguments: Any, **options: Any) -> Any:
+        return self._note_process(await super().subprocess_exec(*arguments, **options))
+
+    async def subprocess_shell(self, *arguments: Any, **options: Any) -> Any:
+        return self._note_process(await super().subprocess_shell(*arguments, **options))
+
+    def _note_process(self, started: tuple[asyncio.SubprocessTransport, Any]) -> Any:
+        self._processes.append(started[0])
+        return started
+
     def _select(self, timeout: float | None) -> list[tuple[selectors.SelectorKey, int]]:
         has_sockets = len(self._real.get_map()) > self._own_sockets
-        waits = bool(self._threads or (self._work and has_sockets))
+        self._processes = [each for each in self._processes if each.get_returncode() is None]
+        waits = bool(self._threads or (self._work and (has_sockets or self._processes)))
         ready = self._real.wait(timeout if waits else 0)
         if ready or timeout == 0:
             return ready

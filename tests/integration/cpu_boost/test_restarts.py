@@ -102,6 +102,7 @@ def test_a_refused_second_boost_is_unmarked_though_the_pod_changed_meanwhile(san
         ns.tell_node(crash="1", ready_after="never", back_off="1s")
         ns.wait_event("BoostRefused")
         assert wait_state(ns, "Reverted", ORIGINAL)["terminations"] == {"app": 1}
+        assert "touched" in ns.pod()["metadata"]["labels"]
 
 
 def test_no_marks_are_kept_for_a_boost_that_is_gone(ns):

@@ -13,6 +13,7 @@ from oarlock.keys import Key, Kind, Object
 from oarlock.objects import merge
 from oarlock.offline.garbage import collect_garbage
 from oarlock.offline.merging import Manager
+from oarlock.offline.refusals import NotImitated
 from oarlock.recording.file import load
 from oarlock.recording.settings import restored
 from oarlock.resources.model import R, Resource
@@ -28,8 +29,6 @@ from oarlock.testing.harness.unclosed import close_after
 
 C = TypeVar("C", bound=Controller[Any])
 T = TypeVar("T")
-
-_RUNS = 100
 
 
 class Harness(Generic[C]):
@@ -70,7 +69,7 @@ class Harness(Generic[C]):
         path: str | os.PathLike[str],
         *,
         objects: Given | Iterable[Given] = (),
-        complete: Iterable[Kind | type[Resource]] = (),
+        complete: Kind | Iterable[Kind | type[Resource]] = (),
         settings: Mapping[str, Any] | None = None,
         start: bool = False,
     ) -> Self:
@@ -86,7 +85,7 @@ class Harness(Generic[C]):
         given.checked_controller(controller)
         recording, harness = load(path), cls.__new__(cls)
         recorded = restored(controller.settings_type, recording.settings)
-        whole = list(given.checked_kinds(complete))
+        whole = list(given.checked_kinds([complete] if isinstance(complete, Kind) else complete))
         harness._begin(
             Setup(
                 controller,
@@ -128,7 +127,7 @@ class Harness(Generic[C]):
             f"reconcile({parsed})", "run", lambda s: s.reconcile(parsed, dry_run=dry_run)
         )
 
-    def converge(self, *, failing_ok: bool = False, limit: int = _RUNS) -> builtins.list[Run]:
+    def converge(self, *, failing_ok: bool = False, limit: int = 100) -> builtins.list[Run]:
         """Run the keys that are due, and those that their writes wake, until none is left.
 
         Raises NotSettled if one runs `limit` times or, without `failing_ok`, is left in a retry.
@@ -136,7 +135,7 @@ class Harness(Generic[C]):
         return self._run_for("converge()", timedelta(), failing_ok, limit)
 
     def advance(
-        self, duration: timedelta | str, *, failing_ok: bool = False, limit: int = _RUNS
+        self, duration: timedelta | str, *, failing_ok: bool = False, limit: int = 100
     ) -> builtins.list[Run]:
         """Move the clock on, such as by `90s`, and converge now and at each timer on the way."""
         length = (
@@ -156,7 +155,7 @@ class Harness(Generic[C]):
         *,
         ignore: Sequence[str] = (),
         failing_ok: bool = False,
-        limit: int = _RUNS,
+        limit: int = 100,
     ) -> builtins.list[Written]:
         """Converge, and check the rules of a reconcile on all that the test has done so far.
 
@@ -174,6 +173,8 @@ class Harness(Generic[C]):
             raise RuleBroken(f"{parsed} never ran: it does not follow from a root")
         if not ran:
             raise RuleBroken("no key ran, so there is nothing to check: no root selects an object")
+        if all(run.dry_run for run in self.runs):
+            raise RuleBroken("every run was dry, as under a pause, so there is nothing to check")
         steps = list(self._steps)
         self.restart()  # two instances in one process could clash, as over a metric's name
         return RuleCheck(
@@ -240,6 +241,8 @@ class Harness(Generic[C]):
 
     def patch(self, kind: AnyKind, name: str, namespace: str, patch: Object) -> None:
         """A JSON merge patch, which may hold `status` too."""
+        if not isinstance(patch, dict):
+            raise NotImitated("JSON Patch")
         key, body = given.find_key(self._simulation.store, kind, name, namespace), without(patch)
 
         def change(simulation: Simulation) -> None:

@@ -22,6 +22,7 @@ from oarlock.offline.store import SERVER_FIELDS, Store
 from oarlock.recording.format import Recording
 from oarlock.resources import Resource
 from oarlock.resources.crd import crd_of
+from oarlock.resources.model import kind_of
 from oarlock.settings import ServiceSettings, flag_name
 from oarlock.testing.harness.observed import without
 
@@ -152,8 +153,10 @@ def _documents(file: Path) -> list[Any]:
 
 def find_kind(store: Store, given: AnyKind) -> kinds.Served:
     """A kind's name is enough, as in `Deployment`."""
+    if isinstance(given, Kind) or (isinstance(given, type) and issubclass(given, Resource)):
+        return store.served(kind_of(given))
     if not isinstance(given, str):
-        return store.served(given if isinstance(given, Kind) else given.KIND)
+        raise InvalidInput(f"expected a kind, its name or its model, not {one_line(given, 80)}")
     for kind, served in store.kinds.items():
         if given in (kind.name, str(kind)):
             return served

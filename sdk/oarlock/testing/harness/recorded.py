@@ -4,6 +4,7 @@ import math
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from oarlock import pause
 from oarlock.context import Reader
 from oarlock.fields import Path, dig
 from oarlock.keys import Key, Kind, Object
@@ -37,6 +38,9 @@ def objects_of(recording: Recording) -> list[Object]:
             for name in reversed(path):
                 patch = {name: patch}
             objects[key] = merge(objects[key], patch)
+    # An object is often paused so that its writes can be recorded. The test is to make them.
+    if own := objects.get(recording.key):
+        objects[recording.key] = merge(own, {"metadata": {"annotations": {pause.ANNOTATION: None}}})
     return list(objects.values())
 
 

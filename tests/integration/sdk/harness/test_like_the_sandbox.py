@@ -122,4 +122,9 @@ def test_a_controller_makes_the_same_writes_and_objects(story, sandbox, namespac
                 getattr(side, verb)(what, rest[0], namespace, *rest[1:])
         h.converge()
         eventually(agree)
+        if (
+            h.runs and h.runs[-1].dry_run
+        ):  # nothing changes, so only this shows that the real one has run
+            eventually(lambda: sandbox.trigger("shop", key).paused)
+            agree()
     assert h.writes

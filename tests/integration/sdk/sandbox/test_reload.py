@@ -100,17 +100,20 @@ def test_a_bad_save_is_shown_the_old_code_runs_on_and_the_next_recovers(running,
 
 
 @pytest.mark.parametrize(
-    ("hook", "expect"),
+    ("hook", "expect", "ran"),
     [
-        ("async def start(self): raise ValueError('no paint')", "ValueError: no paint"),
-        ("def not_ready(self): return 'wet paint'", "controller.py changed."),
+        ("async def start(self): raise ValueError('no paint')", "ValueError: no paint", "no paint"),
+        (
+            "def not_ready(self): return print('asked', flush=True) or 'wet paint'",
+            "controller.py changed.",
+            "asked",
+        ),
     ],
     ids=["it fails to start", "it never turns ready"],
 )
-def test_the_next_save_recovers_from_code_that_loads_but_does_not_serve(running, hook, expect):
-    before = running.pid
+def test_the_next_save_recovers_from_code_that_loads_but_does_not_serve(running, hook, expect, ran):
     running.save("    async def reconcile", f"    {hook}\n    async def reconcile", expect=expect)
-    eventually(lambda: running.pid != before)
+    eventually(lambda: ran in (running.dir / ".sandbox/logs/door-sign.log").read_text())
     running.save(MESSAGE, f"{hook!r}}}")
     running.publishes(hook)
 

@@ -133,3 +133,11 @@ def test_only_its_key_runs_with_its_inputs_and_settings_and_no_start(record):
     assert starts == []
     changed = Harness.from_recording(jobs, path, settings={"system-namespace": "new"}, start=True)
     assert (changed.reconcile().summary, len(starts)) == ("2 7 new", 1)
+
+
+def test_an_object_that_was_paused_for_its_recording_is_written_to(record):
+    paused = shop()
+    paused["metadata"]["annotations"] = {"oarlock.dev/paused": "to record it"}
+    incident = record(ShopController, "default/corner", paused, config_map("prices", {"tea": "3"}))
+    h = Harness.from_recording(ShopController, incident)
+    assert h.reconcile().writes == h.writes != []

@@ -13,11 +13,11 @@ from datetime import UTC, datetime, timedelta
 import aiohttp
 import pytest
 
-from oarlock import Done, Key, Kind, NotFound, Retry, Terminal
+from oarlock import Controller, Done, Key, Kind, NotFound, Retry, ServiceSettings, Terminal
 from oarlock.errors import InvalidInput, NotServed
 from oarlock.keys import CONFIG_MAP, NAMESPACE, POD, SECRET
 from oarlock.pause import ANNOTATION, CONFIG_MAP_NAME
-from oarlock.testing import Event, Harness, NotImitated, NotSettled
+from oarlock.testing import Event, Harness, NotImitated, NotSettled, RuleBroken
 from tests.support.harness.controllers import KEY, controller, in_default, job
 from tests.support.harness.objects import config_map, pod
 from tests.support.harness.shop import FINALIZER, Shop, ShopController, ShopSpec, shop
@@ -234,6 +234,37 @@ def test_the_clock_waits_for_a_thread():
     h = Harness(controller(reconcile))
     run = h.reconcile(KEY)
     assert (run.outcome, h.now) == ("done", run.time)
+
+
+def test_the_clock_waits_for_a_process():
+    async def reconcile(self, ctx):
+        await (await asyncio.create_subprocess_exec(sys.executable, "-c", "")).wait()
+
+    h = Harness(controller(reconcile))
+    run = h.reconcile(KEY)
+    assert (run.outcome, h.now) == ("done", run.time)
+
+
+def test_the_settings_are_those_that_the_class_names():
+    class Own(ServiceSettings):
+        colour: str = "red"
+
+    class Painter(Controller[Own]):
+        name, main_kind = "painter", CONFIG_MAP
+
+        async def reconcile(self, ctx):
+            return Done(self.settings.colour)
+
+    assert Harness(Painter, settings={"colour": "blue"}).reconcile(KEY).summary == "blue"
+
+
+def test_rules_cannot_be_checked_on_dry_runs_alone():
+    async def reconcile(self, ctx):
+        pass
+
+    h = Harness(controller(reconcile), objects=[job()], settings={"observe-only": True})
+    with pytest.raises(RuleBroken, match="every run was dry"):
+        h.check()
 
 
 def test_the_clock_waits_for_a_server_of_the_test():
