@@ -106,6 +106,8 @@ class Record(_message.Message):
     BACKFILLED_FIELD_NUMBER: _builtins.int
     EVENT_FIELD_NUMBER: _builtins.int
     ENV_FIELD_NUMBER: _builtins.int
+    MANAGER_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
     schema: _builtins.int
     """The version of the record format: 1."""
     id: _builtins.str
@@ -115,7 +117,7 @@ class Record(_message.Message):
     cluster: _builtins.str
     """The cluster's name or, if it was given none, the UID of its namespace kube-system."""
     source: _builtins.str
-    """`pod`, `event` or `gap`."""
+    """`pod`, `event` or `gap`; or, only on request, `change` or `write`."""
     reason: _builtins.str
     """The kind of a transition or gap, such as `container_terminated`, or an Event's reason."""
     type: _builtins.str
@@ -132,6 +134,8 @@ class Record(_message.Message):
     """It was worked out from an object's later state, not seen as it happened."""
     env: _builtins.str
     """The setting `environment`."""
+    manager: _builtins.str
+    """Who made it: for a `change` the field manager, such as `helm`, and for a `write` the controller."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it happened. For an Event, when it was last seen; for a gap, when the gap began."""
@@ -166,6 +170,10 @@ class Record(_message.Message):
     def event(self) -> Global___EventOccurrence:
         """Set when `source` is `event`."""
 
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___FieldChange]:
+        """What a `change` or a `write` changed."""
+
     def __init__(
         self,
         *,
@@ -190,14 +198,50 @@ class Record(_message.Message):
         backfilled: _builtins.bool = ...,
         event: Global___EventOccurrence | None = ...,
         env: _builtins.str = ...,
+        manager: _builtins.str = ...,
+        changes: _abc.Iterable[Global___FieldChange] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "object", b"object", "observed_time", b"observed_time", "owner", b"owner", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "backfilled", b"backfilled", "cluster", b"cluster", "container", b"container", "details", b"details", "env", b"env", "event", b"event", "id", b"id", "labels", b"labels", "message", b"message", "node", b"node", "object", b"object", "observed_time", b"observed_time", "owner", b"owner", "pod_status", b"pod_status", "reason", b"reason", "schema", b"schema", "seq", b"seq", "source", b"source", "time", b"time", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "backfilled", b"backfilled", "changes", b"changes", "cluster", b"cluster", "container", b"container", "details", b"details", "env", b"env", "event", b"event", "id", b"id", "labels", b"labels", "manager", b"manager", "message", b"message", "node", b"node", "object", b"object", "observed_time", b"observed_time", "owner", b"owner", "pod_status", b"pod_status", "reason", b"reason", "schema", b"schema", "seq", b"seq", "source", b"source", "time", b"time", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Record: _TypeAlias = Record  # noqa: Y015
+
+@_typing.final
+class FieldChange(_message.Message):
+    """One field that changed. Environment values and arguments are never given."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    ACTION_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """Such as `spec.template.spec.containers[app].image`. An item of a list goes by its name."""
+    action: _builtins.str
+    """`added`, `changed` or `removed`, or `set` where what was there before is not known."""
+    before: _builtins.str
+    """The old value. Empty if there was none, or if it is not kept."""
+    after: _builtins.str
+    """The new value. Empty if there is none, or if it is not kept."""
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        action: _builtins.str = ...,
+        before: _builtins.str = ...,
+        after: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["action", b"action", "after", b"after", "before", b"before", "path", b"path"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FieldChange: _TypeAlias = FieldChange  # noqa: Y015
 
 @_typing.final
 class ObjectReference(_message.Message):
@@ -317,6 +361,7 @@ class QueryRequest(_message.Message):
     NEWEST_FIRST_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    INCLUDE_FIELD_NUMBER: _builtins.int
     namespace: _builtins.str
     """The pod's or the Event's namespace. With `source` set to `gap`, also cluster-wide gaps."""
     name: _builtins.str
@@ -334,7 +379,7 @@ class QueryRequest(_message.Message):
     type: _builtins.str
     """The record's type."""
     source: _builtins.str
-    """`pod`, `event` or `gap`."""
+    """`pod`, `event`, `gap`, `change` or `write`."""
     newest_first: _builtins.bool
     """Begin with the latest record."""
     page_size: _builtins.int
@@ -348,6 +393,10 @@ class QueryRequest(_message.Message):
     @_builtins.property
     def until(self) -> _timestamp_pb2.Timestamp:
         """The record's `time` is before this."""
+
+    @_builtins.property
+    def include(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Also the records of these sources, `change` and `write`, and their gaps."""
 
     def __init__(
         self,
@@ -366,10 +415,11 @@ class QueryRequest(_message.Message):
         newest_first: _builtins.bool = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        include: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "name", b"name", "namespace", b"namespace", "newest_first", b"newest_first", "node", b"node", "owner", b"owner", "page_size", b"page_size", "page_token", b"page_token", "reason", b"reason", "since", b"since", "source", b"source", "type", b"type", "uid", b"uid", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include", b"include", "kind", b"kind", "name", b"name", "namespace", b"namespace", "newest_first", b"newest_first", "node", b"node", "owner", b"owner", "page_size", b"page_size", "page_token", b"page_token", "reason", b"reason", "since", b"since", "source", b"source", "type", b"type", "uid", b"uid", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -421,6 +471,7 @@ class FollowRequest(_message.Message):
     SINCE_FIELD_NUMBER: _builtins.int
     UNTIL_FIELD_NUMBER: _builtins.int
     AFTER_SEQ_FIELD_NUMBER: _builtins.int
+    INCLUDE_FIELD_NUMBER: _builtins.int
     namespace: _builtins.str
     """The pod's or the Event's namespace. With `source` set to `gap`, also cluster-wide gaps."""
     name: _builtins.str
@@ -438,7 +489,7 @@ class FollowRequest(_message.Message):
     type: _builtins.str
     """The record's type."""
     source: _builtins.str
-    """`pod`, `event` or `gap`."""
+    """`pod`, `event`, `gap`, `change` or `write`."""
     after_seq: _builtins.int
     """Begin after this `seq`; 0 replays the whole history. Unset means from now on. One that the
     history has not reached, as after a restore, is OUT_OF_RANGE.
@@ -450,6 +501,10 @@ class FollowRequest(_message.Message):
     @_builtins.property
     def until(self) -> _timestamp_pb2.Timestamp:
         """The record's `time` is before this."""
+
+    @_builtins.property
+    def include(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Also the records of these sources, `change` and `write`, and their gaps."""
 
     def __init__(
         self,
@@ -466,10 +521,11 @@ class FollowRequest(_message.Message):
         since: _timestamp_pb2.Timestamp | None = ...,
         until: _timestamp_pb2.Timestamp | None = ...,
         after_seq: _builtins.int | None = ...,
+        include: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_after_seq", b"_after_seq", "after_seq", b"after_seq", "since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_seq", b"_after_seq", "after_seq", b"after_seq", "kind", b"kind", "name", b"name", "namespace", b"namespace", "node", b"node", "owner", b"owner", "reason", b"reason", "since", b"since", "source", b"source", "type", b"type", "uid", b"uid", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_seq", b"_after_seq", "after_seq", b"after_seq", "include", b"include", "kind", b"kind", "name", b"name", "namespace", b"namespace", "node", b"node", "owner", b"owner", "reason", b"reason", "since", b"since", "source", b"source", "type", b"type", "uid", b"uid", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__after_seq: _TypeAlias = _typing.Literal["after_seq"]  # noqa: Y015
     _WhichOneofArgType__after_seq: _TypeAlias = _typing.Literal["_after_seq", b"_after_seq"]  # noqa: Y015

@@ -62,6 +62,8 @@ def to_proto(record: Record) -> pb.Record:
             for key, value in record.details.items()
         },
         backfilled=record.backfilled,
+        manager=record.manager,
+        changes=[pb.FieldChange(**msgspec.structs.asdict(change)) for change in record.changes],
     )
     message.time.FromMicroseconds(to_micros(record.time))
     message.observed_time.FromMicroseconds(to_micros(record.observed_time))

@@ -7,6 +7,7 @@ from oarlock_observer.model.records import (
     SCHEMA,
     Cluster,
     Details,
+    FieldChange,
     Occurrence,
     Record,
     Reference,
@@ -32,6 +33,8 @@ class Fact(NamedTuple):
     It goes into the id, which every observer must compute alike, so it never comes from a clock.
     """
     event: Occurrence | None = None
+    manager: str = ""
+    changes: tuple[FieldChange, ...] = ()
 
 
 def severity(warning: bool) -> str:
@@ -76,4 +79,6 @@ def make_record(
         details=details,
         backfilled=backfilled,
         event=fact.event,
+        manager=fact.manager,
+        changes=fact.changes,
     )

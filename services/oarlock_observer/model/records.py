@@ -12,7 +12,11 @@ SCHEMA = 1
 LONGEST_UID = 128
 """Far over any real one. Events and annotations can give any text as a UID."""
 
-Source = Literal["pod", "event", "gap"]
+Source = Literal["pod", "event", "gap", "change", "write"]
+ON_REQUEST = ("change", "write")
+"""The sources whose records and gaps go only to a query or a route that asks for them."""
+WRITES = "Write"
+"""The kind in a gap that declares missed writes."""
 Details = dict[str, str | int | bool]
 """Flat, and each key has one type whatever the reason, so that a search index can map them."""
 
@@ -53,6 +57,15 @@ class Occurrence(CompactStruct, kw_only=True):
     """The rise in `count` since this Event's last record."""
 
 
+class FieldChange(CompactStruct):
+    path: str
+    """Such as `spec.template.spec.containers[app].image`."""
+    action: Literal["added", "changed", "removed", "set"]
+    before: str = ""
+    after: str = ""
+    """Both are empty for a field whose value must not be kept."""
+
+
 class Record(CompactStruct, kw_only=True):
     schema: int
     id: str
@@ -76,6 +89,15 @@ class Record(CompactStruct, kw_only=True):
     details: Details = {}
     backfilled: bool
     event: Occurrence | None = None
+    manager: str = ""
+    changes: tuple[FieldChange, ...] = ()
+
+    @property
+    def feed(self) -> str:
+        """Its source or, for a gap, the source whose records are missing."""
+        if self.source != "gap":
+            return self.source
+        return {"Pod": "pod", "Event": "event", WRITES: "write"}.get(self.object.kind, "change")
 
     @property
     def namespace(self) -> str:
