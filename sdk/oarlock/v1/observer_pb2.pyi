@@ -649,6 +649,7 @@ class ListDeadLettersRequest(_message.Message):
     RECEIVER_FIELD_NUMBER: _builtins.int
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    INCLUDE_FIELD_NUMBER: _builtins.int
     namespace: _builtins.str
     """Only those of this namespace."""
     receiver: _builtins.str
@@ -657,6 +658,10 @@ class ListDeadLettersRequest(_message.Message):
     """0 means 100, and over 1,000 means 1,000. A page also ends once it holds 1 MiB."""
     page_token: _builtins.str
     """From the previous page."""
+    @_builtins.property
+    def include(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Also those of these sources, `change` and `write`."""
+
     def __init__(
         self,
         *,
@@ -664,10 +669,11 @@ class ListDeadLettersRequest(_message.Message):
         receiver: _builtins.str = ...,
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
+        include: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["namespace", b"namespace", "page_size", b"page_size", "page_token", b"page_token", "receiver", b"receiver"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include", b"include", "namespace", b"namespace", "page_size", b"page_size", "page_token", b"page_token", "receiver", b"receiver"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

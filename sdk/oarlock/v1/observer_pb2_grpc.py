@@ -33,7 +33,8 @@ class ObserverServiceStub:
 
     A call is authorised in its `namespace`, or across the cluster if that is empty. It returns pod
     records only to a caller that may list Pods there, and Event records only to one that may list
-    Events. A caller that may list neither gets PERMISSION_DENIED.
+    Events. Changes and writes go only to one that may list their object's kind. A caller that may
+    list none of what it asks for gets PERMISSION_DENIED.
     """
 
     def __init__(self, channel):
@@ -77,7 +78,8 @@ class ObserverServiceServicer:
 
     A call is authorised in its `namespace`, or across the cluster if that is empty. It returns pod
     records only to a caller that may list Pods there, and Event records only to one that may list
-    Events. A caller that may list neither gets PERMISSION_DENIED.
+    Events. Changes and writes go only to one that may list their object's kind. A caller that may
+    list none of what it asks for gets PERMISSION_DENIED.
     """
 
     def Query(self, request, context):
@@ -160,7 +162,8 @@ class ObserverService:
 
     A call is authorised in its `namespace`, or across the cluster if that is empty. It returns pod
     records only to a caller that may list Pods there, and Event records only to one that may list
-    Events. A caller that may list neither gets PERMISSION_DENIED.
+    Events. Changes and writes go only to one that may list their object's kind. A caller that may
+    list none of what it asks for gets PERMISSION_DENIED.
     """
 
     @staticmethod

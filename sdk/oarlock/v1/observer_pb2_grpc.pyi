@@ -34,7 +34,8 @@ class ObserverServiceStub:
 
     A call is authorised in its `namespace`, or across the cluster if that is empty. It returns pod
     records only to a caller that may list Pods there, and Event records only to one that may list
-    Events. A caller that may list neither gets PERMISSION_DENIED.
+    Events. Changes and writes go only to one that may list their object's kind. A caller that may
+    list none of what it asks for gets PERMISSION_DENIED.
     """
 
     @_typing.overload
@@ -63,7 +64,8 @@ class ObserverServiceAsyncStub(ObserverServiceStub):
 
     A call is authorised in its `namespace`, or across the cluster if that is empty. It returns pod
     records only to a caller that may list Pods there, and Event records only to one that may list
-    Events. A caller that may list neither gets PERMISSION_DENIED.
+    Events. Changes and writes go only to one that may list their object's kind. A caller that may
+    list none of what it asks for gets PERMISSION_DENIED.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -88,7 +90,8 @@ class ObserverServiceServicer(metaclass=_abc_1.ABCMeta):
 
     A call is authorised in its `namespace`, or across the cluster if that is empty. It returns pod
     records only to a caller that may list Pods there, and Event records only to one that may list
-    Events. A caller that may list neither gets PERMISSION_DENIED.
+    Events. Changes and writes go only to one that may list their object's kind. A caller that may
+    list none of what it asks for gets PERMISSION_DENIED.
     """
 
     @_abc_1.abstractmethod

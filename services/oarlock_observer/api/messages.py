@@ -1,17 +1,27 @@
 """Converting a request to a filter, and a record to its message."""
 
+from collections.abc import Iterable
+
 import msgspec
 
 from oarlock.errors import InvalidInput
 from oarlock.v1 import observer_pb2 as pb
-from oarlock_observer.model.records import Record, Reference
+from oarlock_observer.model.records import ON_REQUEST, Record, Reference
 from oarlock_observer.model.timestamps import to_micros
 from oarlock_observer.store.history import Filter
 
-_SOURCES = ("pod", "event", "gap")
+_SOURCES = ("pod", "event", "gap", *ON_REQUEST)
 
 
-def filter_of(request: pb.QueryRequest | pb.FollowRequest, only_kind: str) -> Filter:
+def included(sources: Iterable[str]) -> frozenset[str]:
+    """A request's `include`. Raises InvalidInput."""
+    include = frozenset(sources)
+    if unknown := include.difference(ON_REQUEST):
+        raise InvalidInput(f"cannot include {min(unknown)[:40]!r}: use {', '.join(ON_REQUEST)}")
+    return include
+
+
+def filter_of(request: pb.QueryRequest | pb.FollowRequest) -> Filter:
     if request.source not in ("", *_SOURCES):
         raise InvalidInput(f"unknown source {request.source[:40]!r}: use {', '.join(_SOURCES)}")
     try:
@@ -35,7 +45,7 @@ def filter_of(request: pb.QueryRequest | pb.FollowRequest, only_kind: str) -> Fi
         source=request.source,
         since=since,
         until=until,
-        only_kind=only_kind,
+        include=included(request.include) | {request.source}.intersection(ON_REQUEST),
     )
 
 

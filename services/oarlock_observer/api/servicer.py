@@ -18,8 +18,10 @@ from oarlock.times import Clock
 from oarlock.v1 import observer_pb2 as pb
 from oarlock.v1.gateway_pb2 import CHANGE_TYPE_DELETED, CHANGE_TYPE_MODIFIED, Change
 from oarlock_observer.api import access, paging
+from oarlock_observer.api.messages import included
 from oarlock_observer.api.paging import LARGEST_PAGE, Order
 from oarlock_observer.model.changes import decode
+from oarlock_observer.model.records import ON_REQUEST
 from oarlock_observer.model.timestamps import time_from_column
 from oarlock_observer.recording.batch import Batch, BatchResult
 from oarlock_observer.recording.event_recorder import EventRecorder
@@ -43,7 +45,7 @@ class ObserverServicer:
         self._readers = asyncio.Semaphore(READERS - 1)
 
     async def Query(self, request: pb.QueryRequest, call: Call) -> pb.QueryResponse:
-        where = await access.allowed_filter(request)
+        where = await access.allowed_filter(self._database, request)
         after, before = 0, MAX_INTEGER
         if request.newest_first:
             order = Order.NEWEST_FIRST
@@ -77,8 +79,10 @@ class ObserverServicer:
         first = True
         while True:
             records_added = self._writer.records_added  # before the read, so that none is missed
-            where = await access.allowed_filter(request)  # each time: permissions can change
-            page, last_seq = await self._read(partial(self._page_after, where=where, seq=seq))
+            # The end comes first, since a later record may be of a kind that the filter lacks.
+            last_seq = await self._read(history.last_seq)
+            where = await access.allowed_filter(self._database, request)  # permissions can change
+            page = await self._read(partial(self._page, where=where, after=seq, through=last_seq))
             records = await access.redacted(page.records)
             seq = records[-1].seq if page.more else last_seq
             if records or first:
@@ -94,7 +98,7 @@ class ObserverServicer:
             namespace=request.namespace,
             name=request.name,
             uid=request.uid,
-            only_kind=await access.only_kind(request.namespace),
+            readable=await access.readable_kinds(self._database, request.namespace),
         )
         after = paging.read_token(Order.TIMELINE, request.page_token, -MAX_INTEGER)
         size = paging.page_size(request.page_size, LARGEST_PAGE)
@@ -109,8 +113,8 @@ class ObserverServicer:
     async def ListDeadLetters(
         self, request: pb.ListDeadLettersRequest, call: Call
     ) -> pb.ListDeadLettersResponse:
-        only_kind = await access.only_kind(request.namespace)
-        where = Filter(namespace=request.namespace, only_kind=only_kind)
+        where = Filter(namespace=request.namespace, include=included(request.include))
+        where = await access.narrowed(self._database, where)
         after = paging.read_token(Order.DEAD_LETTERS, request.page_token, 0)
         size, now = paging.page_size(request.page_size), self._clock()
         page = await self._read(
@@ -128,8 +132,8 @@ class ObserverServicer:
     async def ReplayDeadLetters(
         self, request: pb.ReplayDeadLettersRequest, call: Call
     ) -> pb.ReplayDeadLettersResponse:
-        only_kind = await access.only_kind(request.namespace)
-        where = Filter(namespace=request.namespace, only_kind=only_kind)
+        where = Filter(namespace=request.namespace, include=ON_REQUEST)
+        where = await access.narrowed(self._database, where)
         workers = self._writer.workers
         if request.receiver and request.receiver not in workers:
             known = ", ".join(workers) or "none"
@@ -160,10 +164,9 @@ class ObserverServicer:
         async with self._readers:
             return await self._database.read(work)
 
-    def _page_after(self, db: sqlite3.Connection, where: Filter, seq: int) -> tuple[Page, int]:
-        """The next page, and where the history ends in the same snapshot."""
-        page = history.find(db, where, LARGEST_PAGE, now=self._clock(), after=seq)
-        return page, history.last_seq(db)
+    def _page(self, db: sqlite3.Connection, where: Filter, after: int, through: int) -> Page:
+        now = self._clock()
+        return history.find(db, where, LARGEST_PAGE, now=now, after=after, before=through + 1)
 
     def _replay_unreadable(
         self, db: sqlite3.Connection, where: Filter, id_: bytes

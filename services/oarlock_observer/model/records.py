@@ -41,6 +41,12 @@ class Reference(CompactStruct):
     uid: str = ""
     field_path: str = ""
 
+    @property
+    def group_kind(self) -> str:
+        """Such as `Deployment.apps` or `Node`."""
+        group = self.api_version.rpartition("/")[0]
+        return f"{self.kind}.{group}" if group else self.kind
+
 
 class Occurrence(CompactStruct, kw_only=True):
     """The Event that a record comes from, and how often it has occurred."""
@@ -97,7 +103,8 @@ class Record(CompactStruct, kw_only=True):
         """Its source or, for a gap, the source whose records are missing."""
         if self.source != "gap":
             return self.source
-        return {"Pod": "pod", "Event": "event", WRITES: "write"}.get(self.object.kind, "change")
+        feeds = {"Pod": "pod", "Event": "event", WRITES: "write"}
+        return feeds.get(self.object.group_kind, "change")
 
     @property
     def namespace(self) -> str:

@@ -1,16 +1,17 @@
 """Appending records, and finding them."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from oarlock import limits
-from oarlock_observer.model.records import Record, to_line
+from oarlock.keys import EVENT, POD, Kind
+from oarlock_observer.model.records import ON_REQUEST, WRITES, Record, to_line
 from oarlock_observer.model.timestamps import to_micros
 from oarlock_observer.store.damage import read_record
-from oarlock_observer.store.sql import chunks, insert, scalar
+from oarlock_observer.store.sql import chunks, insert, scalar, to_json
 
 MAX_INTEGER = (1 << 63) - 1
 """SQLite's largest, for a bound on `seq` or on a time that is open."""
@@ -19,6 +20,17 @@ BODY = "CAST(body AS BLOB)"
 
 _INDEXED = ("uid", "name", "owner", "node", "reason", "namespace")
 """Most selective first. SQLite has no statistics to choose by."""
+_COLUMNS = (
+    "seq, id, time, observed, source, namespace, kind, name, uid, owner_kind, owner, node, reason, "
+    "type, body, group_kind"
+)
+_OF_FEED = {
+    "pod": "source = 'pod' OR source = 'gap' AND kind = 'Pod' AND group_kind = ''",
+    "event": "source = 'event' OR source = 'gap' AND kind = 'Event' AND group_kind = ''",
+    "change": f"source = 'change' OR source = 'gap' AND group_kind NOT IN ('', '{WRITES}')",
+    "write": f"source = 'write' OR group_kind = '{WRITES}'",
+}
+"""`Record.feed`, in SQL."""
 
 
 def last_seq(db: sqlite3.Connection) -> int:
@@ -42,12 +54,23 @@ def append(db: sqlite3.Connection, records: Sequence[Record]) -> list[Record]:
         record.seq = seq
     # A few at a time: records share their object's labels, but each row has a copy.
     for _, part in chunks(list(new.items())):
-        insert(db, "INTO records", [_row(id_, record) for id_, record in part])
+        insert(db, f"INTO records ({_COLUMNS})", [_row(id_, record) for id_, record in part])
+    add_kinds(db, {r.object.group_kind for r in new.values() if r.source in ON_REQUEST})
     return list(new.values())
 
 
+def add_kinds(db: sqlite3.Connection, group_kinds: Iterable[str]) -> None:
+    insert(db, "OR IGNORE INTO kinds", [(group_kind,) for group_kind in group_kinds])
+
+
+def kinds(db: sqlite3.Connection) -> list[Kind]:
+    """Those whose changes or writes are recorded, or once were."""
+    rows = db.execute("SELECT CAST(group_kind AS TEXT) FROM kinds")
+    return [Kind(*group_kind.split(".", 1)) for (group_kind,) in rows]
+
+
 def _row(id_: bytes, record: Record) -> tuple[object, ...]:
-    """In the order of the table's columns."""
+    """In the order of `_COLUMNS`."""
     about, owner = record.object, record.owner
     return (
         record.seq,
@@ -65,6 +88,7 @@ def _row(id_: bytes, record: Record) -> tuple[object, ...]:
         record.reason,
         record.type,
         to_line(record),
+        about.group_kind if record.feed in ON_REQUEST else "",
     )
 
 
@@ -85,8 +109,13 @@ class Filter:
     since: int | None = None
     until: int | None = None
     """Both in microseconds since 1970."""
-    only_kind: str = ""
-    """`Pod` or `Event`, for a caller that may read just that one."""
+    include: Collection[str] = ()
+    """Those of `ON_REQUEST` whose records and gaps are wanted too."""
+    readable: Collection[Kind] | None = None
+    """The kinds that the caller may list. None means all."""
+
+    def may_read(self, kind: Kind) -> bool:
+        return self.readable is None or kind in self.readable
 
     def sql(self) -> tuple[str, dict[str, Any]]:
         """A condition on `records`, and the values that it names."""
@@ -101,9 +130,19 @@ class Filter:
             terms["since"] = "records.time >= :since"
         if self.until is not None:
             terms["until"] = "records.time < :until"
-        if self.only_kind:
-            terms["feed"] = "(source = lower(:only_kind) OR source = 'gap' AND kind = :only_kind)"
-        return " AND ".join(terms.values()) or "1", values
+        values["readable"] = to_json([WRITES, *map(str, self.readable or ())])
+        return " AND ".join([*terms.values(), f"({self._visible()})"]), values
+
+    def _visible(self) -> str:
+        """The condition that a record is both asked for and allowed."""
+        if self.may_read(POD) and self.may_read(EVENT):
+            choices = ["group_kind = ''"]
+        else:
+            choices = [_OF_FEED[kind.name.lower()] for kind in (POD, EVENT) if self.may_read(kind)]
+        if requested := " OR ".join(_OF_FEED[feed] for feed in ON_REQUEST if feed in self.include):
+            allowed = "group_kind IN (SELECT value FROM json_each(:readable))"
+            choices.append(requested if self.readable is None else f"({requested}) AND {allowed}")
+        return " OR ".join(choices) or "0"
 
     def index_hint(self) -> str:
         if self.source == "gap":
@@ -147,8 +186,12 @@ def find(
     timed = where.since is not None or where.until is not None
     if timed and not (where.uid or where.name) and last_seq(db) - after > size:
         # Records are stored in nearly the order of their times, so this is a narrow range.
-        span, bounds = Filter(since=where.since, until=where.until).sql()
+        span = "time >= ? AND time < ?"
         sql = f"SELECT min(seq), max(seq) FROM records INDEXED BY by_time WHERE {span}"
+        bounds = (
+            -MAX_INTEGER if where.since is None else where.since,
+            MAX_INTEGER if where.until is None else where.until,
+        )
         first, last = db.execute(sql, bounds).fetchall()[0]
         if first is None:
             return Page([], [], more=False)

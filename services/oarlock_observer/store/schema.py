@@ -82,6 +82,12 @@ MIGRATIONS: Sequence[str] = (
         UNIQUE (seq, receiver)
     );
     """,
+    """
+    -- For changes, writes and their gaps, the kind that a reader must be allowed to list, such as
+    -- `Deployment.apps`. It is empty for pod transitions, Events and their gaps.
+    ALTER TABLE records ADD COLUMN group_kind TEXT NOT NULL DEFAULT '';
+    CREATE TABLE kinds (group_kind TEXT PRIMARY KEY) WITHOUT ROWID;
+    """,
 )
 """Entry n leads from version n to n + 1. Add entries; never change one that has been released."""
 

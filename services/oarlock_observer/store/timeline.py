@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from oarlock.keys import POD
 from oarlock_observer.model.records import LONGEST_UID
 from oarlock_observer.model.summaries import PodSummary
 from oarlock_observer.store.history import BODY, MAX_INTEGER, Filter, Page, read_page
@@ -39,13 +40,13 @@ def timeline(
     db: sqlite3.Connection, pod: Filter, size: int, after: tuple[int, int], *, now: datetime
 ) -> Timeline:
     """`pod` has a namespace, a name, what the caller may read and perhaps a UID."""
-    by_name = Filter(namespace=pod.namespace, kind="Pod", name=pod.name, only_kind=pod.only_kind)
+    by_name = Filter(namespace=pod.namespace, kind="Pod", name=pod.name, readable=pod.readable)
     instances = _instances(db, by_name, pod.uid)
     found = _find(instances, pod.uid)
     uid, static_uid, began, ended = found or (pod.uid, "", -MAX_INTEGER, None)
     since, until = _static_event_span(instances, found) if found else (None, None)
     named, values = by_name.sql()
-    gaps, _ = Filter(source="gap", only_kind=pod.only_kind).sql()
+    gaps, _ = Filter(source="gap", readable=pod.readable).sql()
     # Kubernetes gives most times in whole seconds, so within one the order of arrival is truer.
     rows = db.execute(
         f"""
@@ -94,7 +95,7 @@ def _instances(db: sqlite3.Connection, by_name: Filter, wanted_uid: str) -> list
         {**values, "wanted": wanted_uid},
     ).fetchall()
     # A static pod can live longer than the record of its creation is kept.
-    static_by_mirror = {} if by_name.only_kind == "Event" else _living_mirrors(db, by_name)
+    static_by_mirror = _living_mirrors(db, by_name) if by_name.may_read(POD) else {}
     mirror_by_static = {static: uid for uid, static in static_by_mirror.items()}
     recorded_uids = {uid for uid, *_ in rows}
     static_uids = {static for _, static, *_ in rows} | mirror_by_static.keys()

@@ -90,9 +90,8 @@ def test_a_released_database_is_pruned_and_carries_on_with_the_same_tables(open_
 
     with closing(sqlite3.connect(tmp_path / "old.db")) as db:
         db.executescript((FORMATS / "v1.sql").read_text())
-        before = layout(db)
     old = open_history(ROUTES, tmp_path / "old.db")
-    records = old.find()
+    before, records = old.run(layout), old.find()
     prune(old, size=1)
     assert (old.run(layout), old.find()) == (before, records)
     assert old.see(WEB | {"metadata": WEB["metadata"] | {"resourceVersion": "9000"}}) == []

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from oarlock.keys import EVENT
 from oarlock_observer.store.history import MAX_INTEGER, Filter
 from oarlock_observer.store.timeline import timeline
 from tests.support.observer.builders import at, event, moment, pod, running
@@ -62,7 +63,7 @@ def test_the_join_outlasts_the_record_of_creation(history, changed):
 def test_a_reader_of_events_alone_learns_nothing_of_the_mirror(history):
     history.add(mirror("one"))
     history.add(noted("a"))
-    assert timeline_of(history, only_kind="Event") == ("hash", [], ["a"])
+    assert timeline_of(history, readable={EVENT}) == ("hash", [], ["a"])
 
 
 def test_an_annotation_cannot_hide_a_real_namesake(history):
