@@ -16,6 +16,7 @@ serve_old_modules()
 
 if TYPE_CHECKING:
     from oarlock.admission import Allow, Deny, Review, Webhook
+    from oarlock.attention import Attention
     from oarlock.context import Context
     from oarlock.controller import Controller, Done
     from oarlock.errors import NotOwned, NotServed, Retry, Terminal
@@ -57,6 +58,7 @@ __all__ = [
     "SERVICE",
     "Allow",
     "ApiError",
+    "Attention",
     "Column",
     "Condition",
     "Conflict",
@@ -94,6 +96,7 @@ __all__ = [
 
 _HOMES = {
     "admission": ("Allow", "Deny", "Review", "Webhook"),
+    "attention": ("Attention",),
     "context": ("Context",),
     "controller": ("Controller", "Done"),
     "errors": ("NotOwned", "NotServed", "Retry", "Terminal"),

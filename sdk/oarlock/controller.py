@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Generic, TypeVar, cast, get_args
 from typing_extensions import deprecated
 
 from oarlock.admission import Webhook
+from oarlock.attention import Attention
 from oarlock.compat.members import call_renamed_hook, forward_renamed_hook
 from oarlock.context import Context
 from oarlock.host.tracing import VERSION
@@ -98,6 +99,10 @@ class Controller(ABC, Generic[S]):
     async def details(self) -> Mapping[str, str]:
         """Facts for Status."""
         return {}
+
+    async def needs_attention(self) -> Sequence[Attention]:
+        """What is wrong in this replica, for `oarlock status`. For a key, use `ctx.report`."""
+        return ()
 
     def webhooks(self) -> Sequence[Webhook]:
         """Admission webhooks to serve."""

@@ -30,6 +30,9 @@ DEPENDENCIES_PER_KEY = 1000
 QUEUE_DEPTH = 100_000
 """Past this, Enqueue and Trigger refuse new keys. Keys from watches are always taken."""
 
+ATTENTION_ITEMS = 50
+"""From one reconcile, or one replica's Status."""
+
 RUNS_PER_KEY = 5
 HISTORY_BYTES = 8 << 20
 """Per controller. The keys that ran longest ago are forgotten first."""

@@ -8,6 +8,7 @@ from typing import Any, overload
 from typing_extensions import deprecated
 
 from oarlock import times
+from oarlock.attention import Attention
 from oarlock.compat.members import also_takes_a_service
 from oarlock.context.protocols import LIVE_INPUTS, Fetch, Inputs, Reader, T, Write, Writer
 from oarlock.errors import NotServed
@@ -55,6 +56,8 @@ class ReadingContext:
         self.actions: builtins.list[Action] = []
         self.unsent: builtins.list[Write] = []
         """In a dry run, each of its actions in full."""
+        self.attention: builtins.list[Attention] = []
+        """What it has reported so far."""
         self._controller = controller
         self._inputs = inputs
         self._ensured: set[Key] = set()
@@ -92,6 +95,13 @@ class ReadingContext:
             return "nothing to do"
         reasons = "; ".join(dict.fromkeys(action.reason for action in self.actions))
         return f"would write: {reasons}" if self.dry_run else reasons
+
+    def report(self, *items: Attention) -> None:
+        """Have `oarlock status` and `why` show these until the key's next reconcile.
+
+        A paused or observing run reports as any other. A preview changes nothing that is shown.
+        """
+        self.attention.extend(items)
 
     # Pausing
 

@@ -83,10 +83,13 @@ class Caller:
         await self.require("dispatch", controller, "")
 
     async def hide_unreadable(self, response: ReconcileResponse) -> None:
-        """Take out the actions on kinds that the caller may not read."""
+        """Take out the actions and the attention items on kinds that the caller may not read."""
         for index in reversed(range(len(response.actions))):
             if not await self.may_see(response.actions[index].object):
                 del response.actions[index]
+        for index, item in reversed(list(enumerate(response.attention))):
+            if item.object and not await self.may_see(item.object):
+                del response.attention[index]
 
 
 class _Reviewed(Caller):

@@ -12,6 +12,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 from prometheus_client import Counter
 
 from oarlock import times
+from oarlock.attention import bounded
 from oarlock.cluster.readers import GatewayCache
 from oarlock.context import Context
 from oarlock.controller import Controller, Done
@@ -23,7 +24,7 @@ from oarlock.keys import Key, Kind
 from oarlock.kube import Conflict
 from oarlock.recording.capture import Capture
 from oarlock.roots import PROTOCOL_VERSION, Reads, pointing_root
-from oarlock.rpc.access import current_caller
+from oarlock.rpc.access import Caller, current_caller
 from oarlock.rpc.handlers import Call, RpcError
 from oarlock.settings import ServiceSettings
 from oarlock.v1 import controller_pb2 as pb
@@ -101,6 +102,9 @@ class ControllerServicer:
         # The rest speaks of the whole service, so of every namespace.
         if await caller.may("inspect", self._controller.name, ""):
             response.not_ready_reason = not_ready
+            response.attention.extend(await self._attention_for(caller))
+            if request.brief:
+                return response
             response.settings.update(self._settings.shown())
             response.details.update(await self._controller.details())
             if problems := liveness.problems():
@@ -141,6 +145,16 @@ class ControllerServicer:
         if settings.resync_period:
             response.resync_period.FromTimedelta(settings.resync_period)
         return response
+
+    async def _attention_for(self, caller: Caller) -> list[pb.Attention]:
+        now = self._service.clock()
+        items = [
+            item
+            for item in await self._controller.needs_attention()
+            if item.is_due(now)
+            and (isinstance(item.about, str) or await caller.may_see(str(item.about)))
+        ]
+        return [item.to_proto() for item in bounded(items)]
 
     def _parse(self, text: str) -> Key:
         key = Key.parse(text, self._controller.main_kind)
@@ -256,6 +270,8 @@ class ControllerServicer:
             response.changed = bool(ctx.actions)
             response.dry_run, response.dry_run_reason = ctx.dry_run, ctx.dry_run_reason
             response.paused = ctx.paused
+            if ctx.attention:
+                response.attention.extend(item.to_proto() for item in bounded(ctx.attention))
         outcome = pb.Outcome.Name(response.outcome).removeprefix("OUTCOME_").lower()
         _reconciles_with(self._controller.name, outcome, str(response.dry_run).lower()).inc()
         self._service.counters["reconciles"] += 1

@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1boarlock/v1/controller.proto\x12\noarlock.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"h\n\x10ReconcileRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\x12&\n\x08\x64ispatch\x18\x03 \x01(\x0b\x32\x14.oarlock.v1.Dispatch\x12\x0e\n\x06record\x18\x04 \x01(\x08\"Q\n\x08\x44ispatch\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0e\n\x06object\x18\x02 \x01(\t\x12\x0e\n\x06paused\x18\x03 \x01(\t\x12\x15\n\rpause_checked\x18\x04 \x01(\x08\"\xc7\x02\n\x11ReconcileResponse\x12$\n\x07outcome\x18\x01 \x01(\x0e\x32\x13.oarlock.v1.Outcome\x12\x0f\n\x07\x63hanged\x18\x02 \x01(\x08\x12#\n\x07\x61\x63tions\x18\x03 \x03(\x0b\x32\x12.oarlock.v1.Action\x12\x0f\n\x07summary\x18\x04 \x01(\t\x12\x30\n\rrequeue_after\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08trace_id\x18\x06 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\x12\x16\n\x0e\x64ry_run_reason\x18\x08 \x01(\t\x12\x0b\n\x03key\x18\t \x01(\t\x12\x0e\n\x06paused\x18\n \x01(\t\x12\x11\n\tconverged\x18\x0b \x01(\x08\x12(\n\trecording\x18\x0c \x01(\x0b\x32\x15.oarlock.v1.Recording\"+\n\tRecording\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x10\n\x08left_out\x18\x02 \x03(\t\"\x81\x01\n\x06\x41\x63tion\x12\x0c\n\x04verb\x18\x01 \x01(\t\x12\x0e\n\x06object\x18\x02 \x01(\t\x12\x13\n\x0bsubresource\x18\x03 \x01(\t\x12\r\n\x05patch\x18\x04 \x01(\t\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12\x18\n\x10resource_version\x18\x06 \x01(\t\x12\x0b\n\x03uid\x18\x07 \x01(\t\"\x1c\n\rStatusRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\"\xf3\x03\n\x0eStatusResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\r\n\x05ready\x18\x03 \x01(\x08\x12\x18\n\x10not_ready_reason\x18\x04 \x01(\t\x12\x18\n\x10observing_reason\x18\x05 \x01(\t\x12:\n\x08settings\x18\x06 \x03(\x0b\x32(.oarlock.v1.StatusResponse.SettingsEntry\x12:\n\x08\x63ounters\x18\x07 \x03(\x0b\x32(.oarlock.v1.StatusResponse.CountersEntry\x12\'\n\nlast_error\x18\x08 \x01(\x0b\x32\x13.oarlock.v1.Failure\x12\x38\n\x07\x64\x65tails\x18\t \x03(\x0b\x32\'.oarlock.v1.StatusResponse.DetailsEntry\x12\x12\n\nkey_status\x18\n \x01(\t\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rCountersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a.\n\x0c\x44\x65tailsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"Q\n\x07\x46\x61ilure\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x11\n\x0f\x44\x65scribeRequest\"\xf5\x02\n\x10\x44\x65scribeResponse\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x11\n\tmain_kind\x18\x04 \x01(\t\x12\x1f\n\x05roots\x18\x05 \x03(\x0b\x32\x10.oarlock.v1.Root\x12\"\n\x05reads\x18\x06 \x03(\x0b\x32\x13.oarlock.v1.KindUse\x12\x16\n\x0e\x66ield_managers\x18\x07 \x03(\t\x12\x13\n\x0b\x63oncurrency\x18\x08 \x01(\r\x12\x30\n\rresync_period\x18\t \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x0bretry_limit\x18\n \x01(\r\x12*\n\x07timeout\x18\x0b \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x17\n\x0fsettings_digest\x18\x0c \x01(\t\x12\x17\n\x0f\x64ispatch_stream\x18\r \x01(\x08\"\x1d\n\tFieldPath\x12\x10\n\x08segments\x18\x01 \x03(\t\"\xcf\x01\n\x04Root\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x16\n\x0elabel_selector\x18\x02 \x01(\t\x12%\n\x06\x66ields\x18\x03 \x03(\x0b\x32\x15.oarlock.v1.FieldPath\x12\"\n\x03key\x18\x04 \x01(\x0b\x32\x15.oarlock.v1.KeyFields\x12/\n\x0cmin_interval\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x06having\x18\x06 \x01(\x0b\x32\x15.oarlock.v1.FieldPath\"\xb4\x01\n\tKeyFields\x12*\n\x0b\x61pi_version\x18\x01 \x01(\x0b\x32\x15.oarlock.v1.FieldPath\x12#\n\x04kind\x18\x02 \x01(\x0b\x32\x15.oarlock.v1.FieldPath\x12#\n\x04name\x18\x03 \x01(\x0b\x32\x15.oarlock.v1.FieldPath\x12\x1b\n\x13\x64\x65\x66\x61ult_api_version\x18\x04 \x01(\t\x12\x14\n\x0c\x64\x65\x66\x61ult_kind\x18\x05 \x01(\t\"?\n\x07KindUse\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x15\n\rmetadata_only\x18\x02 \x01(\x08\x12\x0f\n\x07version\x18\x03 \x01(\t*]\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n\x0cOUTCOME_DONE\x10\x01\x12\x11\n\rOUTCOME_RETRY\x10\x02\x12\x14\n\x10OUTCOME_TERMINAL\x10\x03\x32\xef\x01\n\x11\x43ontrollerService\x12H\n\tReconcile\x12\x1c.oarlock.v1.ReconcileRequest\x1a\x1d.oarlock.v1.ReconcileResponse\x12\x44\n\x06Status\x12\x19.oarlock.v1.StatusRequest\x1a\x1a.oarlock.v1.StatusResponse\"\x03\x90\x02\x01\x12J\n\x08\x44\x65scribe\x12\x1b.oarlock.v1.DescribeRequest\x1a\x1c.oarlock.v1.DescribeResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1boarlock/v1/controller.proto\x12\noarlock.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"h\n\x10ReconcileRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x02 \x01(\x08\x12&\n\x08\x64ispatch\x18\x03 \x01(\x0b\x32\x14.oarlock.v1.Dispatch\x12\x0e\n\x06record\x18\x04 \x01(\x08\"Q\n\x08\x44ispatch\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0e\n\x06object\x18\x02 \x01(\t\x12\x0e\n\x06paused\x18\x03 \x01(\t\x12\x15\n\rpause_checked\x18\x04 \x01(\x08\"\xf1\x02\n\x11ReconcileResponse\x12$\n\x07outcome\x18\x01 \x01(\x0e\x32\x13.oarlock.v1.Outcome\x12\x0f\n\x07\x63hanged\x18\x02 \x01(\x08\x12#\n\x07\x61\x63tions\x18\x03 \x03(\x0b\x32\x12.oarlock.v1.Action\x12\x0f\n\x07summary\x18\x04 \x01(\t\x12\x30\n\rrequeue_after\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08trace_id\x18\x06 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x07 \x01(\x08\x12\x16\n\x0e\x64ry_run_reason\x18\x08 \x01(\t\x12\x0b\n\x03key\x18\t \x01(\t\x12\x0e\n\x06paused\x18\n \x01(\t\x12\x11\n\tconverged\x18\x0b \x01(\x08\x12(\n\trecording\x18\x0c \x01(\x0b\x32\x15.oarlock.v1.Recording\x12(\n\tattention\x18\r \x03(\x0b\x32\x15.oarlock.v1.Attention\"\xa8\x01\n\tAttention\x12\x0e\n\x06object\x18\x01 \x01(\t\x12\x0f\n\x07subject\x18\x02 \x01(\t\x12\x0f\n\x07problem\x18\x03 \x01(\t\x12.\n\nsince_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0f\n\x07\x63ommand\x18\x05 \x03(\t\x12(\n\x05grace\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\"+\n\tRecording\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x10\n\x08left_out\x18\x02 \x03(\t\"\x81\x01\n\x06\x41\x63tion\x12\x0c\n\x04verb\x18\x01 \x01(\t\x12\x0e\n\x06object\x18\x02 \x01(\t\x12\x13\n\x0bsubresource\x18\x03 \x01(\t\x12\r\n\x05patch\x18\x04 \x01(\t\x12\x0e\n\x06reason\x18\x05 \x01(\t\x12\x18\n\x10resource_version\x18\x06 \x01(\t\x12\x0b\n\x03uid\x18\x07 \x01(\t\"+\n\rStatusRequest\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05\x62rief\x18\x02 \x01(\x08\"\x9d\x04\n\x0eStatusResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\r\n\x05ready\x18\x03 \x01(\x08\x12\x18\n\x10not_ready_reason\x18\x04 \x01(\t\x12\x18\n\x10observing_reason\x18\x05 \x01(\t\x12:\n\x08settings\x18\x06 \x03(\x0b\x32(.oarlock.v1.StatusResponse.SettingsEntry\x12:\n\x08\x63ounters\x18\x07 \x03(\x0b\x32(.oarlock.v1.StatusResponse.CountersEntry\x12\'\n\nlast_error\x18\x08 \x01(\x0b\x32\x13.oarlock.v1.Failure\x12\x38\n\x07\x64\x65tails\x18\t \x03(\x0b\x32\'.oarlock.v1.StatusResponse.DetailsEntry\x12\x12\n\nkey_status\x18\n \x01(\t\x12(\n\tattention\x18\x0b \x03(\x0b\x32\x15.oarlock.v1.Attention\x1a/\n\rSettingsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rCountersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a.\n\x0c\x44\x65tailsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"Q\n\x07\x46\x61ilure\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x0f\n\x07message\x18\x02 \x01(\t\x12(\n\x04time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x11\n\x0f\x44\x65scribeRequest\"\xf5\x02\n\x10\x44\x65scribeResponse\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\x0f\n\x07version\x18\x03 \x01(\t\x12\x11\n\tmain_kind\x18\x04 \x01(\t\x12\x1f\n\x05roots\x18\x05 \x03(\x0b\x32\x10.oarlock.v1.Root\x12\"\n\x05reads\x18\x06 \x03(\x0b\x32\x13.oarlock.v1.KindUse\x12\x16\n\x0e\x66ield_managers\x18\x07 \x03(\t\x12\x13\n\x0b\x63oncurrency\x18\x08 \x01(\r\x12\x30\n\rresync_period\x18\t \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x13\n\x0bretry_limit\x18\n \x01(\r\x12*\n\x07timeout\x18\x0b \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x17\n\x0fsettings_digest\x18\x0c \x01(\t\x12\x17\n\x0f\x64ispatch_stream\x18\r \x01(\x08\"\x1d\n\tFieldPath\x12\x10\n\x08segments\x18\x01 \x03(\t\"\xcf\x01\n\x04Root\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x16\n\x0elabel_selector\x18\x02 \x01(\t\x12%\n\x06\x66ields\x18\x03 \x03(\x0b\x32\x15.oarlock.v1.FieldPath\x12\"\n\x03key\x18\x04 \x01(\x0b\x32\x15.oarlock.v1.KeyFields\x12/\n\x0cmin_interval\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12%\n\x06having\x18\x06 \x01(\x0b\x32\x15.oarlock.v1.FieldPath\"\xb4\x01\n\tKeyFields\x12*\n\x0b\x61pi_version\x18\x01 \x01(\x0b\x32\x15.oarlock.v1.FieldPath\x12#\n\x04kind\x18\x02 \x01(\x0b\x32\x15.oarlock.v1.FieldPath\x12#\n\x04name\x18\x03 \x01(\x0b\x32\x15.oarlock.v1.FieldPath\x12\x1b\n\x13\x64\x65\x66\x61ult_api_version\x18\x04 \x01(\t\x12\x14\n\x0c\x64\x65\x66\x61ult_kind\x18\x05 \x01(\t\"?\n\x07KindUse\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x15\n\rmetadata_only\x18\x02 \x01(\x08\x12\x0f\n\x07version\x18\x03 \x01(\t*]\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n\x0cOUTCOME_DONE\x10\x01\x12\x11\n\rOUTCOME_RETRY\x10\x02\x12\x14\n\x10OUTCOME_TERMINAL\x10\x03\x32\xef\x01\n\x11\x43ontrollerService\x12H\n\tReconcile\x12\x1c.oarlock.v1.ReconcileRequest\x1a\x1d.oarlock.v1.ReconcileResponse\x12\x44\n\x06Status\x12\x19.oarlock.v1.StatusRequest\x1a\x1a.oarlock.v1.StatusResponse\"\x03\x90\x02\x01\x12J\n\x08\x44\x65scribe\x12\x1b.oarlock.v1.DescribeRequest\x1a\x1c.oarlock.v1.DescribeResponse\"\x03\x90\x02\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,42 +43,44 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CONTROLLERSERVICE'].methods_by_name['Status']._serialized_options = b'\220\002\001'
   _globals['_CONTROLLERSERVICE'].methods_by_name['Describe']._loaded_options = None
   _globals['_CONTROLLERSERVICE'].methods_by_name['Describe']._serialized_options = b'\220\002\001'
-  _globals['_OUTCOME']._serialized_start=2303
-  _globals['_OUTCOME']._serialized_end=2396
+  _globals['_OUTCOME']._serialized_start=2573
+  _globals['_OUTCOME']._serialized_end=2666
   _globals['_RECONCILEREQUEST']._serialized_start=108
   _globals['_RECONCILEREQUEST']._serialized_end=212
   _globals['_DISPATCH']._serialized_start=214
   _globals['_DISPATCH']._serialized_end=295
   _globals['_RECONCILERESPONSE']._serialized_start=298
-  _globals['_RECONCILERESPONSE']._serialized_end=625
-  _globals['_RECORDING']._serialized_start=627
-  _globals['_RECORDING']._serialized_end=670
-  _globals['_ACTION']._serialized_start=673
-  _globals['_ACTION']._serialized_end=802
-  _globals['_STATUSREQUEST']._serialized_start=804
-  _globals['_STATUSREQUEST']._serialized_end=832
-  _globals['_STATUSRESPONSE']._serialized_start=835
-  _globals['_STATUSRESPONSE']._serialized_end=1334
-  _globals['_STATUSRESPONSE_SETTINGSENTRY']._serialized_start=1190
-  _globals['_STATUSRESPONSE_SETTINGSENTRY']._serialized_end=1237
-  _globals['_STATUSRESPONSE_COUNTERSENTRY']._serialized_start=1239
-  _globals['_STATUSRESPONSE_COUNTERSENTRY']._serialized_end=1286
-  _globals['_STATUSRESPONSE_DETAILSENTRY']._serialized_start=1288
-  _globals['_STATUSRESPONSE_DETAILSENTRY']._serialized_end=1334
-  _globals['_FAILURE']._serialized_start=1336
-  _globals['_FAILURE']._serialized_end=1417
-  _globals['_DESCRIBEREQUEST']._serialized_start=1419
-  _globals['_DESCRIBEREQUEST']._serialized_end=1436
-  _globals['_DESCRIBERESPONSE']._serialized_start=1439
-  _globals['_DESCRIBERESPONSE']._serialized_end=1812
-  _globals['_FIELDPATH']._serialized_start=1814
-  _globals['_FIELDPATH']._serialized_end=1843
-  _globals['_ROOT']._serialized_start=1846
-  _globals['_ROOT']._serialized_end=2053
-  _globals['_KEYFIELDS']._serialized_start=2056
-  _globals['_KEYFIELDS']._serialized_end=2236
-  _globals['_KINDUSE']._serialized_start=2238
-  _globals['_KINDUSE']._serialized_end=2301
-  _globals['_CONTROLLERSERVICE']._serialized_start=2399
-  _globals['_CONTROLLERSERVICE']._serialized_end=2638
+  _globals['_RECONCILERESPONSE']._serialized_end=667
+  _globals['_ATTENTION']._serialized_start=670
+  _globals['_ATTENTION']._serialized_end=838
+  _globals['_RECORDING']._serialized_start=840
+  _globals['_RECORDING']._serialized_end=883
+  _globals['_ACTION']._serialized_start=886
+  _globals['_ACTION']._serialized_end=1015
+  _globals['_STATUSREQUEST']._serialized_start=1017
+  _globals['_STATUSREQUEST']._serialized_end=1060
+  _globals['_STATUSRESPONSE']._serialized_start=1063
+  _globals['_STATUSRESPONSE']._serialized_end=1604
+  _globals['_STATUSRESPONSE_SETTINGSENTRY']._serialized_start=1460
+  _globals['_STATUSRESPONSE_SETTINGSENTRY']._serialized_end=1507
+  _globals['_STATUSRESPONSE_COUNTERSENTRY']._serialized_start=1509
+  _globals['_STATUSRESPONSE_COUNTERSENTRY']._serialized_end=1556
+  _globals['_STATUSRESPONSE_DETAILSENTRY']._serialized_start=1558
+  _globals['_STATUSRESPONSE_DETAILSENTRY']._serialized_end=1604
+  _globals['_FAILURE']._serialized_start=1606
+  _globals['_FAILURE']._serialized_end=1687
+  _globals['_DESCRIBEREQUEST']._serialized_start=1689
+  _globals['_DESCRIBEREQUEST']._serialized_end=1706
+  _globals['_DESCRIBERESPONSE']._serialized_start=1709
+  _globals['_DESCRIBERESPONSE']._serialized_end=2082
+  _globals['_FIELDPATH']._serialized_start=2084
+  _globals['_FIELDPATH']._serialized_end=2113
+  _globals['_ROOT']._serialized_start=2116
+  _globals['_ROOT']._serialized_end=2323
+  _globals['_KEYFIELDS']._serialized_start=2326
+  _globals['_KEYFIELDS']._serialized_end=2506
+  _globals['_KINDUSE']._serialized_start=2508
+  _globals['_KINDUSE']._serialized_end=2571
+  _globals['_CONTROLLERSERVICE']._serialized_start=2669
+  _globals['_CONTROLLERSERVICE']._serialized_end=2908
 # @@protoc_insertion_point(module_scope)

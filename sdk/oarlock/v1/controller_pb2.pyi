@@ -144,6 +144,7 @@ class ReconcileResponse(_message.Message):
     PAUSED_FIELD_NUMBER: _builtins.int
     CONVERGED_FIELD_NUMBER: _builtins.int
     RECORDING_FIELD_NUMBER: _builtins.int
+    ATTENTION_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """How it ended."""
     changed: _builtins.bool
@@ -180,6 +181,12 @@ class ReconcileResponse(_message.Message):
     def recording(self) -> Global___Recording:
         """Set if the request had `record`, and the service can record."""
 
+    @_builtins.property
+    def attention(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attention]:
+        """What a person should look at. A gateway holds these for the key until its next reconcile. One
+        that ends in OUTCOME_RETRY and has none leaves the earlier ones in place.
+        """
+
     def __init__(
         self,
         *,
@@ -195,14 +202,65 @@ class ReconcileResponse(_message.Message):
         paused: _builtins.str = ...,
         converged: _builtins.bool = ...,
         recording: Global___Recording | None = ...,
+        attention: _abc.Iterable[Global___Attention] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "requeue_after", b"requeue_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "changed", b"changed", "converged", b"converged", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "paused", b"paused", "recording", b"recording", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "attention", b"attention", "changed", b"changed", "converged", b"converged", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "paused", b"paused", "recording", b"recording", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReconcileResponse: _TypeAlias = ReconcileResponse  # noqa: Y015
+
+@_typing.final
+class Attention(_message.Message):
+    """Something that is wrong, and that a controller cannot mend by itself."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OBJECT_FIELD_NUMBER: _builtins.int
+    SUBJECT_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    SINCE_TIME_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    GRACE_FIELD_NUMBER: _builtins.int
+    object: _builtins.str
+    """The object that it is about, as a key. A caller that may not list its kind does not get it."""
+    subject: _builtins.str
+    """What it is about if that is no object, such as `receiver pager`. With neither, it is about
+    the key that was reconciled, or else about the service.
+    """
+    problem: _builtins.str
+    """What is wrong, in one line."""
+    @_builtins.property
+    def since_time(self) -> _timestamp_pb2.Timestamp:
+        """When it began, if that is known."""
+
+    @_builtins.property
+    def command(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The words of the command to run next."""
+
+    @_builtins.property
+    def grace(self) -> _duration_pb2.Duration:
+        """A gateway shows it only once it has lasted this long."""
+
+    def __init__(
+        self,
+        *,
+        object: _builtins.str = ...,
+        subject: _builtins.str = ...,
+        problem: _builtins.str = ...,
+        since_time: _timestamp_pb2.Timestamp | None = ...,
+        command: _abc.Iterable[_builtins.str] | None = ...,
+        grace: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["grace", b"grace", "since_time", b"since_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "grace", b"grace", "object", b"object", "problem", b"problem", "since_time", b"since_time", "subject", b"subject"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Attention: _TypeAlias = Attention  # noqa: Y015
 
 @_typing.final
 class Recording(_message.Message):
@@ -285,16 +343,20 @@ class StatusRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     KEY_FIELD_NUMBER: _builtins.int
+    BRIEF_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """Also explain this key."""
+    brief: _builtins.bool
+    """Leave out the settings, counters and details, which can be slow to gather."""
     def __init__(
         self,
         *,
         key: _builtins.str = ...,
+        brief: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["brief", b"brief", "key", b"key"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -376,6 +438,7 @@ class StatusResponse(_message.Message):
     LAST_ERROR_FIELD_NUMBER: _builtins.int
     DETAILS_FIELD_NUMBER: _builtins.int
     KEY_STATUS_FIELD_NUMBER: _builtins.int
+    ATTENTION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The controller's name."""
     version: _builtins.str
@@ -404,6 +467,10 @@ class StatusResponse(_message.Message):
     def details(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """Facts particular to this controller."""
 
+    @_builtins.property
+    def attention(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attention]:
+        """What a person should look at in this replica. What concerns a key is in `ReconcileResponse`."""
+
     def __init__(
         self,
         *,
@@ -417,10 +484,11 @@ class StatusResponse(_message.Message):
         last_error: Global___Failure | None = ...,
         details: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         key_status: _builtins.str = ...,
+        attention: _abc.Iterable[Global___Attention] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["last_error", b"last_error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["counters", b"counters", "details", b"details", "key_status", b"key_status", "last_error", b"last_error", "name", b"name", "not_ready_reason", b"not_ready_reason", "observing_reason", b"observing_reason", "ready", b"ready", "settings", b"settings", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "counters", b"counters", "details", b"details", "key_status", b"key_status", "last_error", b"last_error", "name", b"name", "not_ready_reason", b"not_ready_reason", "observing_reason", b"observing_reason", "ready", b"ready", "settings", b"settings", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -326,6 +326,7 @@ class InspectResponse(_message.Message):
     DEPENDENCIES_FIELD_NUMBER: _builtins.int
     RUNS_FIELD_NUMBER: _builtins.int
     ROOTED_FIELD_NUMBER: _builtins.int
+    ATTENTION_FIELD_NUMBER: _builtins.int
     key: _builtins.str
     """The key in full."""
     state: Global___KeyState.ValueType
@@ -350,6 +351,10 @@ class InspectResponse(_message.Message):
     def runs(self) -> _containers.RepeatedCompositeFieldContainer[Global___Run]:
         """Its last reconciles, newest first."""
 
+    @_builtins.property
+    def attention(self) -> _containers.RepeatedCompositeFieldContainer[_controller_pb2.Attention]:
+        """What its last reconcile said a person should look at."""
+
     def __init__(
         self,
         *,
@@ -362,10 +367,11 @@ class InspectResponse(_message.Message):
         dependencies: _abc.Iterable[Global___Query] | None = ...,
         runs: _abc.Iterable[Global___Run] | None = ...,
         rooted: _builtins.bool = ...,
+        attention: _abc.Iterable[_controller_pb2.Attention] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["next_run_time", b"next_run_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dependencies", b"dependencies", "failures", b"failures", "key", b"key", "next_run_time", b"next_run_time", "paused", b"paused", "rooted", b"rooted", "runs", b"runs", "state", b"state", "throttled", b"throttled"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "dependencies", b"dependencies", "failures", b"failures", "key", b"key", "next_run_time", b"next_run_time", "paused", b"paused", "rooted", b"rooted", "runs", b"runs", "state", b"state", "throttled", b"throttled"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -519,12 +525,17 @@ class OverviewRequest(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    ATTENTION_NAMESPACE_FIELD_NUMBER: _builtins.int
+    attention_namespace: _builtins.str
+    """List and count only what needs attention in this namespace. Empty means all."""
     def __init__(
         self,
+        *,
+        attention_namespace: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention_namespace", b"attention_namespace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -680,6 +691,9 @@ class ControllerStatus(_message.Message):
     THROTTLED_KEYS_FIELD_NUMBER: _builtins.int
     OBSERVING_REASON_FIELD_NUMBER: _builtins.int
     MAIN_KIND_FIELD_NUMBER: _builtins.int
+    ATTENTION_COUNT_FIELD_NUMBER: _builtins.int
+    ATTENTION_FIELD_NUMBER: _builtins.int
+    UNCHECKED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The controller's name."""
     version: _builtins.str
@@ -704,6 +718,10 @@ class ControllerStatus(_message.Message):
     """Why the service only observes, as its latest reconcile said."""
     main_kind: _builtins.str
     """The kind that `namespace/name` stands for."""
+    attention_count: _builtins.int
+    """Things that its reconciles say need attention, of those that the caller may see."""
+    unchecked: _builtins.int
+    """Keys that this gateway has not had a result for yet, so that `attention` may lack some."""
     @_builtins.property
     def replicas(self) -> _containers.RepeatedCompositeFieldContainer[Global___Replica]:
         """Its replicas."""
@@ -719,6 +737,10 @@ class ControllerStatus(_message.Message):
     @_builtins.property
     def throttled_keys(self) -> _containers.RepeatedCompositeFieldContainer[Global___KeyNote]:
         """The first 20 keys that the hot-loop breaker holds back."""
+
+    @_builtins.property
+    def attention(self) -> _containers.RepeatedCompositeFieldContainer[_controller_pb2.Attention]:
+        """The newest 20 of them."""
 
     def __init__(
         self,
@@ -739,10 +761,13 @@ class ControllerStatus(_message.Message):
         throttled_keys: _abc.Iterable[Global___KeyNote] | None = ...,
         observing_reason: _builtins.str = ...,
         main_kind: _builtins.str = ...,
+        attention_count: _builtins.int = ...,
+        attention: _abc.Iterable[_controller_pb2.Attention] | None = ...,
+        unchecked: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["depth", b"depth", "failing", b"failing", "failing_keys", b"failing_keys", "keys", b"keys", "main_kind", b"main_kind", "name", b"name", "observing_reason", b"observing_reason", "paused", b"paused", "paused_keys", b"paused_keys", "paused_reason", b"paused_reason", "problem", b"problem", "replicas", b"replicas", "running", b"running", "scheduled", b"scheduled", "throttled_keys", b"throttled_keys", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attention", b"attention", "attention_count", b"attention_count", "depth", b"depth", "failing", b"failing", "failing_keys", b"failing_keys", "keys", b"keys", "main_kind", b"main_kind", "name", b"name", "observing_reason", b"observing_reason", "paused", b"paused", "paused_keys", b"paused_keys", "paused_reason", b"paused_reason", "problem", b"problem", "replicas", b"replicas", "running", b"running", "scheduled", b"scheduled", "throttled_keys", b"throttled_keys", "unchecked", b"unchecked", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
