@@ -129,7 +129,7 @@ def test_name_source_and_namespace_narrow_the_routes(open_history):
 
 
 def test_the_manuals_example_routes_as_it_reads(open_history):
-    manual = (Path(__file__).parents[4] / "docs" / "observer.md").read_text()
+    manual = (Path(__file__).parents[4] / "docs" / "routes.md").read_text()
     history = open_history(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
     records = history.add(pod(phase="Failed", meta={"labels": {"team": "shop"}}))
     assert (history.backlog("archive"), history.backlog("pager")) == (records, records[-1:])
