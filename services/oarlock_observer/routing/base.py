@@ -1,14 +1,29 @@
 """The base class of every map in the routes file."""
 
+from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import BaseModel, ConfigDict, ValidationInfo, model_validator
 from pydantic.alias_generators import to_camel
 
 from oarlock.errors import suggestion
 
 Location = tuple[str | int, ...]
 """Keys and indexes that lead to a value in the file."""
+
+
+@dataclass(frozen=True)
+class Mode:
+    """How a file is read. It is the context of every validator."""
+
+    compatible: bool = False
+    """As the setting `exporter-compatible`."""
+    offline: bool = False
+    """Away from where it will run, so its variables and files may be missing."""
+
+    @classmethod
+    def of(cls, info: ValidationInfo) -> "Mode":
+        return info.context or cls()
 
 
 class NestedError(ValueError):

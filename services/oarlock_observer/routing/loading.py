@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from oarlock.errors import InvalidInput
-from oarlock_observer.routing.base import NestedError
+from oarlock_observer.routing.base import Mode, NestedError
 from oarlock_observer.routing.document import Document
 from oarlock_observer.routing.routes import Routes
 
@@ -26,13 +26,15 @@ _MESSAGES = {
 }
 
 
-def load_routes(path: Path, environ: Mapping[str, str]) -> tuple[Routes, list[str]]:
+def load_routes(
+    path: Path, environ: Mapping[str, str], *, compatible: bool = False
+) -> tuple[Routes, list[str]]:
     """The routes, and warnings about them. Raises InvalidInput for the first fault."""
     text = _read_text(path)
     warnings = _unset_variables(path, text, environ)
     text = _VARIABLE.sub(lambda found: environ.get(found[1] or found[2], ""), text)
     document = Document(path, text)
-    routes = _validate(document)
+    routes = _validate(document, Mode(compatible))
     for location, why in routes.ignored_keys():
         warnings.append(f"{document.where(location)}: has no effect: {why}")
     return routes, warnings
@@ -60,9 +62,9 @@ def _unset_variables(path: Path, text: str, environ: Mapping[str, str]) -> list[
     ]
 
 
-def _validate(document: Document) -> Routes:
+def _validate(document: Document, mode: Mode) -> Routes:
     try:
-        return Routes.model_validate(document.value)
+        return Routes.model_validate(document.value, context=mode)
     except ValidationError as invalid:
         fault = invalid.errors()[0]
         cause = fault.get("ctx", {}).get("error")

@@ -1,17 +1,17 @@
 """The whole routes file."""
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, PrivateAttr, model_validator
 
 from oarlock.errors import suggestion
-from oarlock_observer.model.records import Record
-from oarlock_observer.routing.base import Config, Location, NestedError
+from oarlock_observer.model.records import ON_REQUEST, Record
+from oarlock_observer.routing.base import Config, Location, Mode, NestedError
 from oarlock_observer.routing.receivers import Receiver
-from oarlock_observer.routing.rules import Route
+from oarlock_observer.routing.rules import REPEATS, Candidate, Reported, Route
 
 _IGNORED_KEYS = {
     "max_event_age_seconds": "no Event is discarded for its age",
@@ -24,6 +24,17 @@ _IGNORED_KEYS = {
     "log_level": "use the setting log-level",
     "log_format": "logs are JSON",
 }
+
+
+@cache
+def on_request(source: str, feed: str, first: bool, compatible: bool) -> frozenset[str]:
+    """What the rules on the way to a receiver must ask for, if it is to get such a record."""
+    needed = {feed} if feed in ON_REQUEST else set()
+    if compatible and source != "event":
+        needed.add(source)
+    if compatible and not first:
+        needed.add(REPEATS)
+    return frozenset(needed)
 
 
 class Routes(Config):
@@ -41,11 +52,42 @@ class Routes(Config):
     metrics_name_prefix: str | None = None
     log_level: str | None = None
     log_format: str | None = None
+    _mode: Mode = PrivateAttr()
 
-    def receivers_of(self, record: Record, annotations: Mapping[str, str]) -> set[str]:
+    def model_post_init(self, context: Mode | None) -> None:
+        self._mode = context or Mode()
+
+    @cached_property
+    def compatible(self) -> bool:
+        """Whether it was read in the mode `exporter-compatible`."""
+        return self._mode.compatible
+
+    def receivers_of(
+        self, record: Record, annotations: Mapping[str, str], reported: Reported | None = None
+    ) -> set[str]:
+        """`annotations` are the object's own, of which the record holds only the allowed ones."""
         if self.namespace and record.namespace not in ("", self.namespace):
             return set()
-        return self.route.receivers(record, annotations)
+        candidate = self._candidate(record, annotations, reported)
+        needed = on_request(record.source, record.feed, candidate.first, self.compatible)
+        return self.route.receivers(candidate, needed) if needed <= self.asks_for else set()
+
+    def _candidate(
+        self, record: Record, annotations: Mapping[str, str], reported: Reported | None
+    ) -> Candidate:
+        if not (event := record.event):
+            return Candidate(record, annotations, first=True, count=1, component="")
+        first = reported.first if reported else event.delta == event.count
+        count, component = max(1, event.count), event.component
+        if reported and self.compatible:  # or a rule would match more than it used to
+            count, component = reported.count if first else count, reported.component
+        return Candidate(record, annotations, first, count, component)
+
+    @cached_property
+    def asks_for(self) -> frozenset[str]:
+        """What any `match` rule asks for: sources, and REPEATS."""
+        rules = self.route.rules()
+        return frozenset().union(*(rule.asks_for for at, rule in rules if at[-2] == "match"))
 
     @cached_property
     def annotation_keys(self) -> frozenset[str]:

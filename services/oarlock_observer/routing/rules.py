@@ -1,8 +1,9 @@
 """The route tree."""
 
-from collections.abc import Iterator, Mapping
+import re
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal, NamedTuple
 
 import re2
 from pydantic import Field, PlainValidator
@@ -10,22 +11,52 @@ from pydantic import Field, PlainValidator
 from oarlock_observer.model.records import Record
 from oarlock_observer.routing.base import Config, Location
 
+REPEATS = "repeats"
+"""What a rule asks for, beside sources, to get an Event's recurrences."""
+
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False
 _OPTIONS.never_capture = True
 
-_RECORD_FIELDS = {
-    "source": lambda record: record.source,
-    "type": lambda record: record.type,
-    "reason": lambda record: record.reason,
-    "namespace": lambda record: record.namespace,
-    "kind": lambda record: record.object.kind,
-    "api_version": lambda record: record.object.api_version,
-    "name": lambda record: record.object.name,
-    "component": lambda record: record.event.component if record.event else "",
-    "host": lambda record: record.event.host if record.event else record.node,
-    "message": lambda record: record.message,
+
+class Reported(NamedTuple):
+    """How an Event was written, which its record smooths over."""
+
+    first: bool
+    """No earlier version with its UID has been seen."""
+    count: int
+    """Its `count`, which is 0 for an events.k8s.io Event."""
+    component: str
+    """Its `source.component`, which is empty for such an Event."""
+
+
+class Candidate(NamedTuple):
+    """A record as rules see it."""
+
+    record: Record
+    annotations: Mapping[str, str]
+    """The object's own, of which the record holds only the allowed ones."""
+    first: bool
+    count: int
+    component: str
+
+
+PATTERN_FIELDS: dict[str, Callable[[Candidate], str]] = {
+    "source": lambda it: it.record.source,
+    "type": lambda it: it.record.type,
+    "reason": lambda it: it.record.reason,
+    "namespace": lambda it: it.record.namespace,
+    "kind": lambda it: it.record.object.kind,
+    "api_version": lambda it: it.record.object.api_version,
+    "name": lambda it: it.record.object.name,
+    "component": lambda it: it.component,
+    "host": lambda it: it.record.event.host if it.record.event else it.record.node,
+    "message": lambda it: it.record.message,
 }
+
+
+class BadPattern(ValueError):
+    """Text that is no regular expression."""
 
 
 def _compile(pattern: object) -> Any:
@@ -39,7 +70,7 @@ def _compile(pattern: object) -> Any:
     if pattern and pattern[0] in "*?":
         as_glob = re2.escape(pattern).replace(r"\*", ".*").replace(r"\?", ".").replace(r"\-", "-")
         message += f"; for that wildcard, write '^{as_glob}$'"
-    raise ValueError(message)
+    raise BadPattern(message)
 
 
 Pattern = Annotated[Any, PlainValidator(_compile)]
@@ -61,21 +92,30 @@ class Rule(Config):
     labels: dict[str, Pattern] = Field(default_factory=dict)
     annotations: dict[str, Pattern] = Field(default_factory=dict)
     min_count: int = Field(default=0, ge=0)
+    occurrences: Literal["first", "repeats", "all"] | None = None
     receiver: str = ""
 
     @cached_property
-    def _patterns(self) -> list[tuple[Any, Any]]:
-        """Each pattern that is set, with the function that reads its field from a record."""
+    def asks_for(self) -> frozenset[str]:
+        """The words in its `source`, and REPEATS if its `occurrences` takes those in."""
+        words = re.findall("[a-z]+", self.source.pattern.decode()) if self.source else []
+        repeats = [REPEATS] if self.occurrences in ("repeats", "all") else []
+        return frozenset([*words, *repeats])
+
+    @cached_property
+    def _patterns(self) -> list[tuple[Any, Callable[[Candidate], str]]]:
+        """Each pattern that is set, with the function that reads its field."""
         return [
-            (getattr(self, key), read) for key, read in _RECORD_FIELDS.items() if getattr(self, key)
+            (getattr(self, key), read) for key, read in PATTERN_FIELDS.items() if getattr(self, key)
         ]
 
-    def matches(self, record: Record, annotations: Mapping[str, str]) -> bool:
+    def matches(self, it: Candidate) -> bool:
         return (
-            max(1, record.event.count if record.event else 1) >= self.min_count
-            and all(pattern.search(read(record).encode()) for pattern, read in self._patterns)
-            and _all_match(record.labels, self.labels)
-            and _all_match(annotations, self.annotations)
+            it.count >= self.min_count
+            and self.occurrences != ("repeats" if it.first else "first")
+            and all(pattern.search(read(it).encode()) for pattern, read in self._patterns)
+            and _all_match(it.record.labels, self.labels)
+            and _all_match(it.annotations, self.annotations)
         )
 
 
@@ -88,14 +128,20 @@ class Route(Config):
     match: tuple[Rule, ...] = ()
     routes: tuple["Route", ...] = ()
 
-    def receivers(self, record: Record, annotations: Mapping[str, str]) -> set[str]:
-        """`annotations` are the object's own, of which the record holds only the allowed ones."""
-        if any(rule.matches(record, annotations) for rule in self.drop):
+    @cached_property
+    def asks_for(self) -> frozenset[str]:
+        """What its `match` rules ask for on behalf of its children."""
+        return frozenset().union(*(rule.asks_for for rule in self.match))
+
+    def receivers(self, it: Candidate, unasked: frozenset[str]) -> set[str]:
+        """`unasked` is what a rule on the way to a receiver has yet to ask for."""
+        if any(rule.matches(it) for rule in self.drop):
             return set()
-        matched = [rule for rule in self.match if rule.matches(record, annotations)]
-        names = {rule.receiver for rule in matched if rule.receiver}
-        if len(matched) == len(self.match):
-            names.update(*(route.receivers(record, annotations) for route in self.routes))
+        matched = [rule for rule in self.match if rule.matches(it)]
+        names = {rule.receiver for rule in matched if rule.receiver and unasked <= rule.asks_for}
+        if self.routes and len(matched) == len(self.match):
+            unasked -= self.asks_for
+            names.update(*(route.receivers(it, unasked) for route in self.routes))
         return names
 
     def rules(self, *parent: str | int) -> Iterator[tuple[Location, Rule]]:
