@@ -1,13 +1,14 @@
 """What a controller tells a person to look at. `oarlock status` leads with it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from typing import Self
 
 from oarlock import limits
 from oarlock.errors import InvalidInput, one_line
 from oarlock.keys import Key
+from oarlock.times import Clock
 from oarlock.v1 import controller_pb2 as pb
 
 
@@ -70,4 +71,38 @@ def bounded(items: Sequence[Attention]) -> list[Attention]:
     if len(items) <= limits.ATTENTION_ITEMS:
         return list(items)
     kept, rest = items[: limits.ATTENTION_ITEMS - 1], items[limits.ATTENTION_ITEMS - 1 :]
-    return [*kept, Attention(f"{len(rest)} more things need attention")]
+    count = Attention(f"{len(rest)} more things are reported")
+    timed = [(item.since + item.grace, item) for item in rest if item.since]
+    if len(timed) == len(rest):  # it is due when the first of them is
+        _, first = min(timed, key=lambda pair: pair[0])
+        count = replace(count, since=first.since, grace=first.grace)
+    return [*kept, count]
+
+
+def with_defaults(item: Attention, key: Key | None = None) -> Attention:
+    """`key` is that of the reconcile which reported it."""
+    about = item.about or key or ""
+    explained = about if isinstance(about, Key) else key
+    usual = ("oarlock", "why", str(explained)) if explained else ("oarlock", "doctor")
+    return replace(item, about=about, command=tuple(item.command or usual))
+
+
+def held_after(
+    response: pb.ReconcileResponse, key: Key, earlier: Sequence[Attention], clock: Clock
+) -> Sequence[Attention]:
+    """What a gateway holds for a key after this reconcile of it."""
+    if not response.attention:
+        # A run that is to be retried may have failed before it could look.
+        is_final = response.outcome in (pb.OUTCOME_DONE, pb.OUTCOME_TERMINAL)
+        return () if is_final else earlier
+    now = clock()
+    first_heard = {item.about: item.since for item in reversed(earlier)}
+    items = [with_defaults(item, key) for item in bounded([*map(_read, response.attention)])]
+    return [replace(item, since=item.since or first_heard.get(item.about, now)) for item in items]
+
+
+def _read(message: pb.Attention) -> Attention:
+    try:
+        return Attention.from_proto(message)
+    except (ValueError, OverflowError) as error:
+        return Attention(one_line(f"its controller sent a malformed report: {error}"))

@@ -12,7 +12,7 @@ from oarlock.keys import Key, Kind
 from oarlock.rpc.access import Caller, current_caller
 from oarlock.rpc.handlers import Call, RpcError
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_gateway.api import reading, reports
+from oarlock_gateway.api import attention, reading, reports
 from oarlock_gateway.api.feed import Feed
 from oarlock_gateway.cache.cache import CacheReadError
 from oarlock_gateway.cache.shared_watch import WatchOptions
@@ -47,7 +47,9 @@ class GatewayServicer:
 
     async def Inspect(self, request: pb.InspectRequest, call: Call) -> pb.InspectResponse:
         caller = current_caller()
-        response = reports.inspect(*await self._resolve_key(request.controller, request.key))
+        dispatcher, key = await self._resolve_key(request.controller, request.key)
+        response = reports.inspect(dispatcher, key)
+        response.attention.extend(await attention.of_key(dispatcher, key, caller))
         for index, query in reversed(list(enumerate(response.dependencies))):
             if not await caller.may_know(Kind.parse(query.kind), query.namespace):
                 del response.dependencies[index]
@@ -67,6 +69,7 @@ class GatewayServicer:
 
     async def Overview(self, request: pb.OverviewRequest, call: Call) -> pb.OverviewResponse:
         caller, response = current_caller(), reports.overview(self._gateway)
+        dispatchers = dict(self._gateway.dispatchers)  # one may leave during a review
         for watch in response.watches:
             if not await caller.may_read(Kind.parse(watch.kind), ""):
                 watch.objects = watch.unreadable = 0
@@ -74,6 +77,8 @@ class GatewayServicer:
         for status in response.controllers:
             for notes in (status.failing_keys, status.paused_keys, status.throttled_keys):
                 await _hide_unreadable_notes(caller, notes)
+            dispatcher = dispatchers[status.name]
+            await attention.add_to(status, dispatcher, request.attention_namespace, caller)
         return response
 
     def Read(self, request: pb.ReadRequest, call: Call) -> AsyncIterator[pb.ReadResponse]:

@@ -125,6 +125,7 @@ class Runner:
         self._metrics.record_run(response, seconds)
         record.duration.FromNanoseconds(int(seconds * 1e9))
         record.result.CopyFrom(response)
+        record.result.ClearField("attention")  # the key's state has what still holds
         self.history.add(str(job.key), record)
         self.observing_reason = "" if response.paused else response.dry_run_reason
 

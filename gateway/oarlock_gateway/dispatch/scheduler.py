@@ -4,6 +4,7 @@ import asyncio
 
 from opentelemetry import context as otel
 
+from oarlock import attention, times
 from oarlock.host.logs import log
 from oarlock.keys import Key
 from oarlock.util.backoff import doubled
@@ -92,6 +93,7 @@ class Scheduler:
     def after_response(self, job: Job, state: KeyState, response: pb.ReconcileResponse) -> None:
         """Every outcome of a reconcile is handled here."""
         state.paused = response.paused
+        state.attention = attention.held_after(response, job.key, state.attention or (), times.now)
         self._check_for_hot_loop(job, state, response)
         if response.outcome == pb.OUTCOME_DONE:
             state.failures, state.error = 0, ""

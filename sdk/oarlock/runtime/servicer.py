@@ -12,7 +12,7 @@ from opentelemetry.trace import SpanKind, StatusCode
 from prometheus_client import Counter
 
 from oarlock import times
-from oarlock.attention import bounded
+from oarlock.attention import bounded, with_defaults
 from oarlock.cluster.readers import GatewayCache
 from oarlock.context import Context
 from oarlock.controller import Controller, Done
@@ -154,7 +154,7 @@ class ControllerServicer:
             if item.is_due(now)
             and (isinstance(item.about, str) or await caller.may_see(str(item.about)))
         ]
-        return [item.to_proto() for item in bounded(items)]
+        return [with_defaults(item).to_proto() for item in bounded(items)]
 
     def _parse(self, text: str) -> Key:
         key = Key.parse(text, self._controller.main_kind)

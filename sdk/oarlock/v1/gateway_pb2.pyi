@@ -410,7 +410,7 @@ class Run(_message.Message):
 
     @_builtins.property
     def result(self) -> _controller_pb2.ReconcileResponse:
-        """What the controller answered. Patches over 4 KiB are left out."""
+        """What the controller answered. Patches over 4 KiB are left out, and so is `attention`."""
 
     def __init__(
         self,

@@ -1,8 +1,9 @@
 """What the gateway remembers about each key between its runs."""
 
-from collections.abc import Collection, ItemsView, Iterator
+from collections.abc import Collection, ItemsView, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from oarlock.attention import Attention
 from oarlock.keys import Key
 from oarlock.queries import Query
 from oarlock_gateway.cache.cache import Cache
@@ -23,6 +24,8 @@ class KeyState:
     error: str = ""
     paused: str = ""
     breaker: Breaker | None = None
+    attention: Sequence[Attention] | None = None
+    """What its reconciles say a person should look at. None until one has ended."""
 
     @property
     def throttled(self) -> str:

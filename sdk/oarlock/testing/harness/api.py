@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, Generic, Literal, Self, TypeVar, cast, overload
 
 from oarlock import times
+from oarlock.attention import Attention
 from oarlock.controller import Controller
 from oarlock.errors import InvalidInput
 from oarlock.keys import Key, Kind, Object
@@ -207,6 +208,11 @@ class Harness(Generic[C]):
     def events(self) -> builtins.list[Event]:
         """Every Event that the controller has recorded."""
         return list(self._simulation.journal.events)
+
+    @property
+    def attention(self) -> builtins.list[Attention]:
+        """What `oarlock status` would show now: the keys' items in order, then the service's."""
+        return self._run(self._run(self._simulation.instance()).attention())
 
     @overload
     def get(self, kind: Kind | str, name: str, namespace: str = "default") -> Object | None: ...

@@ -3,13 +3,14 @@
 import asyncio
 import functools
 import traceback
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from typing import Any
 
 import msgspec
 from opentelemetry.context import Context as TraceContext
 
 from oarlock import times
+from oarlock.attention import Attention, held_after, with_defaults
 from oarlock.errors import OarlockError
 from oarlock.host.tasks import Tasks
 from oarlock.keys import Key, Kind
@@ -50,6 +51,7 @@ class Instance(OfflineService):
         self._store = store
         self._journal = journal
         self._started = False
+        self._attention: dict[Key, Sequence[Attention]] = {}
         self._run: Run | None = None
         self._writer: ObservedWriter | None = None
         self.controller = setup.controller(self)
@@ -98,7 +100,16 @@ class Instance(OfflineService):
         self._journal.runs.append(run)
         if not dry_run:
             self.queue.finish(run, self._writer.echoes if self._writer else ())
+            earlier = self._attention.get(key, ())
+            self._attention[key] = held_after(response, key, earlier, self.clock)
         return run
+
+    async def attention(self) -> list[Attention]:
+        """As a gateway does, it forgets a key that has no root and no run to come."""
+        remembered = self._attention.keys() & {*self.queue.root_keys(), *self.queue.due}
+        of_keys = [item for key in sorted(remembered) for item in self._attention[key]]
+        of_service = map(with_defaults, await self.controller.needs_attention())
+        return [item for item in (*of_keys, *of_service) if item.is_due(self.clock())]
 
     def context_arguments(self, key: Key, **options: Any) -> dict[str, Any]:
         arguments = super().context_arguments(key, **options)
@@ -159,6 +170,7 @@ def _fill(run: Run, response: pb.ReconcileResponse) -> None:
     if response.outcome != pb.OUTCOME_DONE:
         run.outcome = "terminal" if response.outcome == pb.OUTCOME_TERMINAL else "retry"
     run.summary, run.converged, run.dry_run = response.summary, response.converged, response.dry_run
+    run.attention = [Attention.from_proto(item) for item in response.attention]
     if response.HasField("requeue_after"):
         run.requeue_after = response.requeue_after.ToTimedelta()
     for action in response.actions[len(run.writes) :]:  # those of a dry run reach no writer

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
+from oarlock.attention import Attention
 from oarlock.errors import one_line
 from oarlock.keys import Key, Object
 from oarlock.queries import Query
@@ -81,6 +82,8 @@ class Run:
     reads: list[Read] = field(default_factory=list)
     """All but that of the key's own object, where a root supplies it."""
     enqueued: list[Key] = field(default_factory=list)
+    attention: list[Attention] = field(default_factory=list)
+    """What it reported, even if the grace has not passed."""
 
 
 def differences(first: Any, second: Any, at: str = "") -> Changes:
