@@ -40,6 +40,17 @@ PauseTarget = Annotated[
     ),
 ]
 
+Since = Annotated[
+    str,
+    typer.Option(
+        "--since", metavar="TIME", help="Such as 12h, 02:10, 'yesterday 22:00' or 2026-03-01."
+    ),
+]
+Until = Annotated[
+    str, typer.Option("--until", metavar="TIME", help="Written as --since is. Unset means now.")
+]
+Utc = Annotated[bool, typer.Option("--utc", help="Read and show times in UTC, not local time.")]
+
 
 class Format(StrEnum):
     TEXT = "text"
