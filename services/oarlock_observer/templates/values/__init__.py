@@ -1,0 +1,1 @@
+"""Go's values, and the ways in which Go writes them."""
