@@ -640,6 +640,126 @@ class TimelineResponse(_message.Message):
 Global___TimelineResponse: _TypeAlias = TimelineResponse  # noqa: Y015
 
 @_typing.final
+class StoryRequest(_message.Message):
+    """Asks for the story of all the objects that have had one kind and name."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    namespace: _builtins.str
+    """Empty for an object that has none. For a node, it keeps only the pods of this namespace."""
+    kind: _builtins.str
+    """Such as `Deployment.apps`. A plural, lower case or a missing group is resolved among the kinds
+    that the history knows with this name, so no CRD is needed. Required.
+    """
+    name: _builtins.str
+    """Required."""
+    limit: _builtins.int
+    """Cut a story that has more records than this: see `cut_time`. 0 or over 50,000 means 50,000."""
+    page_size: _builtins.int
+    """0 or over 1,000 means 1,000. A page also ends once it holds 1 MiB."""
+    page_token: _builtins.str
+    """From the previous page."""
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """The record's `time` is this or later. A gap counts if any of it is."""
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp:
+        """The record's `time` is before this."""
+
+    def __init__(
+        self,
+        *,
+        namespace: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        name: _builtins.str = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        limit: _builtins.int = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "limit", b"limit", "name", b"name", "namespace", b"namespace", "page_size", b"page_size", "page_token", b"page_token", "since", b"since", "until", b"until"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StoryRequest: _TypeAlias = StoryRequest  # noqa: Y015
+
+@_typing.final
+class StoryResponse(_message.Message):
+    """One page of the story of a workload or a node."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORDS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    OTHER_KINDS_FIELD_NUMBER: _builtins.int
+    WITHHELD_KINDS_FIELD_NUMBER: _builtins.int
+    CUT_TIME_FIELD_NUMBER: _builtins.int
+    OMITTED_FIELD_NUMBER: _builtins.int
+    HISTORY_START_TIME_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    kind: _builtins.str
+    """The kind that the request was taken to mean."""
+    omitted: _builtins.int
+    """How many records the cut left out."""
+    @_builtins.property
+    def records(self) -> _containers.RepeatedCompositeFieldContainer[Global___Record]:
+        """By `time`, and by `seq` within a second. For an object that the history does not know, the
+        gaps in which it may have lived.
+        """
+
+    @_builtins.property
+    def other_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The other kinds that the history knows with this name."""
+
+    @_builtins.property
+    def withheld_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The kinds whose records are left out, because the caller may not list them."""
+
+    @_builtins.property
+    def cut_time(self) -> _timestamp_pb2.Timestamp:
+        """Set if the story is over the `limit`. It is whole after this time. From before, it has the gaps
+        and, each up to a quarter of the limit, the latest warnings and the object's own changes.
+        """
+
+    @_builtins.property
+    def history_start_time(self) -> _timestamp_pb2.Timestamp:
+        """When the oldest record of the whole history was observed."""
+
+    def __init__(
+        self,
+        *,
+        records: _abc.Iterable[Global___Record] | None = ...,
+        next_page_token: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        other_kinds: _abc.Iterable[_builtins.str] | None = ...,
+        withheld_kinds: _abc.Iterable[_builtins.str] | None = ...,
+        cut_time: _timestamp_pb2.Timestamp | None = ...,
+        omitted: _builtins.int = ...,
+        history_start_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cut_time", b"cut_time", "history_start_time", b"history_start_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cut_time", b"cut_time", "history_start_time", b"history_start_time", "kind", b"kind", "next_page_token", b"next_page_token", "omitted", b"omitted", "other_kinds", b"other_kinds", "records", b"records", "withheld_kinds", b"withheld_kinds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StoryResponse: _TypeAlias = StoryResponse  # noqa: Y015
+
+@_typing.final
 class ListDeadLettersRequest(_message.Message):
     """Asks for dead letters."""
 

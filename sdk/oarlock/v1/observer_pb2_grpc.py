@@ -58,6 +58,11 @@ class ObserverServiceStub:
                 request_serializer=oarlock_dot_v1_dot_observer__pb2.TimelineRequest.SerializeToString,
                 response_deserializer=oarlock_dot_v1_dot_observer__pb2.TimelineResponse.FromString,
                 _registered_method=True)
+        self.Story = channel.unary_unary(
+                '/oarlock.v1.ObserverService/Story',
+                request_serializer=oarlock_dot_v1_dot_observer__pb2.StoryRequest.SerializeToString,
+                response_deserializer=oarlock_dot_v1_dot_observer__pb2.StoryResponse.FromString,
+                _registered_method=True)
         self.ListDeadLetters = channel.unary_unary(
                 '/oarlock.v1.ObserverService/ListDeadLetters',
                 request_serializer=oarlock_dot_v1_dot_observer__pb2.ListDeadLettersRequest.SerializeToString,
@@ -104,6 +109,16 @@ class ObserverServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Story(self, request, context):
+        """Tells the story of a workload or a node, also after its deletion, in the order it happened:
+        its changes and those of what it owns at any depth or what scales it, its pods' transitions,
+        the Events about all these, Oarlock's writes to them, the trouble of each node while one of
+        the pods was there, and the gaps. The caller must be allowed to list its kind, or Pods.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListDeadLetters(self, request, context):
         """Lists what a receiver refused for good, and changes that the observer could not read.
         """
@@ -135,6 +150,11 @@ def add_ObserverServiceServicer_to_server(servicer, server):
                     servicer.Timeline,
                     request_deserializer=oarlock_dot_v1_dot_observer__pb2.TimelineRequest.FromString,
                     response_serializer=oarlock_dot_v1_dot_observer__pb2.TimelineResponse.SerializeToString,
+            ),
+            'Story': grpc.unary_unary_rpc_method_handler(
+                    servicer.Story,
+                    request_deserializer=oarlock_dot_v1_dot_observer__pb2.StoryRequest.FromString,
+                    response_serializer=oarlock_dot_v1_dot_observer__pb2.StoryResponse.SerializeToString,
             ),
             'ListDeadLetters': grpc.unary_unary_rpc_method_handler(
                     servicer.ListDeadLetters,
@@ -237,6 +257,33 @@ class ObserverService:
             '/oarlock.v1.ObserverService/Timeline',
             oarlock_dot_v1_dot_observer__pb2.TimelineRequest.SerializeToString,
             oarlock_dot_v1_dot_observer__pb2.TimelineResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Story(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oarlock.v1.ObserverService/Story',
+            oarlock_dot_v1_dot_observer__pb2.StoryRequest.SerializeToString,
+            oarlock_dot_v1_dot_observer__pb2.StoryResponse.FromString,
             options,
             channel_credentials,
             insecure,

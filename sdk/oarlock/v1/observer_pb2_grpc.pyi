@@ -50,6 +50,12 @@ class ObserverServiceStub:
     """Tells one pod's story, also after its deletion: its transitions, the Events about it and the
     gaps during its life, in the order they happened.
     """
+    Story: _grpc.UnaryUnaryMultiCallable[_observer_pb2.StoryRequest, _observer_pb2.StoryResponse]
+    """Tells the story of a workload or a node, also after its deletion, in the order it happened:
+    its changes and those of what it owns at any depth or what scales it, its pods' transitions,
+    the Events about all these, Oarlock's writes to them, the trouble of each node while one of
+    the pods was there, and the gaps. The caller must be allowed to list its kind, or Pods.
+    """
     ListDeadLetters: _grpc.UnaryUnaryMultiCallable[_observer_pb2.ListDeadLettersRequest, _observer_pb2.ListDeadLettersResponse]
     """Lists what a receiver refused for good, and changes that the observer could not read."""
     ReplayDeadLetters: _grpc.UnaryUnaryMultiCallable[_observer_pb2.ReplayDeadLettersRequest, _observer_pb2.ReplayDeadLettersResponse]
@@ -76,6 +82,12 @@ class ObserverServiceAsyncStub(ObserverServiceStub):
     Timeline: _aio.UnaryUnaryMultiCallable[_observer_pb2.TimelineRequest, _observer_pb2.TimelineResponse]  # type: ignore[assignment]
     """Tells one pod's story, also after its deletion: its transitions, the Events about it and the
     gaps during its life, in the order they happened.
+    """
+    Story: _aio.UnaryUnaryMultiCallable[_observer_pb2.StoryRequest, _observer_pb2.StoryResponse]  # type: ignore[assignment]
+    """Tells the story of a workload or a node, also after its deletion, in the order it happened:
+    its changes and those of what it owns at any depth or what scales it, its pods' transitions,
+    the Events about all these, Oarlock's writes to them, the trouble of each node while one of
+    the pods was there, and the gaps. The caller must be allowed to list its kind, or Pods.
     """
     ListDeadLetters: _aio.UnaryUnaryMultiCallable[_observer_pb2.ListDeadLettersRequest, _observer_pb2.ListDeadLettersResponse]  # type: ignore[assignment]
     """Lists what a receiver refused for good, and changes that the observer could not read."""
@@ -118,6 +130,18 @@ class ObserverServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_observer_pb2.TimelineResponse, _abc.Awaitable[_observer_pb2.TimelineResponse]]:
         """Tells one pod's story, also after its deletion: its transitions, the Events about it and the
         gaps during its life, in the order they happened.
+        """
+
+    @_abc_1.abstractmethod
+    def Story(
+        self,
+        request: _observer_pb2.StoryRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_observer_pb2.StoryResponse, _abc.Awaitable[_observer_pb2.StoryResponse]]:
+        """Tells the story of a workload or a node, also after its deletion, in the order it happened:
+        its changes and those of what it owns at any depth or what scales it, its pods' transitions,
+        the Events about all these, Oarlock's writes to them, the trouble of each node while one of
+        the pods was there, and the gaps. The caller must be allowed to list its kind, or Pods.
         """
 
     @_abc_1.abstractmethod

@@ -18,6 +18,7 @@ class Order(Enum):
     OLDEST_FIRST = b"A"
     NEWEST_FIRST = b"D"
     TIMELINE = b"T"
+    STORY = b"S"
     DEAD_LETTERS = b"L"
 
 

@@ -20,6 +20,7 @@ from oarlock.v1.gateway_pb2 import CHANGE_TYPE_DELETED, CHANGE_TYPE_MODIFIED, Ch
 from oarlock_observer.api import access, paging
 from oarlock_observer.api.messages import included
 from oarlock_observer.api.paging import LARGEST_PAGE, Order
+from oarlock_observer.api.stories import Stories
 from oarlock_observer.model.changes import decode
 from oarlock_observer.model.records import ON_REQUEST
 from oarlock_observer.model.timestamps import time_from_column
@@ -43,6 +44,7 @@ class ObserverServicer:
         self._database = writer.database
         self._clock = clock
         self._readers = asyncio.Semaphore(READERS - 1)
+        self._stories = Stories(self._database, self._read, clock)
 
     async def Query(self, request: pb.QueryRequest, call: Call) -> pb.QueryResponse:
         where = await access.allowed_filter(self._database, request)
@@ -109,6 +111,9 @@ class ObserverServicer:
             uid=found.uid,
             other_uids=found.other_uids,
         )
+
+    async def Story(self, request: pb.StoryRequest, call: Call) -> pb.StoryResponse:
+        return await self._stories.answer(request)
 
     async def ListDeadLetters(
         self, request: pb.ListDeadLettersRequest, call: Call

@@ -10,6 +10,7 @@ from oarlock import limits
 from oarlock.keys import EVENT, POD, Kind
 from oarlock_observer.model.records import ON_REQUEST, WRITES, Record, to_line
 from oarlock_observer.model.timestamps import to_micros
+from oarlock_observer.store import owners
 from oarlock_observer.store.damage import read_record
 from oarlock_observer.store.sql import chunks, insert, scalar, to_json
 
@@ -56,6 +57,7 @@ def append(db: sqlite3.Connection, records: Sequence[Record]) -> list[Record]:
     for _, part in chunks(list(new.items())):
         insert(db, f"INTO records ({_COLUMNS})", [_row(id_, record) for id_, record in part])
     add_kinds(db, {r.object.group_kind for r in new.values() if r.source in ON_REQUEST})
+    owners.note(db, new.values())
     return list(new.values())
 
 

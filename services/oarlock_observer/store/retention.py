@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from oarlock_observer.model.timestamps import to_micros
+from oarlock_observer.store import extras, owners
 from oarlock_observer.store.history import last_seq
 from oarlock_observer.store.sql import scalar
 from oarlock_observer.store.summary_sizes import size_of, summary_sizes
@@ -59,6 +60,8 @@ def prune_step(
     through = _last_to_prune(db, to_micros(now - age), excess)
     undelivered = _drop_deliveries(db, through) if through else Counter()
     records = db.execute("DELETE FROM records WHERE seq <= ?", (through,)).rowcount
+    extras.prune(db, through)
+    forgotten += owners.prune(db, _ROWS_PER_STEP)
     shrunk = _shrink(db)
     return PruneResult(records, undelivered, bool(shrunk or records or forgotten), limit)
 

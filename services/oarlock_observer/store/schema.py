@@ -87,6 +87,71 @@ MIGRATIONS: Sequence[str] = (
     -- `Deployment.apps`. It is empty for pod transitions, Events and their gaps.
     ALTER TABLE records ADD COLUMN group_kind TEXT NOT NULL DEFAULT '';
     CREATE TABLE kinds (group_kind TEXT PRIMARY KEY) WITHOUT ROWID;
+
+    -- It leaves out nearly all records about pods, which are found by their UID.
+    CREATE INDEX by_object ON records (name, namespace, kind, time) WHERE kind != 'Pod' OR uid = '';
+    -- The columns are those of `owners.Owned`.
+    CREATE TABLE owners (
+        uid TEXT NOT NULL,
+        kind TEXT NOT NULL,
+        namespace TEXT NOT NULL,
+        name TEXT NOT NULL,
+        owner_kind TEXT NOT NULL,
+        owner TEXT NOT NULL,
+        owner_uid TEXT NOT NULL,
+        began INTEGER NOT NULL,
+        ended INTEGER,
+        node TEXT NOT NULL,
+        arrived INTEGER,
+        departed INTEGER,
+        UNIQUE (uid, owner_kind, owner)
+    );
+    CREATE INDEX owners_by_owner ON owners (owner, namespace);
+    CREATE INDEX owners_by_end ON owners (ended) WHERE ended IS NOT NULL;
+    -- The pods that have records, and then the living ones whose records have all been pruned.
+    WITH pods AS (
+        SELECT max(seq) AS last, min(time) AS began,
+            min(CASE WHEN node != '' AND reason != 'created' THEN time END) AS arrived,
+            min(CASE WHEN reason IN ('succeeded', 'failed', 'deleted') THEN time END) AS departed
+        FROM records NOT INDEXED WHERE source = 'pod' AND owner != '' GROUP BY uid, owner
+    ), known AS (
+        SELECT uid, namespace, name, node, began, arrived, departed,
+            json_extract(body, '$.owner') AS reference,
+            CASE WHEN NOT EXISTS (
+                SELECT 1 FROM summaries WHERE kind = 'Pod' AND key = records.uid AND gone IS NULL
+            ) THEN observed END AS ended
+        FROM pods CROSS JOIN records ON seq = last WHERE json_valid(body)
+        UNION ALL
+        SELECT key, json_extract(body, '$.namespace'), json_extract(body, '$.name'),
+            coalesce(json_extract(body, '$.subject.node'), ''), 0, 0,
+            CASE WHEN json_extract(body, '$.phase') IN ('Succeeded', 'Failed') THEN 0 END,
+            json_extract(body, '$.subject.owner'), NULL
+        FROM summaries WHERE kind = 'Pod' AND gone IS NULL AND json_valid(body)
+    ), versioned AS (
+        SELECT *, coalesce(json_extract(reference, '$.apiVersion'), '') AS version
+        FROM known WHERE json_valid(reference)
+    )
+    INSERT OR IGNORE INTO owners SELECT uid, 'Pod', namespace, name,
+        rtrim(
+            json_extract(reference, '$.kind') || '.' || substr(version, 1, instr(version, '/')),
+            './'
+        ),
+        json_extract(reference, '$.name'), coalesce(json_extract(reference, '$.uid'), ''),
+        began, ended, node, arrived, departed
+    FROM versioned;
+
+    -- For an Event's record, the rest of kubernetes-event-exporter's payload.
+    CREATE TABLE extras (seq INTEGER PRIMARY KEY, body TEXT NOT NULL);
+    -- The annotations for a payload, until the receiver that needs them has had the record.
+    CREATE TABLE annotations (
+        seq INTEGER NOT NULL,
+        receiver TEXT NOT NULL,
+        body TEXT NOT NULL,
+        UNIQUE (seq, receiver)
+    );
+    CREATE TRIGGER repeat_replaced AFTER UPDATE OF seq ON windows WHEN NEW.seq != OLD.seq BEGIN
+        DELETE FROM annotations WHERE seq = OLD.seq AND receiver = OLD.receiver;
+    END;
     """,
 )
 """Entry n leads from version n to n + 1. Add entries; never change one that has been released."""

@@ -59,6 +59,7 @@ def table(namespace):
         "ObserverService/ListDeadLetters": Rpc("inspect", scope),
         "ObserverService/Query": Rpc("inspect", scope),
         "ObserverService/ReplayDeadLetters": Rpc("trigger", scope),
+        "ObserverService/Story": Rpc("inspect", {**scope, "kind": "Deployment.apps", "name": POD}),
         "ObserverService/Timeline": Rpc("inspect", {**scope, "name": POD}),
         "TransitionService/Check": Rpc("inspect", {**scope, "pod": POD}),
         "TransitionService/ReleaseTransition": Rpc("trigger", held),
