@@ -10,7 +10,7 @@ from oarlock_observer.templates.values.numbers import parse_float, parse_int
 from oarlock_observer.templates.values.printing import ESCAPES
 
 _ESCAPE = re.compile(r"\\(x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U[0-9a-fA-F]{8}|[0-3][0-7]{2}|.)")
-_UNESCAPED = {letter: char for char, letter in ESCAPES.items() if char != '"'}
+_UNESCAPED = {letter: char for char, letter in ESCAPES.items()}
 
 
 def literal_value(token: Token) -> int | float | str:

@@ -24,8 +24,8 @@ _TYPE_NAMES: dict[type, str] = {
     Time: "time.Time",
     NilPointer: "nil pointer",
 }
-ESCAPES = dict(zip('\a\b\f\n\r\t\v\\"', 'abfnrtv\\"', strict=True))
-_NOT_PLAIN = re.compile(r'[^ -~]|["\\]')
+ESCAPES = dict(zip("\a\b\f\n\r\t\v\\", "abfnrtv\\", strict=True))
+_NOT_PLAIN = re.compile(r"""[^ -~]|["'\\]""")
 
 
 def type_name(value: object) -> str:
@@ -98,11 +98,13 @@ def float_text(number: float, exponents: range = range(-4, 6)) -> str:
     return f"{digits.scaleb(-digits.adjusted()):f}e{digits.adjusted():+03}"
 
 
-def quoted(text: str, *, ascii_only: bool = False) -> str:
-    """As a string literal of Go."""
+def quoted(text: str, quote: str = '"', *, ascii_only: bool = False) -> str:
+    """As a literal of Go."""
 
     def escape(found: re.Match[str]) -> str:
         char, code = found[0], ord(found[0])
+        if char in "\"'":
+            return "\\" + char if char == quote else char
         if char in ESCAPES:
             return "\\" + ESCAPES[char]
         if code < 0x80 or 0xDC80 <= code <= 0xDCFF:
@@ -111,4 +113,4 @@ def quoted(text: str, *, ascii_only: bool = False) -> str:
             return char
         return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
 
-    return f'"{_NOT_PLAIN.sub(escape, text)}"'
+    return quote + _NOT_PLAIN.sub(escape, text) + quote
