@@ -30,6 +30,7 @@ from oarlock_transition_rule.extension_loader import load_extensions
 from oarlock_transition_rule.model import names
 from oarlock_transition_rule.model.encoding import digest
 from oarlock_transition_rule.publish.annotator import PodAnnotator
+from oarlock_transition_rule.publish.attention import attention_for
 from oarlock_transition_rule.publish.publisher import publish, withdraw
 from oarlock_transition_rule.settings import TransitionRuleSettings
 from oarlock_transition_rule.store.ledger import read_live_rule_set
@@ -92,6 +93,8 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         seconds = self.settings.reconcile_timeout.total_seconds() / 2
         annotator = PodAnnotator(ctx, min(seconds, _SLICE_SECONDS) if ctx.can_requeue else seconds)
         if evaluation:
+            if not self.service.observing_reason:  # which holds no pod
+                ctx.report(*attention_for(evaluation, self.settings.long_hold))
             await publish(ctx, annotator, evaluation, self._extensions)
         else:
             obj = await read_live_rule_set(ctx)

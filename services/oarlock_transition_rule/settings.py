@@ -58,7 +58,7 @@ class TransitionRuleSettings(ServiceSettings):
     )
     """Users whose deletes pass the budget when they only remove a workload's surplus pods."""
     long_hold: Duration = Field(default=timedelta(minutes=10), gt=timedelta())
-    """Warn of a pod that has held a slot this long. One that a webhook refuses then gives way."""
+    """Warn of a pod that has waited, or held a slot, this long. A refused holder then gives way."""
     replacement_timeout: Duration = Field(default=timedelta(minutes=30), gt=timedelta())
     """How long a granted pod counts as missing if its owner has no scale subresource."""
     stages: NamedSelectors = Field(default_factory=dict)

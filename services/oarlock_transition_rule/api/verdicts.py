@@ -13,6 +13,7 @@ from oarlock.keys import Object
 from oarlock.objects import annotations
 from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.decide.budget import BudgetFigures
+from oarlock_transition_rule.decide.explanation import refusal_of
 from oarlock_transition_rule.decide.memo import Memo
 from oarlock_transition_rule.decide.plan import Plan
 from oarlock_transition_rule.decide.rule_runner import NOT_EVALUATED
@@ -124,7 +125,7 @@ def _verdict(
     elif staged.pending:
         code, reason = pb.VERDICT_PENDING, staged.reason
     else:
-        code, reason = pb.VERDICT_BLOCKED, staged.reason
+        code, reason = pb.VERDICT_BLOCKED, refusal_of(staged, figures)
     task_ids = [t.id for t in tasks if t.key == staged.entry.task_key and t.id]
     return RuleSetVerdict(rule_set, code, reason, staged, budgets, task_ids, expires_at)
 
@@ -141,6 +142,9 @@ def _budgets(
             down=budget.down,
             holders=budget.holders,
             missing=budget.missing,
+            holder_pods=budget.users.holders.first,
+            down_pods=budget.users.down.first,
+            short_workloads=budget.users.short_workloads.first,
         )
         for rule in rule_set.of_stage(stage)
         if (budget := figures.get(rule.name))

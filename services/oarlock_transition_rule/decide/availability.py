@@ -18,6 +18,8 @@ class Availability:
     """Pods are named by UID."""
 
     owners: Owners
+    pods: Sequence[Object] = ()
+    """Those that the rule set selects."""
     counted: set[str] = field(default_factory=set)
     """The pods that count towards a budget, whether up or down."""
     available: set[str] = field(default_factory=set)
@@ -38,7 +40,9 @@ def count_availability(
     extensions: Extensions,
     headcounts: Iterable[Headcount] = (),
 ) -> Availability:
-    availability = Availability(owners, missing=count_missing(pods, owners), error=owners.error)
+    availability = Availability(
+        owners, pods, missing=count_missing(pods, owners), error=owners.error
+    )
     _find_available(availability, pods, extensions)
     by_owner = collections.defaultdict(list)
     for pod in pods:

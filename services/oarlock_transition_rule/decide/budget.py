@@ -1,12 +1,42 @@
 """The slots of an availablePolicy: how many pods may go, and which have been granted."""
 
 import collections
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from oarlock.keys import Object
+from oarlock.objects import is_terminating
 from oarlock_transition_rule.decide.availability import Availability
 from oarlock_transition_rule.model.limits import resolve_limits
+from oarlock_transition_rule.model.pods import name_of, uid_of
+
+_MOST_NAMED = 3
+
+
+class Names(NamedTuple):
+    """The first few of some names, so that a refusal stays a line."""
+
+    first: tuple[str, ...]
+    total: int
+
+    @classmethod
+    def of(cls, names: Sequence[str]) -> "Names":
+        return cls(tuple(heapq.nsmallest(_MOST_NAMED, names)), len(names))
+
+    def __str__(self) -> str:
+        more = self.total - len(self.first)
+        words = [*self.first, f"{more} more"] if more else self.first
+        return " and ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+class SlotUsers(NamedTuple):
+    holders: Names
+    down: Names
+    short_workloads: Names
+    """As `Kind/name`."""
+    terminating: Names
+    """Pods of those workloads, which count as missing though they have not gone yet."""
 
 
 class BudgetFigures(NamedTuple):
@@ -18,6 +48,7 @@ class BudgetFigures(NamedTuple):
     down: int
     holders: int
     missing: int
+    users: SlotUsers
 
 
 class Budget:
@@ -49,7 +80,25 @@ class Budget:
             down=self.down,
             holders=len(self.holders),
             missing=self.missing,
+            users=self._users(),
         )
+
+    def _users(self) -> SlotUsers:
+        availability = self._availability
+        short = {workload for workload, lacking in availability.missing.items() if lacking}
+        holders, down, terminating = [], [], []
+        for pod in availability.pods:
+            uid = uid_of(pod)
+            if uid in self._up:
+                continue
+            if uid in self.holders:
+                holders.append(name_of(pod))
+            elif uid in availability.counted:
+                down.append(name_of(pod))
+            elif is_terminating(pod) and availability.owners.of(uid) in short:
+                terminating.append(name_of(pod))
+        workloads = [f"{workload.kind}/{workload.name}" for workload in short]
+        return SlotUsers(*map(Names.of, (holders, down, workloads, terminating)))
 
     def has_room_for(self, uid: str) -> bool:
         """A pod that is not available costs nothing."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from oarlock.keys import Object
@@ -64,8 +65,9 @@ class Plan:
     recheck_at: float | None = None
     """The same, if every request is renewed in time."""
 
-    @property
+    @cached_property
     def figures(self) -> dict[str, BudgetFigures]:
+        """Of a finished plan. It takes a look at every pod."""
         return {name: budget.figures for name, budget in self.budgets.items()}
 
     def find(self, uid: str, stage: str) -> StagedPod | None:

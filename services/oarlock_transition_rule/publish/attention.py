@@ -1,0 +1,55 @@
+"""The drains and other operations that a rule set has held for long."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+
+from oarlock.attention import Attention
+from oarlock.keys import POD, Key
+from oarlock_transition_rule.decide.explanation import refusal_of
+from oarlock_transition_rule.decide.plan import Evaluation
+from oarlock_transition_rule.decide.staging import StagedPod
+from oarlock_transition_rule.model.ledger import GUARD_REQUEST
+
+
+def attention_for(evaluation: Evaluation, long_hold: timedelta) -> list[Attention]:
+    """An item for each rule that holds pods, and one for slots that are kept and not used."""
+    plan, rule_set = evaluation.plan, evaluation.snapshot.rule_set
+    namespace = Key.of(evaluation.obj).namespace
+    held: defaultdict[str | None, list[StagedPod]] = defaultdict(list)
+    for staged in plan.staged_pods:
+        held[staged.held_by].append(staged)
+    holders = [staged for staged in held.pop(None, ()) if staged.entry.slot_since]
+
+    def item(staged: StagedPod, problem: str, since: int) -> Attention:
+        start = datetime.fromtimestamp(since, UTC) if staged.recorded else None
+        return Attention(problem, Key(namespace, POD, staged.name), start, grace=long_hold)
+
+    items = []
+    for rule, pods in held.items():
+        first = min(pods, key=lambda staged: (not staged.recorded, staged.entry.since, staged.name))
+        problem = (
+            f"{_operation(first)} is held by the PodTransitionRule {rule_set.name}"
+            f"{f', rule {rule}' if rule else ''}{_and_others(pods)}: "
+            f"{refusal_of(first, plan.figures)}"
+        )
+        items.append(item(first, problem, first.entry.since))
+    if holders:
+        first = min(holders, key=lambda staged: (staged.entry.slot_since, staged.name))
+        problem = (
+            f"it keeps a slot of the PodTransitionRule {rule_set.name}: {_operation(first)} is "
+            "allowed, but has not happened"
+        )
+        items.append(item(first, problem, first.entry.slot_since))
+    return items
+
+
+def _operation(staged: StagedPod) -> str:
+    if GUARD_REQUEST in staged.entry.requests:
+        return "its deletion" if staged.entry.deleted_by_controller else "its eviction"
+    return f"its way out of {staged.entry.stage}"
+
+
+def _and_others(pods: Sequence[StagedPod]) -> str:
+    others = len(pods) - 1
+    return f", with {others} more pod{'s' if others > 1 else ''}" if others else ""
