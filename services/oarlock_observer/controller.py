@@ -11,12 +11,14 @@ from dataclasses import dataclass
 import msgspec
 
 from oarlock import Context, Controller, Done, Forbidden, Key, Kind, Object, Reads, Retry, Terminal
+from oarlock.attention import Attention
 from oarlock.host.logs import log
 from oarlock.keys import EVENT, NAMESPACE, POD
 from oarlock.rpc.handlers import Api
 from oarlock.v1 import gateway_pb2, observer_pb2
-from oarlock_observer.api import status
+from oarlock_observer.api import attention, status
 from oarlock_observer.api.servicer import ObserverServicer
+from oarlock_observer.feed.change_follower import change_followers
 from oarlock_observer.feed.follower import FeedFollower
 from oarlock_observer.feed.subject_lookup import SubjectLookup
 from oarlock_observer.model.changes import decode
@@ -75,7 +77,8 @@ class ObserverController(Controller[ObserverSettings]):
         subject_kinds = self._subject_kinds(routes)
         subject_reads = [Reads(kind, metadata_only=True) for kind in subject_kinds]
         self.reads = [Reads(POD), Reads(EVENT), *subject_reads]
-        self._followers = self._make_followers(policy, subject_kinds)
+        self._followers = await change_followers(self._writer, self.service, settings)
+        self._followers |= self._make_followers(policy, subject_kinds)
 
         tasks.keep_running(pruner.run, "retention")
         for follower in self._followers.values():
@@ -95,7 +98,7 @@ class ObserverController(Controller[ObserverSettings]):
     def not_ready(self) -> str:
         """Only until the first lists are stored. Then it can answer, whatever else is wrong."""
         for follower in self._followers.values():
-            if self.settings.gateway and not follower.position.listed:
+            if self.settings.gateway and follower.holds_up_readiness:
                 cause = follower.problem or "it is loading"
                 return f"the first list of {follower.kind}s is not stored: {cause}"
         return ""
@@ -104,6 +107,9 @@ class ObserverController(Controller[ObserverSettings]):
         for name, count in (*self._writer.counts.items(), *self._writer.pruner.counts.items()):
             self.service.counters[name] = count
         return await status.details(self._writer, self._followers.values())
+
+    async def needs_attention(self) -> Sequence[Attention]:
+        return await attention.needs_attention(self._writer, self.service.clock())
 
     async def reconcile(self, ctx: Context) -> Done:
         """Compare an object with its history, but never get ahead of the feed."""

@@ -10,6 +10,7 @@ from oarlock.objects import annotations, condition
 from oarlock_revision.cluster import reads
 from oarlock_revision.cluster.child_sync import ChildSync
 from oarlock_revision.decide import health, status
+from oarlock_revision.decide.attention import attention_for
 from oarlock_revision.decide.builds import build_condition
 from oarlock_revision.decide.children import wanted_children
 from oarlock_revision.decide.health import Health
@@ -70,12 +71,17 @@ class Reconciler:
             return Done(f"{self._ctx.key.name} is left alone: its Deployment is Knative's")
         if is_retired(self._revision):
             return await self._retire()
-        spec = await self._accept_spec()
-        if waiting := await self._check_build(spec.build):
-            return waiting
-        if waiting := await self._pin_images(spec):
-            return waiting
-        return await self._deploy(spec)
+        as_read = self._revision
+        try:
+            spec = await self._accept_spec()
+            if waiting := await self._check_build(spec.build):
+                return waiting
+            if waiting := await self._pin_images(spec):
+                return waiting
+            return await self._deploy(spec)
+        finally:
+            stored = as_read if self._ctx.dry_run else self._revision
+            self._ctx.report(*attention_for(self._revision, stored, self._observed.pods))
 
     # The stages
 

@@ -2,11 +2,12 @@
 
 from datetime import datetime, timedelta
 
-from oarlock import Context, Done, Object
+from oarlock import Attention, Context, Done, Object
 from oarlock.util.recent import Recent
 from oarlock_cpu_boost.model.pod_status import resize_is_infeasible, unapplied_cpu
 
 _CHECK_EVERY = timedelta(seconds=5)
+_RECHECK_REPORTED = timedelta(seconds=30)
 _MAX_PODS = 10_000
 
 
@@ -27,16 +28,21 @@ class PendingReverts:
         """The result of reconciling a pod that is not boosted."""
         uid = pod["metadata"]["uid"]
         difference = unapplied_cpu(pod)
-        summary = "not boosted"
-        if difference:
-            summary += f", but the node has not applied its CPU: {difference}"
-        if ctx.dry_run or uid not in self._reverted_at:
-            return Done(summary)
-        if difference:
-            grace_left = self._reverted_at[uid] + self._grace - ctx.now
-            if grace_left > timedelta() and not resize_is_infeasible(pod):
+        if not difference:
+            if not ctx.dry_run:
+                self._reverted_at.pop(uid, None)
+            return Done("not boosted")
+
+        summary = f"not boosted, but the node has not applied its CPU: {difference}"
+        grace = timedelta() if resize_is_infeasible(pod) else self._grace
+        reverted_at = self._reverted_at.get(uid)
+        problem = f"its node has not applied its CPU, so a boost may still hold: {difference}"
+        ctx.report(Attention(problem, since=reverted_at, grace=grace))
+        if reverted_at and not ctx.dry_run:
+            if (grace_left := reverted_at + grace - ctx.now) > timedelta():
                 return Done(summary, requeue_after=min(_CHECK_EVERY, grace_left))
             message = f"The node has not applied the revert: {difference}"
             ctx.event(pod, "BoostRevertNotApplied", message, warning=True)
-        del self._reverted_at[uid]
-        return Done(summary)
+            del self._reverted_at[uid]
+        # With its marks gone the pod has no root, so only this timer keeps its key and its report.
+        return Done(summary, requeue_after=_RECHECK_REPORTED)

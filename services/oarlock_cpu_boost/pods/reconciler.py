@@ -1,8 +1,10 @@
 """Reconciles one marked pod: reverts it when due, and boosts it again after a restart."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 
 from oarlock import POD, ApiError, Conflict, Context, Done, NotFound, Object, Retry, Terminal
+from oarlock.attention import Attention
 from oarlock.errors import InvalidInput
 from oarlock.objects import has_finished, labels
 from oarlock_cpu_boost.decide.counter import ContainerCounter
@@ -16,6 +18,8 @@ from oarlock_cpu_boost.pods import writes
 from oarlock_cpu_boost.pods.pending_reverts import PendingReverts
 from oarlock_cpu_boost.pods.restarts import boost_restarting_containers
 from oarlock_cpu_boost.settings import CpuBoostSettings
+
+_GRACE_FOR_A_PASSING_ERROR = timedelta(seconds=30)
 
 
 class PodReconciler:
@@ -95,6 +99,9 @@ class PodReconciler:
                 return Done("the pod is gone")
             message = f"cannot revert the boost: {error.message}"
             ctx.event(pod, "BoostRevertFailed", message, warning=True)
+            may_pass = error.code >= 500 or error.code == 429
+            grace = _GRACE_FOR_A_PASSING_ERROR if may_pass else timedelta()
+            _report(ctx, f"its CPU boost cannot be reverted: {error.message}", grace)
             raise Retry(message) from None
         if ctx.dry_run:
             return Done(f"would revert {changes} now: {why}")
@@ -112,8 +119,14 @@ def read_marks_or_report(ctx: Context, pod: Object) -> Marks | None:
     except InvalidInput as error:
         message = f"cannot restore the original CPU: {error}"
         ctx.event(pod, "BoostUnreadable", message, warning=True)
+        _report(ctx, f"its CPU boost cannot be reverted: {error}")
         raise Terminal(message) from None
     return marks
+
+
+def _report(ctx: Context, problem: str, grace: timedelta = timedelta()) -> None:
+    if ctx.key.kind == POD:  # and not again under the key of its boost
+        ctx.report(Attention(problem, grace=grace))
 
 
 async def _is_gone(ctx: Context, pod: Object) -> bool:

@@ -28,7 +28,7 @@ async def details(writer: HistoryWriter, followers: Iterable[FeedFollower]) -> d
         "history.unreadable_changes": by_receiver.pop("", outbox.ReceiverCounts()).dead_letters,
     }
     for follower in followers:
-        values |= _prefixed(f"feed.{follower.kind.name}", _feed_details(follower))
+        values |= _prefixed(f"feed.{follower.kind}", _feed_details(follower))
     for name in sorted({*writer.workers, *by_receiver}):
         worker, counts = writer.workers.get(name), by_receiver.get(name, outbox.ReceiverCounts())
         if worker or counts.backlog or counts.held or counts.dead_letters:
@@ -43,7 +43,8 @@ def _history_details(db: sqlite3.Connection) -> dict[str, object]:
     # Pruning takes the oldest and nothing else, so the numbers have no holes.
     first, last = scalar(db, "SELECT min(seq) FROM records"), history.last_seq(db)
     oldest = scalar(db, "SELECT observed FROM records WHERE seq = ?", first)
-    missed = "FROM records INDEXED BY gaps WHERE source = 'gap' AND namespace = ''"
+    gaps = "FROM records INDEXED BY gaps WHERE source = 'gap'"
+    missed = f"{gaps} AND namespace = '' AND group_kind = ''"  # of Pods and Events
     latest_gap = scalar(db, f"SELECT observed {missed} ORDER BY seq DESC LIMIT 1")
     return {
         "history.records": last - first + 1 if first else 0,

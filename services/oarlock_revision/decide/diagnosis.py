@@ -26,8 +26,11 @@ def find_crash_loop(pods: Sequence[Object], since: datetime) -> Condition | None
 
 def find_obstacle(pods: Sequence[Object]) -> Condition | None:
     """The first pod that is unscheduled or has a waiting container, a routine wait coming last."""
-    found = (obstacle for pod in pods for obstacle in _obstacles(pod))
-    return min(found, key=lambda obstacle: obstacle.reason in _ROUTINE_WAITS, default=None)
+    return min(obstacles(pods), key=lambda each: each.reason in _ROUTINE_WAITS, default=None)
+
+
+def obstacles(pods: Sequence[Object]) -> Iterator[Condition]:
+    return (obstacle for pod in pods for obstacle in _obstacles(pod))
 
 
 def _container_statuses(pod: Object) -> Iterator[Object]:

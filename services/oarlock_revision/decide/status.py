@@ -77,11 +77,11 @@ def events(old: Object, new: Object) -> Iterator[Event]:
     if became(BUILD, "status", "True"):
         yield Event("BuildSucceeded", "the build has succeeded")
     if became(BUILD, "status", "False"):
-        yield Event("BuildFailed", _cause(condition(new, BUILD)), warning=True)
+        yield Event("BuildFailed", cause_of(condition(new, BUILD)), warning=True)
     if PersistedStatus.of(new).was_ready and not PersistedStatus.of(old).was_ready:
         yield Event("RevisionReady", "the Revision's pods are ready")
     if became(RESOURCES, "reason", SERVICE_TIMEOUT):
-        yield Event("RevisionFailed", _cause(condition(new, RESOURCES)), warning=True)
+        yield Event("RevisionFailed", cause_of(condition(new, RESOURCES)), warning=True)
 
 
 def summary(revision: Object) -> str:
@@ -89,7 +89,7 @@ def summary(revision: Object) -> str:
     name = revision["metadata"]["name"]
     ready, active = condition(revision, READY), condition(revision, ACTIVE)
     if dig(ready, "status") != "True":
-        return f"{name} is not Ready: {_cause(ready)}"
+        return f"{name} is not Ready: {cause_of(ready)}"
     if dig(active, "reason") == SCALED_TO_ZERO:
         return f"{name} is Ready, and scaled to zero"
     if dig(active, "status") == "False":
@@ -98,6 +98,6 @@ def summary(revision: Object) -> str:
     return f"{name} is Ready, with {counts['actualReplicas']} of {counts['desiredReplicas']} pods"
 
 
-def _cause(entry: Object | None) -> str:
+def cause_of(entry: Object | None) -> str:
     reason, message = dig(entry, "reason", default=""), dig(entry, "message")
     return f"{message} ({reason})" if message else str(reason)
