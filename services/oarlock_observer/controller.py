@@ -21,6 +21,7 @@ from oarlock_observer.api.servicer import ObserverServicer
 from oarlock_observer.feed.change_follower import change_followers
 from oarlock_observer.feed.follower import FeedFollower
 from oarlock_observer.feed.subject_lookup import SubjectLookup
+from oarlock_observer.feed.write_follower import WriteFollower
 from oarlock_observer.model.changes import decode
 from oarlock_observer.model.records import Cluster, Record
 from oarlock_observer.model.summaries import PodSummary
@@ -77,10 +78,12 @@ class ObserverController(Controller[ObserverSettings]):
         subject_kinds = self._subject_kinds(routes)
         subject_reads = [Reads(kind, metadata_only=True) for kind in subject_kinds]
         self.reads = [Reads(POD), Reads(EVENT), *subject_reads]
-        self._followers = await change_followers(self._writer, self.service, settings)
-        self._followers |= self._make_followers(policy, subject_kinds)
+        self._followers = self._make_followers(policy, subject_kinds)
+        self._followers |= await change_followers(self._writer, self.service, settings)
+        self._writes = WriteFollower(self._writer, self.service)
 
         tasks.keep_running(pruner.run, "retention")
+        tasks.keep_running(self._writes.run, "feed of writes")
         for follower in self._followers.values():
             await follower.load_position()
             tasks.keep_running(follower.run, f"feed of {follower.kind}")
@@ -106,7 +109,7 @@ class ObserverController(Controller[ObserverSettings]):
     async def details(self) -> Mapping[str, str]:
         for name, count in (*self._writer.counts.items(), *self._writer.pruner.counts.items()):
             self.service.counters[name] = count
-        return await status.details(self._writer, self._followers.values())
+        return await status.details(self._writer, self._followers.values(), self._writes)
 
     async def needs_attention(self) -> Sequence[Attention]:
         return await attention.needs_attention(self._writer, self.service.clock())

@@ -4,7 +4,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, SecretStr
 
 from oarlock.errors import InvalidInput
 from oarlock.quantities import parse_quantity
@@ -17,7 +17,16 @@ def _size(text: str) -> str:
     return text
 
 
+def _change_kind(kind: str) -> str:
+    if kind in ("Pod", "Event", "Event.events.k8s.io"):
+        raise InvalidInput(f"{kind} cannot be a change kind: pods and Events are always recorded")
+    if kind == "Secret":
+        raise InvalidInput("Secret cannot be a change kind: Oarlock never records Secrets")
+    return kind
+
+
 Size = Annotated[str, AfterValidator(_size)]
+ChangeKind = Annotated[KindName, AfterValidator(_change_kind)]
 
 
 class ObserverSettings(ServiceSettings):
@@ -25,6 +34,14 @@ class ObserverSettings(ServiceSettings):
     """The SQLite file, on a volume that outlives the process. One observer may use it at a time."""
     routes_file: Path | None = None
     """Routes and receivers, in kubernetes-event-exporter's format. Unset means no delivery."""
+    exporter_compatible: bool = False
+    """Send receivers what kubernetes-event-exporter sends: each Event once, in its JSON."""
+    omit_annotations: Names = ()
+    """Annotations to leave out of that JSON and of templates: keys, or prefixes that end in `*`."""
+    egress_proxy: SecretStr | None = None
+    """The HTTP proxy of every HTTP sink, as `http://[user:password@]host:port`."""
+    egress_no_proxy: Names = ()
+    """Hosts, domains and networks that sinks reach directly, beside loopback and Services."""
     cluster_name: str = ""
     """Every record's `cluster`. Empty means the routes file's, else the UID of kube-system."""
     environment: Annotated[str, EnvAlias("KUBEENV")] = ""
@@ -43,7 +60,20 @@ class ObserverSettings(ServiceSettings):
         "Service",
         "StatefulSet.apps",
     )
-    """The kinds, beside Pod, whose labels and annotations a route can match for an Event."""
+    """The kinds, beside Pod, that the gateway watches when an Event's subject is looked up."""
+    change_kinds: Annotated[tuple[ChangeKind, ...], Commas] = (
+        "CronJob.batch",
+        "DaemonSet.apps",
+        "Deployment.apps",
+        "HorizontalPodAutoscaler.autoscaling",
+        "Job.batch",
+        "Node",
+        "ReplicaSet.apps",
+        "Revision.serving.knative.dev",
+        "StatefulSet.apps",
+    )
+    """The kinds whose changes are recorded. The observer and the gateway must be allowed to list
+    them, and the gateway to watch them."""
     deliver_backfill: bool = False
     """Also deliver what a new database learns from its first list. It is stored either way."""
     retention_age: Duration = Field(default=timedelta(days=14), gt=timedelta())

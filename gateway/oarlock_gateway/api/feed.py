@@ -54,6 +54,7 @@ class Feed:
         self._watch = watch
         self._loop = asyncio.get_running_loop()
         self._namespace = request.namespace
+        self._attributed = request.attributed
         self._covered_namespaces = [request.namespace] if request.namespace else namespaces
         self._version = request.cursor.removeprefix(_CURSOR_PREFIX)
         """All up to here has been sent."""
@@ -107,7 +108,10 @@ class Feed:
         def changes() -> Iterator[pb.Change]:
             yield pb.Change(type=pb.CHANGE_TYPE_LIST_BEGIN, gap=gap)
             for entry in entries:
-                yield pb.Change(type=pb.CHANGE_TYPE_LISTED, object=entry.json.decode())
+                change = pb.Change(type=pb.CHANGE_TYPE_LISTED, object=entry.json.decode())
+                if self._attributed:
+                    change.managed_fields = entry.managed_fields()
+                yield change
             yield _change(pb.CHANGE_TYPE_LIST_END, self._version)
 
         return self._traced_responses(changes(), None)
@@ -200,12 +204,15 @@ class Feed:
         if not unsent:
             return iter(())
         self._version = unsent[-1].version
-        changes = (
-            _change(_CHANGE_TYPES[event.type], event.version, event.entry.json)
-            for event in unsent
-            if self._namespace in ("", event.entry.namespace)
-        )
-        return self._traced_responses(changes, unsent[0].time_ns)
+        wanted = (event for event in unsent if self._namespace in ("", event.entry.namespace))
+        return self._traced_responses(map(self._change_of, wanted), unsent[0].time_ns)
+
+    def _change_of(self, event: BufferedEvent) -> pb.Change:
+        change = _change(_CHANGE_TYPES[event.type], event.version, event.entry.json)
+        if self._attributed:
+            change.managed_fields = event.entry.managed_fields()
+            change.time.FromNanoseconds(event.time_ns)
+        return change
 
     def _traced_responses(
         self, changes: Iterable[pb.Change], since_ns: int | None

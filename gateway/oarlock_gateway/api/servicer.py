@@ -1,6 +1,7 @@
 """The RPCs of GatewayService: each checks its request, and hides what the caller may not see."""
 
 from collections.abc import AsyncIterator
+from contextlib import aclosing
 
 import grpc
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
@@ -14,6 +15,7 @@ from oarlock.rpc.handlers import Call, RpcError
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway.api import attention, reading, reports
 from oarlock_gateway.api.feed import Feed
+from oarlock_gateway.api.write_feed import WriteFeed
 from oarlock_gateway.cache.cache import CacheReadError
 from oarlock_gateway.cache.shared_watch import WatchOptions
 from oarlock_gateway.causes import Cause, Source
@@ -89,7 +91,7 @@ class GatewayServicer:
         kind, gateway = Kind.parse(request.kind), self._gateway
         await current_caller().require_read(kind, request.namespace)
         try:
-            options = WatchOptions(whole_objects=not request.metadata_only)
+            options = WatchOptions(not request.metadata_only, owners=request.attributed)
             watch = gateway.cache.watch(kind, options, request.namespace)
             feed = Feed(watch, request, gateway.settings.namespaces)
             watch.users.add(feed)
@@ -104,6 +106,16 @@ class GatewayServicer:
             forbidden = error.state == pb.ANSWER_STATE_FORBIDDEN
             code = grpc.StatusCode.PERMISSION_DENIED if forbidden else grpc.StatusCode.UNAVAILABLE
             raise RpcError(code, str(error)) from None
+
+    async def FollowWrites(
+        self, request: pb.FollowWritesRequest, call: Call
+    ) -> AsyncIterator[pb.FollowWritesResponse]:
+        await current_caller().require("watch", "", "")
+        self._require_leading()
+        async with aclosing(WriteFeed(self._gateway, request.after).responses()) as responses:
+            async for response in responses:
+                await current_caller().require("watch", "", "")  # a feed can outlast a permission
+                yield response
 
     async def _resolve_key(self, controller: str, text: str) -> tuple[Dispatcher, Key]:
         """The controller's dispatcher and the key to run, if the caller may ask about it here."""

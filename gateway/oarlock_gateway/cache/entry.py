@@ -1,5 +1,6 @@
 """Objects as the cache keeps them: compact JSON, beside the few fields that lookups need."""
 
+import zlib
 from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any, TypedDict
@@ -25,6 +26,11 @@ class Entry(msgspec.Struct, gc=False):
     json: bytes
     unreadable: str = ""
     """Why the object cannot be decoded. `json` is then only its outline."""
+    packed_owners: bytes = b""
+    """Its `managedFields`, compressed, while a feed asks for them."""
+
+    def managed_fields(self) -> str:
+        return zlib.decompress(self.packed_owners).decode() if self.packed_owners else ""
 
     def decode(self) -> Object:
         return _decode(self.json)
@@ -53,6 +59,7 @@ class _Metadata(msgspec.Struct):
 
 class _Managed(msgspec.Struct):
     manager: str = ""
+    subresource: str = ""
 
 
 _decode = msgspec.json.Decoder(dict).decode
@@ -79,8 +86,15 @@ def _shared_labels(text: bytes) -> Mapping[str, str]:
     return msgspec.json.decode(text, type=dict[str, str] | None) or {}
 
 
-def parse_entry(raw: bytes | msgspec.Raw, resource: Resource, managers: Collection[str]) -> Entry:
-    """Drops the `managedFields` of all but `managers`.
+def _pack_owners(managed: msgspec.Raw) -> bytes:
+    entries = [entry for entry in _split_list(managed) if _managed(entry).subresource != "status"]
+    return zlib.compress(_encode(entries), level=1)
+
+
+def parse_entry(
+    raw: bytes | msgspec.Raw, resource: Resource, managers: Collection[str], owners: bool = False
+) -> Entry:
+    """Drops the `managedFields` of all but `managers`. With `owners`, all are kept apart.
 
     Only the top of the object is decoded: `spec` and `status` are copied as bytes.
     """
@@ -104,4 +118,5 @@ def parse_entry(raw: bytes | msgspec.Raw, resource: Resource, managers: Collecti
         metadata.annotations.paused if metadata.annotations else None,
         # A copy, since the encoder's result keeps up to half as much again in spare room.
         bytes(memoryview(encoded)),
+        packed_owners=_pack_owners(managed) if owners and isinstance(managed, msgspec.Raw) else b"",
     )

@@ -49,7 +49,7 @@ class EventBuffer:
         if self._bytes > self._capacity:
             self._drop(len(self._events) // 4 + 1)
         self._events.append(BufferedEvent(type_, entry, version, time.time_ns()))
-        self._bytes += len(entry.json) + _OVERHEAD_BYTES
+        self._bytes += _size(entry)
         self.wake_readers()
 
     def restart(self, version: str) -> None:
@@ -84,5 +84,9 @@ class EventBuffer:
     def _drop(self, count: int) -> None:
         dropped, self._events = self._events[:count], self._events[count:]
         self._start += len(dropped)
-        self._bytes -= sum(len(event.entry.json) + _OVERHEAD_BYTES for event in dropped)
+        self._bytes -= sum(_size(event.entry) for event in dropped)
         self._base_version = dropped[-1].version
+
+
+def _size(entry: Entry) -> int:
+    return len(entry.json) + len(entry.packed_owners) + _OVERHEAD_BYTES

@@ -46,12 +46,15 @@ class WatchOptions:
     """Whose `managedFields` to keep."""
     api_version: str = ""
     """Empty means the one that the server prefers."""
+    owners: bool = False
+    """Keep every manager's `managedFields` beside the object, for feeds."""
 
     def __or__(self, other: "WatchOptions") -> "WatchOptions":
         return WatchOptions(
             self.whole_objects or other.whole_objects,
             self.managers | other.managers,
             self.api_version or other.api_version,
+            self.owners or other.owners,
         )
 
 
@@ -175,7 +178,7 @@ class SharedWatch:
     # The reflector's sink
 
     def parse(self, raw: msgspec.Raw, resource: Resource) -> Entry | None:
-        entry = parse_entry(raw, resource, self._options.managers)
+        entry = parse_entry(raw, resource, self._options.managers, self._options.owners)
         return entry if self._settings.covers(entry.namespace) else None
 
     def _unchanged(self, raw: msgspec.Raw, resource: Resource) -> Entry | None:
@@ -183,7 +186,7 @@ class SharedWatch:
         if not self.lists:
             return None
         try:
-            entry = parse_entry(raw, resource, self._options.managers)
+            entry = parse_entry(raw, resource, self._options.managers, self._options.owners)
         except decoding.FAILURES:
             return None
         stored = self.store.get(entry.namespace, entry.name)

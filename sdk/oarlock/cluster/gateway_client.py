@@ -3,7 +3,8 @@
 import asyncio
 import socket
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from datetime import timedelta
 
@@ -16,7 +17,7 @@ from oarlock.host.tasks import Tasks
 from oarlock.keys import Key, Kind, Object
 from oarlock.kube import Unreadable
 from oarlock.queries import Query
-from oarlock.rpc.channels import Dialer, Peer, rpc_message
+from oarlock.rpc.channels import Dialer, Peer, StreamFailed, read_stream, rpc_message
 from oarlock.settings import join_address, split_address
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock.v1.gateway_pb2_grpc import GatewayServiceStub
@@ -25,8 +26,6 @@ _RESOLVE_SECONDS = 2.0
 _READ_SECONDS = 30.0
 _GATHER_SECONDS = 0.01
 """The longest that reads wait for the call before theirs, which a loading watch can hold up."""
-_FEED_SILENCE_SECONDS = 25.0
-"""A quiet feed sends a bookmark every 10 s."""
 
 decode_object = msgspec.json.Decoder(dict).decode
 
@@ -107,7 +106,7 @@ class GatewayClient:
         self._tasks.spawn(self.enqueue(request), "enqueue")
 
     async def watch(
-        self, kind: Kind, cursor: str = "", *, metadata_only: bool = False
+        self, kind: Kind, cursor: str = "", *, metadata_only: bool = False, attributed: bool = False
     ) -> AsyncGenerator[pb.WatchResponse, None]:
         """One gateway's feed, until it raises GatewayUnavailable. The next call tries another."""
         peers = await self._resolve()
@@ -115,29 +114,36 @@ class GatewayClient:
             raise GatewayUnavailable(self._nowhere())
         turn = self._feed_turn
         peer = peers[turn % len(peers)]
-        request = pb.WatchRequest(kind=str(kind), cursor=cursor, metadata_only=metadata_only)
+        request = pb.WatchRequest(
+            kind=str(kind), cursor=cursor, metadata_only=metadata_only, attributed=attributed
+        )
         call = peer.stub(GatewayServiceStub).Watch(request, metadata=peer.metadata())
         try:
-            while True:
-                async with asyncio.timeout(_FEED_SILENCE_SECONDS):
-                    response = await call.read()
-                if not isinstance(response, pb.WatchResponse):
-                    problem = "the feed ended"
-                    break
-                yield response
-        except grpc.aio.AioRpcError as error:
-            problem = rpc_message(error)
-        except TimeoutError:
-            problem = "the feed fell silent"
-        except asyncio.CancelledError:
-            # gRPC raises this in a reader whose channel was closed, though nobody cancelled it.
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            problem = "it has left"
-        finally:
-            call.cancel()
-        self._feed_turn = turn + 1
-        raise GatewayUnavailable(f"the gateway at {peer.address}: {problem}")
+            async with aclosing(read_stream(call, pb.WatchResponse)) as responses:
+                async for response in responses:
+                    yield response
+        except StreamFailed as error:
+            self._feed_turn = turn + 1
+            raise GatewayUnavailable(f"the gateway at {peer.address}: {error}") from None
+
+    async def follow_writes(
+        self, after: Mapping[str, int]
+    ) -> AsyncGenerator[pb.FollowWritesResponse, None]:
+        """The leader's feed of all controllers' writes, until it raises GatewayUnavailable."""
+        request, problems = pb.FollowWritesRequest(after=after), []
+        for peer in await self._resolve():
+            call = peer.stub(GatewayServiceStub).FollowWrites(request, metadata=peer.metadata())
+            has_answered = False
+            try:
+                async with aclosing(read_stream(call, pb.FollowWritesResponse)) as responses:
+                    async for response in responses:
+                        has_answered = True
+                        yield response
+            except StreamFailed as error:
+                problems.append(f"the gateway at {peer.address}: {error}")
+            if has_answered:  # `after` is out of date
+                raise GatewayUnavailable(problems[-1])
+        raise GatewayUnavailable("; ".join(problems) or self._nowhere())
 
     async def close(self) -> None:
         await asyncio.gather(*(peer.close() for peer in self._peers.values()))

@@ -53,7 +53,7 @@ class MemoryGateway(GatewayClient):
         self._enqueue(key, after)
 
     async def watch(
-        self, kind: Kind, cursor: str = "", *, metadata_only: bool = False
+        self, kind: Kind, cursor: str = "", *, metadata_only: bool = False, attributed: bool = False
     ) -> AsyncGenerator[pb.WatchResponse, None]:
         """Begins with a list, whatever the cursor."""
         store = self._store

@@ -11,6 +11,7 @@ from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from oarlock.v1 import controller_pb2 as _controller_pb2
+from oarlock.v1 import journal_pb2 as _journal_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -1019,6 +1020,7 @@ class WatchRequest(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     NAMESPACE_FIELD_NUMBER: _builtins.int
     METADATA_ONLY_FIELD_NUMBER: _builtins.int
+    ATTRIBUTED_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """The kind."""
     cursor: _builtins.str
@@ -1027,6 +1029,10 @@ class WatchRequest(_message.Message):
     """Only this namespace. Empty means all."""
     metadata_only: _builtins.bool
     """`metadata` is enough; more may be sent."""
+    attributed: _builtins.bool
+    """Also say who made each change and when, in `Change.managed_fields` and `Change.time`. The
+    gateway then keeps about half a kilobyte more of each object of the kind.
+    """
     def __init__(
         self,
         *,
@@ -1034,14 +1040,83 @@ class WatchRequest(_message.Message):
         cursor: _builtins.str = ...,
         namespace: _builtins.str = ...,
         metadata_only: _builtins.bool = ...,
+        attributed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "kind", b"kind", "metadata_only", b"metadata_only", "namespace", b"namespace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attributed", b"attributed", "cursor", b"cursor", "kind", b"kind", "metadata_only", b"metadata_only", "namespace", b"namespace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WatchRequest: _TypeAlias = WatchRequest  # noqa: Y015
+
+@_typing.final
+class FollowWritesRequest(_message.Message):
+    """Subscribes to the journals of all replicas."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class AfterEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    AFTER_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def after(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """By journal id, the last `seq` that the caller has. A journal that is not here is sent whole."""
+
+    def __init__(
+        self,
+        *,
+        after: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FollowWritesRequest: _TypeAlias = FollowWritesRequest  # noqa: Y015
+
+@_typing.final
+class FollowWritesResponse(_message.Message):
+    """The next parts of some journals. One comes at once, and another at least every 10 s."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BATCHES_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def batches(self) -> _containers.RepeatedCompositeFieldContainer[_journal_pb2.JournalBatch]:
+        """Each journal that the gateway can reach has a batch at least every 10 s."""
+
+    def __init__(
+        self,
+        *,
+        batches: _abc.Iterable[_journal_pb2.JournalBatch] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batches", b"batches"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FollowWritesResponse: _TypeAlias = FollowWritesResponse  # noqa: Y015
 
 @_typing.final
 class Change(_message.Message):
@@ -1054,6 +1129,8 @@ class Change(_message.Message):
     CURSOR_FIELD_NUMBER: _builtins.int
     GAP_FIELD_NUMBER: _builtins.int
     RESOURCE_VERSION_FIELD_NUMBER: _builtins.int
+    MANAGED_FIELDS_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
     type: Global___ChangeType.ValueType
     """What it is."""
     object: _builtins.str
@@ -1068,6 +1145,12 @@ class Change(_message.Message):
     """
     resource_version: _builtins.str
     """The resourceVersion that the feed has reached with this entry. Empty inside a list."""
+    managed_fields: _builtins.str
+    """With `attributed`: the object's `managedFields` as JSON, without the entries for its status."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """With `attributed`: when the gateway learnt of the change. Unset inside a list."""
+
     def __init__(
         self,
         *,
@@ -1076,10 +1159,12 @@ class Change(_message.Message):
         cursor: _builtins.str = ...,
         gap: _builtins.str = ...,
         resource_version: _builtins.str = ...,
+        managed_fields: _builtins.str = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "gap", b"gap", "object", b"object", "resource_version", b"resource_version", "type", b"type"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "gap", b"gap", "managed_fields", b"managed_fields", "object", b"object", "resource_version", b"resource_version", "time", b"time", "type", b"type"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -74,6 +74,11 @@ class GatewayServiceStub:
                 request_serializer=oarlock_dot_v1_dot_gateway__pb2.WatchRequest.SerializeToString,
                 response_deserializer=oarlock_dot_v1_dot_gateway__pb2.WatchResponse.FromString,
                 _registered_method=True)
+        self.FollowWrites = channel.unary_stream(
+                '/oarlock.v1.GatewayService/FollowWrites',
+                request_serializer=oarlock_dot_v1_dot_gateway__pb2.FollowWritesRequest.SerializeToString,
+                response_deserializer=oarlock_dot_v1_dot_gateway__pb2.FollowWritesResponse.FromString,
+                _registered_method=True)
 
 
 class GatewayServiceServicer:
@@ -135,6 +140,14 @@ class GatewayServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FollowWrites(self, request, context):
+        """Streams what every controller writes, for the observer. It shows all kinds and namespaces, so it
+        also needs the permission `watch`. Only the leader serves it, until it stops leading.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_GatewayServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -172,6 +185,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     servicer.Watch,
                     request_deserializer=oarlock_dot_v1_dot_gateway__pb2.WatchRequest.FromString,
                     response_serializer=oarlock_dot_v1_dot_gateway__pb2.WatchResponse.SerializeToString,
+            ),
+            'FollowWrites': grpc.unary_stream_rpc_method_handler(
+                    servicer.FollowWrites,
+                    request_deserializer=oarlock_dot_v1_dot_gateway__pb2.FollowWritesRequest.FromString,
+                    response_serializer=oarlock_dot_v1_dot_gateway__pb2.FollowWritesResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -368,6 +386,33 @@ class GatewayService:
             '/oarlock.v1.GatewayService/Watch',
             oarlock_dot_v1_dot_gateway__pb2.WatchRequest.SerializeToString,
             oarlock_dot_v1_dot_gateway__pb2.WatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FollowWrites(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/oarlock.v1.GatewayService/FollowWrites',
+            oarlock_dot_v1_dot_gateway__pb2.FollowWritesRequest.SerializeToString,
+            oarlock_dot_v1_dot_gateway__pb2.FollowWritesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -56,6 +56,10 @@ class GatewayServiceStub:
     """Streams every change to one kind, in order and unmerged. A cursor is resumed from a buffer,
     else from the API server; if that no longer has the changes, a list takes their place.
     """
+    FollowWrites: _grpc.UnaryStreamMultiCallable[_gateway_pb2.FollowWritesRequest, _gateway_pb2.FollowWritesResponse]
+    """Streams what every controller writes, for the observer. It shows all kinds and namespaces, so it
+    also needs the permission `watch`. Only the leader serves it, until it stops leading.
+    """
 
 @_typing.type_check_only
 class GatewayServiceAsyncStub(GatewayServiceStub):
@@ -84,6 +88,10 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     Watch: _aio.UnaryStreamMultiCallable[_gateway_pb2.WatchRequest, _gateway_pb2.WatchResponse]  # type: ignore[assignment]
     """Streams every change to one kind, in order and unmerged. A cursor is resumed from a buffer,
     else from the API server; if that no longer has the changes, a list takes their place.
+    """
+    FollowWrites: _aio.UnaryStreamMultiCallable[_gateway_pb2.FollowWritesRequest, _gateway_pb2.FollowWritesResponse]  # type: ignore[assignment]
+    """Streams what every controller writes, for the observer. It shows all kinds and namespaces, so it
+    also needs the permission `watch`. Only the leader serves it, until it stops leading.
     """
 
 class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -152,6 +160,16 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_gateway_pb2.WatchResponse], _abc.AsyncIterator[_gateway_pb2.WatchResponse]]:
         """Streams every change to one kind, in order and unmerged. A cursor is resumed from a buffer,
         else from the API server; if that no longer has the changes, a list takes their place.
+        """
+
+    @_abc_1.abstractmethod
+    def FollowWrites(
+        self,
+        request: _gateway_pb2.FollowWritesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_gateway_pb2.FollowWritesResponse], _abc.AsyncIterator[_gateway_pb2.FollowWritesResponse]]:
+        """Streams what every controller writes, for the observer. It shows all kinds and namespaces, so it
+        also needs the permission `watch`. Only the leader serves it, until it stops leading.
         """
 
 def add_GatewayServiceServicer_to_server(servicer: GatewayServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 
 from oarlock.times import format_duration, format_time
 from oarlock_observer.feed.follower import FeedFollower
+from oarlock_observer.feed.write_follower import WriteFollower
+from oarlock_observer.model.records import WRITES
 from oarlock_observer.model.timestamps import time_from_column
 from oarlock_observer.recording.pruner import mebibytes
 from oarlock_observer.recording.writer import HistoryWriter
@@ -14,7 +16,9 @@ from oarlock_observer.store.retention import used_bytes
 from oarlock_observer.store.sql import scalar
 
 
-async def details(writer: HistoryWriter, followers: Iterable[FeedFollower]) -> dict[str, str]:
+async def details(
+    writer: HistoryWriter, followers: Iterable[FeedFollower], writes: WriteFollower
+) -> dict[str, str]:
     database, pruner = writer.database, writer.pruner
     values, by_receiver = await database.read(
         lambda db: (_history_details(db), outbox.receiver_counts(db))
@@ -29,6 +33,7 @@ async def details(writer: HistoryWriter, followers: Iterable[FeedFollower]) -> d
     }
     for follower in followers:
         values |= _prefixed(f"feed.{follower.kind}", _feed_details(follower))
+    values |= _prefixed(f"feed.{WRITES}", writes.details())
     for name in sorted({*writer.workers, *by_receiver}):
         worker, counts = writer.workers.get(name), by_receiver.get(name, outbox.ReceiverCounts())
         if worker or counts.backlog or counts.held or counts.dead_letters:

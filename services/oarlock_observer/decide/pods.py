@@ -16,17 +16,17 @@ from oarlock_observer.model.records import LONGEST_UID, Details, Subject
 from oarlock_observer.model.summaries import PodSummary
 from oarlock_observer.model.timestamps import MIN_TIME, first_real_time
 
-_CONTAINER_FIELDS = (
+CONTAINER_FIELDS = (
     ("initContainers", "initContainerStatuses"),
     ("containers", "containerStatuses"),
     ("ephemeralContainers", "ephemeralContainerStatuses"),
 )
-_MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
+MIRROR_ANNOTATION = "kubernetes.io/config.mirror"
 
 
 def static_uid(pod: Object) -> str:
     """The UID by which the kubelet knows a static pod, and which its Events therefore give."""
-    return annotations(pod).get(_MIRROR_ANNOTATION, "")[:LONGEST_UID]
+    return annotations(pod).get(MIRROR_ANNOTATION, "")[:LONGEST_UID]
 
 
 def observe_pod(
@@ -66,7 +66,7 @@ def deleted(summary: PodSummary, *, final_state_unknown: bool) -> Fact:
 
 
 def _created(pod: Object, subject: Subject) -> Fact:
-    specs = [spec for field, _ in _CONTAINER_FIELDS for spec in dig(pod, "spec", field, default=())]
+    specs = [spec for field, _ in CONTAINER_FIELDS for spec in dig(pod, "spec", field, default=())]
     details: Details = {
         "owner": f"{subject.owner.kind}/{subject.owner.name}" if subject.owner else "",
         "images": ",".join(dict.fromkeys(spec.get("image", "") for spec in specs)),
@@ -129,7 +129,7 @@ def _containers(summary: PodSummary, pod: Object, backfilled: bool) -> Iterator[
     deleting_since, sidecar_names = _deleting_since(pod, backfilled), sidecars(pod)
     work_ended = work_ended_at(pod) if sidecar_names else None
     before, summary.containers = summary.containers, {}
-    for spec_field, status_field in _CONTAINER_FIELDS:
+    for spec_field, status_field in CONTAINER_FIELDS:
         statuses = {entry["name"]: entry for entry in dig(pod, "status", status_field, default=())}
         for spec in dig(pod, "spec", spec_field, default=()):
             name = spec["name"]
@@ -205,7 +205,7 @@ def _phase(summary: PodSummary, pod: Object) -> Iterator[Fact]:
     if summary.phase in FINAL_PHASES and summary.phase != was:
         ends = [
             first_real_time(dig(entry, "state", "terminated", "finishedAt"))
-            for _, field in _CONTAINER_FIELDS
+            for _, field in CONTAINER_FIELDS
             for entry in status.get(field) or ()
         ]
         reason, details = summary.phase.lower(), _cause(status)

@@ -1,7 +1,7 @@
 """Following one of the gateway's feeds, from the cursor that was last committed."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, aclosing
 from datetime import datetime
 from typing import Any
@@ -33,6 +33,9 @@ Lookup = Callable[[Iterable[FeedEntry]], Awaitable[Mapping[SubjectKey, Subject]]
 
 
 class FeedFollower:
+    optional = False
+    """The observer is healthy without this feed."""
+
     def __init__(
         self,
         recorder: type[Recorder[Any]],
@@ -64,7 +67,7 @@ class FeedFollower:
         self._behind_since = self._loop.time()
         self._advanced = asyncio.Event()
         """Set, and then replaced, when responses have been stored."""
-        metrics.lag.labels(self.kind.name).set_function(self.lag_seconds)
+        metrics.lag.labels(str(self.kind)).set_function(self.lag_seconds)
 
     @property
     def state(self) -> str:
@@ -73,6 +76,10 @@ class FeedFollower:
         if not self.position.cursor:
             return "listing"
         return "synced" if self.caught_up.is_set() else "catching up"
+
+    @property
+    def holds_up_readiness(self) -> bool:
+        return not self.position.listed
 
     def lag_seconds(self) -> float:
         return 0 if self.caught_up.is_set() else self._loop.time() - self._behind_since
@@ -84,7 +91,7 @@ class FeedFollower:
 
     async def load_position(self) -> None:
         read = self._writer.database.read
-        self.position = await read(lambda db: positions.load_position(db, self.kind.name))
+        self.position = await read(lambda db: positions.load_position(db, str(self.kind)))
 
     async def run(self) -> None:
         while True:
@@ -107,8 +114,11 @@ class FeedFollower:
             reading.cancel()
             await asyncio.gather(reading, return_exceptions=True)
 
+    def _open_feed(self) -> AsyncGenerator[pb.WatchResponse, None]:
+        return self._gateways.watch(self.kind, self.position.cursor)
+
     async def _read(self, buffer: ReadAheadBuffer) -> None:
-        async with aclosing(self._gateways.watch(self.kind, self.position.cursor)) as feed:
+        async with aclosing(self._open_feed()) as feed:
             async for response in feed:
                 self.last_contact = self._clock()
                 self.latest_version = response.latest_resource_version
@@ -127,7 +137,7 @@ class FeedFollower:
         )
 
         def is_watched(namespace: str) -> bool:
-            return self._covers(namespace) and (not scope or namespace in scope)
+            return self._covers(namespace) and (not scope or not namespace or namespace in scope)
 
         if not nothing_new:
             batch = Batch(
@@ -193,9 +203,12 @@ class FeedFollower:
         return len(result.records)
 
     def _note_failure(self, error: Exception) -> None:
-        self._health.failed(error)
+        self._report_failure(error)
         self.problem = describe(error)
         self._set_caught_up(False)
+
+    def _report_failure(self, error: Exception) -> None:
+        self._health.failed(error)
 
     def _set_caught_up(self, caught_up: bool) -> None:
         if caught_up:

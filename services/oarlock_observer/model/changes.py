@@ -59,8 +59,8 @@ def decode(change: pb.Change) -> FeedEntry:
         metadata = msgspec.json.decode(text, type=_Identity).metadata
         identity = (metadata.namespace, metadata.name, metadata.uid, metadata.resourceVersion)
         entry = FeedEntry(change, *identity)
-        if not all(identity):
-            return entry._replace(problem="it lacks a namespace, name, uid or resourceVersion")
+        if not (entry.name and entry.uid and entry.version):
+            return entry._replace(problem="it lacks a name, uid or resourceVersion")
         return entry._replace(object=msgspec.json.decode(text))
     except (msgspec.DecodeError, RecursionError) as error:
         return entry._replace(problem=describe(error))

@@ -3,9 +3,11 @@
 import hashlib
 import re
 from datetime import datetime
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple, Self
 
 import msgspec
+
+from oarlock.keys import Kind
 
 SCHEMA = 1
 """The version of the record's format."""
@@ -40,6 +42,12 @@ class Reference(CompactStruct):
     name: str = ""
     uid: str = ""
     field_path: str = ""
+
+    @classmethod
+    def to(cls, kind: Kind, namespace: str = "", name: str = "", uid: str = "") -> Self:
+        """Where the kind's version is not known, `api_version` is such as `apps/`."""
+        api_version = f"{kind.group}/{kind.version}" if kind.group else "v1"
+        return cls(api_version, kind.name, namespace, name, uid)
 
     @property
     def group_kind(self) -> str:

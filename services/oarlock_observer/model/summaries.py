@@ -7,7 +7,7 @@ from datetime import datetime
 
 import msgspec
 
-from oarlock_observer.model.records import CompactStruct, Reference, Subject
+from oarlock_observer.model.records import CompactStruct, Details, Reference, Subject
 
 Resources = dict[str, str]
 """Flat: `requests.cpu` to `100m`."""
@@ -66,3 +66,34 @@ class EventSummary(CompactStruct):
     count: int
     content: str
     """A digest of count, last seen and message."""
+
+
+class ObjectSummary(CompactStruct):
+    """Of a workload, an HPA or a node. It is kept by UID."""
+
+    about: Reference
+    version: str = ""
+    subject: Subject = msgspec.field(default_factory=Subject)
+    details: Details = msgspec.field(default_factory=dict)
+    """Those that each of its records has."""
+    fields: dict[str, tuple[str, str]] = msgspec.field(default_factory=dict)
+    """By path, what may be told of the value and, if that is not all of it, a keyed hash."""
+    key: str = ""
+    """The id of the key that made the hashes."""
+    spec: str = ""
+    rest: str = ""
+    """Hashes of the spec, and of all else that `fields` and `managers` depend on."""
+    managers: dict[str, str] = msgspec.field(default_factory=dict)
+    """When each field manager last wrote."""
+    missed: bool = False
+    """A later version could not be read."""
+    rolling: bool = False
+    """A rollout has begun, and its end is not recorded."""
+    progress: str = ""
+    """The reason and time of the condition Progressing, if it tells of an end or a stall."""
+    conditions: dict[str, tuple[str, str]] = msgspec.field(default_factory=dict)
+    """A node's, each with its status and the time of its last transition."""
+
+    @property
+    def uid(self) -> str:
+        return self.about.uid

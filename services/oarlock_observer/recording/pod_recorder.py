@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from oarlock.keys import POD, Object
 from oarlock.objects import is_newer
 from oarlock.v1 import gateway_pb2 as pb
+from oarlock_observer.decide.dead_letters import harmless_part
 from oarlock_observer.decide.pod_status import pod_status
 from oarlock_observer.decide.pods import deleted, observe_pod
 from oarlock_observer.decide.subjects import describe_subject
 from oarlock_observer.model.changes import FeedEntry
 from oarlock_observer.model.summaries import PodSummary
 from oarlock_observer.recording.recorder import Recorder
+from oarlock_observer.store.sql import to_json
 from oarlock_observer.store.summaries import Summaries
 
 _NAMESAKES_REMEMBERED = 8
@@ -42,6 +44,11 @@ class PodRecorder(Recorder[PodSummary]):
             self._add("pod", summary.reference, subject, fact, backfilled=backfilled)
         if type_ == pb.CHANGE_TYPE_MODIFIED:
             self._result.pod_statuses.append(subject.pod_status)
+
+    def _dead_letter(self, entry: FeedEntry) -> pb.Change:
+        """Text that is not JSON could hold anything, so none of it is kept."""
+        kept = entry.object and harmless_part(entry.object, self._policy.annotation_keys)
+        return pb.Change(type=entry.change.type, object=to_json(kept))
 
     def _retire_namesakes(self, entry: FeedEntry) -> None:
         """A pod with a new UID proves that the earlier ones with its name are gone."""

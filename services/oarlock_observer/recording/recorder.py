@@ -21,7 +21,7 @@ from oarlock_observer.store.summaries import S, Summaries
 
 
 class Recorder(ABC, Generic[S]):
-    """What pods and Events share. An instance serves one transaction."""
+    """What the recorders of all kinds share. An instance serves one transaction."""
 
     kind: ClassVar[Kind]
     summaries: Summaries[S]
@@ -31,7 +31,7 @@ class Recorder(ABC, Generic[S]):
         self._policy = policy
         self._batch = batch
         self._now = batch.now
-        self._result = BatchResult(load_position(db, self.kind.name))
+        self._result = BatchResult(load_position(db, str(self.kind)))
         self._drafts: list[Record] = []
         self._routable: dict[str, Mapping[str, str]] = {}
         """For each record that may be delivered, by id, the annotations that routes can match."""
@@ -55,6 +55,10 @@ class Recorder(ABC, Generic[S]):
     def _observe_deletion(self, key: str, *, observed: bool) -> None:
         """An object has been deleted. `observed` is false if that is only inferred."""
 
+    def _dead_letter(self, entry: FeedEntry) -> pb.Change | None:
+        """What to keep of a change that could not be read."""
+        return entry.change
+
     def preview(self) -> list[Record]:
         """The records that `store` would add. It writes nothing, so give it no list markers."""
         self._read_entries()
@@ -66,10 +70,10 @@ class Recorder(ABC, Generic[S]):
         self._result.records = history.append(self._db, self._drafts)
         self._queue_deliveries()
         for gap, entry in self._unreadable:
-            change = entry.change.SerializeToString()
-            seq = gap.seq or history.seq_of(self._db, gap.id)
-            outbox.add_dead_letter(self._db, seq, "", gap.message, self._now, change)
-        save_position(self._db, self.kind.name, self._result.position)
+            if change := self._dead_letter(entry):
+                seq, data = gap.seq or history.seq_of(self._db, gap.id), change.SerializeToString()
+                outbox.add_dead_letter(self._db, seq, "", gap.message, self._now, data)
+        save_position(self._db, str(self.kind), self._result.position)
         return self._result
 
     def _read_entries(self) -> None:
@@ -83,7 +87,7 @@ class Recorder(ABC, Generic[S]):
                 # A list that is cut short leaves summaries that the old cursor does not fit.
                 position.cursor, position.gap = "", position.gap or change.gap
             elif change.type == pb.CHANGE_TYPE_LIST_END:
-                self._end_list()
+                self._end_list(change)
             elif not entry.is_marker and (not entry.namespace or batch.covers(entry.namespace)):
                 self._read_object(entry)
             position.cursor = change.cursor or position.cursor
@@ -119,7 +123,7 @@ class Recorder(ABC, Generic[S]):
             return False
         return is_at_or_before(entry.version, known.summary.version)
 
-    def _end_list(self) -> None:
+    def _end_list(self, end: pb.Change) -> None:
         """Any list but the first means that changes were missed. What it lacks is deleted."""
         position, batch = self._result.position, self._batch
         if position.listed:
@@ -147,13 +151,13 @@ class Recorder(ABC, Generic[S]):
             began,
             "Warning",
             details=details,
-            discriminator=digest(kind, position.version, position.lists),
+            discriminator=digest(str(self.kind), position.version, position.lists),
         )
-        self._add("gap", Reference("v1", kind), Subject(), fact)
+        self._add("gap", Reference.to(self.kind), Subject(), fact)
 
     def _declare_unreadable(self, entry: FeedEntry, problem: str) -> None:
-        log.warning("change not read", kind=self.kind.name, object=entry.path, error=problem)
-        about = Reference("v1", self.kind.name, entry.namespace, entry.name, entry.uid)
+        log.warning("change not read", kind=str(self.kind), object=entry.path, error=problem)
+        about = Reference.to(self.kind, entry.namespace, entry.name, entry.uid)
         message = f"A change to the {self.kind.name} could not be read: {problem}"
         discriminator = entry.version or digest(entry.change.object)
         fact = Fact("change_unreadable", message, None, "Warning", discriminator=discriminator)

@@ -5,7 +5,8 @@ from datetime import datetime
 
 import msgspec
 
-from oarlock_observer.model.records import CompactStruct
+from oarlock_observer.model.journals import Journals
+from oarlock_observer.model.records import WRITES, CompactStruct
 from oarlock_observer.model.timestamps import time_from_column
 from oarlock_observer.store.sql import DECODE_ERRORS, scalar, to_json
 
@@ -20,6 +21,8 @@ class FeedPosition(CompactStruct):
     """The last time at which nothing was known to be missing."""
     gap: str = ""
     """Why changes were missed, until the list that makes up for them has ended."""
+    key: str = ""
+    """The id of the key that made the hashes in its summaries, if they have any."""
 
     @property
     def listed(self) -> bool:
@@ -31,9 +34,22 @@ def load_position(db: sqlite3.Connection, kind: str) -> FeedPosition:
     try:
         return FeedPosition() if body is None else msgspec.json.decode(body, type=FeedPosition)
     except DECODE_ERRORS:  # without a cursor the feed lists again, and that declares a gap
-        latest = "SELECT observed FROM records WHERE source = lower(?) ORDER BY seq DESC LIMIT 1"
+        of_feed = "source = lower(?1) OR source = 'change' AND group_kind = ?1"
+        latest = f"SELECT observed FROM records WHERE {of_feed} ORDER BY seq DESC LIMIT 1"
         since = time_from_column(scalar(db, latest, kind))
         return FeedPosition(lists=1, complete_at=since, gap="the stored cursor was damaged")
+
+
+def load_journals(db: sqlite3.Connection) -> Journals:
+    body = scalar(db, "SELECT CAST(body AS BLOB) FROM feeds WHERE kind = ?", WRITES)
+    try:
+        return {} if body is None else msgspec.json.decode(body, type=Journals)
+    except DECODE_ERRORS:  # each journal is read from its start, and ids absorb the repeats
+        return {}
+
+
+def save_journals(db: sqlite3.Connection, journals: Journals) -> None:
+    db.execute("REPLACE INTO feeds VALUES (?, ?)", (WRITES, to_json(journals)))
 
 
 def save_position(db: sqlite3.Connection, kind: str, position: FeedPosition) -> None:

@@ -1,4 +1,4 @@
-"""Loading and saving the summaries of pods and Events."""
+"""Loading and saving the summaries of objects."""
 
 import sqlite3
 from collections.abc import Iterable
@@ -9,19 +9,20 @@ import msgspec
 
 from oarlock.errors import describe
 from oarlock.host.logs import log
-from oarlock_observer.model.records import CompactStruct
-from oarlock_observer.model.summaries import EventSummary, PodSummary
+from oarlock.keys import Kind
+from oarlock_observer.model.records import CompactStruct, Reference
+from oarlock_observer.model.summaries import EventSummary, ObjectSummary, PodSummary
 from oarlock_observer.model.timestamps import MIN_TIME, to_micros
 from oarlock_observer.store.sql import DECODE_ERRORS, chunks, insert, scalar, to_json
 
-S = TypeVar("S", PodSummary, EventSummary)
+S = TypeVar("S", PodSummary, EventSummary, ObjectSummary)
 
 _KINDS = {PodSummary: "Pod", EventSummary: "Event"}
 
 
 class SummaryRow(msgspec.Struct, Generic[S], array_like=True, gc=False):
     key: str
-    """A pod's UID, or an Event's path."""
+    """The object's UID, or an Event's path."""
     path: str
     """The object's `namespace/name`."""
     gone: int | None
@@ -32,10 +33,11 @@ class SummaryRow(msgspec.Struct, Generic[S], array_like=True, gc=False):
 class Summaries(Generic[S]):
     """One transaction's view of one kind's summaries. Load what is needed, change it, `flush`."""
 
-    def __init__(self, db: sqlite3.Connection, type_: type[S]) -> None:
+    def __init__(self, db: sqlite3.Connection, type_: type[S], kind: Kind | None = None) -> None:
+        """`kind` is for an ObjectSummary, which can be of any."""
         self._db = db
         self._type: type[S] = type_
-        self._kind = _KINDS[type_]
+        self._kind = str(kind or _KINDS[type_])
         self._loaded: dict[str, SummaryRow[S]] = {}
         self._by_path: dict[str, dict[str, SummaryRow[S]]] = {}
         self._changed: dict[str, SummaryRow[S]] = {}
@@ -110,9 +112,11 @@ class Summaries(Generic[S]):
             log.warning("summary damaged", kind=self._kind, object=path, error=describe(error))
         # It is known to exist, and no more. Ids absorb most of what is then recorded again.
         namespace, _, name = path.partition("/")
+        about = Reference.to(Kind.parse(self._kind), namespace, name, key)
         blanks: dict[type[CompactStruct], Any] = {
             PodSummary: PodSummary(namespace, name, key),
             EventSummary: EventSummary("", "", MIN_TIME, 0, ""),
+            ObjectSummary: ObjectSummary(about),
         }
         return SummaryRow(key, path, gone, blanks[self._type])
 

@@ -5,18 +5,21 @@ import json
 from datetime import timedelta
 from pathlib import Path
 
+from oarlock.keys import Kind
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer.api.servicer import ObserverServicer
+from oarlock_observer.decide.changes import Hasher
 from oarlock_observer.model.changes import decode
 from oarlock_observer.recording.batch import Batch, RecordingPolicy
+from oarlock_observer.recording.change_recorder import ChangeRecorder
 from oarlock_observer.recording.event_recorder import EventRecorder
 from oarlock_observer.recording.pod_recorder import PodRecorder
 from oarlock_observer.recording.pruner import Pruner
 from oarlock_observer.recording.writer import HistoryWriter
 from oarlock_observer.routing.routes import Routes
 from oarlock_observer.settings import ObserverSettings
+from oarlock_observer.store import hash_key, outbox
 from oarlock_observer.store import history as store_history
-from oarlock_observer.store import outbox
 from oarlock_observer.store.database import Database
 from oarlock_observer.store.positions import load_position
 from oarlock_observer.store.retention import prune_step
@@ -33,6 +36,7 @@ class History:
     def __init__(self, path, routes=None, **policy):
         self.database = Database(path)
         self.policy = RecordingPolicy(CLUSTER, routes or Routes(), **policy)
+        self.hasher = Hasher(hash_key.load(path))
         self.now = moment(OBSERVED)
         self._versions = itertools.count(self.position("Pod").lists * 1000 + 100)
         self._listed = set()
@@ -49,18 +53,21 @@ class History:
         change = pb.Change(type=pb.ChangeType.Value(f"CHANGE_TYPE_{type_}"))
         if obj:
             metadata = obj["metadata"] | {"resourceVersion": str(version)}
+            change.managed_fields = json.dumps(metadata.pop("managedFields", []))
             change.object = json.dumps(obj | {"metadata": metadata})
         if type_ not in ("LIST_BEGIN", "LISTED"):
             change.cursor, change.resource_version = f"v1:{version}", str(version)
         return change
 
     def feed(self, kind, changes, **options):
-        recorder = PodRecorder if kind == "Pod" else EventRecorder
+        recorders = {"Pod": PodRecorder, "Event": EventRecorder}
+        recorder = recorders.get(kind) or ChangeRecorder.of(Kind.parse(kind), self.hasher)
         batch = Batch(list(map(decode, changes)), self.now, self._listed, **options)
         return self.run(lambda db: recorder(db, self.policy, batch).store()).records
 
     def see(self, *objects, type_="MODIFIED", **options):
         kind = "Pod" if "spec" in objects[0] else "Event"
+        kind = str(Kind.of(objects[0])) if "kind" in objects[0] else kind
         return self.feed(kind, [self.change(type_, obj) for obj in objects], **options)
 
     def add(self, *objects, **options):

@@ -48,10 +48,12 @@ class Observer:
     def details(self):
         return dict(self.sandbox.status(self.name).details)
 
-    def wait_synced(self):
+    def wait_synced(self, *kinds):
         def synced():
             details = self.details()
             assert details["feed.Pod.state"] == details["feed.Event.state"] == "synced"
+            for kind in kinds:
+                assert details[f"feed.{kind}.state"] == "synced"
 
         eventually(synced)
 

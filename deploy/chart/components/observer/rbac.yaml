@@ -3,7 +3,11 @@ rules:
   - apiGroups: [""]
     resources: [pods, events]
     verbs: [get, list]
-  # The default `subject-kinds`. They are read only while a route asks for labels or annotations.
+  # To follow the controllers' writes, through the gateway.
+  - apiGroups: [oarlock.dev]
+    resources: [controllers]
+    verbs: [watch]
+  # The default `change-kinds` and `subject-kinds`.
   - apiGroups: [""]
     resources: [nodes, persistentvolumeclaims, services]
     verbs: [list]
@@ -15,6 +19,9 @@ rules:
     verbs: [list]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
+    verbs: [list]
+  - apiGroups: [serving.knative.dev]
+    resources: [revisions]
     verbs: [list]
 gatewayRules:
   - apiGroups: [""]
@@ -28,4 +35,7 @@ gatewayRules:
     verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
+    verbs: [list, watch]
+  - apiGroups: [serving.knative.dev]
+    resources: [revisions]
     verbs: [list, watch]
