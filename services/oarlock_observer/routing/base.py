@@ -34,6 +34,13 @@ class NestedError(ValueError):
         self.location: Location = location
 
 
+class UnknownKeys(ValueError):
+    def __init__(self, messages: dict[str, str]) -> None:
+        super().__init__("; ".join(messages.values()))
+        self.messages = messages
+        """By key."""
+
+
 class Config(BaseModel):
     """Its keys are in camel case. An unknown key is an error, and a null one is unset."""
 
@@ -53,7 +60,6 @@ class Config(BaseModel):
         if not isinstance(given, dict):
             return given
         known = {field.alias for field in cls.model_fields.values()}
-        for key in given:
-            if key not in known:
-                raise NestedError(cls.unknown_key_message(key), key)
+        if unknown := [key for key in given if key not in known]:
+            raise UnknownKeys({key: cls.unknown_key_message(key) for key in unknown})
         return {key: value for key, value in given.items() if value is not None}

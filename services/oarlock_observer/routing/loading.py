@@ -1,73 +1,152 @@
-"""Reading the routes file, and naming the location of each fault in it."""
+"""Reading the routes file, and naming every fault in it with its place."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from pydantic import ValidationError
-
-from oarlock.errors import InvalidInput
-from oarlock_observer.routing.base import Mode, NestedError
+from oarlock.errors import InvalidInput, suggestion
+from oarlock_observer.routing.base import Mode
 from oarlock_observer.routing.document import Document
+from oarlock_observer.routing.receivers import MISSING_SINKS, SINKS, Receiver
 from oarlock_observer.routing.routes import Routes
+from oarlock_observer.routing.rules import Route
+from oarlock_observer.routing.source import Finding, Source
+from oarlock_observer.routing.validation import Validation
+from oarlock_observer.routing.variables import UNKNOWN, expand
 
-_VARIABLE = re.compile(r"\$(?:\{([^}$\n]+)\}|([A-Za-z_][A-Za-z0-9_]*))")
-_NON_BREAKING_SPACE = re.compile(r"^(?:[^#\n]*[:-])? *\xa0", re.MULTILINE)
-"""Pasted from a web page. YAML takes it for a letter, so a pattern would quietly never match."""
-_MESSAGES = {
-    "missing": "this key is required",
-    "model_type": "expected a map of keys",
-    "dict_type": "expected a map of keys",
-    "tuple_type": "expected a list",
-    "string_type": "expected text; quote it if it begins with [ or {",
-    "string_pattern_mismatch": "expected one word of ASCII",
-    "int_parsing": "expected a whole number",
-    "bool_parsing": "expected true or false",
-}
+_EXPORTERS_CHOICE = (
+    *("webhook", "file", "syslog", "stdout", "elasticsearch", "opensearch"),
+    *("opsgenie", "slack", "teams", "loki"),
+)
+"""Of a receiver's several sinks, kubernetes-event-exporter uses the one that is first here."""
+_SHORTEST_SECRET = 6
+
+
+class BadRoutes(InvalidInput):
+    """The routes file has faults. Its text is one line for each."""
+
+    def __init__(self, faults: Sequence[Finding]) -> None:
+        super().__init__("\n".join(map(str, faults)))
+        self.faults = faults
 
 
 def load_routes(
     path: Path, environ: Mapping[str, str], *, compatible: bool = False
 ) -> tuple[Routes, list[str]]:
-    """The routes, and warnings about them. Raises InvalidInput for the first fault."""
-    text = _read_text(path)
-    warnings = _unset_variables(path, text, environ)
-    text = _VARIABLE.sub(lambda found: environ.get(found[1] or found[2], ""), text)
-    document = Document(path, text)
-    routes = _validate(document, Mode(compatible))
-    for location, why in routes.ignored_keys():
-        warnings.append(f"{document.where(location)}: has no effect: {why}")
-    return routes, warnings
+    """The routes, and warnings about them. Raises InvalidInput, with every fault."""
+    return Reading(Source.read(path), environ, Mode(compatible)).result()
 
 
-def _read_text(path: Path) -> str:
-    try:
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
-        raise InvalidInput(f"cannot read the routes file {path}: {cause}") from None
-    if pasted := _NON_BREAKING_SPACE.search(text):
-        line = text.count("\n", 0, pasted.start()) + 1
-        raise InvalidInput(f"{path}:{line}: replace the non-breaking space with a plain one")
-    return text
+class Reading:
+    """As much of a file as is valid, and everything that is wrong with the rest."""
 
+    def __init__(self, source: Source, environ: Mapping[str, str], mode: Mode) -> None:
+        self._expansion = expand(source, environ, mode)
+        self.document = Document(self._expansion.source, mode)
+        self.names: dict[str, int] = {}
+        """The index of each receiver that has a name, valid or not."""
+        self.routes = Routes() if self.document.value is None else self._read()
 
-def _unset_variables(path: Path, text: str, environ: Mapping[str, str]) -> list[str]:
-    return [
-        f"{path}:{number}: {found[0]} is not set, so it is empty"
-        for number, line in enumerate(text.split("\n"), 1)
-        if not line.lstrip().startswith("#")
-        for found in _VARIABLE.finditer(line)
-        if (found[1] or found[2]) not in environ
-    ]
+    def result(self) -> tuple[Routes, list[str]]:
+        """The routes, and warnings about them. Raises BadRoutes."""
+        findings = self.findings()
+        if faults := [finding for finding in findings if finding.level == "error"]:
+            raise BadRoutes(sorted(faults, key=lambda fault: fault.line))
+        return self.routes, list(map(str, findings))
 
+    def findings(self) -> list[Finding]:
+        found = dict.fromkeys((*self._expansion.findings, *self.document.findings))
+        return [
+            replace(each, key=self.hide(each.key), message=self.hide(each.message))
+            for each in found
+        ]
 
-def _validate(document: Document, mode: Mode) -> Routes:
-    try:
-        return Routes.model_validate(document.value, context=mode)
-    except ValidationError as invalid:
-        fault = invalid.errors()[0]
-        cause = fault.get("ctx", {}).get("error")
-        location = (*fault["loc"], *(cause.location if isinstance(cause, NestedError) else ()))
-        message = cause or _MESSAGES.get(fault["type"]) or fault["msg"].replace("Input", "this")
-        raise InvalidInput(f"{document.where(location)}: {message}") from None
+    def hide(self, text: str) -> str:
+        """The text with each variable's name in place of its value, which may be a secret."""
+        hidden = dict.fromkeys(self.document.run_on_values, "…")
+        for name, value in self._expansion.values.items():
+            parts = filter(lambda part: len(part) >= _SHORTEST_SECRET, (value, *value.split()))
+            hidden |= dict.fromkeys(parts, f"${{{name}}}")
+        if not hidden:
+            return text
+        longest_first = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
+        return re.sub(longest_first, lambda found: hidden[found[0]], text)
+
+    def _read(self) -> Routes:
+        """Each part by itself, so that a fault in one hides nothing in another."""
+        document = self.document
+        assert document.value is not None
+        receivers = self._read_receivers()
+        route = self._read_route()
+        document.value = document.value | {"route": None, "receivers": None}
+        rest = Validation(document, Routes, ()).run()
+        routes = rest or Routes.model_validate({}, context=document.mode)
+        routes = routes.model_copy(update={"route": route, "receivers": tuple(receivers.values())})
+        for location, why in routes.ignored_keys(receivers):
+            document.report("note", location, f"has no effect: {why}")
+        return routes
+
+    def _read_receivers(self) -> dict[int, Receiver]:
+        """The valid ones, by their index in the file."""
+        document, given = self.document, self.document.at(("receivers",))
+        if not isinstance(given, list | None):
+            document.report("error", ("receivers",), "expected a list")
+            return {}
+        receivers = {}
+        for index in range(len(given or ())):
+            self._note_name(index)
+            if self._choose_sink(index) and (
+                receiver := Validation(document, Receiver, ("receivers", index)).run()
+            ):
+                receivers[index] = receiver
+        receivers = {at: each for at, each in receivers.items() if self.names.get(each.name) == at}
+        files: dict[Path, int] = {}
+        for index, receiver in receivers.items():
+            file = receiver.regular_file
+            if file and UNKNOWN not in str(file) and files.setdefault(file, index) != index:
+                message = f"another receiver writes to {file}"
+                document.report("error", ("receivers", index, "file"), message)
+        return receivers
+
+    def _note_name(self, index: int) -> None:
+        location = ("receivers", index, "name")
+        if isinstance(name := self.document.at(location), str):
+            if name in self.names and UNKNOWN not in name:
+                message = f"another receiver is named {name!r}"
+                self.document.tolerate(location, message, "only the last one is used")
+            self.names[name] = index
+
+    def _choose_sink(self, index: int) -> bool:
+        """Leave the receiver one sink. Returns false if it has none that can be validated."""
+        document, location = self.document, ("receivers", index)
+        if not isinstance(keys := document.at(location), dict):
+            return True
+        known = {field.alias for field in Receiver.model_fields.values()}
+        sinks = [sink for sink in SINKS if sink in keys]
+        # With no sink, any unknown key is likely to have been meant as one.
+        missing = [key for key in keys if key not in known and (key in MISSING_SINKS or not sinks)]
+        for key in missing:
+            document.report("error", (*location, key), Receiver.unknown_key_message(key))
+            del keys[key]
+        given = [sink for sink in _EXPORTERS_CHOICE if keys.get(sink) is not None]
+        if document.mode.compatible and given:
+            for sink in _EXPORTERS_CHOICE:
+                if sink != given[0] and keys.pop(sink, None) is not None:
+                    effect = f"only {given[0]} is used"
+                    document.tolerate((*location, sink), "a receiver has one sink", effect)
+        return bool(sinks) or not missing
+
+    def _read_route(self) -> Route:
+        document = self.document
+        if document.at(("route",)) is None:
+            return Route()
+        route = Validation(document, Route, ("route",)).run() or Route()
+        if any(UNKNOWN in name for name in self.names):
+            return route
+        defined = f"; defined: {', '.join(self.names) or 'none'}"
+        for location, rule in route.rules("route"):
+            if (name := rule.receiver) and name not in self.names and UNKNOWN not in name:
+                message = f"unknown receiver {name!r}{suggestion(name, self.names) or defined}"
+                document.tolerate((*location, "receiver"), message, "the rule sends nothing")
+        return route

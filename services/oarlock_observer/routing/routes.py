@@ -2,12 +2,10 @@
 
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
-from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
-from oarlock.errors import suggestion
 from oarlock_observer.model.records import ON_REQUEST, Record
 from oarlock_observer.routing.base import Config, Location, Mode, NestedError
 from oarlock_observer.routing.receivers import Receiver
@@ -70,7 +68,14 @@ class Routes(Config):
             return set()
         candidate = self._candidate(record, annotations, reported)
         needed = on_request(record.source, record.feed, candidate.first, self.compatible)
-        return self.route.receivers(candidate, needed) if needed <= self.asks_for else set()
+        if not needed <= self.asks_for:
+            return set()
+        return self.route.receivers(candidate, needed) & self._names
+
+    @cached_property
+    def _names(self) -> frozenset[str]:
+        """In compatible mode, a rule can name a receiver that is not there."""
+        return frozenset(receiver.name for receiver in self.receivers)
 
     def _candidate(
         self, record: Record, annotations: Mapping[str, str], reported: Reported | None
@@ -99,12 +104,12 @@ class Routes(Config):
         rules = self.route.rules()
         return not self.omit_lookup and any(rule.labels or rule.annotations for _, rule in rules)
 
-    def ignored_keys(self) -> Iterator[tuple[Location, str]]:
+    def ignored_keys(self, receivers: Mapping[int, Receiver]) -> Iterator[tuple[Location, str]]:
         """The keys that are accepted for the exporter's sake, and why they do nothing."""
         for field, why in _IGNORED_KEYS.items():
             if getattr(self, field) is not None:
                 yield (str(Routes.model_fields[field].alias),), why
-        for index, receiver in enumerate(self.receivers):
+        for index, receiver in () if self.compatible else receivers.items():
             for sink in ("elasticsearch", "opensearch"):
                 config = getattr(receiver, sink)
                 if config and config.use_event_id:
@@ -113,24 +118,9 @@ class Routes(Config):
                     yield ("receivers", index, sink, "type"), "documents have no type"
 
     @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
+    def _has_one_age(self) -> Self:
         if self.max_event_age_seconds and self.throttle_period:
             raise NestedError(
                 "this is the old name of maxEventAgeSeconds: keep one", "throttlePeriod"
             )
-        names: dict[str, int] = {}
-        files: dict[Path, int] = {}
-        for index, receiver in enumerate(self.receivers):
-            name, file = receiver.name, receiver.regular_file
-            if names.setdefault(name, index) != index:
-                raise NestedError(f"another receiver is named {name!r}", "receivers", index, "name")
-            if file and files.setdefault(file, index) != index:
-                raise NestedError(f"another receiver writes to {file}", "receivers", index, "file")
-        for location, rule in self.route.rules("route"):
-            if rule.receiver and rule.receiver not in names:
-                defined = ", ".join(names) or "none"
-                hint = suggestion(rule.receiver, names) or f"; defined: {defined}"
-                raise NestedError(
-                    f"unknown receiver {rule.receiver!r}{hint}", *location, "receiver"
-                )
         return self

@@ -13,6 +13,8 @@ from oarlock_observer.routing.base import Config, Location
 
 REPEATS = "repeats"
 """What a rule asks for, beside sources, to get an Event's recurrences."""
+NEVER = r"[^\x00-\x{10FFFF}]"
+"""A pattern that matches no text."""
 
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False
