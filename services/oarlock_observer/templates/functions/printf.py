@@ -1,4 +1,4 @@
-"""Go's `printf`. A verb that does not fit its value is not an error, but prints as `%!d(string=x)`."""
+"""Go's `printf`. A verb that does not fit is no error, but prints as `%!d(string=x)`."""
 
 import math
 import re

@@ -120,7 +120,7 @@ def _each(write: Callable[[str], str]) -> Function:
 
 
 def _trim_all(characters: str, text: str) -> str:
-    """Only the characters that both have are tried, since `strip` scans them for each it removes."""
+    """`strip` scans its whole argument for each character that it removes, so keep it short."""
     return text.strip("".join(set(characters) & set(text)))
 
 
