@@ -20,6 +20,7 @@ from oarlock_observer.api import attention, status
 from oarlock_observer.api.servicer import ObserverServicer
 from oarlock_observer.feed.change_follower import change_followers
 from oarlock_observer.feed.follower import FeedFollower
+from oarlock_observer.feed.live_subjects import LiveSubjects
 from oarlock_observer.feed.subject_lookup import SubjectLookup
 from oarlock_observer.feed.write_follower import WriteFollower
 from oarlock_observer.model.changes import decode
@@ -35,6 +36,7 @@ from oarlock_observer.routing.routes import Routes
 from oarlock_observer.settings import ObserverSettings
 from oarlock_observer.sinks.delivery import MAX_RETRIES, DeliveryWorker
 from oarlock_observer.sinks.factory import make_sink
+from oarlock_observer.sinks.options import sink_options
 from oarlock_observer.store.database import Database
 from oarlock_observer.store.summaries import Summaries
 
@@ -65,20 +67,29 @@ class ObserverController(Controller[ObserverSettings]):
         name = settings.cluster_name or routes.cluster_name
         cluster = Cluster(name, await self._cluster_uid(), settings.environment)
         policy = RecordingPolicy(
-            cluster, routes, settings.record_annotations, settings.deliver_backfill
+            cluster,
+            routes,
+            settings.record_annotations,
+            settings.deliver_backfill,
+            settings.omit_annotations,
         )
+        options = sink_options(settings, routes, os.environ)
         database = await asyncio.to_thread(Database, settings.database)
         workers = {}
         for receiver in routes.receivers:
-            sink = make_sink(receiver, cluster, clock)
+            sink = make_sink(receiver, cluster, clock, options)
             workers[receiver.name] = DeliveryWorker(database, receiver, sink, clock)
         pruner = Pruner(database, settings, list(workers), clock)
         self._writer = HistoryWriter(database, policy, pruner, workers)
+        await self._writer.forget_annotations()
 
-        subject_kinds = self._subject_kinds(routes)
-        subject_reads = [Reads(kind, metadata_only=True) for kind in subject_kinds]
+        subject_kinds = [
+            k for k in map(Kind.parse, settings.subject_kinds) if k not in (POD, EVENT)
+        ]
+        watched = subject_kinds if policy.looks_up_subjects else []
+        subject_reads = [Reads(kind, metadata_only=True) for kind in watched]
         self.reads = [Reads(POD), Reads(EVENT), *subject_reads]
-        self._followers = self._make_followers(policy, subject_kinds)
+        self._followers = self._make_followers(subject_kinds)
         self._followers |= await change_followers(self._writer, self.service, settings)
         self._writes = WriteFollower(self._writer, self.service)
 
@@ -177,7 +188,9 @@ class ObserverController(Controller[ObserverSettings]):
     def _load_routes(self) -> Routes:
         if not self.settings.routes_file:
             return Routes()
-        routes, warnings = load_routes(self.settings.routes_file, os.environ)
+        routes, warnings = load_routes(
+            self.settings.routes_file, os.environ, compatible=self.settings.exporter_compatible
+        )
         for warning in warnings:
             log.warning("check the routes file", warning=warning)
         return routes
@@ -189,27 +202,13 @@ class ObserverController(Controller[ObserverSettings]):
             return ""
         return str(namespace["metadata"]["uid"]) if namespace else ""
 
-    def _subject_kinds(self, routes: Routes) -> list[Kind]:
-        """The kinds, beside Pod, that are looked up for an Event."""
-        if not routes.needs_subjects:
-            return []
-        kinds = map(Kind.parse, self.settings.subject_kinds)
-        return [kind for kind in kinds if kind not in (POD, EVENT)]
-
-    def _make_followers(
-        self, policy: RecordingPolicy, subject_kinds: Sequence[Kind]
-    ) -> dict[Kind, FeedFollower]:
+    def _make_followers(self, subject_kinds: Sequence[Kind]) -> dict[Kind, FeedFollower]:
         gateways, covers, clock = self.service.gateways, self.settings.covers, self.service.clock
         pods = FeedFollower(PodRecorder, self._writer, gateways, covers, clock)
-        subjects = SubjectLookup(
-            self._writer.database,
-            gateways,
-            pods.caught_up.wait,
-            other_kinds=subject_kinds,
-            annotation_keys=policy.annotation_keys,
-            routes_need_annotations=bool(policy.routes.annotation_keys),
-        )
-        lookup = None if policy.routes.omit_lookup else subjects.find
+        live = LiveSubjects(self.service.kube)
+        lookup = SubjectLookup(
+            self._writer, gateways, live, pods.caught_up.wait, subject_kinds
+        ).find
         events = FeedFollower(EventRecorder, self._writer, gateways, covers, clock, lookup)
         return {POD: pods, EVENT: events}
 

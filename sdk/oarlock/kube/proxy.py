@@ -24,17 +24,13 @@ _SCHEMES = ("http", "https", "socks5", "socks5h")
 
 def proxy_for(server: URL, proxy_url: str, environ: Mapping[str, str]) -> str | None:
     """The cluster's `proxy-url`, else what HTTPS_PROXY, HTTP_PROXY and NO_PROXY say."""
-
-    def variable(name: str) -> str:
-        return (environ.get(name) or environ.get(name.lower()) or "").strip()
-
     source = "proxy-url"
     if not proxy_url:
-        exempt = variable("NO_PROXY").lower().split(",")
-        if is_local(server) or any(_exempts(entry.strip(), server) for entry in exempt):
+        exempt = variable(environ, "NO_PROXY").lower().split(",")
+        if is_local(server) or any(exempts(entry.strip(), server) for entry in exempt):
             return None
         source = f"{server.scheme.upper()}_PROXY"
-        if not (given := variable(source)):
+        if not (given := variable(environ, source)):
             return None
         proxy_url = given if "://" in given else f"http://{given}"
     try:
@@ -45,6 +41,11 @@ def proxy_for(server: URL, proxy_url: str, environ: Mapping[str, str]) -> str | 
         pass
     # The URL is not quoted, since it may hold a password.
     raise InvalidInput(f"{source} is not a URL that begins with http://, https:// or socks5://")
+
+
+def variable(environ: Mapping[str, str], name: str) -> str:
+    """Proxy variables are spelt in either case."""
+    return (environ.get(name) or environ.get(name.lower()) or "").strip()
 
 
 def is_local(server: URL) -> bool:
@@ -94,7 +95,7 @@ def cause_of(error: Exception) -> str:
     return "connection refused" if isinstance(error, ConnectionRefusedError) else describe(error)
 
 
-def _exempts(entry: str, server: URL) -> bool:
+def exempts(entry: str, server: URL) -> bool:
     """Whether one entry of NO_PROXY covers the server: `*`, a network, an address or a domain."""
     host = server.host or ""
     address = _address(host)

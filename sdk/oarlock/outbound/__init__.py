@@ -3,6 +3,7 @@
 from oarlock.compat.imports import serve_old_names
 from oarlock.outbound.client import GuardedResolver, Outbound, ReplyTooLarge, read_capped
 from oarlock.outbound.policy import AddressClass, EgressDenied, Hosts, Policy, classify
+from oarlock.outbound.proxy import Proxy
 from oarlock.outbound.urls import url_as_written
 
 __all__ = [
@@ -12,6 +13,7 @@ __all__ = [
     "Hosts",
     "Outbound",
     "Policy",
+    "Proxy",
     "ReplyTooLarge",
     "classify",
     "read_capped",

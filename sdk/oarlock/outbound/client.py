@@ -39,8 +39,9 @@ class GuardedResolver(AbstractResolver):
 
 
 class Outbound:
-    """A client under a policy. It follows no redirect, and uses no proxy, cookie or .netrc.
+    """A client under a policy. It follows no redirect, and uses no cookie or .netrc.
 
+    It uses a proxy only if a request names one, and that proxy then resolves the host.
     `close` it after use. It sets no deadline: use `asyncio.timeout`.
     """
 

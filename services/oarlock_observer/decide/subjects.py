@@ -8,6 +8,7 @@ import msgspec
 from oarlock.fields import dig
 from oarlock.keys import Kind, Object
 from oarlock.objects import annotations, controller_of, labels
+from oarlock_observer.model.extras import LAST_APPLIED
 from oarlock_observer.model.records import Reference, Subject
 
 _COPIED_LENGTH = 32 << 10
@@ -34,7 +35,8 @@ class SubjectKey(NamedTuple):
 def describe_subject(obj: Object, annotation_keys: Collection[str], status: str = "") -> Subject:
     owner = controller_of(obj)
     all_labels, all_annotations = labels(obj), select_keys(annotations(obj), annotation_keys)
-    kept_labels, kept_annotations = _within_limit(all_labels), _within_limit(all_annotations)
+    all_annotations.pop(LAST_APPLIED, None)
+    kept_labels, kept_annotations = within_limit(all_labels), within_limit(all_annotations)
     return Subject(
         uid=obj["metadata"]["uid"],
         node=dig(obj, "spec", "nodeName", default=""),
@@ -54,7 +56,7 @@ def select_keys(values: Mapping[str, str], wanted: Collection[str]) -> dict[str,
     return {k: v for k, v in values.items() if k in wanted or k.startswith(prefixes)}
 
 
-def _within_limit(values: dict[str, str]) -> dict[str, str]:
+def within_limit(values: dict[str, str]) -> dict[str, str]:
     """As many entries as fit in `_COPIED_LENGTH`. The longest are left out."""
     if sum(map(len, values)) + sum(map(len, values.values())) <= _COPIED_LENGTH:
         return values

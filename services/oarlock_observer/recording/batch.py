@@ -8,6 +8,7 @@ from functools import cached_property
 from oarlock_observer.decide.subjects import SubjectKey
 from oarlock_observer.model.changes import FeedEntry
 from oarlock_observer.model.records import Cluster, Record, Subject
+from oarlock_observer.routing.needs import Needs, needs_of
 from oarlock_observer.routing.routes import Routes
 from oarlock_observer.store.positions import FeedPosition
 
@@ -20,10 +21,20 @@ class RecordingPolicy:
     routes: Routes
     record_annotations: Sequence[str] = ()
     deliver_backfill: bool = False
+    omit_annotations: Sequence[str] = ()
 
     @cached_property
     def annotation_keys(self) -> frozenset[str]:
         return self.routes.annotation_keys.union(self.record_annotations)
+
+    @cached_property
+    def needs(self) -> Needs:
+        return needs_of(self.routes)
+
+    @cached_property
+    def looks_up_subjects(self) -> bool:
+        """Those of other kinds than Pod, for a rule or for a payload."""
+        return self.routes.needs_subjects or self.needs.subjects
 
 
 @dataclass

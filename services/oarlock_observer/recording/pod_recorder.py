@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 
 from oarlock.keys import POD, Object
-from oarlock.objects import is_newer
+from oarlock.objects import annotations, is_newer
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer.decide.dead_letters import harmless_part
 from oarlock_observer.decide.pod_status import pod_status
 from oarlock_observer.decide.pods import deleted, observe_pod
 from oarlock_observer.decide.subjects import describe_subject
 from oarlock_observer.model.changes import FeedEntry
+from oarlock_observer.model.extras import Annotations
 from oarlock_observer.model.summaries import PodSummary
 from oarlock_observer.recording.recorder import Recorder
 from oarlock_observer.store.sql import to_json
@@ -25,6 +26,8 @@ class PodRecorder(Recorder[PodSummary]):
     def _load(self, entries: Sequence[FeedEntry]) -> None:
         self.summaries = Summaries(self._db, PodSummary)
         self.summaries.load({entry.path for entry in entries}, by="path")
+        self._annotations: dict[str, Annotations] = {}
+        """Of the pods in this batch, by UID, while a receiver needs them."""
 
     def _key(self, entry: FeedEntry) -> str:
         return entry.uid
@@ -40,8 +43,12 @@ class PodRecorder(Recorder[PodSummary]):
         if not known:
             self._retire_namesakes(entry)
         self.summaries.put(entry.uid, entry.path, summary)
+        kept = None
+        if self._policy.needs.annotations:
+            self._annotations[entry.uid] = kept = Annotations(subject=annotations(obj))
+        about = summary.reference
         for fact in facts:
-            self._add("pod", summary.reference, subject, fact, backfilled=backfilled)
+            self._add("pod", about, subject, fact, backfilled=backfilled, annotations=kept)
         if type_ == pb.CHANGE_TYPE_MODIFIED:
             self._result.pod_statuses.append(subject.pod_status)
 
@@ -66,4 +73,5 @@ class PodRecorder(Recorder[PodSummary]):
     def _observe_deletion(self, key: str, *, observed: bool) -> None:
         summary = self.summaries.mark_gone(key, self._now)
         fact = deleted(summary, final_state_unknown=not observed)
-        self._add("pod", summary.reference, summary.subject, fact, backfilled=not observed)
+        about, kept = summary.reference, self._annotations.get(key)
+        self._add("pod", about, summary.subject, fact, backfilled=not observed, annotations=kept)

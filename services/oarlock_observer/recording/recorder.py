@@ -2,7 +2,7 @@
 
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Generic
 
 from oarlock.errors import describe
@@ -12,10 +12,13 @@ from oarlock.times import format_time
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer.decide.subjects import select_keys
 from oarlock_observer.model.changes import FeedEntry, is_at_or_before
+from oarlock_observer.model.extras import Annotations, Extras
 from oarlock_observer.model.facts import Fact, make_record
 from oarlock_observer.model.records import Details, Record, Reference, Source, Subject, digest
 from oarlock_observer.recording.batch import Batch, BatchResult, RecordingPolicy
+from oarlock_observer.recording.deliveries import Routable, queue_deliveries
 from oarlock_observer.store import history, outbox
+from oarlock_observer.store.extras import add_extras
 from oarlock_observer.store.positions import load_position, save_position
 from oarlock_observer.store.summaries import S, Summaries
 
@@ -33,8 +36,9 @@ class Recorder(ABC, Generic[S]):
         self._now = batch.now
         self._result = BatchResult(load_position(db, str(self.kind)))
         self._drafts: list[Record] = []
-        self._routable: dict[str, Mapping[str, str]] = {}
-        """For each record that may be delivered, by id, the annotations that routes can match."""
+        self._routable: dict[str, Routable] = {}
+        """For each record that may be delivered, by id."""
+        self._extras: dict[str, Extras] = {}
         self._unreadable: list[tuple[Record, FeedEntry]] = []
         """Each with the gap that declares it."""
         self._in_first_list = False
@@ -67,8 +71,10 @@ class Recorder(ABC, Generic[S]):
     def store(self) -> BatchResult:
         self._read_entries()
         self.summaries.flush()
-        self._result.records = history.append(self._db, self._drafts)
-        self._queue_deliveries()
+        self._result.records = records = history.append(self._db, self._drafts)
+        add_extras(self._db, ((r.seq, self._extras[r.id]) for r in records if r.id in self._extras))
+        routable = ((r, self._routable[r.id]) for r in records if r.id in self._routable)
+        self._result.receivers = queue_deliveries(self._db, self._policy, routable)
         for gap, entry in self._unreadable:
             if change := self._dead_letter(entry):
                 seq, data = gap.seq or history.seq_of(self._db, gap.id), change.SerializeToString()
@@ -171,6 +177,8 @@ class Recorder(ABC, Generic[S]):
         fact: Fact,
         *,
         backfilled: bool = False,
+        extras: Extras | None = None,
+        annotations: Annotations | None = None,
     ) -> Record:
         policy = self._policy
         record = make_record(
@@ -178,21 +186,8 @@ class Recorder(ABC, Generic[S]):
         )
         record.annotations = select_keys(subject.annotations, policy.record_annotations)
         self._drafts.append(record)
+        if extras:
+            self._extras.setdefault(record.id, extras)
         if policy.deliver_backfill or not self._in_first_list:
-            self._routable[record.id] = subject.annotations
+            self._routable.setdefault(record.id, Routable(subject.annotations, extras, annotations))
         return record
-
-    def _queue_deliveries(self) -> None:
-        routes, deliveries = self._policy.routes, []
-        throttles = {receiver.name: receiver.throttle for receiver in routes.receivers}
-        if not throttles:  # there are no receivers
-            return
-        for record in self._result.records:
-            if record.id not in self._routable:
-                continue
-            for name in routes.receivers_of(record, self._routable[record.id]):
-                self._result.receivers.add(name)
-                throttle = throttles[name]
-                if not (throttle and outbox.hold_if_repeat(self._db, name, record, throttle)):
-                    deliveries.append((name, record.seq))
-        outbox.enqueue(self._db, deliveries)

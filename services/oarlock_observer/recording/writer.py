@@ -3,7 +3,8 @@
 import asyncio
 import sqlite3
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any
 
 from oarlock.errors import describe
@@ -13,6 +14,7 @@ from oarlock_observer.recording.pruner import Pruner
 from oarlock_observer.recording.recorder import Recorder
 from oarlock_observer.sinks.delivery import DeliveryWorker
 from oarlock_observer.store.database import Database, StorageError
+from oarlock_observer.store.extras import keep_annotations_of
 from oarlock_observer.store.retention import used_bytes
 
 
@@ -37,11 +39,15 @@ class HistoryWriter:
 
     async def store(self, recorder: type[Recorder[Any]], batch: Batch) -> BatchResult:
         """Raises StorageError, having stored none of it."""
+        return await self.commit(lambda db: recorder(db, self.policy, batch).store())
+
+    async def commit(self, store: Callable[[sqlite3.Connection], BatchResult]) -> BatchResult:
+        """Run `store` in one transaction. Raises StorageError, having kept nothing of it."""
 
         def work(db: sqlite3.Connection) -> tuple[BatchResult, bool]:
             if problem := self.pruner.lack_of_space():
                 raise StorageError(problem)
-            result = recorder(db, self.policy, batch).store()
+            result = store(db)
             return result, used_bytes(db) > self.pruner.size_limit()
 
         try:
@@ -54,6 +60,13 @@ class HistoryWriter:
             self.pruner.over_size.set()
         self.announce(result)
         return result
+
+    async def forget_annotations(self) -> None:
+        """Remove those that were kept for receivers which the routes no longer send them to."""
+        with suppress(StorageError):  # delivery and retention remove them too
+            await self.database.write(
+                lambda db: keep_annotations_of(db, self.policy.needs.annotations)
+            )
 
     def announce(self, result: BatchResult) -> None:
         """Count what has been committed, and wake the workers and the Follow streams."""

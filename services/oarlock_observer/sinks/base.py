@@ -1,14 +1,16 @@
 """What every sink implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-
-import msgspec
+from typing import TypeVar
 
 from oarlock.errors import OarlockError
-from oarlock_observer.model.records import Record
-from oarlock_observer.routing.receivers import JsonConfig
+from oarlock_observer.sinks.options import SinkOptions
+from oarlock_observer.sinks.outgoing import Outgoing
+from oarlock_observer.templates import TemplateError
+
+T = TypeVar("T")
 
 
 class SinkUnavailable(OarlockError):
@@ -35,32 +37,40 @@ class SendResult:
     warning: str = ""
     """What went wrong, though nothing is to be sent again."""
 
+    def refuse_template(self, item: Outgoing, error: TemplateError) -> None:
+        self.refused[item.seq] = f"a template failed: {error}"
+
 
 class Sink(ABC):
     batch_size = 500
+
+    def __init__(self, options: SinkOptions) -> None:
+        self.options = options
 
     async def prepare(self, position: str) -> str:
         """Where the next batch goes. A new answer is committed before anything is sent."""
         return position
 
     @abstractmethod
-    async def send(self, records: Sequence[Record], result: SendResult) -> None:
+    async def send(self, items: Sequence[Outgoing], result: SendResult) -> None:
         """Raises SinkUnavailable. Records that `result` does not mention stay in the backlog."""
+
+    @abstractmethod
+    def preview(self, item: Outgoing) -> str:
+        """The body that it would send for this item alone. Raises TemplateError."""
 
     async def close(self) -> None:  # noqa: B027 - most hold nothing
         pass
 
 
-def payload_of(record: Record, config: JsonConfig) -> object:
-    """What to send for a record. A layout has no templates, so it is the same for each."""
-    if config.layout:
-        return config.layout
-    if not config.de_dot:
-        return record
-    return msgspec.structs.replace(
-        record, labels=_de_dotted(record.labels), annotations=_de_dotted(record.annotations)
-    )
-
-
-def _de_dotted(values: dict[str, str]) -> dict[str, str]:
-    return {key.replace(".", "_"): value for key, value in values.items()}
+def render_each(
+    items: Iterable[Outgoing], build: Callable[[Outgoing], T], result: SendResult
+) -> list[tuple[Outgoing, T]]:
+    """Each item with what is built of it. One whose template fails becomes a dead letter."""
+    built = []
+    for item in items:
+        try:
+            built.append((item, build(item)))
+        except TemplateError as error:
+            result.refuse_template(item, error)
+    return built

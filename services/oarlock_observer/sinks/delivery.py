@@ -12,12 +12,14 @@ from oarlock.host.tasks import wait_for
 from oarlock.times import Clock, format_time
 from oarlock.util.backoff import Backoff
 from oarlock_observer import metrics
-from oarlock_observer.model.records import Record
 from oarlock_observer.routing.receivers import Receiver
+from oarlock_observer.routing.templated import templates_in
 from oarlock_observer.sinks.base import SendResult, Sink, SinkUnavailable
-from oarlock_observer.store import outbox
+from oarlock_observer.sinks.outgoing import Outgoing
+from oarlock_observer.store import extras, outbox
 from oarlock_observer.store.damage import is_damaged
 from oarlock_observer.store.database import Database, StorageError
+from oarlock_observer.templates import TemplateError
 
 T = TypeVar("T")
 
@@ -42,6 +44,7 @@ class DeliveryWorker:
         self._database = database
         self._clock = clock
         self._throttle = receiver.throttle
+        self._uses_extras = sink.options.compatible or any(templates_in(receiver))
         self._backoff = Backoff(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS)
 
     async def run(self) -> None:
@@ -54,14 +57,14 @@ class DeliveryWorker:
 
     async def _step(self) -> None:
         """End the throttle windows that are due and deliver one batch, or else wait for work."""
-        records, position, window_end = await self._database.read(self._read_work)
+        items, position, window_end = await self._database.read(self._read_work)
         now = self._clock()
         # One that ends later than a new one would is damaged, or from a longer throttle.
         window_due = window_end and (window_end <= now or window_end > now + self._throttle)
         if window_due:
             await self._database.write(self._end_windows)
-        if records:  # even if a window was due, since under load one always is
-            await self._deliver(records, position)
+        if items:  # even if a window was due, since under load one always is
+            await self._deliver(items, position)
             self.state = "ok"
             self._backoff.reset()
         elif window_end is None:
@@ -69,20 +72,27 @@ class DeliveryWorker:
         elif not window_due:
             await wait_for(self.wake, (window_end - now).total_seconds())
 
-    def _read_work(self, db: sqlite3.Connection) -> tuple[list[Record], str, datetime | None]:
-        records, position = outbox.pending(db, self.name, self.sink.batch_size, now=self._clock())
-        return records, position, outbox.next_window_end(db, self.name)
+    def _read_work(self, db: sqlite3.Connection) -> tuple[list[Outgoing], str, datetime | None]:
+        now, options = self._clock(), self.sink.options
+        records, position = outbox.pending(db, self.name, self.sink.batch_size, now=now)
+        stored = (
+            extras.load(db, records, self.name)
+            if self._uses_extras
+            else map(extras.Stored, records)
+        )
+        items = [Outgoing(one.record, options, now, one.extras, one.annotations) for one in stored]
+        return items, position, outbox.next_window_end(db, self.name)
 
     def _end_windows(self, db: sqlite3.Connection) -> None:
         outbox.end_windows(db, self.name, self._throttle, self._clock())
 
-    async def _deliver(self, records: Sequence[Record], position: str) -> None:
+    async def _deliver(self, items: Sequence[Outgoing], position: str) -> None:
         result = SendResult(await self._report_if_blocked(self.sink.prepare(position)))
         if result.position != position:
             await self._commit(result)
-        result.refused |= {record.seq: record.message for record in records if is_damaged(record)}
+        result.refused |= {it.seq: it.record.message for it in items if is_damaged(it.record)}
         try:
-            if intact := [record for record in records if not is_damaged(record)]:
+            if intact := [item for item in items if not is_damaged(item.record)]:
                 await self._report_if_blocked(self._send(intact, result))
         finally:  # also at shutdown, so that an orderly restart repeats next to nothing
             if result.delivered or result.refused:
@@ -102,29 +112,33 @@ class DeliveryWorker:
         finally:
             timer.cancel()
 
-    async def _send(self, records: Sequence[Record], result: SendResult) -> None:
+    async def _send(self, items: Sequence[Outgoing], result: SendResult) -> None:
         try:
-            await self.sink.send(records, result)
+            await self.sink.send(items, result)
         except SinkUnavailable:
             raise
         except Exception as error:
-            log.error("sink crashed", receiver=self.name, exc_info=error)
+            if not isinstance(error, TemplateError):
+                log.error("sink crashed", receiver=self.name, exc_info=error)
             # One at a time, to find the record that is to blame.
             done = {*result.delivered, *result.refused}
-            for record in records:
-                if record.seq not in done:
-                    await self._send_alone(record, result)
+            for item in items:
+                if item.seq not in done:
+                    await self._send_alone(item, result)
 
-    async def _send_alone(self, record: Record, result: SendResult) -> None:
+    async def _send_alone(self, item: Outgoing, result: SendResult) -> None:
         for _ in range(MAX_RETRIES):
             try:
-                await self.sink.send([record], result)
+                await self.sink.send([item], result)
                 return
             except SinkUnavailable:
                 raise
+            except TemplateError as error:
+                result.refuse_template(item, error)
+                return
             except Exception as error:
                 problem = describe(error)
-        result.refused[record.seq] = problem
+        result.refused[item.seq] = problem
 
     async def _commit(self, result: SendResult) -> None:
         """Keeps trying: to go back to the backlog on a full disk would send it over and over."""

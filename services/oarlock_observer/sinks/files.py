@@ -4,22 +4,29 @@ import asyncio
 import os
 import threading
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TypeVar
 
 from oarlock.times import Clock
-from oarlock_observer.model.records import SCHEMA, Record, to_line
-from oarlock_observer.routing.receivers import FileConfig, JsonConfig
-from oarlock_observer.sinks.base import SendResult, Sink, SinkUnavailable, payload_of
+from oarlock_observer.model.records import SCHEMA, to_line
+from oarlock_observer.routing.sink_config import FileConfig, JsonConfig
+from oarlock_observer.routing.templated import map_layout
+from oarlock_observer.sinks.base import SendResult, Sink, SinkUnavailable, render_each
+from oarlock_observer.sinks.options import SinkOptions
+from oarlock_observer.sinks.outgoing import Outgoing, as_go_writes
+from oarlock_observer.templates import Template
 
 T = TypeVar("T")
 
 _DEFAULT_MIB = 100
 _STAMP = "%Y-%m-%dT%H-%M-%S.%f"
-_RECORD_START = f'{{"schema":{SCHEMA},"id":"'.encode()
+_RECORD_START = f'{{"schema":{SCHEMA},"id":"'
+_EVENT_START = '{"metadata":{"name":"'
+_VARIES = "{{"
+"""JSON never has this outside a string, and no plain text has it."""
 _LARGEST_BATCH = 16 << 20
 """More than this past the committed offset is not our unfinished work, and is left alone."""
 
@@ -27,20 +34,34 @@ _STANDARD_STREAMS = {"/dev/stdout": 1, "/dev/stderr": 2}
 _stream_locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
-class StreamSink(Sink):
+class _LineSink(Sink):
+    def __init__(self, config: JsonConfig, options: SinkOptions) -> None:
+        super().__init__(options)
+        self._json_config = config
+
+    def preview(self, item: Outgoing) -> str:
+        return item.line(self._json_config)
+
+    def _lines(self, items: Sequence[Outgoing], result: SendResult) -> dict[int, bytes]:
+        """By `seq`."""
+        rendered = render_each(items, self.preview, result)
+        return {item.seq: f"{line}\n".encode() for item, line in rendered}
+
+
+class StreamSink(_LineSink):
     """For stdout, a device or a pipe, where nothing that is written can be taken back."""
 
-    def __init__(self, config: JsonConfig, path: str) -> None:
-        self._config = config
+    def __init__(self, config: JsonConfig, path: str, options: SinkOptions) -> None:
+        super().__init__(config, options)
         self._path = path
         self._lock = _stream_locks[path]
 
-    async def send(self, records: Sequence[Record], result: SendResult) -> None:
-        lines = _lines(records, self._config)
-        await _in_thread(self._path, lambda: self._write(lines))
-        result.delivered += [record.seq for record in records]
+    async def send(self, items: Sequence[Outgoing], result: SendResult) -> None:
+        lines = self._lines(items, result)
+        await _in_thread(self._path, lambda: self._write(lines.values()))
+        result.delivered += lines
 
-    def _write(self, lines: list[bytes]) -> None:
+    def _write(self, lines: Iterable[bytes]) -> None:
         descriptor = _STANDARD_STREAMS.get(self._path)
         # A write for each line, so that on a shared pipe the logs fall between lines.
         with self._lock, open(descriptor or self._path, "ab", closefd=not descriptor) as stream:
@@ -49,22 +70,24 @@ class StreamSink(Sink):
                 stream.flush()
 
 
-class FileSink(Sink):
+class FileSink(_LineSink):
     """Its position is `inode:offset`. Our lines past that were never committed, and are cut off."""
 
-    def __init__(self, config: FileConfig, path: Path, clock: Clock) -> None:
+    def __init__(self, config: FileConfig, path: Path, clock: Clock, options: SinkOptions) -> None:
+        super().__init__(config, options)
         self._config = config
         self._clock = clock
         self._path = path
-        self._line_start = to_line(config.layout).encode() if config.layout else _RECORD_START
+        self._line_start = _line_start(config, options.compatible).encode()
 
     async def prepare(self, position: str) -> str:
         return await _in_thread(self._path, lambda: self._prepare(position))
 
-    async def send(self, records: Sequence[Record], result: SendResult) -> None:
-        data = b"".join(_lines(records, self._config))
+    async def send(self, items: Sequence[Outgoing], result: SendResult) -> None:
+        lines = self._lines(items, result)
+        data = b"".join(lines.values())
         result.position = await _in_thread(self._path, lambda: self._append(data))
-        result.delivered += [record.seq for record in records]
+        result.delivered += lines
 
     def _prepare(self, position: str) -> str:
         """Cut off what was not committed, and rotate the file if it is full."""
@@ -122,8 +145,16 @@ class FileSink(Sink):
         return backups
 
 
-def _lines(records: Sequence[Record], config: JsonConfig) -> list[bytes]:
-    return [f"{to_line(payload_of(record, config))}\n".encode() for record in records]
+def _line_start(config: JsonConfig, compatible: bool) -> str:
+    """What each of our lines begins with. For a layout, all up to its first action."""
+    if not config.has_layout(compatible):
+        return _EVENT_START if compatible else _RECORD_START
+
+    def text_of(template: Template) -> str:
+        return template.text if template.is_plain else _VARIES
+
+    line = to_line(map_layout(config.layout, text_of, sort=compatible)).partition(_VARIES)[0]
+    return as_go_writes(line) if compatible else line
 
 
 def _sync_directory(directory: Path) -> None:

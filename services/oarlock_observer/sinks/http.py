@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import Mapping
+import itertools
+import re
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
@@ -14,11 +17,17 @@ from yarl import URL
 from oarlock.errors import describe, one_line
 from oarlock.outbound import EgressDenied, Outbound, Policy, ReplyTooLarge, read_capped
 from oarlock.times import Clock, format_duration
-from oarlock_observer.routing.receivers import HttpConfig
-from oarlock_observer.sinks.base import Sink, SinkUnavailable
+from oarlock_observer.routing.sink_config import HttpConfig
+from oarlock_observer.sinks.base import SendResult, Sink, SinkUnavailable, render_each
+from oarlock_observer.sinks.options import SinkOptions
+from oarlock_observer.sinks.outgoing import Outgoing
+from oarlock_observer.templates import TemplateError
 
 _REPLY_BYTES = 8 << 20
 _LONGEST_WAIT_SECONDS = 3600.0
+_COMMIT_SECONDS = 1.0
+"""A crash repeats what was sent since the last commit, so a slow endpoint gets short batches."""
+_NOT_IN_HEADER = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]+")
 
 
 class Reply(NamedTuple):
@@ -60,7 +69,13 @@ def retry_after_seconds(header: str, now: datetime) -> float:
 
 
 class HttpSink(Sink):
-    def __init__(self, config: HttpConfig, clock: Clock) -> None:
+    obeys_proxy_variables = True
+    """Whether the exporter's sink of this kind does."""
+
+    def __init__(self, config: HttpConfig, clock: Clock, options: SinkOptions) -> None:
+        super().__init__(options)
+        ignored = options.proxy_is_implied and not self.obeys_proxy_variables
+        self._proxy = None if ignored else options.proxy
         self._clock = clock
         self._http_config = config
         self._tls = config.tls.context() if config.tls else None
@@ -69,15 +84,35 @@ class HttpSink(Sink):
     async def close(self) -> None:
         await self._client.close()
 
+    def headers_of(self, item: Outgoing) -> dict[str, str]:
+        """The config's own. What a template writes stays on one line. Raises TemplateError."""
+        return {
+            name: _NOT_IN_HEADER.sub(" ", item.render(template)).strip()
+            for name, template in self._http_config.headers.items()
+        }
+
+    def batches(self, items: Sequence[Outgoing], result: SendResult) -> list[list[Outgoing]]:
+        """The runs of items that can share a request, since their headers are the same."""
+        runs = itertools.groupby(render_each(items, self.headers_of, result), lambda pair: pair[1])
+        return [[item for item, _ in run] for _, run in runs]
+
     async def request(
-        self, url: URL, body: bytes, headers: Mapping[str, str], method: str = "POST"
+        self,
+        url: URL,
+        body: bytes,
+        headers: Mapping[str, str],
+        method: str = "POST",
+        *,
+        item: Outgoing,
     ) -> Reply:
-        """Raises SinkUnavailable if there is no answer in time."""
+        """With the config's headers for `item`. Raises SinkUnavailable if no answer comes."""
         host = f"{url.host}:{url.port}"
         tls, timeout = self._http_config.tls, self._http_config.timeout
         server_name = tls.server_name if tls and url.scheme == "https" else ""
         merged = CIMultiDict(headers)
-        merged.update(self._http_config.headers)
+        merged.update(self.headers_of(item))
+        proxy = self._proxy.for_url(url) if self._proxy else None
+        route = f"{host} through the proxy {proxy.host}:{proxy.port}" if proxy else host
         try:
             async with (
                 asyncio.timeout(timeout.total_seconds()),
@@ -88,21 +123,28 @@ class HttpSink(Sink):
                     server_hostname=server_name or None,
                     data=body,
                     headers=merged,
+                    proxy=proxy,
                 ) as response,
             ):
+                # With no tunnel, a proxy's refusal looks like the server's. It is not the record's.
+                if proxy and url.scheme == "http" and response.status in (403, 407):
+                    raise SinkUnavailable(f"{route}: refused with {response.status}", paused=True)
                 return await self._read_reply(host, response)
         except TimeoutError:
             problem = f"no answer within {format_duration(timeout)}"
+        except aiohttp.ClientHttpProxyError as error:  # its text has the proxy's password
+            message = f"{route}: the proxy answered {error.status}"
+            raise SinkUnavailable(message, paused=error.status in (403, 407)) from None
         except aiohttp.ClientConnectorError as error:
             problem = describe(error.os_error)
         except (aiohttp.ClientError, OSError) as error:
             problem = type(error).__name__
         except EgressDenied as error:
-            raise SinkUnavailable(f"{host}: {error}", paused=True) from None
+            raise SinkUnavailable(f"{route}: {error}", paused=True) from None
         if tls:  # the certificates may have been renewed
             with contextlib.suppress(OSError):
                 self._tls = tls.context()
-        raise SinkUnavailable(f"{host}: {problem}")
+        raise SinkUnavailable(f"{route}: {problem}")
 
     async def _read_reply(self, host: str, response: aiohttp.ClientResponse) -> Reply:
         body = b""
@@ -111,3 +153,24 @@ class HttpSink(Sink):
         header = response.headers.get("Retry-After")
         retry_after = retry_after_seconds(header, self._clock()) if header else None
         return Reply(host, response.status, body, retry_after)
+
+
+class OneByOneSink(HttpSink):
+    """For a service that takes one record in each request."""
+
+    batch_size = 50
+
+    @abstractmethod
+    async def send_one(self, item: Outgoing, result: SendResult) -> None:
+        """Raises SinkUnavailable, or TemplateError to make the item a dead letter."""
+
+    async def send(self, items: Sequence[Outgoing], result: SendResult) -> None:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + _COMMIT_SECONDS
+        for item in items:
+            try:
+                await self.send_one(item, result)
+            except TemplateError as error:
+                result.refuse_template(item, error)
+            if loop.time() > deadline:
+                return

@@ -17,9 +17,11 @@ from oarlock.outbound import url_as_written
 from oarlock.times import Clock, format_time
 from oarlock_observer.model.records import Cluster, Record
 from oarlock_observer.model.timestamps import to_micros
-from oarlock_observer.routing.receivers import OtlpConfig
+from oarlock_observer.routing.sink_config import OtlpConfig
 from oarlock_observer.sinks.base import SendResult
 from oarlock_observer.sinks.http import HttpSink, Reply
+from oarlock_observer.sinks.options import SinkOptions
+from oarlock_observer.sinks.outgoing import Outgoing
 
 _RETRIED_STATUSES = (429, 502, 503, 504)
 _SEVERITIES = {
@@ -33,23 +35,32 @@ Attributes = dict[str, str | int | bool]
 
 
 class OtlpSink(HttpSink):
-    def __init__(self, config: OtlpConfig, cluster: Cluster, clock: Clock) -> None:
-        super().__init__(config, clock)
+    def __init__(
+        self, config: OtlpConfig, cluster: Cluster, clock: Clock, options: SinkOptions
+    ) -> None:
+        super().__init__(config, clock, options)
         self._config = config
         self._cluster = cluster
         url = url_as_written(config.endpoint)
         self._url = url.with_path("/v1/logs", keep_query=True) if url.path == "/" else url
 
-    async def send(self, records: Sequence[Record], result: SendResult) -> None:
+    def preview(self, item: Outgoing) -> str:
+        return _as_json(export_request([item.record], self._cluster)).decode()
+
+    async def send(self, items: Sequence[Outgoing], result: SendResult) -> None:
+        for batch in self.batches(items, result):
+            await self._export(batch, result)
+
+    async def _export(self, items: Sequence[Outgoing], result: SendResult) -> None:
+        records = [item.record for item in items]
         request = export_request(records, self._cluster)
         if self._config.encoding == "json":
-            tree = json_format.MessageToDict(request, use_integers_for_enums=True)
-            body, headers = msgspec.json.encode(tree), {"Content-Type": "application/json"}
+            body, headers = _as_json(request), {"Content-Type": "application/json"}
         else:
             body, headers = request.SerializeToString(), {"Content-Type": "application/x-protobuf"}
         if self._config.compression == "gzip":
             body, headers["Content-Encoding"] = gzip.compress(body, compresslevel=1), "gzip"
-        reply = await self.request(self._url, body, headers)
+        reply = await self.request(self._url, body, headers, item=items[0])
         if reply.status in _RETRIED_STATUSES:
             raise reply.unavailable()
         if reply.ok:
@@ -57,8 +68,8 @@ class OtlpSink(HttpSink):
             result.warning = self._partial_success(reply) or result.warning
         elif reply.status == 413 and len(records) > 1:
             half = len(records) // 2
-            await self.send(records[:half], result)
-            await self.send(records[half:], result)
+            await self._export(items[:half], result)
+            await self._export(items[half:], result)
         else:
             result.refused |= {record.seq: str(reply) for record in records}
 
@@ -77,6 +88,10 @@ class OtlpSink(HttpSink):
         if not (count or message):
             return ""
         return one_line(f"{reply.host} rejected {count} records: {message}", 300)
+
+
+def _as_json(request: pb.ExportLogsServiceRequest) -> bytes:
+    return msgspec.json.encode(json_format.MessageToDict(request, use_integers_for_enums=True))
 
 
 def export_request(records: Sequence[Record], cluster: Cluster) -> pb.ExportLogsServiceRequest:

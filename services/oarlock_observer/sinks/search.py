@@ -3,7 +3,6 @@
 import base64
 from collections import deque
 from collections.abc import Sequence
-from datetime import datetime
 from typing import Any
 
 import msgspec
@@ -11,14 +10,14 @@ from yarl import URL
 
 from oarlock.outbound import url_as_written
 from oarlock.times import Clock
-from oarlock_observer.model.records import Record, to_line
-from oarlock_observer.model.timestamps import is_real
-from oarlock_observer.routing.receivers import SearchConfig
-from oarlock_observer.sinks.base import SendResult, SinkUnavailable, payload_of
+from oarlock_observer.routing.sink_config import SearchConfig
+from oarlock_observer.sinks.base import SendResult, SinkUnavailable, render_each
 from oarlock_observer.sinks.http import HttpSink, Reply
+from oarlock_observer.sinks.options import SinkOptions
+from oarlock_observer.sinks.outgoing import Outgoing
+from oarlock_observer.sinks.search_documents import Operation, index_at, operation_of
 from oarlock_observer.sinks.search_errors import Problem, verdict_for
 
-_DEFAULT_FORMAT = "kubernetes-events-%Y.%m.%d"
 _INDICES_REMEMBERED = 64
 
 # Left to guess, an index takes a label for a date if its first value looks like one, and then
@@ -47,8 +46,10 @@ class _Failure(msgspec.Struct):
 
 
 class SearchSink(HttpSink):
-    def __init__(self, config: SearchConfig, clock: Clock) -> None:
-        super().__init__(config, clock)
+    obeys_proxy_variables = False
+
+    def __init__(self, config: SearchConfig, clock: Clock, options: SinkOptions) -> None:
+        super().__init__(config, clock, options)
         self._config = config
         self._hosts = deque(map(url_as_written, config.hosts or [config.cloud_url]))
         self._known_indices: deque[str] = deque(maxlen=_INDICES_REMEMBERED)
@@ -59,22 +60,36 @@ class SearchSink(HttpSink):
             pair = base64.b64encode(f"{config.username}:{config.password}".encode()).decode()
             self._credentials["Authorization"] = f"Basic {pair}"
 
-    async def send(self, records: Sequence[Record], result: SendResult) -> None:
+    def preview(self, item: Outgoing) -> str:
+        return self._operation(item).text.rstrip()
+
+    async def send(self, items: Sequence[Outgoing], result: SendResult) -> None:
         try:
-            delayed = {}
-            for index in sorted({index_of(record, self._config) for record in records}):
-                if refusal := await self._create_index(index):
-                    delayed[index] = refusal
-            # A write would make such an index without our mapping, if there were room by then.
-            if ready := [r for r in records if index_of(r, self._config) not in delayed]:
-                await self._bulk(ready, result)
-            if delayed:
-                raise next(iter(delayed.values()))
+            for batch in self.batches(items, result):
+                await self._store(
+                    [one for _, one in render_each(batch, self._operation, result)], result
+                )
         except SinkUnavailable:
             self._hosts.rotate(-1)
             raise
 
-    async def _create_index(self, index: str) -> SinkUnavailable | None:
+    def _operation(self, item: Outgoing) -> Operation:
+        return operation_of(item, self._config)
+
+    async def _store(self, operations: Sequence[Operation], result: SendResult) -> None:
+        delayed = {}
+        # The exporter leaves each new index to the server's templates and its guesses.
+        by_index = {} if self.options.compatible else {one.index: one.item for one in operations}
+        for index in sorted(by_index):
+            if refusal := await self._create_index(index, by_index[index]):
+                delayed[index] = refusal
+        # A write would make such an index without our mapping, if there were room by then.
+        if ready := [one for one in operations if one.index not in delayed]:
+            await self._bulk(ready, result)
+        if delayed:
+            raise next(iter(delayed.values()))
+
+    async def _create_index(self, index: str, item: Outgoing) -> SinkUnavailable | None:
         """Returns why the index cannot be made yet.
 
         Most refusals are fine: it exists, it is a data stream, only a write may create it, or the
@@ -84,7 +99,7 @@ class SearchSink(HttpSink):
             return None
         headers = {"Content-Type": "application/json", **self._credentials}
         body = msgspec.json.encode({"mappings": _MAPPINGS})
-        reply = await self.request(self._url(index), body, headers, "PUT")
+        reply = await self.request(self._url(index), body, headers, "PUT", item=item)
         if _problem(reply).delays_creation:
             return reply.unavailable(paused=reply.status == 403)
         if reply.status not in (403, 404, 501):
@@ -92,33 +107,35 @@ class SearchSink(HttpSink):
         self._known_indices.append(index)
         return None
 
-    async def _bulk(self, records: Sequence[Record], result: SendResult) -> None:
-        body = "".join(_operation(record, self._config) for record in records).encode()
+    async def _bulk(self, operations: Sequence[Operation], result: SendResult) -> None:
+        body = "".join(one.text for one in operations).encode()
         headers = {"Content-Type": "application/x-ndjson", **self._credentials}
-        reply = await self.request(self._url("_bulk"), body, headers)
+        reply = await self.request(self._url("_bulk"), body, headers, item=operations[0].item)
         reply.raise_if_unavailable()
         if reply.ok:
-            self._read_items(reply, records, result)
+            self._read_items(reply, operations, result)
         elif _problem(reply).is_shard_limit:
             raise reply.unavailable()
-        elif len(records) > 1:  # too large, or one of them spoils it
-            half = len(records) // 2
-            await self._bulk(records[:half], result)
-            await self._bulk(records[half:], result)
+        elif len(operations) > 1:  # too large, or one of them spoils it
+            half = len(operations) // 2
+            await self._bulk(operations[:half], result)
+            await self._bulk(operations[half:], result)
         else:
-            result.refused[records[0].seq] = str(reply)
+            result.refused[operations[0].item.seq] = str(reply)
 
-    def _read_items(self, reply: Reply, records: Sequence[Record], result: SendResult) -> None:
+    def _read_items(
+        self, reply: Reply, operations: Sequence[Operation], result: SendResult
+    ) -> None:
         failed, unavailable = [], None
-        for record, item in _bulk_items(reply, records):
-            if item.status < 300 or item.status == 409:
-                result.delivered.append(record.seq)
+        for operation, answer in _bulk_items(reply, operations):
+            if answer.status < 300 or (answer.status == 409 and operation.action == "create"):
+                result.delivered.append(operation.item.seq)
             else:
-                failed.append((record, Problem.of(item.status, item.error)))
-        current = _index_at(self._clock(), self._config)
-        others_stored = len(failed) < len(records)
-        for record, problem in failed:
-            index = index_of(record, self._config)
+                failed.append((operation, Problem.of(answer.status, answer.error)))
+        current = index_at(self._clock(), self._config)
+        others_stored = len(failed) < len(operations)
+        for operation, problem in failed:
+            index = operation.index
             # Whoever mends it may delete it, and then it needs our mapping again.
             if problem.status in (400, 403, 404) and index in self._known_indices:
                 self._known_indices.remove(index)
@@ -127,7 +144,7 @@ class SearchSink(HttpSink):
                 problem, current_index=index == current, others_stored=others_stored
             )
             if verdict == "refuse":
-                result.refused[record.seq] = message
+                result.refused[operation.item.seq] = message
             else:
                 unavailable = SinkUnavailable(message, paused=verdict == "pause")
         if unavailable:
@@ -138,32 +155,10 @@ class SearchSink(HttpSink):
         return host.with_path((host / name).raw_path, encoded=True, keep_query=True)
 
 
-def index_of(record: Record, config: SearchConfig) -> str:
-    """By the record's own time, so that a retry on another day meets the same id."""
-    # A backlog that an earlier release left can hold a time in 1970.
-    return _index_at(record.time if is_real(record.time) else record.observed_time, config)
-
-
-def _index_at(time: datetime, config: SearchConfig) -> str:
-    if config.index and not config.index_format:
-        return config.index
-    return time.strftime(config.index_format or _DEFAULT_FORMAT)
-
-
-def _operation(record: Record, config: SearchConfig) -> str:
-    document = msgspec.to_builtins(payload_of(record, config))
-    for key in ("labels", "annotations"):
-        # As a map, `app` and `app.kubernetes.io/name` would be a text field and an object at once.
-        if key in document and not config.layout:
-            document[key] = [{"key": k, "value": v} for k, v in document[key].items()]
-    action = {"create": {"_index": index_of(record, config), "_id": record.id}}
-    return f"{to_line(action)}\n{to_line({'@timestamp': record.time, **document})}\n"
-
-
-def _bulk_items(reply: Reply, records: Sequence[Record]) -> list[tuple[Record, _Item]]:
+def _bulk_items(reply: Reply, operations: Sequence[Operation]) -> list[tuple[Operation, _Item]]:
     try:
-        items = [item["create"] for item in msgspec.json.decode(reply.body, type=_Bulk).items]
-        return list(zip(records, items, strict=True))
+        answers = msgspec.json.decode(reply.body, type=_Bulk).items
+        return [(one, answer[one.action]) for one, answer in zip(operations, answers, strict=True)]
     except (msgspec.DecodeError, KeyError, ValueError):
         raise SinkUnavailable(f"not a bulk response: {reply}", paused=True) from None
 
@@ -180,6 +175,12 @@ def _explain(host: str, index: str, problem: Problem) -> str:
     if problem.is_exporters_index:
         return (
             f"the index {index} at {host} maps source as an object, as kubernetes-event-exporter "
-            "writes it, so it can take no record: set index or indexFormat to a new name"
+            "writes it, so it can take no record: set index or indexFormat to a new name, "
+            "or turn on exporter-compatible"
+        )
+    if problem.is_records_index:
+        return (
+            f"the index {index} at {host} maps source as text, as a record has it, so it cannot "
+            "take the exporter's payload: set index or indexFormat to a new name"
         )
     return f"{host} answered {problem.status} for a record: {problem}"

@@ -10,6 +10,7 @@ Verdict = Literal["refuse", "retry", "pause"]
 
 _SHARD_LIMIT = re.compile(r"maximum (?:\w{1,20} )?shards open")
 _SOURCE_IS_OBJECT = "object mapping for [source]"
+_SOURCE_IS_TEXT = re.compile(r"failed to parse field \[source\] of type \[(?:text|keyword)\]")
 _INDEX_BLOCK = re.compile(r"FORBIDDEN/[4589]/")
 """Closed, read-only, no writes, no metadata. Other blocks are a full disk or the whole cluster."""
 
@@ -41,6 +42,12 @@ class Problem(NamedTuple):
         return self.status == 400 and _SOURCE_IS_OBJECT in self.reason
 
     @property
+    def is_records_index(self) -> bool:
+        """The reverse, met in compatible mode. The end of the reason quotes the document."""
+        start = self.reason.partition(" in document")[0]
+        return self.status == 400 and bool(_SOURCE_IS_TEXT.search(start))
+
+    @property
     def is_index_unwritable(self) -> bool:
         """Somebody has closed the index or made it read-only, as is done to old ones."""
         blocked = self.type == "cluster_block_exception" and _INDEX_BLOCK.search(self.reason)
@@ -65,6 +72,6 @@ def verdict_for(problem: Problem, *, current_index: bool, others_stored: bool) -
         return "retry"
     if problem.type == "cluster_block_exception":
         return "pause" if problem.status == 403 else "retry"
-    if problem.is_exporters_index or problem.status in (401, 403, 404):
+    if problem.is_exporters_index or problem.is_records_index or problem.status in (401, 403, 404):
         return "refuse" if others_stored and not current_index else "pause"
     return "refuse" if problem.status == 400 else "retry"

@@ -8,6 +8,7 @@ from typing import Any
 
 from oarlock_observer.model.records import Record
 from oarlock_observer.model.timestamps import MIN_TIME, time_from_column, to_micros
+from oarlock_observer.store import extras
 from oarlock_observer.store.history import BODY, Filter, Page, read_page
 from oarlock_observer.store.sql import insert, scalar
 
@@ -82,6 +83,7 @@ def save_result(
         "DELETE FROM backlog WHERE receiver = ? AND seq IN (SELECT value FROM json_each(?))",
         (receiver, str([*delivered, *refused])),
     )
+    extras.forget_delivered(db, receiver, delivered)
     for seq, error in refused.items():
         add_dead_letter(db, seq, receiver, error, now)
     db.execute(

@@ -6,6 +6,7 @@ from oarlock import times
 from oarlock.host.tasks import Tasks
 from oarlock_observer.sinks import delivery
 from oarlock_observer.sinks.factory import make_sink
+from oarlock_observer.sinks.options import SinkOptions
 from tests.support.observer.builders import CLUSTER, routes_from
 from tests.support.observer.endpoint import Endpoint
 from tests.support.observer.history import History
@@ -41,9 +42,10 @@ async def deliver(monkeypatch):
     monkeypatch.setattr(delivery, "_LONGEST_RETRY_SECONDS", 0.02)
     async with contextlib.AsyncExitStack() as stack:
 
-        def start(history, clock=times.now):
+        def start(history, clock=times.now, **options):
+            options = SinkOptions(compatible=history.policy.routes.compatible, **options)
             receiver, tasks = history.policy.routes.receivers[0], Tasks()
-            sink = make_sink(receiver, CLUSTER, clock)
+            sink = make_sink(receiver, CLUSTER, clock, options)
             worker = delivery.DeliveryWorker(history.database, receiver, sink, clock)
             stack.push_async_callback(worker.sink.close)
             stack.push_async_callback(tasks.close)

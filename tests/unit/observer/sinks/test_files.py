@@ -9,6 +9,7 @@ from oarlock_observer.model.records import from_line
 from oarlock_observer.sinks.base import SendResult
 from oarlock_observer.sinks.factory import make_sink
 from oarlock_observer.sinks.files import FileSink
+from oarlock_observer.sinks.outgoing import Outgoing
 from tests.support.observer.builders import AWKWARD, CLUSTER, event, pod, to_all, to_file
 from tests.support.observer.delivery import drained, read_records, until
 
@@ -30,7 +31,8 @@ async def test_a_line_is_one_record_and_safe_on_a_terminal(open_history, deliver
         to_all(out={"stdout": {}}), path.with_name("db")
     ).policy.routes.receivers[0]
     capfd.readouterr()
-    await make_sink(receiver, CLUSTER, history.clock).send(records, SendResult())
+    sink = make_sink(receiver, CLUSTER, history.clock)
+    await sink.send([Outgoing(records[0], sink.options, history.now)], SendResult())
     assert capfd.readouterr().out == path.read_text()
 
 

@@ -13,6 +13,7 @@ from oarlock.sandbox.pki import create_pki
 from oarlock_observer.sinks.base import SendResult, SinkUnavailable
 from oarlock_observer.sinks.factory import make_sink
 from oarlock_observer.sinks.http import retry_after_seconds
+from oarlock_observer.sinks.outgoing import Outgoing
 from tests.support.observer.builders import (
     AWKWARD,
     CLUSTER,
@@ -49,7 +50,7 @@ def send(tmp_path):
         sink = make_sink(receiver, CLUSTER, lambda: START)
         result = SendResult()
         try:
-            await sink.send(records, result)
+            await sink.send([Outgoing(record, sink.options, START) for record in records], result)
         except SinkUnavailable as error:
             return PAUSED if error.paused else RETRIED, result
         finally:

@@ -1,0 +1,1 @@
+"""A record as kubernetes-event-exporter would have it: as JSON, and as a template's context."""
