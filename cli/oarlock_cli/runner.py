@@ -30,6 +30,8 @@ def run_once(options: ClientOptions, work: Work) -> None:
 
     report = asyncio.run(run())
     print_report(report, options.output)
+    if report.error:
+        raise report.error
     sys.exit(1 if report.failed else 0)
 
 

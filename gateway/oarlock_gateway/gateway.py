@@ -43,6 +43,7 @@ class Gateway:
             WriteBarrier(self.cache, settings),
             WriteAuthors(),
         )
+        self.reported_writes = self._shared.reported_writes
         self._slices = View(self._find_controllers)
         self.discovery = Reflector(
             kube,
@@ -105,6 +106,7 @@ class Gateway:
         await asyncio.gather(
             *(dispatcher.step_down(grace) for dispatcher in self.dispatchers.values())
         )
+        self.reported_writes.end_term()
 
     def _find_controllers(self) -> None:
         """Keep one dispatcher for each controller that a Service or the settings name."""

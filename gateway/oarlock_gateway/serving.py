@@ -20,7 +20,8 @@ async def run_gateway(settings: GatewaySettings, kube: Kube, stopping: asyncio.E
     server = Server(settings, kube)
     gateway = Gateway(settings, kube)
     REGISTRY.register(Gauges(gateway))
-    api = Api(gateway_pb2.DESCRIPTOR.services_by_name["GatewayService"], GatewayServicer(gateway))
+    descriptor = gateway_pb2.DESCRIPTOR.services_by_name["GatewayService"]
+    api = Api(descriptor, GatewayServicer(gateway), last_streams=["FollowWrites"])
     try:
         # Ready at once, standby or not: services read their feeds from any gateway.
         async with server.serving([api], lambda: "shutting down" if stopping.is_set() else ""):

@@ -38,3 +38,8 @@ HISTORY_BYTES = 8 << 20
 """Per controller. The keys that ran longest ago are forgotten first."""
 
 HISTORY_PATCH_BYTES = 4096
+
+JOURNAL_BYTES = 4 << 20
+"""The writes that one process keeps for the observer."""
+
+CHANGES_PER_WRITE = 50

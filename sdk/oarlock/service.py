@@ -19,6 +19,7 @@ from oarlock.cluster.writer import LiveWriter
 from oarlock.compat.members import renamed_attribute
 from oarlock.context import Context
 from oarlock.host.tasks import Tasks
+from oarlock.journal.journal import Journal
 from oarlock.keys import NAMESPACE, Key, Kind, Object
 from oarlock.kube import Kube
 from oarlock.rpc.access import current_caller
@@ -54,6 +55,8 @@ class Service:
         """The connection to the gateways, for a feed or a read outside a reconcile."""
         self.write_sender = WriteSender(name, settings.max_writes_per_second)
         """Paces and logs every write of a context."""
+        self.journal = Journal(name, clock)
+        """Keeps those writes for the observer's history."""
         self.events = EventRecorder(kube, self.write_sender, reporter, clock)
         """Sends what `ctx.event` records."""
         self.conflict = ""
@@ -137,6 +140,7 @@ class Service:
             Origin(str(key), caller or current_caller().name),
             kube=self.kube,
             sender=self.write_sender,
+            journal=self.journal,
             events=self.events,
             gateways=self.gateways,
             has_queue=bool(run_id),

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from oarlock_cli.options import ClientOptions, with_client_options
+from oarlock_cli.options import ClientOptions, Utc, with_client_options
 
 EXAMPLES = (
     "oarlock why revision/hello -n demo",
@@ -20,9 +20,10 @@ def why(
         list[str],
         typer.Argument(metavar="KIND/NAME", help="As kubectl spells it, or a key in full."),
     ],
+    utc: Utc = False,
 ) -> None:
-    """Explain an object: who acts on it, what they last did, and what they wait for."""
+    """Explain an object: who acts on it, what they have written, and what they wait for."""
     from oarlock_cli.explain.why import report
     from oarlock_cli.runner import run_once
 
-    run_once(options, lambda session: report(session, words))
+    run_once(options, lambda session: report(session, words, utc=utc))

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, timedelta
 from typing import Any
@@ -17,8 +17,10 @@ from oarlock_cli.client.health import is_down
 from oarlock_cli.client.object_names import no_such_object, resolve_key
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
-from oarlock_cli.errors import AccessDenied
-from oarlock_cli.explain import transitions
+from oarlock_cli.errors import AccessDenied, NoAnswer
+from oarlock_cli.explain import past_writes, transitions
+from oarlock_cli.explain.past_writes import PastWrites
+from oarlock_cli.output.local_time import LocalTime
 from oarlock_cli.output.page import BAD, BOLD, DIM, WARN, Page
 from oarlock_cli.output.report import Report, as_json
 from oarlock_cli.output.results import describe_action, describe_outcome
@@ -49,12 +51,29 @@ class RelatedKey:
         }
 
 
-async def report(session: Session, words: Sequence[str]) -> Report:
-    key = await resolve_key(session, words)
+async def report(session: Session, words: Sequence[str], *, utc: bool = False) -> Report:
+    key, local = await resolve_key(session, words), LocalTime.current(utc=utc)
+    reading = asyncio.create_task(past_writes.read(session, key))
+    try:
+        return await _explain(session, key, reading, local)
+    except NoAnswer as error:  # as during a failover
+        if not (past := await reading):
+            raise
+        page = Page().line((object_title(key), BOLD))
+        past_writes.draw(page, key, past, (), local)
+        return Report({"object": str(key), "history": past.as_json()}, page, error=error)
+    finally:
+        reading.cancel()
+        await asyncio.wait([reading])
+
+
+async def _explain(
+    session: Session, key: Key, reading: Awaitable[PastWrites], local: LocalTime
+) -> Report:
     answer = await session.ask_gateway(pb.RelatedRequest(object=str(key)), pb.RelatedResponse)
     exists = answer.cached or await _exists(session, key)
     # The gateway remembers a deleted pod's keys for a while, but `timeline` explains it better.
-    if not exists and (key.kind == POD or not answer.relations):
+    if not exists and (key.kind == POD or not (answer.relations or await reading)):
         raise no_such_object(key, session.options)
     relations = sorted(answer.relations, key=lambda each: (not each.root, not each.wrote))
     controllers = await _controllers(session)
@@ -65,6 +84,9 @@ async def report(session: Session, words: Sequence[str]) -> Report:
     elif key.kind == POD and any(each.controller == transitions.CONTROLLER for each in relations):
         held = await transitions.check_pods(session, [key])
     down = {name: status.problem for name, status in controllers.items() if is_down(status)}
+    past = await reading
+    if past.problem and controllers and past_writes.OBSERVER not in controllers:
+        past = PastWrites(problem="there is no observer to keep them")
 
     page = Page().line((object_title(key), BOLD), ("" if exists else " does not exist now", WARN))
     if held:
@@ -74,7 +96,9 @@ async def report(session: Session, words: Sequence[str]) -> Report:
     if len(relations) > len(shown):
         page.blank().line(f"And {count(len(relations) - len(shown), 'more key')} read it.")
     if not shown and key.kind != _NODE:
-        page.blank().line("No controller reconciles it, reads it, or has lately written it.")
+        lately = " or reads it" if past else ", reads it, or has lately written it"
+        page.blank().line(f"No controller reconciles it{lately}.")
+    past_writes.draw(page, key, past, {each.controller for each in relations}, local)
     for name, problem in down.items():
         page.blank().line((f"{name} is down", BAD), f", so its keys wait: {problem}")
     data = {
@@ -83,6 +107,7 @@ async def report(session: Session, words: Sequence[str]) -> Report:
         "relations": [related.as_json() for related in shown],
         "transitions": held.as_json() if held else [],
         "down": down,
+        "history": past.as_json(),
     }
     return Report(data, page)
 

@@ -6,6 +6,7 @@ from typing import Any
 from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
+from oarlock.errors import OarlockError
 from oarlock_cli.output.page import Page
 
 
@@ -16,6 +17,8 @@ class Report:
     page: Page
     failed: bool = False
     """The command worked, and what it found is bad."""
+    error: OarlockError | None = None
+    """The command failed, and the page has what it could still find."""
 
 
 def as_json(message: Message) -> dict[str, Any]:

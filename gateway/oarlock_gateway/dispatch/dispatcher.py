@@ -43,6 +43,7 @@ class Dispatcher:
             shared.pauses,
             shared.open_runs,
             shared.write_authors,
+            shared.reported_writes,
         )
         self.runner = Runner(name, self.scheduler, self._client, shared.write_barrier, metrics)
         self._loop = asyncio.get_running_loop()

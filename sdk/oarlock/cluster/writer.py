@@ -6,6 +6,9 @@ from oarlock.cluster.events import EventRecorder
 from oarlock.cluster.gateway_client import GatewayClient
 from oarlock.cluster.write_sender import Origin, WriteSender
 from oarlock.context import Write
+from oarlock.host.tracing import trace_id
+from oarlock.journal.entries import Written
+from oarlock.journal.journal import Journal
 from oarlock.keys import Key, Object
 from oarlock.kube import Kube
 from oarlock.v1.controller_pb2 import Action
@@ -21,6 +24,7 @@ class LiveWriter:
         *,
         kube: Kube,
         sender: WriteSender,
+        journal: Journal,
         events: EventRecorder,
         gateways: GatewayClient,
         has_queue: bool,
@@ -30,6 +34,7 @@ class LiveWriter:
         self._origin = origin
         self._kube = kube
         self._sender = sender
+        self._journal = journal
         self._events = events
         self._gateways = gateways
 
@@ -40,13 +45,32 @@ class LiveWriter:
             subresource=write.subresource,
             reason=write.reason,
         )
-        return await self._sender.write(self._origin, logged, lambda: self._send(write))
+        return await self._sender.write(self._origin, logged, lambda: self._send_and_keep(write))
 
     def event(self, obj: Object, type_: str, reason: str, message: str) -> None:
         self._events.record(self._origin, obj, type_, reason, message)
 
     def enqueue(self, key: Key, *, reason: str, after: timedelta) -> None:
         self._gateways.enqueue_soon(self._controller, key, reason=reason, after=after)
+
+    async def _send_and_keep(self, write: Write) -> Object:
+        answer = await self._send(write)
+        is_object = write.verb != "delete" and write.subresource != "scale"
+        written = Written(
+            controller=self._controller,
+            key=self._origin.key,
+            verb=write.verb,
+            target=write.key,
+            subresource=write.subresource,
+            reason=write.reason,
+            trace_id=trace_id(),
+            sent=write.body,
+            before=write.before,
+            after=answer if is_object else write.before or answer,
+            own_object=write.own_object,
+        )
+        self._journal.add(written)
+        return answer
 
     async def _send(self, write: Write) -> Object:
         match write.verb:

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from typing import Literal, Protocol, TypeVar
 
@@ -57,6 +57,10 @@ class Write:
     patch_type: Literal["merge", "strategic"] = "merge"
     subresource: str = ""
     propagation: str = "Background"
+    before: Object | None = field(default=None, compare=False, repr=False)
+    """The object as it was read, to tell what the write changes. None if it was not read."""
+    own_object: Object | None = field(default=None, compare=False, repr=False)
+    """The key's object, if it has been read."""
 
 
 class Writer(Protocol):

@@ -61,6 +61,8 @@ class ReadingContext:
         self._controller = controller
         self._inputs = inputs
         self._ensured: set[Key] = set()
+        self._latest: dict[tuple[str, Kind, str], Object] = {}
+        """By key, the objects that it has got whole or has written."""
         self._reader = reader
         self._writer = writer
         self._asked_dry = dry_run
@@ -177,6 +179,8 @@ class ReadingContext:
             return None
         query = Query(kind_of(kind), self._namespace(namespace), name, fields=paths(fields))
         found = next(iter(await self._read(query, optional, live)), None)
+        if found and not query.fields:
+            self._latest[query.namespace, query.kind, name] = found
         # Once it has written, a run goes on, so that its actions are all real or all dry.
         if not (query.fields or self.actions) and (query.namespace, query.kind, name) == self.key:
             self._note_pause(found)

@@ -52,7 +52,9 @@ class WritingContext(ReadingContext):
         # An object that a dry run only pretended to create has neither.
         guard = {name: read["metadata"][name] for name in guards if name in read["metadata"]}
         body = {**patch, "metadata": {**patch.get("metadata", {}), **guard}}
-        write = Write("patch", Key.of(read), _uid(read), body, reason, type, subresource)
+        write = Write(
+            "patch", Key.of(read), _uid(read), body, reason, type, subresource, before=read
+        )
         written = await self._write(write, read)
         return in_form_of(obj, merge(read, patch) if self.dry_run and type == "merge" else written)
 
@@ -71,7 +73,10 @@ class WritingContext(ReadingContext):
 
         Put `metadata.uid` in `obj` to raise Conflict rather than create it or hit a namesake.
         """
-        return await self._write(Write("apply", Key.of(obj), _uid(obj), obj, reason), obj)
+        key = Key.of(obj)
+        before = self._latest.get(key) or (self._own_object if key == self.key else None)
+        write = Write("apply", key, _uid(obj), obj, reason, before=before)
+        return await self._write(write, obj)
 
     async def set_status(
         self,
@@ -121,7 +126,9 @@ class WritingContext(ReadingContext):
     ) -> None:
         """Delete the object that was read. Raises NotFound or Conflict if it is gone already."""
         read = stored_form(obj)
-        write = Write("delete", Key.of(read), _uid(read), {}, reason, propagation=propagation)
+        write = Write(
+            "delete", Key.of(read), _uid(read), {}, reason, propagation=propagation, before=read
+        )
         await self._write(write, read)
 
     def event(
@@ -136,6 +143,10 @@ class WritingContext(ReadingContext):
         """Hint that another of this controller's keys should run."""
         if not self.dry_run:
             self._writer.enqueue(key, reason=reason, after=after)
+
+    @property
+    def _own_object(self) -> Object | None:
+        return None if self._object is ... else self._object
 
     async def _write(self, write: Write, guess: Object) -> Object:
         """Returns the object as it is stored or, in a dry run, `guess`."""
@@ -154,7 +165,9 @@ class WritingContext(ReadingContext):
             # A copy, since the caller may go on to change the body.
             self.unsent.append(dataclasses.replace(write, body=msgspec.to_builtins(write.body)))
             return guess
-        written = await self._writer.write(write)
+        written = await self._writer.write(dataclasses.replace(write, own_object=self._own_object))
+        if written.get("kind") == write.key.kind.name:
+            self._latest[write.key] = written
         action.resource_version = written.get("metadata", {}).get("resourceVersion", "")
         action.uid = action.uid or _uid(written)
         self.actions.append(action)

@@ -1,21 +1,28 @@
 """Dialling another Oarlock process, with whatever certificate and token are current."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from typing import Any, TypeVar
 
 import grpc
 
-from oarlock.errors import one_line
+from oarlock.errors import OarlockError, one_line
 from oarlock.host.changing_files import ChangingFiles
 from oarlock.host.tracing import trace_headers
 from oarlock.rpc import options
 from oarlock.settings import Settings, split_address
 
 Stub = TypeVar("Stub")
+Response = TypeVar("Response")
 
 _RETIRE_SECONDS = 60.0
 """How long calls may go on using a channel that trusts a replaced CA bundle."""
+_SILENCE_SECONDS = 25.0
+"""A quiet feed sends something every 10 s."""
+
+
+class StreamFailed(OarlockError):
+    """A stream has broken, or ended."""
 
 
 class Dialer:
@@ -89,6 +96,33 @@ class Peer:
             return grpc.aio.insecure_channel(self.address, options.CLIENT)
         named = [*options.CLIENT, ("grpc.ssl_target_name_override", self.server_name)]
         return grpc.aio.secure_channel(self.address, grpc.ssl_channel_credentials(trusted), named)
+
+
+async def read_stream(
+    call: "grpc.aio.UnaryStreamCall[Any, Any]", response_type: type[Response]
+) -> AsyncGenerator[Response, None]:
+    """The responses of a feed, until it raises StreamFailed."""
+    try:
+        while True:
+            async with asyncio.timeout(_SILENCE_SECONDS):
+                response = await call.read()
+            if not isinstance(response, response_type):
+                raise StreamFailed("the feed ended")
+            yield response
+    except grpc.aio.AioRpcError as error:
+        is_older = error.code() is grpc.StatusCode.UNIMPLEMENTED
+        raise StreamFailed(
+            "its release lacks this feed" if is_older else rpc_message(error)
+        ) from None
+    except TimeoutError:
+        raise StreamFailed("the feed fell silent") from None
+    except asyncio.CancelledError:
+        # gRPC raises this in a reader whose channel was closed, though nobody cancelled it.
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise StreamFailed("it has left") from None
+    finally:
+        call.cancel()
 
 
 def rpc_message(error: grpc.aio.AioRpcError) -> str:

@@ -1,7 +1,7 @@
 """Turns a plain class into a gRPC service whose every method is guarded."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any, NoReturn, TypeAlias
@@ -35,6 +35,8 @@ class Api:
 
     descriptor: ServiceDescriptor
     implementation: object
+    last_streams: Collection[str] = ()
+    """The streaming methods that a shutdown does not cut off, since they end by themselves."""
 
 
 class RpcError(OarlockError):
@@ -77,16 +79,15 @@ class Handlers:
         self._reviewer = reviewer
         self._controller = controller
         self._streams: set[asyncio.Timeout] = set()
+        self._calls: set[asyncio.Task[Any] | None] = set()
+        """The others that are in hand, but for the last streams."""
 
     @property
     def draining(self) -> bool:
         return self._stopping.is_set()
 
     def of(self, api: Api) -> dict[str, "grpc.RpcMethodHandler[Any, Any]"]:
-        return {
-            method.name: self._handler(method, getattr(api.implementation, method.name))
-            for method in api.descriptor.methods
-        }
+        return {method.name: self._handler(method, api) for method in api.descriptor.methods}
 
     def drain(self) -> None:
         """Refuse new calls, and end streams, which would otherwise outlast any grace period."""
@@ -94,7 +95,13 @@ class Handlers:
         for stream in self._streams:
             stream.reschedule(0)
 
-    def _handler(self, method: MethodDescriptor, run: Any) -> "grpc.RpcMethodHandler[Any, Any]":
+    async def wait_for_calls(self, seconds: float) -> None:
+        """After `drain`: until the calls in hand have ended, but no longer than this."""
+        if calls := [task for task in self._calls if task]:
+            await asyncio.wait(calls, timeout=seconds)
+
+    def _handler(self, method: MethodDescriptor, api: Api) -> "grpc.RpcMethodHandler[Any, Any]":
+        run = getattr(api.implementation, method.name)
         level = method.GetOptions().idempotency_level
         verb = "inspect" if level == descriptor_pb2.MethodOptions.NO_SIDE_EFFECTS else "trigger"
         parse = message_factory.GetMessageClass(method.input_type).FromString
@@ -102,27 +109,34 @@ class Handlers:
         if method.client_streaming:
             return grpc.stream_stream_rpc_method_handler(self._duplex(verb, run), parse, serialize)
         if method.server_streaming:
-            return grpc.unary_stream_rpc_method_handler(self._stream(verb, run), parse, serialize)
+            stream = self._stream(verb, run, is_last=method.name in api.last_streams)
+            return grpc.unary_stream_rpc_method_handler(stream, parse, serialize)
         return grpc.unary_unary_rpc_method_handler(self._unary(verb, run), parse, serialize)
 
     def _unary(self, verb: str, run: Callable[[Any, Call], Awaitable[Any]]) -> Any:
         async def handle(request: Any, call: Call) -> Any:
+            self._calls.add(task := asyncio.current_task())
             try:
                 await self._admit(verb, request, call)
                 return await run(request, call)
             except Exception as error:
                 await abort(call, error)
+            finally:
+                self._calls.discard(task)
 
         return handle
 
-    def _stream(self, verb: str, run: Callable[[Any, Call], AsyncIterator[Any]]) -> Any:
+    def _stream(
+        self, verb: str, run: Callable[[Any, Call], AsyncIterator[Any]], *, is_last: bool
+    ) -> Any:
         async def handle(request: Any, call: Call) -> None:
             until_drain = asyncio.timeout(None)
             try:
                 await self._admit(verb, request, call)
                 responses: Any = run(request, call)
                 async with until_drain, aclosing(responses):
-                    self._streams.add(until_drain)
+                    if not is_last:
+                        self._streams.add(until_drain)
                     try:
                         async for response in responses:
                             await call.write(response)
@@ -137,6 +151,7 @@ class Handlers:
 
     def _duplex(self, verb: str, run: Callable[[Call, asyncio.Event], Awaitable[None]]) -> Any:
         async def handle(_: object, call: Call) -> None:
+            self._calls.add(task := asyncio.current_task())
             try:
                 await self._admit(verb, None, call)
                 await run(call, self._stopping)
@@ -144,6 +159,8 @@ class Handlers:
                 pass
             except Exception as error:
                 await abort(call, error)
+            finally:
+                self._calls.discard(task)
 
         return handle
 

@@ -46,9 +46,15 @@ class Server:
 
     @asynccontextmanager
     async def serving(
-        self, apis: Sequence[Api], not_ready: Callable[[], str]
+        self,
+        apis: Sequence[Api],
+        not_ready: Callable[[], str],
+        after_calls: Callable[[], Awaitable[None]] | None = None,
     ) -> AsyncIterator[None]:
-        """Serve for the length of the block; then turn NOT_SERVING, and drain."""
+        """Serve for the length of the block; then turn NOT_SERVING, and drain.
+
+        after_calls: runs once the calls in hand have ended, while the APIs' last streams go on.
+        """
 
         def why_not() -> str:
             return "shutting down" if self._handlers.draining else not_ready()
@@ -79,7 +85,12 @@ class Server:
             yield
             await self.announce_shutdown()
             self._handlers.drain()
-            await server.stop(self._settings.shutdown_grace.total_seconds())
+            grace = self._settings.shutdown_grace.total_seconds()
+            stopped = tasks.spawn(server.stop(grace), "gRPC shutdown")
+            if after_calls:
+                await self._handlers.wait_for_calls(grace)
+                await after_calls()
+            await stopped
 
     async def announce_shutdown(self) -> None:
         """Turn NOT_SERVING for good, while still taking calls."""

@@ -139,6 +139,7 @@ class ControllerServicer:
             concurrency=settings.concurrency,
             retry_limit=controller.retry_limit,
             dispatch_stream=True,
+            journal=True,
             settings_digest=hashlib.sha256(in_force.encode()).hexdigest()[:16],
         )
         response.timeout.FromTimedelta(settings.reconcile_timeout)

@@ -15,12 +15,13 @@ from oarlock.kube import Kube
 from oarlock.rpc.handlers import Api
 from oarlock.rpc.server import Server
 from oarlock.runtime.dispatch_stream import DispatchServicer
+from oarlock.runtime.journal_stream import JournalServicer
 from oarlock.runtime.process import run_process
 from oarlock.runtime.servicer import ControllerServicer
 from oarlock.runtime.webhook_server import serving_webhooks
 from oarlock.service import Service
 from oarlock.settings import ServiceSettings
-from oarlock.v1 import controller_pb2, dispatch_pb2
+from oarlock.v1 import controller_pb2, dispatch_pb2, journal_pb2
 
 ENTRY_POINTS = "oarlock.controllers"
 
@@ -65,6 +66,7 @@ async def run_service(
     server = Server(settings, kube, name)
     controller = controller_type(service)
     async with contextlib.AsyncExitStack() as stack:
+        stack.callback(service.journal.end)
         stack.push_async_callback(service.gateways.close)
         stack.push_async_callback(service.tasks.close)
         await controller.start()
@@ -86,7 +88,14 @@ async def run_service(
             dispatch_pb2.DESCRIPTOR.services_by_name["DispatchService"],
             DispatchServicer(api, service),
         )
-        async with server.serving([contract, streams, *controller.apis()], api.not_ready):
+        journal = Api(
+            journal_pb2.DESCRIPTOR.services_by_name["JournalService"],
+            JournalServicer(service),
+            last_streams=["Follow"],
+        )
+        apis = [contract, streams, journal, *controller.apis()]
+        # All that can write stops before the server does, so that the journal's stream has it all.
+        async with server.serving(apis, api.not_ready, after_calls=stack.aclose):
             log.info("serving", controller=name, observing=service.observing_reason)
             await stopping.wait()
 

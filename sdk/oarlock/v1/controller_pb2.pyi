@@ -562,6 +562,7 @@ class DescribeResponse(_message.Message):
     TIMEOUT_FIELD_NUMBER: _builtins.int
     SETTINGS_DIGEST_FIELD_NUMBER: _builtins.int
     DISPATCH_STREAM_FIELD_NUMBER: _builtins.int
+    JOURNAL_FIELD_NUMBER: _builtins.int
     protocol_version: _builtins.int
     """The version of this contract: 1. A gateway names any other in Overview and sends it no work."""
     name: _builtins.str
@@ -578,6 +579,8 @@ class DescribeResponse(_message.Message):
     """Changes when the settings do, so that a restart with new settings queues every key."""
     dispatch_stream: _builtins.bool
     """The replica also serves `DispatchService`, which a gateway then uses in place of `Reconcile`."""
+    journal: _builtins.bool
+    """The replica also serves `JournalService`, so a gateway need not keep its actions for the history."""
     @_builtins.property
     def roots(self) -> _containers.RepeatedCompositeFieldContainer[Global___Root]:
         """Where keys come from. Every key with work to do must follow from a root."""
@@ -614,10 +617,11 @@ class DescribeResponse(_message.Message):
         timeout: _duration_pb2.Duration | None = ...,
         settings_digest: _builtins.str = ...,
         dispatch_stream: _builtins.bool = ...,
+        journal: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["resync_period", b"resync_period", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrency", b"concurrency", "dispatch_stream", b"dispatch_stream", "field_managers", b"field_managers", "main_kind", b"main_kind", "name", b"name", "protocol_version", b"protocol_version", "reads", b"reads", "resync_period", b"resync_period", "retry_limit", b"retry_limit", "roots", b"roots", "settings_digest", b"settings_digest", "timeout", b"timeout", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrency", b"concurrency", "dispatch_stream", b"dispatch_stream", "field_managers", b"field_managers", "journal", b"journal", "main_kind", b"main_kind", "name", b"name", "protocol_version", b"protocol_version", "reads", b"reads", "resync_period", b"resync_period", "retry_limit", b"retry_limit", "roots", b"roots", "settings_digest", b"settings_digest", "timeout", b"timeout", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -20,7 +20,7 @@ _USE = [
     {"apiGroups": ["oarlock.dev"], "resources": ["controllers"], "verbs": ["inspect", "trigger"]}
 ]
 
-FOR_PEOPLE = [name for name, rpc in rpcs.table("").items() if rpc.verb != "dispatch"]
+FOR_PEOPLE = [name for name, rpc in rpcs.table("").items() if rpc.verb in ("inspect", "trigger")]
 every_rpc = pytest.mark.parametrize("name", FOR_PEOPLE)
 
 
@@ -30,6 +30,7 @@ class Tenants:
     def __init__(self, cluster, dial, container):
         """`dial(component)` gives a TLS channel."""
         self._cluster, self._api, self._dial = cluster, cluster.api, dial
+        self._container = container
         self.own, self.other = (f"{word}-{secrets.token_hex(3)}" for word in ("own", "other"))
         for namespace in (self.own, self.other):
             self._populate(namespace, container)
@@ -49,6 +50,9 @@ class Tenants:
             "getter": self._user(
                 "getter", ([_READ_ALL[0] | {"verbs": ["get"]}], self.own), (_USE, "")
             ),
+            "pods only": self._user(
+                "pods-only", ([_READ_ALL[0] | {"resources": ["pods"]}, *_USE], self.own)
+            ),
             "nosy": self._user("nosy", (_READ_ALL, self.own), (_USE, "")),
         }
         for name in ("GatewayService/Overview", "ObserverService/Timeline"):
@@ -59,6 +63,22 @@ class Tenants:
         request = rpcs.table(self.own if namespace is None else namespace)[name].request
         channel = self._dial(rpcs.SERVERS[name.partition("/")[0]])
         return rpcs.call(channel, name, request | changes, self.tokens[user])
+
+    def write_to_a_deployment(self):
+        """Have hpa-marker label one that has no pods, and return its name."""
+        name, labels = "labelled", {"app": "labelled"}
+        pod = {"metadata": {"labels": labels}, "spec": {"containers": [self._container]}}
+        spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": pod}
+        target = {"apiVersion": "apps/v1", "kind": "Deployment"}
+        self._api.create({**target, "metadata": {"name": name}, "spec": spec}, self.own)
+        autoscaler = {
+            "apiVersion": "autoscaling/v2",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": name},
+            "spec": {"scaleTargetRef": {**target, "name": name}, "maxReplicas": 2},
+        }
+        self._api.create(autoscaler, self.own)
+        return name
 
     def _populate(self, namespace, container):
         self._cluster.create_namespace(namespace)
@@ -172,13 +192,31 @@ class AccessContract:
         assert answer.code == DENIED
         assert cause in answer.text
 
-    def test_only_a_gateway_opens_a_stream(self, tenants):
+    @pytest.mark.parametrize("name", ["DispatchService/Stream", "JournalService/Follow"])
+    def test_only_a_gateway_opens_a_stream(self, tenants, name):
         expected = {
             **dict.fromkeys(("none", "garbage", "expired", "other audience"), "UNAUTHENTICATED"),
             **dict.fromkeys(("stranger", "viewer", "confined", "operator", "admin"), DENIED),
         }
-        codes = {user: tenants.ask(user, "DispatchService/Stream").code for user in expected}
+        codes = {user: tenants.ask(user, name).code for user in expected}
         assert codes == expected
+
+    def test_the_feed_of_writes_needs_a_right_of_its_own(self, tenants):
+        expected = {
+            "none": "UNAUTHENTICATED",
+            **dict.fromkeys(("stranger", "viewer", "confined", "operator", "nosy"), DENIED),
+            "admin": "OK",
+        }
+        codes = {user: tenants.ask(user, "GatewayService/FollowWrites").code for user in expected}
+        assert codes == expected
+
+    def test_the_observer_gets_the_services_writes(self, tenants):
+        def writes(user, namespace):
+            return tenants.ask(user, "ObserverService/Query", namespace, source="write")
+
+        deployment = tenants.write_to_a_deployment()
+        eventually(lambda: deployment in writes("confined", tenants.own).text)
+        assert deployment not in writes("pods only", tenants.own).text
 
     def test_the_gateway_dispatches_and_answers_the_services_reads(self, tenants):
         assert "OUTCOME_DONE" in tenants.ask("operator", "GatewayService/Trigger").text

@@ -22,6 +22,7 @@ SERVERS = {
     "GatewayService": "gateway",
     "ControllerService": "hpa-marker",
     "DispatchService": "hpa-marker",
+    "JournalService": "hpa-marker",
     "TransitionService": "transition-rule",
     "ObserverService": "observer",
 }
@@ -49,12 +50,14 @@ def table(namespace):
         "ControllerService/Status": Rpc("inspect", key if namespace else {}),
         "DispatchService/Stream": Rpc("dispatch", {}),
         "GatewayService/Enqueue": Rpc("trigger", queued),
+        "GatewayService/FollowWrites": Rpc("watch", {}),
         "GatewayService/Inspect": Rpc("inspect", queued),
         "GatewayService/Overview": Rpc("inspect", {}),
         "GatewayService/Read": Rpc("inspect", {"queries": [{"kind": "Pod", **scope}]}),
         "GatewayService/Related": Rpc("inspect", {"object": key["key"]}),
         "GatewayService/Trigger": Rpc("trigger", queued),
         "GatewayService/Watch": Rpc("inspect", {"kind": "Pod", **scope}),
+        "JournalService/Follow": Rpc("dispatch", {}),
         "ObserverService/Follow": Rpc("inspect", {**scope, "after_seq": 0}),
         "ObserverService/ListDeadLetters": Rpc("inspect", scope),
         "ObserverService/Query": Rpc("inspect", scope),
@@ -80,7 +83,7 @@ def call(channel, name, request, token):
     try:
         for response in responses:
             text += str(response)
-            if method.name == "Follow" or "CHANGE_TYPE_LIST_END" in text:
+            if method.name.startswith("Follow") or "CHANGE_TYPE_LIST_END" in text:
                 responses.cancel()
                 break
     except grpc.RpcError as error:

@@ -19,6 +19,7 @@ from oarlock_gateway.dispatch import metrics
 from oarlock_gateway.dispatch.calls.description import Description
 from oarlock_gateway.dispatch.calls.open_runs import OpenRun, OpenRuns
 from oarlock_gateway.dispatch.calls.replicas import Replica
+from oarlock_gateway.dispatch.calls.reported_writes import ReportedWrites
 from oarlock_gateway.dispatch.calls.writes import WriteAuthors
 from oarlock_gateway.dispatch.keys.dependencies import RunDependencies
 from oarlock_gateway.dispatch.keys.pauses import Pauses
@@ -52,6 +53,7 @@ class ReconcileClient:
         pauses: Pauses,
         open_runs: OpenRuns,
         authors: WriteAuthors,
+        reported_writes: ReportedWrites,
     ) -> None:
         self._controller = controller
         self._cache = cache
@@ -60,6 +62,7 @@ class ReconcileClient:
         self._pauses = pauses
         self._open_runs = open_runs
         self._authors = authors
+        self._reported_writes = reported_writes
 
     async def reconcile(
         self,
@@ -103,6 +106,8 @@ class ReconcileClient:
             if author := self._authors.author_of(cause):
                 span.link(author)
             self._authors.remember(response, span.get_span_context())
+        if not description.message.journal:
+            self._reported_writes.add(self._controller, request, response, self._cache)
         return response
 
     def _dispatch_message(self, key: Key, run_id: str, run: OpenRun) -> pb.Dispatch:

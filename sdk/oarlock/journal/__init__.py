@@ -1,0 +1,1 @@
+"""What a process has written, kept until the observer has stored it."""

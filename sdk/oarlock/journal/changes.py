@@ -1,0 +1,126 @@
+"""The fields that a write changed, with values only where those are surely harmless."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, Literal
+
+import msgspec
+
+from oarlock.errors import one_line
+from oarlock.keys import Object
+
+_LONGEST_TEXT = 400
+_NOT_SENT: Any = object()
+_METADATA = ("name", "namespace", "uid", "resourceVersion", "generation", "managedFields")
+_IDENTITY = {"apiVersion", "kind", *(f"metadata.{name}" for name in _METADATA)}
+"""They name the object or guard the write, or the API server keeps them."""
+_MAPS = (".labels", ".annotations", ".matchLabels", ".nodeSelector", "data")
+"""Their keys are users' words, not fields."""
+_HARMLESS = re.compile(
+    r"spec\.(replicas|minReplicas|maxReplicas)"
+    r"|spec(\.\w+)*\.(containers|initContainers)\[[\w-]+\]"
+    r"\.(image|resources\.(limits|requests)(\.[\w-]+|\[[\w./-]+\]))"
+)
+_FIELD_NAME = re.compile(r"[\w-]+")
+
+
+class Change(msgspec.Struct, omit_defaults=True, gc=False):
+    """The fields of the message FieldChange."""
+
+    path: str
+    action: Literal["added", "changed", "removed", "set"]
+    before: str = ""
+    after: str = ""
+
+
+def changes_of(
+    sent: Object, before: Object | None, after: Object, *, applied: bool = False
+) -> Iterator[Change]:
+    """What differs among the fields that were sent. With no `before`, each of them is `set`.
+
+    Other differences are left out, since `before` may be old and they may be someone else's work.
+    An apply, and a list in a patch, also remove what they do not mention.
+    """
+    return _Comparison(known=before is not None).maps("", sent, before or {}, after, applied)
+
+
+def first_values(created: Object) -> Iterator[Change]:
+    """A new object's replica counts, images and resources."""
+    spec = {"spec": created.get("spec")}
+    for change in changes_of(spec, None, spec):
+        if change.after:
+            yield Change(change.path, "added", after=change.after)
+
+
+class _Comparison:
+    def __init__(self, *, known: bool) -> None:
+        self._known = known
+
+    def maps(
+        self, path: str, sent: Object, old: Object, new: Object, removes: bool
+    ) -> Iterator[Change]:
+        for key in sent | old if removes else sent:
+            if (one := old.get(key)) != (other := new.get(key)) or not self._known:
+                inner, value = _joined(path, key), sent.get(key, _NOT_SENT)
+                if inner not in _IDENTITY and not (inner == "status" and value is _NOT_SENT):
+                    yield from self._values(inner, value, one, other, removes)
+
+    def _values(self, path: str, sent: Any, old: Any, new: Any, removes: bool) -> Iterator[Change]:
+        # A status can be large and is written often, so only its own fields are named.
+        whole = path.startswith("status.") or (sent is None and not self._known)
+        if not whole and _all_are(dict, old, new):
+            within = sent if isinstance(sent, dict) else {}
+            yield from self.maps(path, within, old or {}, new or {}, removes or sent is None)
+        elif not whole and _all_are(list, old, new) and _are_named(old) and _are_named(new):
+            yield from self._items(path, _by_name(sent), _by_name(old), _by_name(new))
+        elif sent is not _NOT_SENT or new is None:
+            yield self._change(path, old, new)
+
+    def _items(self, path: str, sent: Object, old: Object, new: Object) -> Iterator[Change]:
+        for name in sent | old:
+            if (one := old.get(name)) == (other := new.get(name)):
+                continue
+            inner = f"{path}[{name}]"
+            if other is None or (one is None and self._known):
+                yield self._change(inner, one, other)
+            else:
+                within = {k: v for k, v in sent.get(name, {}).items() if k != "name"}
+                yield from self.maps(inner, within, one or {}, other, removes=True)
+
+    def _change(self, path: str, old: Any, new: Any) -> Change:
+        change = Change(one_line(path, _LONGEST_TEXT), "changed")
+        if new is None:
+            change.action = "removed"
+        elif old is None:
+            change.action = "added" if self._known else "set"
+        if _HARMLESS.fullmatch(path):
+            change.before, change.after = _text(old), _text(new)
+        return change
+
+
+def _joined(path: str, key: str) -> str:
+    if not path:
+        return key
+    is_field = _FIELD_NAME.fullmatch(key) and not path.endswith(_MAPS)
+    return f"{path}.{key}" if is_field else f"{path}[{key}]"
+
+
+def _all_are(type_: type, old: Any, new: Any) -> bool:
+    """One of the two may be absent."""
+    return bool(old or new) and isinstance(old, type_ | None) and isinstance(new, type_ | None)
+
+
+def _are_named(items: list[Any] | None) -> bool:
+    """Whether each item has a name of its own."""
+    return len(_by_name(items)) == len(items or ())
+
+
+def _by_name(items: Any) -> Object:
+    if not isinstance(items, list | tuple):
+        return {}
+    maps = [item for item in items if isinstance(item, dict)]
+    return {item["name"]: item for item in maps if isinstance(item.get("name"), str)}
+
+
+def _text(value: Any) -> str:
+    return one_line(value, _LONGEST_TEXT) if isinstance(value, str | int | float) else ""

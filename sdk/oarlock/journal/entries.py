@@ -1,0 +1,114 @@
+"""A write, as a journal keeps it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+
+import msgspec
+
+from oarlock import limits
+from oarlock.journal.changes import Change, changes_of, first_values
+from oarlock.journal.reasons import without_private_values
+from oarlock.keys import SECRET, Key, Object
+from oarlock.objects import controller_of
+
+_BOOKKEEPING = ("status", "metadata.annotations", "metadata.finalizers")
+
+
+@dataclass(slots=True, kw_only=True)
+class Written:
+    """A write that the API server has accepted."""
+
+    controller: str
+    key: str
+    """The one that it was made for."""
+    verb: str
+    target: Key
+    subresource: str
+    reason: str
+    trace_id: str
+    sent: Object
+    before: Object | None
+    """The object as the controller had read it. None if that is not known."""
+    after: Object
+    """The object as it is stored or, for a delete or a scale, as it was."""
+    own_object: Object | None
+    """The key's, which the reason may quote."""
+
+
+class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
+    """The fields of the message JournalEntry, which would take several times as long to make."""
+
+    time: datetime
+    controller: str
+    key: str
+    verb: str
+    object: dict[str, str]
+    owner: dict[str, str] | None = None
+    subresource: str = ""
+    reason: str
+    trace_id: str
+    changes: list[Change]
+    more_changes: bool = False
+    routine: bool = False
+    folded: int = 0
+
+    def absorb(self, earlier: "Entry") -> None:
+        """Stand for an earlier routine write too."""
+        changes = list({each.path: each for each in (*earlier.changes, *self.changes)}.values())
+        self.changes = changes[: limits.CHANGES_PER_WRITE]
+        self.more_changes |= earlier.more_changes or len(changes) > len(self.changes)
+        self.folded = earlier.folded + 1
+
+
+def entry_of(write: Written, now: datetime) -> Entry:
+    target, after = write.target, write.after
+    metadata = after.get("metadata", {})
+    changes = list(islice(_changes(write), limits.CHANGES_PER_WRITE + 1))
+    quotable = [write.sent, write.before or after]
+    if write.own_object and write.own_object is not write.before:
+        quotable.append(write.own_object)
+    if target.kind == SECRET:  # a patch does not say what kind it is for
+        quotable.append(write.sent | {"kind": SECRET.name})
+    name = target.name or metadata.get("name", "")
+    return Entry(
+        time=now,
+        controller=write.controller,
+        key=write.key,
+        verb=write.verb,
+        object={
+            "api_version": after.get("apiVersion", ""),
+            "kind": target.kind.name,
+            "namespace": metadata.get("namespace", ""),
+            "name": name,
+            "uid": metadata.get("uid", ""),
+        },
+        owner=_owner(after),
+        subresource=write.subresource,
+        reason=without_private_values(write.reason, quotable, f"{write.key} {target} {name}"),
+        trace_id=write.trace_id,
+        changes=changes[: limits.CHANGES_PER_WRITE],
+        more_changes=len(changes) > limits.CHANGES_PER_WRITE,
+        routine=write.subresource == "status"
+        or (bool(changes) and all(each.path.startswith(_BOOKKEEPING) for each in changes)),
+    )
+
+
+def _changes(write: Written) -> Iterator[Change]:
+    if write.verb == "delete" or write.target.kind == SECRET:
+        return iter(())
+    if write.verb == "create":
+        return first_values(write.after)
+    # Without `before`, only the request tells what was touched. A Scale leaves out a count of 0.
+    as_sent = write.before is None or write.subresource == "scale"
+    after = write.sent if as_sent else write.after
+    return changes_of(write.sent, write.before, after, applied=write.verb == "apply")
+
+
+def _owner(obj: Object) -> dict[str, str] | None:
+    owner = controller_of(obj)
+    if not owner:
+        return None
+    fields = {"api_version": "apiVersion", "kind": "kind", "name": "name", "uid": "uid"}
+    return {field: str(owner.get(name, "")) for field, name in fields.items()}
