@@ -916,3 +916,89 @@ class ReplayDeadLettersResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReplayDeadLettersResponse: _TypeAlias = ReplayDeadLettersResponse  # noqa: Y015
+
+@_typing.final
+class QueryPayloadsRequest(_message.Message):
+    """Asks for a page of payloads."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    QUERY_FIELD_NUMBER: _builtins.int
+    namespace: _builtins.str
+    """The namespace to search. Empty means all."""
+    @_builtins.property
+    def query(self) -> Global___QueryRequest:
+        """The other conditions, the order and the page. Its own `namespace` is ignored."""
+
+    def __init__(
+        self,
+        *,
+        namespace: _builtins.str = ...,
+        query: Global___QueryRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["query", b"query"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["namespace", b"namespace", "query", b"query"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___QueryPayloadsRequest: _TypeAlias = QueryPayloadsRequest  # noqa: Y015
+
+@_typing.final
+class Payload(_message.Message):
+    """A record, and the rest of kubernetes-event-exporter's payload for it. Annotations that are kept
+    only for a receiver are never given.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORD_FIELD_NUMBER: _builtins.int
+    EXTRAS_FIELD_NUMBER: _builtins.int
+    record: _builtins.str
+    """The record as JSON, as a sink gets it."""
+    extras: _builtins.str
+    """JSON in the observer's own format. Empty unless the record is an Event's, and for one that was
+    stored by version 1 of the database.
+    """
+    def __init__(
+        self,
+        *,
+        record: _builtins.str = ...,
+        extras: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["extras", b"extras", "record", b"record"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Payload: _TypeAlias = Payload  # noqa: Y015
+
+@_typing.final
+class QueryPayloadsResponse(_message.Message):
+    """A page of payloads."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAYLOADS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def payloads(self) -> _containers.RepeatedCompositeFieldContainer[Global___Payload]:
+        """In the order that was asked for."""
+
+    def __init__(
+        self,
+        *,
+        payloads: _abc.Iterable[Global___Payload] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "payloads", b"payloads"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___QueryPayloadsResponse: _TypeAlias = QueryPayloadsResponse  # noqa: Y015

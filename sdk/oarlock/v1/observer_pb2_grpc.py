@@ -48,6 +48,11 @@ class ObserverServiceStub:
                 request_serializer=oarlock_dot_v1_dot_observer__pb2.QueryRequest.SerializeToString,
                 response_deserializer=oarlock_dot_v1_dot_observer__pb2.QueryResponse.FromString,
                 _registered_method=True)
+        self.QueryPayloads = channel.unary_unary(
+                '/oarlock.v1.ObserverService/QueryPayloads',
+                request_serializer=oarlock_dot_v1_dot_observer__pb2.QueryPayloadsRequest.SerializeToString,
+                response_deserializer=oarlock_dot_v1_dot_observer__pb2.QueryPayloadsResponse.FromString,
+                _registered_method=True)
         self.Follow = channel.unary_stream(
                 '/oarlock.v1.ObserverService/Follow',
                 request_serializer=oarlock_dot_v1_dot_observer__pb2.FollowRequest.SerializeToString,
@@ -89,6 +94,14 @@ class ObserverServiceServicer:
 
     def Query(self, request, context):
         """Finds records, a page at a time, in the order they were stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def QueryPayloads(self, request, context):
+        """Like Query, but gives each record with what was stored beside it, from which
+        `oarlock routes test` makes what a receiver would be sent.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -140,6 +153,11 @@ def add_ObserverServiceServicer_to_server(servicer, server):
                     servicer.Query,
                     request_deserializer=oarlock_dot_v1_dot_observer__pb2.QueryRequest.FromString,
                     response_serializer=oarlock_dot_v1_dot_observer__pb2.QueryResponse.SerializeToString,
+            ),
+            'QueryPayloads': grpc.unary_unary_rpc_method_handler(
+                    servicer.QueryPayloads,
+                    request_deserializer=oarlock_dot_v1_dot_observer__pb2.QueryPayloadsRequest.FromString,
+                    response_serializer=oarlock_dot_v1_dot_observer__pb2.QueryPayloadsResponse.SerializeToString,
             ),
             'Follow': grpc.unary_stream_rpc_method_handler(
                     servicer.Follow,
@@ -203,6 +221,33 @@ class ObserverService:
             '/oarlock.v1.ObserverService/Query',
             oarlock_dot_v1_dot_observer__pb2.QueryRequest.SerializeToString,
             oarlock_dot_v1_dot_observer__pb2.QueryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def QueryPayloads(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oarlock.v1.ObserverService/QueryPayloads',
+            oarlock_dot_v1_dot_observer__pb2.QueryPayloadsRequest.SerializeToString,
+            oarlock_dot_v1_dot_observer__pb2.QueryPayloadsResponse.FromString,
             options,
             channel_credentials,
             insecure,

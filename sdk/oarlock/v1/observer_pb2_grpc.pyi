@@ -44,6 +44,10 @@ class ObserverServiceStub:
     def __new__(cls, channel: _aio.Channel) -> ObserverServiceAsyncStub: ...
     Query: _grpc.UnaryUnaryMultiCallable[_observer_pb2.QueryRequest, _observer_pb2.QueryResponse]
     """Finds records, a page at a time, in the order they were stored."""
+    QueryPayloads: _grpc.UnaryUnaryMultiCallable[_observer_pb2.QueryPayloadsRequest, _observer_pb2.QueryPayloadsResponse]
+    """Like Query, but gives each record with what was stored beside it, from which
+    `oarlock routes test` makes what a receiver would be sent.
+    """
     Follow: _grpc.UnaryStreamMultiCallable[_observer_pb2.FollowRequest, _observer_pb2.FollowResponse]
     """Streams records as they are stored. A slow reader misses nothing and holds nobody up."""
     Timeline: _grpc.UnaryUnaryMultiCallable[_observer_pb2.TimelineRequest, _observer_pb2.TimelineResponse]
@@ -77,6 +81,10 @@ class ObserverServiceAsyncStub(ObserverServiceStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     Query: _aio.UnaryUnaryMultiCallable[_observer_pb2.QueryRequest, _observer_pb2.QueryResponse]  # type: ignore[assignment]
     """Finds records, a page at a time, in the order they were stored."""
+    QueryPayloads: _aio.UnaryUnaryMultiCallable[_observer_pb2.QueryPayloadsRequest, _observer_pb2.QueryPayloadsResponse]  # type: ignore[assignment]
+    """Like Query, but gives each record with what was stored beside it, from which
+    `oarlock routes test` makes what a receiver would be sent.
+    """
     Follow: _aio.UnaryStreamMultiCallable[_observer_pb2.FollowRequest, _observer_pb2.FollowResponse]  # type: ignore[assignment]
     """Streams records as they are stored. A slow reader misses nothing and holds nobody up."""
     Timeline: _aio.UnaryUnaryMultiCallable[_observer_pb2.TimelineRequest, _observer_pb2.TimelineResponse]  # type: ignore[assignment]
@@ -113,6 +121,16 @@ class ObserverServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_observer_pb2.QueryResponse, _abc.Awaitable[_observer_pb2.QueryResponse]]:
         """Finds records, a page at a time, in the order they were stored."""
+
+    @_abc_1.abstractmethod
+    def QueryPayloads(
+        self,
+        request: _observer_pb2.QueryPayloadsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_observer_pb2.QueryPayloadsResponse, _abc.Awaitable[_observer_pb2.QueryPayloadsResponse]]:
+        """Like Query, but gives each record with what was stored beside it, from which
+        `oarlock routes test` makes what a receiver would be sent.
+        """
 
     @_abc_1.abstractmethod
     def Follow(

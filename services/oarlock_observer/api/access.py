@@ -60,15 +60,21 @@ async def allowed_filter(database: Database, request: pb.QueryRequest | pb.Follo
 
 async def redacted(records: Iterable[Record]) -> list[pb.Record]:
     """As messages, without what was copied from an Event's subject that the caller may not read."""
-    caller, messages = current_caller(), []
-    for record in records:
-        event = record.event
-        if event and (
-            record.labels or record.annotations or record.owner or record.node != event.host
-        ):
-            subject = SubjectKey.of(record.object)
-            if not await caller.may_read(subject.kind, subject.namespace):
-                record.labels, record.annotations, record.details = {}, {}, {}
-                record.owner, record.node = None, event.host
-        messages.append(to_proto(record))
-    return messages
+    return [to_proto(await redact(record)) for record in records]
+
+
+async def redact(record: Record) -> Record:
+    """Changes the record itself."""
+    event = record.event
+    copied = event and (
+        record.labels or record.annotations or record.owner or record.node != event.host
+    )
+    if event and copied and not await may_read_subject(record):
+        record.labels, record.annotations, record.details = {}, {}, {}
+        record.owner, record.node = None, event.host
+    return record
+
+
+async def may_read_subject(record: Record) -> bool:
+    subject = SubjectKey.of(record.object)
+    return await current_caller().may_read(subject.kind, subject.namespace)

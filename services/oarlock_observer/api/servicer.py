@@ -17,7 +17,7 @@ from oarlock.rpc.handlers import Call, RpcError
 from oarlock.times import Clock
 from oarlock.v1 import observer_pb2 as pb
 from oarlock.v1.gateway_pb2 import CHANGE_TYPE_DELETED, CHANGE_TYPE_MODIFIED, Change
-from oarlock_observer.api import access, paging
+from oarlock_observer.api import access, paging, payloads
 from oarlock_observer.api.messages import included
 from oarlock_observer.api.paging import LARGEST_PAGE, Order
 from oarlock_observer.api.stories import Stories
@@ -28,7 +28,7 @@ from oarlock_observer.recording.batch import Batch, BatchResult
 from oarlock_observer.recording.event_recorder import EventRecorder
 from oarlock_observer.recording.pod_recorder import PodRecorder
 from oarlock_observer.recording.writer import HistoryWriter
-from oarlock_observer.store import history, outbox
+from oarlock_observer.store import extras, history, outbox
 from oarlock_observer.store.database import READERS
 from oarlock_observer.store.history import MAX_INTEGER, Filter, Page
 from oarlock_observer.store.timeline import timeline
@@ -47,28 +47,21 @@ class ObserverServicer:
         self._stories = Stories(self._database, self._read, clock)
 
     async def Query(self, request: pb.QueryRequest, call: Call) -> pb.QueryResponse:
-        where = await access.allowed_filter(self._database, request)
-        after, before = 0, MAX_INTEGER
-        if request.newest_first:
-            order = Order.NEWEST_FIRST
-            before, _ = paging.read_token(order, request.page_token, before)
-        else:
-            order = Order.OLDEST_FIRST
-            after, _ = paging.read_token(order, request.page_token, after)
-        page = await self._read(
-            lambda db: history.find(
-                db,
-                where,
-                paging.page_size(request.page_size),
-                now=self._clock(),
-                after=after,
-                before=before,
-                newest_first=request.newest_first,
-            )
+        page, order = await self._find(request)
+        token = paging.make_token(order, page.records[-1].seq) if page.more else ""
+        return pb.QueryResponse(records=await access.redacted(page.records), next_page_token=token)
+
+    async def QueryPayloads(
+        self, request: pb.QueryPayloadsRequest, call: Call
+    ) -> pb.QueryPayloadsResponse:
+        request.query.namespace = request.namespace  # the one that the call was authorised in
+        page, order = await self._find(request.query)
+        stored = await self._read(lambda db: extras.load(db, page.records))
+        more = page.more or len(stored) < len(page.records)
+        return pb.QueryPayloadsResponse(
+            payloads=await payloads.redacted(stored),
+            next_page_token=paging.make_token(order, stored[-1].record.seq) if more else "",
         )
-        records = await access.redacted(page.records)
-        token = paging.make_token(order, records[-1].seq) if page.more else ""
-        return pb.QueryResponse(records=records, next_page_token=token)
 
     async def Follow(
         self, request: pb.FollowRequest, call: Call
@@ -163,6 +156,28 @@ class ObserverServicer:
 
         # The write goes through even if the caller hangs up, so the workers must hear of it.
         return pb.ReplayDeadLettersResponse(replayed=await asyncio.shield(replay_and_wake()))
+
+    async def _find(self, request: pb.QueryRequest) -> tuple[Page, Order]:
+        where = await access.allowed_filter(self._database, request)
+        after, before = 0, MAX_INTEGER
+        if request.newest_first:
+            order = Order.NEWEST_FIRST
+            before, _ = paging.read_token(order, request.page_token, before)
+        else:
+            order = Order.OLDEST_FIRST
+            after, _ = paging.read_token(order, request.page_token, after)
+        page = await self._read(
+            lambda db: history.find(
+                db,
+                where,
+                paging.page_size(request.page_size),
+                now=self._clock(),
+                after=after,
+                before=before,
+                newest_first=request.newest_first,
+            )
+        )
+        return page, order
 
     async def _read(self, work: Callable[[sqlite3.Connection], T]) -> T:
         """Leaves a reader free, so that slow queries hold up neither feeds nor deliveries."""

@@ -175,8 +175,8 @@ def _explain(host: str, index: str, problem: Problem) -> str:
     if problem.is_exporters_index:
         return (
             f"the index {index} at {host} maps source as an object, as kubernetes-event-exporter "
-            "writes it, so it can take no record: set index or indexFormat to a new name, "
-            "or turn on exporter-compatible"
+            "writes it, so it can take no record: turn on exporter-compatible, or "
+            "set index or indexFormat to a new name"
         )
     if problem.is_records_index:
         return (

@@ -1,14 +1,18 @@
 """A real database that is fed without a gateway, on a clock that the test sets."""
 
+import asyncio
 import itertools
 import json
 from datetime import timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 from oarlock.keys import Kind
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer.api.servicer import ObserverServicer
 from oarlock_observer.decide.changes import Hasher
+from oarlock_observer.feed.live_subjects import LiveSubjects
+from oarlock_observer.feed.subject_lookup import SubjectLookup
 from oarlock_observer.model.changes import decode
 from oarlock_observer.recording.batch import Batch, RecordingPolicy
 from oarlock_observer.recording.change_recorder import ChangeRecorder
@@ -111,3 +115,10 @@ def writer_of(history):
 
 def servicer_of(history):
     return ObserverServicer(writer_of(history), history.clock)
+
+
+def lookup_of(history, read, kube=None, kinds=("Job",)):
+    """`read` stands for the gateway's cache, and `kube` for the API server."""
+    gateways, live = SimpleNamespace(read=read), LiveSubjects(kube)
+    cached = [Kind.parse(kind) for kind in kinds]
+    return SubjectLookup(writer_of(history), gateways, live, lambda: asyncio.sleep(0), cached)

@@ -49,8 +49,8 @@ class SearchServer:
                 return {"status": answer["status"], "text": json.dumps(answer)}
             self.mapped.append(request.path.rpartition("/")[2])
             return 200
-        actions = [json.loads(line)["create"] for line in request.body.splitlines()[::2]]
-        return {"text": json.dumps({"items": [{"create": self._store(a)} for a in actions]})}
+        actions = [json.loads(line).popitem() for line in request.body.splitlines()[::2]]
+        return {"text": json.dumps({"items": [{verb: self._store(a)} for verb, a in actions]})}
 
     def _store(self, action):
         if answer := self.refusing.get(action["_index"]):

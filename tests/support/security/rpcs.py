@@ -61,6 +61,7 @@ def table(namespace):
         "ObserverService/Follow": Rpc("inspect", {**scope, "after_seq": 0}),
         "ObserverService/ListDeadLetters": Rpc("inspect", scope),
         "ObserverService/Query": Rpc("inspect", scope),
+        "ObserverService/QueryPayloads": Rpc("inspect", scope),
         "ObserverService/ReplayDeadLetters": Rpc("trigger", scope),
         "ObserverService/Story": Rpc("inspect", {**scope, "kind": "Deployment.apps", "name": POD}),
         "ObserverService/Timeline": Rpc("inspect", {**scope, "name": POD}),

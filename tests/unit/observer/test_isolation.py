@@ -7,7 +7,6 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 from oarlock.cluster.gateway_client import NotSynced
-from oarlock.keys import Kind
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_observer.api import status
 from oarlock_observer.feed import subject_lookup
@@ -22,7 +21,7 @@ from oarlock_observer.store.database import StorageError
 from oarlock_observer.store.sql import scalar
 from tests.support.observer.builders import START, event, pod, to_all, to_file
 from tests.support.observer.delivery import drained, until
-from tests.support.observer.history import servicer_of, writer_of
+from tests.support.observer.history import lookup_of, servicer_of, writer_of
 
 
 def test_an_objects_records_copy_only_so_much_of_it(open_history):
@@ -45,14 +44,7 @@ def test_a_name_that_is_reused_without_end_keeps_few_summaries(history):
 
 
 def look_up(history, read, *events):
-    finder = subject_lookup.SubjectLookup(
-        history.database,
-        SimpleNamespace(read=read),
-        lambda: asyncio.sleep(0),
-        other_kinds=[Kind("Job")],
-        annotation_keys=(),
-        routes_need_annotations=False,
-    )
+    finder = lookup_of(history, read)
     return lambda: finder.find(decode(history.change("ADDED", one)) for one in events)
 
 
@@ -67,7 +59,9 @@ async def test_a_name_that_no_object_can_have_is_not_looked_up(history):
     assert asked == ["web"]
 
 
-async def test_a_kind_that_never_loads_is_waited_for_once(history, monkeypatch):
+async def test_a_kind_that_never_loads_is_waited_for_once(open_history, monkeypatch):
+    history = open_history({"route": {"drop": [{"labels": {"a": "b"}}]}})
+
     async def read(query, run_id):
         raise NotSynced("it is listing")
 

@@ -1,6 +1,5 @@
 """What users of comparable exporters have reported, each as the behaviour that they expected."""
 
-import asyncio
 import json
 import tracemalloc
 from types import SimpleNamespace
@@ -9,10 +8,8 @@ import pytest
 
 from oarlock.cluster.gateway_client import GatewayUnavailable, NotSynced
 from oarlock.errors import InvalidInput
-from oarlock.keys import Kind
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_observer.feed.follower import FeedFollower
-from oarlock_observer.feed.subject_lookup import SubjectLookup
 from oarlock_observer.model.changes import decode
 from oarlock_observer.recording.event_recorder import EventRecorder
 from oarlock_observer.store.retention import used_bytes
@@ -33,7 +30,7 @@ from tests.support.observer.builders import (
 )
 from tests.support.observer.delivery import drained, until
 from tests.support.observer.endpoint import NEVER
-from tests.support.observer.history import writer_of
+from tests.support.observer.history import lookup_of, writer_of
 
 STDOUT = to_all(out={"stdout": {}})
 
@@ -44,7 +41,8 @@ def test_each_recurrence_of_an_event_is_recorded(history):
 
 
 async def test_an_old_event_is_kept_and_enriched_from_what_is_cached(open_history):
-    history = open_history(STDOUT | {"maxEventAgeSeconds": 5})
+    route = {"match": [{"receiver": "out"}], "drop": [{"labels": {"a": "none"}}]}
+    history = open_history(STDOUT | {"maxEventAgeSeconds": 5, "route": route})
     history.relist("Pod", pod(meta={"labels": {"app": "web"}}))
     asked = []
 
@@ -52,16 +50,9 @@ async def test_an_old_event_is_kept_and_enriched_from_what_is_cached(open_histor
         asked.append(query.kind.name)
         if len(asked) == 1:
             raise NotSynced("it is listing")
-        return [{"metadata": {"namespace": "shop", "uid": "uid-web", "labels": {"a": "job"}}}]
+        return [pod(meta={"labels": {"a": "job"}})]
 
-    subjects = SubjectLookup(
-        history.database,
-        SimpleNamespace(read=read),
-        lambda: asyncio.sleep(0),
-        other_kinds=[Kind("Job")],
-        annotation_keys=(),
-        routes_need_annotations=False,
-    )
+    subjects = lookup_of(history, read)
     events = [event(f"e{n}", about={"kind": "Job" if n % 2 else "Pod"}) for n in range(50)]
     found = await subjects.find(decode(history.change("ADDED", one)) for one in events)
     history.now = moment(86400)

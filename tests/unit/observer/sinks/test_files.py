@@ -123,11 +123,11 @@ async def test_a_record_that_crashes_a_sink_becomes_a_dead_letter(
 ):
     send, alone = FileSink.send, []
 
-    async def fragile(sink, records, result):
-        if any(record.message == "poison" for record in records):
-            alone.append(len(records) == 1)
+    async def fragile(sink, items, result):
+        if any(item.record.message == "poison" for item in items):
+            alone.append(len(items) == 1)
             raise ValueError("cannot encode it")
-        await send(sink, records, result)
+        await send(sink, items, result)
 
     monkeypatch.setattr(FileSink, "send", fragile)
     history = open_history(to_file(path))
