@@ -1,19 +1,23 @@
-"""Draws a pod's history from the observer: its phases to scale, then each record."""
+"""Draws a pod's history from the observer: its phases to scale, then each record.
+
+The timeline of any other object is in `story`.
+"""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import NamedTuple
 
-from oarlock import times
 from oarlock.errors import InvalidInput
 from oarlock.keys import POD, Key
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_cli.client import hints
-from oarlock_cli.client.object_names import resolve_key
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import DoesNotExist
+from oarlock_cli.explain.story import report as story
+from oarlock_cli.explain.story.entries import Entry
 from oarlock_cli.options import ClientOptions
+from oarlock_cli.output.local_time import LocalTime, Period
 from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page, bar
 from oarlock_cli.output.report import Report, as_json
 from oarlock_cli.output.wording import count, object_title, short_duration
@@ -31,6 +35,7 @@ _PHASES = {
 _LATE_PHASES = ("finished", "failed", "terminating")
 _STYLES = {"ready": GOOD, "not ready": BAD, "failed": BAD}
 _MOST_PHASES = 12
+_ALWAYS = Period()
 
 
 class Phase(NamedTuple):
@@ -39,22 +44,36 @@ class Phase(NamedTuple):
     end: datetime
 
 
-async def report(session: Session, pod: str, uid: str) -> Report:
-    key = await _pod_key(session, pod)
-    history = await _read_history(session, key, uid)
-    now = times.now().replace(microsecond=0)
-    return Report(as_json(history), draw(key, history, now, session.options))
-
-
-async def _pod_key(session: Session, pod: str) -> Key:
-    if "/" not in pod:
-        return Key.parse(f"{await session.namespace()}/{pod}", POD)
-    key = await resolve_key(session, [pod])
+async def report(
+    session: Session, words: Sequence[str], uid: str, period: Period, times: LocalTime
+) -> Report:
+    if len(words) == 1 and "/" not in words[0]:
+        key, unserved = Key.parse(f"{await session.namespace()}/{words[0]}", POD), None
+    else:
+        key, unserved = await story.resolve(session, words)
     if key.kind != POD:
-        options = session.options
-        why = hints.oarlock(options, "why", pod, *hints.namespace_flag(options.namespace))
-        raise InvalidInput(f"only a pod has a timeline: try `{why}`")
-    return key
+        if uid:
+            raise InvalidInput(
+                "--uid is for a pod: any other timeline covers every object of the name"
+            )
+        return await story.report(session, key, period, times, unserved)
+    history = await _read_history(session, key, uid)
+    page = draw(key, history, times.now.replace(microsecond=0), session.options, period)
+    listed = _within(history.records, period)
+    del history.records[:]
+    history.records.extend(listed)
+    return Report(as_json(history), page)
+
+
+def _within(records: Sequence[pb.Record], period: Period) -> list[pb.Record]:
+    """A gap counts if any of it is."""
+    since, until = period
+    return [
+        record
+        for record in records
+        if not (until and _time(record) >= until)
+        if not (since and Entry.of(record).end < since)
+    ]
 
 
 async def _read_history(session: Session, key: Key, uid: str) -> pb.TimelineResponse:
@@ -75,7 +94,13 @@ async def _read_history(session: Session, key: Key, uid: str) -> pb.TimelineResp
     return history
 
 
-def draw(key: Key, history: pb.TimelineResponse, now: datetime, options: ClientOptions) -> Page:
+def draw(
+    key: Key,
+    history: pb.TimelineResponse,
+    now: datetime,
+    options: ClientOptions,
+    period: Period = _ALWAYS,
+) -> Page:
     pod_records = [record for record in history.records if record.source == "pod"]
     owners = [record.owner for record in pod_records if record.owner.name]
     page = Page().line((object_title(key), BOLD))
@@ -87,7 +112,7 @@ def draw(key: Key, history: pb.TimelineResponse, now: datetime, options: ClientO
             "State", "deleted" if _deletion_time(pod_records) else pod_records[-1].pod_status
         )
     _draw_phases(page, phases(pod_records, now))
-    _draw_records(page, history.records)
+    _draw_records(page, _within(history.records, period))
     if history.other_uids:
         page.blank().command(
             f"{count(len(history.other_uids), 'other pod')} had this name",

@@ -1,0 +1,121 @@
+"""Asks the observer for the story of a workload or a node."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, timedelta
+
+from oarlock.errors import InvalidInput, OarlockError, suggestion
+from oarlock.keys import Key, Kind
+from oarlock.times import format_time
+from oarlock.v1 import observer_pb2 as pb
+from oarlock_cli.client.object_names import resolve_key
+from oarlock_cli.client.session import Session
+from oarlock_cli.errors import AccessDenied, DoesNotExist
+from oarlock_cli.explain.story import phrases
+from oarlock_cli.explain.story.drawing import Question, draw
+from oarlock_cli.options import Format
+from oarlock_cli.output.local_time import LocalTime, Period
+from oarlock_cli.output.report import Report, as_json
+from oarlock_cli.output.wording import count, object_title, plural
+
+_RECORDS_FOR_TEXT = 20_000
+_VERSION = re.compile(r"\.v[0-9]+((alpha|beta)[0-9]+)?(?=\.)")
+
+
+async def resolve(session: Session, words: Sequence[str]) -> tuple[Key, OarlockError | None]:
+    """With the error, if the cluster has no such kind. The history may still know its spelling."""
+    try:
+        key = await resolve_key(session, words)
+    except DoesNotExist as unserved:
+        *namespace, kind, name = "/".join(words).split("/")
+        scope = namespace[0] if namespace else await session.namespace()
+        try:
+            return Key.parse(f"{scope}/{_VERSION.sub('', kind)}/{name}"), unserved
+        except InvalidInput:
+            raise unserved from None
+    if key.kind == Kind("Node"):
+        key = key._replace(namespace=session.options.namespace or "")
+    return key, None
+
+
+async def report(
+    session: Session, key: Key, period: Period, times: LocalTime, unserved: OarlockError | None
+) -> Report:
+    """`unserved` is the error to give if neither the cluster nor the history knows the kind."""
+    as_text = session.options.output is Format.TEXT
+    story = await _read(session, key, period, _RECORDS_FOR_TEXT if as_text else 0)
+    question = Question(key._replace(kind=Kind.parse(story.kind)), period, times, session.options)
+    last = None
+    if not _own_records(story):
+        ever = await _read(session, key, Period(), limit=1) if any(period) else story
+        if not _own_records(ever):
+            raise await _unknown(session, question, ever, unserved)
+        last = _own_records(ever)[-1].time.ToDatetime(UTC)
+    page, summary = draw(question, story)
+    if last:
+        since = format_time(last - timedelta(hours=1))
+        purpose = f"Its latest record is from {times.full(last)}"
+        page.command(purpose, question.command("--since", since))
+    if as_text:
+        return Report(None, page)
+    about = {"namespace": key.namespace, "name": key.name, "summary": summary}
+    return Report(about | as_json(story), page)
+
+
+async def _read(session: Session, key: Key, period: Period, limit: int) -> pb.StoryResponse:
+    """All of its pages, as one response."""
+    request = pb.StoryRequest(
+        namespace=key.namespace,
+        kind=str(key.kind),
+        name=key.name,
+        since=period.since,
+        until=period.until,
+        limit=limit,
+    )
+    story = await session.ask_service("observer", request, pb.StoryResponse)
+    while story.next_page_token:
+        request.page_token = story.next_page_token
+        more = await session.ask_service("observer", request, pb.StoryResponse)
+        story.records.extend(more.records)
+        story.next_page_token = more.next_page_token
+    return story
+
+
+def _own_records(story: pb.StoryResponse) -> list[pb.Record]:
+    """Without the gaps of whole feeds, which are in any object's story."""
+    return [record for record in story.records if record.object.name]
+
+
+async def _unknown(
+    session: Session, question: Question, story: pb.StoryResponse, unserved: OarlockError | None
+) -> OarlockError:
+    key, times = question.key, question.times
+    lacks = f"the history has no {object_title(key)}"
+    if story.other_kinds:
+        other = question._replace(key=key._replace(kind=Kind.parse(story.other_kinds[0])))
+        return DoesNotExist(
+            f"{lacks}, but a {other.key.kind} of that name: try `{other.command()}`"
+        )
+    if unserved:
+        return unserved
+    if str(key.kind) in story.withheld_kinds:
+        kinds = phrases.listing(plural(kind.partition(".")[0]) for kind in story.withheld_kinds)
+        return AccessDenied(f"{lacks} that you may see: you may not list {kinds}")
+    if story.HasField("history_start_time"):
+        lacks += f" since it began at {times.full(story.history_start_time.ToDatetime(UTC))}"
+    if story.records:
+        lacks += f", though it has {count(len(story.records), 'gap')}"
+    names = await _living_names(session, key)
+    if key.name in names:
+        return DoesNotExist(
+            f"{lacks}; it exists, so it has been quiet or the observer does not follow it"
+        )
+    return DoesNotExist(f"{lacks}: check the name and -n{suggestion(key.name, names)}")
+
+
+async def _living_names(session: Session, key: Key) -> list[str]:
+    with suppress(OarlockError):
+        kube = await session.kube()
+        return [obj["metadata"]["name"] for obj in await kube.list(key.kind, key.namespace)]
+    return []

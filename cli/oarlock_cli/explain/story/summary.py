@@ -1,0 +1,154 @@
+"""The few lines that open a story. They say what came before what, and never what caused what."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import NamedTuple
+
+from oarlock_cli.explain.story import phrases, pod_findings
+from oarlock_cli.explain.story.entries import Entry, Name
+from oarlock_cli.explain.story.findings import Finding, Weight, between, repeats, runs
+from oarlock_cli.explain.story.rollouts import Rollout, find_rollouts
+from oarlock_cli.output.local_time import LocalTime
+from oarlock_cli.output.page import BAD, BOLD, GOOD, WARN
+from oarlock_cli.output.wording import count
+
+_MOST_FINDINGS = 14
+_NODES_TOLD_APART = 3
+_LONGEST_REASON = 100
+_MADE_FROM_TEMPLATES = ("ReplicaSet", "Job")
+"""Their changes are their owners' doing."""
+
+
+class Summary(NamedTuple):
+    findings: list[Finding]
+    omitted: int
+    """How many more there were."""
+
+
+def summarize(entries: Sequence[Entry], root: Name, times: LocalTime) -> Summary:
+    """The weightiest findings and, among equals, the latest, in the order of the story."""
+    rollouts = find_rollouts(entries, root)
+    findings = [
+        *(_rollout(rollout, root, times) for rollout in rollouts),
+        *_other_changes(entries, root, times),
+        *pod_findings.failures(entries, rollouts, root, times),
+        *pod_findings.outcomes(entries, rollouts, times),
+        *pod_findings.warning_events(entries, times),
+        *_node_conditions(entries, times),
+        *_writes(entries, times),
+        *_gaps(entries, times),
+    ]
+    place = {entry: number for number, entry in enumerate(entries)}
+    kept = sorted(findings, key=lambda one: (one.weight, place[one.entry]))[-_MOST_FINDINGS:]
+    return Summary(sorted(kept, key=lambda one: place[one.entry]), len(findings) - len(kept))
+
+
+def _rollout(rollout: Rollout, root: Name, times: LocalTime) -> Finding:
+    entry = rollout.entry
+    undone = "rolled back: " if rollout.is_rollback and entry.source == "change" else ""
+    whose = _whose(entry, root) if entry.template_changes else ""
+    text = f"{whose}{undone}{rollout.words} at {times.short(entry.time)}{phrases.by(entry)}"
+    return Finding(entry, text, Weight.NOTABLE if rollout.is_first else Weight.ESSENTIAL, BOLD)
+
+
+def _whose(entry: Entry, root: Name) -> str:
+    return "" if entry.about == root else f"{phrases.title(entry.about)} "
+
+
+def _other_changes(entries: Sequence[Entry], root: Name, times: LocalTime) -> Iterator[Finding]:
+    scalings: dict[tuple[Name, str], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        is_derived = entry.about.kind in _MADE_FROM_TEMPLATES and entry.about != root
+        if entry.source != "change" or is_derived:
+            continue
+        whose, when = _whose(entry, root), f"at {times.short(entry.time)}{phrases.by(entry)}"
+        rest = [
+            c for c in entry.changes if c not in entry.template_changes and not _is_echo(c.path)
+        ]
+        if entry.is_scaling:
+            scalings[entry.about, entry.manager].append(entry)
+        elif entry.reason == "changed" and rest:
+            yield Finding(entry, f"{whose}{phrases.changes(rest, 4)} {when}", Weight.NOTABLE)
+        elif entry.reason == "rollout_stalled":
+            text = f"{whose}rollout passed its deadline {when}"
+            yield Finding(entry, text, Weight.ESSENTIAL, BAD)
+        elif entry.reason == "rollout_complete":
+            yield Finding(entry, f"{whose}rollout complete {when}", Weight.ROUTINE, GOOD)
+        elif entry.reason == "deleted" and entry.about.kind in (root.kind, "Node"):
+            words = f"found deleted {when}" if entry.backfilled else f"deleted {when}"
+            weight = Weight.NOTABLE if whose else Weight.ESSENTIAL
+            yield Finding(entry, f"{whose}{words}", weight, BOLD)
+        elif entry.reason in ("cordoned", "uncordoned"):
+            weight = Weight.ROUTINE if whose else Weight.NOTABLE
+            yield Finding(entry, f"{whose}{entry.reason} {when}", weight, WARN)
+        elif entry.reason == "created" and entry.about == root and root.kind == "Node":
+            yield Finding(entry, f"joined the cluster {when}", Weight.NOTABLE)
+    for group in scalings.values():
+        first = group[0]
+        text = f"{_whose(first, root)}{phrases.scaling(group)} {repeats(group, times)}"
+        yield Finding(first, f"{text}{phrases.by(first)}", Weight.NOTABLE)
+
+
+def _is_echo(path: str) -> bool:
+    """Kubernetes taints a node for each bad condition, and for a cordon."""
+    return path.startswith("spec.taints[node.kubernetes.io/")
+
+
+def _node_conditions(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
+    by_state: dict[str, list[Entry]] = defaultdict(list)
+    cleared: dict[Entry, Entry] = {}
+    holding: dict[tuple[Name, str | None], Entry] = {}
+    for entry in entries:
+        key = (entry.about, entry.details.get("condition"))
+        if not entry.is_a("change", "node_condition"):
+            continue
+        if entry.warning and key not in holding:
+            holding[key] = entry
+            by_state[phrases.condition_of(entry)].append(entry)
+        elif not entry.warning and key in holding:
+            cleared[holding.pop(key)] = entry
+    for state, onsets in by_state.items():
+        if len(onsets) > _NODES_TOLD_APART:
+            nodes = phrases.listing(phrases.title(onset.about) for onset in onsets)
+            text = f"{state} on {nodes}, {repeats(onsets, times)}"
+            yield Finding(onsets[0], text, Weight.ESSENTIAL, BAD)
+            continue
+        for onset in onsets:
+            end = cleared.get(onset)
+            when = (
+                between(onset.time, end.time, times) if end else f"from {times.short(onset.time)}"
+            )
+            if end and when.startswith("at"):
+                when = f"briefly {when}"
+            text = f"{phrases.title(onset.about)} {state} {when}"
+            yield Finding(onset, text, Weight.ESSENTIAL, BAD)
+
+
+def _writes(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
+    by_controller: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.source == "write" and not entry.details.get("routine"):
+            by_controller[entry.manager].append(entry)
+    for controller, writes in by_controller.items():
+        last, objects = writes[-1], {entry.about for entry in writes}
+        verbs = {phrases.write_of(entry) for entry in writes}
+        verb = verbs.pop() if len(verbs) == 1 else "wrote"
+        what = count(len(objects), "object") if len(objects) > 1 else phrases.title(last.about)
+        text = f"Oarlock's {controller} {verb} {what} {repeats(writes, times)}"
+        text += ", the last" if len(writes) > 1 and last.message else ""
+        text = phrases.with_message(text, last.message, _LONGEST_REASON)
+        yield Finding(writes[0], text, Weight.NOTABLE)
+
+
+def _gaps(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
+    gaps = [entry for entry in entries if entry.source == "gap"]
+    for run in runs([gap for gap in gaps if gap.reason == "changes_missed"], timedelta()):
+        when = between(run[0].time, max(gap.end for gap in run), times)
+        only_writes = all(gap.about.kind == "Write" for gap in run)
+        text = f"gap {when}: {phrases.missed(run)} may be missing"
+        yield Finding(run[0], text, Weight.NOTABLE if only_writes else Weight.ESSENTIAL, WARN)
+    if unread := [gap for gap in gaps if gap.reason != "changes_missed"]:
+        when = between(unread[0].time, unread[-1].time, times)
+        text = f"gap {when}: {count(len(unread), 'record')} could not be read"
+        yield Finding(unread[0], text, Weight.NOTABLE, WARN)
