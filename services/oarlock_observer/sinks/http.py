@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import re
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from typing import NamedTuple
@@ -15,12 +15,20 @@ from multidict import CIMultiDict
 from yarl import URL
 
 from oarlock.errors import describe, one_line
-from oarlock.outbound import EgressDenied, Outbound, Policy, ReplyTooLarge, read_capped
+from oarlock.outbound import (
+    EgressDenied,
+    Outbound,
+    Policy,
+    ReplyTooLarge,
+    read_capped,
+    url_as_written,
+)
 from oarlock.times import Clock, format_duration
 from oarlock_observer.routing.sink_config import HttpConfig
 from oarlock_observer.sinks.base import SendResult, Sink, SinkUnavailable, render_each
 from oarlock_observer.sinks.options import SinkOptions
 from oarlock_observer.sinks.outgoing import Outgoing
+from oarlock_observer.sinks.secrets import hide, secrets_of
 from oarlock_observer.templates import TemplateError
 
 _REPLY_BYTES = 8 << 20
@@ -36,14 +44,20 @@ class Reply(NamedTuple):
     body: bytes
     retry_after: float | None
     """The seconds that the Retry-After header asks for, if there is one."""
+    secrets: Collection[str] = ()
+    """Those of the request, which a server may repeat."""
 
     @property
     def ok(self) -> bool:
         return 200 <= self.status < 300
 
     def __str__(self) -> str:
-        text = one_line(self.body[:300].decode(errors="replace").strip())
+        text = self.quote(self.body[: 1 << 16].decode(errors="replace"))
         return f"{self.host} answered {self.status}: {text}".removesuffix(": ")
+
+    def quote(self, text: str) -> str:
+        """A part of the body, fit for a log."""
+        return one_line(hide(text, self.secrets)[:300].strip())
 
     def unavailable(self, *, paused: bool = False) -> SinkUnavailable:
         return SinkUnavailable(str(self), wait=self.retry_after or 0, paused=paused)
@@ -54,6 +68,13 @@ class Reply(NamedTuple):
             raise self.unavailable()
         if self.status in (401, 403, 404) or 300 <= self.status < 400:
             raise self.unavailable(paused=True)
+
+
+def ending_with(text: str, path: str) -> URL:
+    """The URL of an API's method, from that or from the URL of its server."""
+    url = url_as_written(text)
+    whole = url.raw_path.rstrip("/").removesuffix(path) + path
+    return url.with_path(whole, encoded=True, keep_query=True)
 
 
 def retry_after_seconds(header: str, now: datetime) -> float:
@@ -71,11 +92,13 @@ def retry_after_seconds(header: str, now: datetime) -> float:
 class HttpSink(Sink):
     obeys_proxy_variables = True
     """Whether the exporter's sink of this kind does."""
+    path_is_secret = False
 
     def __init__(self, config: HttpConfig, clock: Clock, options: SinkOptions) -> None:
         super().__init__(options)
         ignored = options.proxy_is_implied and not self.obeys_proxy_variables
         self._proxy = None if ignored else options.proxy
+        self._proxy_secrets = self._proxy.secrets() if self._proxy else []
         self._clock = clock
         self._http_config = config
         self._tls = config.tls.context() if config.tls else None
@@ -129,7 +152,9 @@ class HttpSink(Sink):
                 # With no tunnel, a proxy's refusal looks like the server's. It is not the record's.
                 if proxy and url.scheme == "http" and response.status in (403, 407):
                     raise SinkUnavailable(f"{route}: refused with {response.status}", paused=True)
-                return await self._read_reply(host, response)
+                reply = await self._read_reply(host, response)
+                secrets = secrets_of(url, merged, path_is_secret=self.path_is_secret)
+                return reply._replace(secrets=secrets.union(self._proxy_secrets))
         except TimeoutError:
             problem = f"no answer within {format_duration(timeout)}"
         except aiohttp.ClientHttpProxyError as error:  # its text has the proxy's password
@@ -159,6 +184,7 @@ class OneByOneSink(HttpSink):
     """For a service that takes one record in each request."""
 
     batch_size = 50
+    path_is_secret = True
 
     @abstractmethod
     async def send_one(self, item: Outgoing, result: SendResult) -> None:

@@ -1,0 +1,1 @@
+"""The sinks that tell people: chat and paging."""

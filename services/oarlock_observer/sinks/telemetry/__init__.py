@@ -1,0 +1,1 @@
+"""The sinks for stores of logs and metrics."""

@@ -1,0 +1,130 @@
+"""Syslog over TCP or UDP, with one line of JSON for each record."""
+
+import asyncio
+import contextlib
+import errno
+import fcntl
+import os
+import socket
+import sys
+import termios
+from collections.abc import Sequence
+
+from oarlock.errors import describe
+from oarlock.outbound import EgressDenied, Policy
+from oarlock.times import Clock, format_duration, format_time
+from oarlock_observer.routing.sink_keys.telemetry import SyslogConfig
+from oarlock_observer.sinks.base import SendResult, Sink, SinkUnavailable, render_each
+from oarlock_observer.sinks.options import SinkOptions
+from oarlock_observer.sinks.outgoing import Outgoing
+
+_LOCAL0, _WARNING, _INFO = 16 << 3, 4, 6
+_SAFE_BYTES = 2000
+"""RFC 5424 asks servers to take 2,048 bytes, with the header."""
+_LARGEST_DATAGRAM = 65_507
+_DATAGRAMS_AT_ONCE = 50
+"""More could overflow the server's buffer."""
+_REFUSAL_SECONDS = 0.05
+"""How long to wait for word that nothing listens on a UDP port."""
+_FAMILIES = {"4": socket.AF_INET, "6": socket.AF_INET6}
+
+
+class SyslogSink(Sink):
+    policy = Policy()
+
+    def __init__(self, config: SyslogConfig, clock: Clock, options: SinkOptions) -> None:
+        super().__init__(options)
+        self._config = config
+        self._hostname = socket.gethostname()
+        self._is_udp = config.network.startswith("udp")
+        if self._is_udp:
+            self.batch_size = _DATAGRAMS_AT_ONCE
+
+    def preview(self, item: Outgoing) -> str:
+        return self._line(item).decode().rstrip()
+
+    async def send(self, items: Sequence[Outgoing], result: SendResult) -> None:
+        lines = {}
+        for item, line in render_each(items, self._line, result):
+            if self._is_udp and len(line) > _LARGEST_DATAGRAM:
+                result.refused[item.seq] = f"{len(line)} bytes do not fit a datagram; use tcp"
+            else:
+                lines[item.seq] = line
+        if lines:
+            await self._transmit(list(lines.values()))
+            result.delivered += lines
+
+    def _line(self, item: Outgoing) -> bytes:
+        record, tag, pid = item.record, self._config.tag or "oarlock", os.getpid()
+        if self.options.compatible:  # as Go's log/syslog writes it, with no severity
+            time = format_time(record.observed_time)
+            header = f"<{_LOCAL0}>{time} {self._hostname} {tag}[{pid}]: "
+        else:
+            priority = _LOCAL0 + (_WARNING if record.type == "Warning" else _INFO)
+            time = format_time(record.time, micro=True)
+            header = f"<{priority}>1 {time} {self._hostname} {tag} {pid} - - "
+        # A server may split a long line, and read the rest as a message of its own. JSON's escapes
+        # keep the value, and leave that rest with no priority and no fields.
+        line = (header + item.line(self._config).replace("<", r"\u003c")).encode()
+        return line[:_SAFE_BYTES] + line[_SAFE_BYTES:].replace(b" ", rb"\u0020") + b"\n"
+
+    async def _transmit(self, lines: Sequence[bytes]) -> None:
+        address, timeout = self._config.address, self._config.timeout
+        try:
+            async with asyncio.timeout(timeout.total_seconds()):
+                with await self._connect() as connection:
+                    await (_send_datagrams if self._is_udp else _send_stream)(connection, lines)
+        except TimeoutError:
+            problem = f"it has not taken the lines within {format_duration(timeout)}"
+            raise SinkUnavailable(f"{address}: {problem}") from None
+        except OSError as error:
+            raise SinkUnavailable(f"{address}: {describe(error)}") from None
+        except EgressDenied as error:
+            raise SinkUnavailable(f"{address}: {error}", paused=True) from None
+
+    async def _connect(self) -> socket.socket:
+        """To the first address that accepts. Each is checked, as an HTTP sink's is."""
+        loop = asyncio.get_running_loop()
+        host, _, port = self._config.address.rpartition(":")
+        kind = socket.SOCK_DGRAM if self._is_udp else socket.SOCK_STREAM
+        wanted = _FAMILIES.get(self._config.network[-1], socket.AF_UNSPEC)
+        found = await loop.getaddrinfo(host.strip("[]"), port, family=wanted, type=kind)
+        # Any address accepts UDP, and more servers listen on IPv4.
+        for family, *_, address in sorted(found, key=lambda each: each[0]):
+            self.policy.check_address(host, int(port), str(address[0]))
+            with contextlib.ExitStack() as cleanup:
+                try:
+                    connection = cleanup.enter_context(socket.socket(family, kind))
+                    connection.setblocking(False)
+                    await loop.sock_connect(connection, address)
+                except OSError as error:
+                    failure = error
+                else:
+                    cleanup.pop_all()
+                    return connection
+        raise failure
+
+
+async def _send_datagrams(connection: socket.socket, lines: Sequence[bytes]) -> None:
+    loop = asyncio.get_running_loop()
+    for line in lines:
+        await loop.sock_sendall(connection, line)
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(loop.sock_recv(connection, 1), _REFUSAL_SECONDS)
+
+
+async def _send_stream(connection: socket.socket, lines: Sequence[bytes]) -> None:
+    """Syslog has no acknowledgement, but a server that closes in good order has read it all."""
+    loop = asyncio.get_running_loop()
+    await loop.sock_sendall(connection, b"".join(lines))
+    connection.shutdown(socket.SHUT_WR)
+    while await loop.sock_recv(connection, 4096):
+        pass
+    # One that closed before the lines arrived, as a balancer with no backend does, has not.
+    if _unacknowledged(connection) or connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
+        raise OSError(errno.ECONNRESET, "the server closed before it had read the lines")
+
+
+def _unacknowledged(connection: socket.socket) -> bool:
+    """Only Linux can tell."""
+    return sys.platform == "linux" and any(fcntl.ioctl(connection, termios.TIOCOUTQ, bytes(4)))
