@@ -13,11 +13,13 @@ from oarlock_cli.commands import (
     crd,
     doctor,
     down,
+    events,
     new,
     pause,
     reconcile,
     replay,
     resume,
+    routes,
     serve,
     status,
     timeline,
@@ -48,6 +50,8 @@ def _add(panel: str, command: Callable[..., None], examples: Sequence[str], **pa
 _add("Look", status.status, status.EXAMPLES)
 _add("Look", why.why, why.EXAMPLES)
 _add("Look", timeline.timeline, timeline.EXAMPLES)
+_add("Look", events.events, events.EXAMPLES)
+_add("Look", status.receivers, status.RECEIVERS_EXAMPLES)
 _add("Look", trace.trace, trace.EXAMPLES)
 _add("Look", doctor.doctor, doctor.EXAMPLES)
 _add("Act", reconcile.reconcile, reconcile.EXAMPLES)
@@ -61,6 +65,12 @@ _add("Run", cleanup.cleanup, cleanup.EXAMPLES, ignore_unknown_options=True)
 _add("Develop", new.new, new.EXAMPLES)
 _add("Develop", crd.crd, crd.EXAMPLES)
 _add("Develop", replay.replay, replay.EXAMPLES)
+
+_routes = typer.Typer(help="Check, try out and follow a routes file.", no_args_is_help=True)
+_routes.command(epilog=_epilog(routes.CHECK_EXAMPLES))(routes.check)
+_routes.command(epilog=_epilog(routes.TEST_EXAMPLES))(routes.test)
+_routes.command(epilog=_epilog(routes.STATUS_EXAMPLES))(routes.status)
+app.add_typer(_routes, name="routes", rich_help_panel="Develop", epilog=_epilog(routes.EXAMPLES))
 
 
 def _print_version(wanted: bool) -> None:

@@ -5,6 +5,7 @@ Each repeats the flags that chose the cluster and the install, so that pasting i
 
 import os
 import shlex
+from collections.abc import Sequence
 from pathlib import Path
 
 from oarlock.host.installation import USUAL_NAMESPACE
@@ -28,6 +29,14 @@ def oarlock(options: ClientOptions, *words: str) -> str:
 
 def kubectl(options: ClientOptions, *words: str) -> str:
     return shlex.join(["kubectl", *words, *_cluster_flags(options)])
+
+
+def any_command(options: ClientOptions, words: Sequence[str]) -> str:
+    """One that a controller suggests. What follows `--` is not kubectl's own."""
+    end = list(words).index("--") if "--" in words else len(words)
+    if program := {"oarlock": oarlock, "kubectl": kubectl}.get(words[0]):
+        return f"{program(options, *words[1:end])} {shlex.join(words[end:])}".rstrip()
+    return shlex.join(words)
 
 
 def system_pods(options: ClientOptions) -> str:

@@ -29,6 +29,10 @@ class NotLeader(NoAnswer):
         self.leader_address = leader_address
 
 
+class OutOfRange(OarlockError):
+    """A stream was asked to go on from a place that the server does not have."""
+
+
 def from_rpc_error(
     error: grpc.aio.AioRpcError, server: str, *, remedy: str, options: ClientOptions
 ) -> OarlockError:
@@ -42,6 +46,8 @@ def from_rpc_error(
             return InvalidInput(details)
         case grpc.StatusCode.NOT_FOUND:
             return DoesNotExist(details)
+        case grpc.StatusCode.OUT_OF_RANGE:
+            return OutOfRange(details)
         case grpc.StatusCode.UNAUTHENTICATED:
             return AccessDenied(f"{server} refused your token ({details}): log in again")
         case grpc.StatusCode.PERMISSION_DENIED:

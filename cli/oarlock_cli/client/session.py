@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import AsyncGenerator, Sequence
 from typing import Self, TypeVar
 
 import grpc
@@ -73,13 +73,14 @@ class Session:
 
     async def overview(self) -> pb.OverviewResponse:
         """The leader's if it can be reached, since a standby has no queues."""
-        request = pb.OverviewRequest()
+        request = pb.OverviewRequest(attention_namespace=self.options.namespace)
         overview = await self.ask_gateway(request, pb.OverviewResponse)
         if not overview.leading and overview.leader_address:
             route = await self._find_route()
             if leader := route.gateway_at(overview.leader_address):
                 with contextlib.suppress(NoAnswer):
-                    return await self._ask_gateways([leader], request, pb.OverviewResponse)
+                    overview = await self._ask_gateways([leader], request, pb.OverviewResponse)
+        self._cached_overview = overview
         return overview
 
     async def ask_gateway(self, request: Message, response_type: type[M]) -> M:
@@ -98,12 +99,65 @@ class Session:
         self, controller: str, request: Message, response_type: type[M], prefer: str = ""
     ) -> M:
         """Call the RPC that takes this request, on any ready replica. `prefer` is an address."""
-        servers = sorted(await self._replicas(controller), key=lambda each: each.address != prefer)
-        if not servers:
-            status = hints.oarlock(self.options, "status")
-            raise NoAnswer(f"no replica of {controller} is ready: see `{status}`")
+        servers = await self._ready_replicas(controller)
+        servers.sort(key=lambda each: each.address != prefer)
         _, response = await self._ask_in_turn(servers, controller, request, response_type)
         return response
+
+    async def ask_every_replica(
+        self, controller: str, request: Message, response_type: type[M], *, seconds: float
+    ) -> list[M | OarlockError]:
+        """Each one's answer within `seconds`, or its error."""
+
+        async def ask(server: Server) -> M | OarlockError:
+            try:
+                async with asyncio.timeout(seconds):
+                    return await self._call(server, controller, request, response_type)
+            except TimeoutError:
+                return NoAnswer(f"no answer from {server.pod or server.address} in {seconds:g}s")
+            except OarlockError as error:
+                return error
+
+        answers = await asyncio.gather(*map(ask, await self._replicas(controller)))
+        return answers or [NoAnswer(f"no replica of {controller} is ready")]
+
+    async def stream_service(
+        self, controller: str, request: Message, response_type: type[M]
+    ) -> AsyncGenerator[M, None]:
+        """The responses of a stream that has no end of its own. The first is due at once."""
+        server, *_ = await self._ready_replicas(controller)
+        path, writes = _rpc_for(request)
+        connection, metadata = await self._connect(server, writes=writes)
+        call = connection.channel.unary_stream(
+            path, type(request).SerializeToString, response_type.FromString
+        )(request, metadata=metadata)
+        where = f"{controller} at {server.pod or server.address}"
+        try:
+            response = await asyncio.wait_for(call.read(), self.options.timeout_seconds)
+            while isinstance(response, response_type):
+                yield response
+                response = await call.read()
+        except TimeoutError:
+            raise NoAnswer(f"no answer from {where} in {self.options.timeout}") from None
+        except grpc.aio.AioRpcError as error:
+            if error.code() is not grpc.StatusCode.CANCELLED:
+                raise await self._explained(error, connection, where) from None
+        finally:
+            call.cancel()
+        raise NoAnswer(f"{where} has ended the stream")
+
+    async def has_replica(self, controller: str) -> bool:
+        return bool(await self._replicas(controller))
+
+    def forget_route(self) -> None:
+        """The next call looks for the servers again."""
+        self._route, self._last_gateway = explicit_route(self.options), None
+
+    async def _ready_replicas(self, controller: str) -> list[Server]:
+        if servers := await self._replicas(controller):
+            return servers
+        status = hints.oarlock(self.options, "status")
+        raise NoAnswer(f"no replica of {controller} is ready: see `{status}`")
 
     async def _find_route(self) -> Route:
         async with self._route_lock:
@@ -144,12 +198,7 @@ class Session:
 
     async def _call(self, server: Server, who: str, request: Message, response_type: type[M]) -> M:
         path, writes = _rpc_for(request)
-        route = await self._find_route()
-        async with self._connections_lock:
-            metadata = await route.metadata(writes=writes)
-            if server not in self._connections:
-                self._connections[server] = await route.connect(server, self._exit_stack)
-        connection = self._connections[server]
+        connection, metadata = await self._connect(server, writes=writes)
         call = connection.channel.unary_unary(
             path, type(request).SerializeToString, response_type.FromString
         )
@@ -159,14 +208,29 @@ class Session:
             )
         except grpc.aio.AioRpcError as error:
             where = f"{who} at {server.pod or server.address}"
-            if connection.channel.get_state() is grpc.ChannelConnectivity.READY:
-                raise remedies.from_rpc_error(
-                    error, where, remedy=route.remedy, options=self.options
-                ) from None
-            if connection.port_forward and connection.port_forward.failure:
-                raise connection.port_forward.failure from None
-            raise remedies.from_connection_error(error, where, remedy=route.remedy) from None
+            raise await self._explained(error, connection, where) from None
         return response
+
+    async def _connect(
+        self, server: Server, *, writes: bool
+    ) -> tuple[Connection, tuple[tuple[str, str], ...]]:
+        """With the metadata for a call."""
+        route = await self._find_route()
+        async with self._connections_lock:
+            metadata = await route.metadata(writes=writes)
+            if server not in self._connections:
+                self._connections[server] = await route.connect(server, self._exit_stack)
+        return self._connections[server], metadata
+
+    async def _explained(
+        self, error: grpc.aio.AioRpcError, connection: Connection, where: str
+    ) -> Exception:
+        remedy = (await self._find_route()).remedy
+        if connection.channel.get_state() is grpc.ChannelConnectivity.READY:
+            return remedies.from_rpc_error(error, where, remedy=remedy, options=self.options)
+        if connection.port_forward and connection.port_forward.failure:
+            return connection.port_forward.failure
+        return remedies.from_connection_error(error, where, remedy=remedy)
 
 
 def _rpc_for(request: Message) -> tuple[str, bool]:

@@ -1,4 +1,4 @@
-"""`oarlock status`."""
+"""`oarlock status`, and `oarlock receivers`, which goes into one part of it."""
 
 from typing import Annotated
 
@@ -7,6 +7,7 @@ import typer
 from oarlock_cli.options import ClientOptions, with_client_options
 
 EXAMPLES = ("oarlock status", "oarlock status --watch --context production")
+RECEIVERS_EXAMPLES = ("oarlock receivers", "oarlock receivers pager --replay")
 
 
 @with_client_options
@@ -16,7 +17,7 @@ def status(
         bool, typer.Option("--watch", "-w", help="Keep it up to date until Ctrl-C.")
     ] = False,
 ) -> None:
-    """Show the leader, the controllers, their queues and failing keys, and the watches."""
+    """Show what needs attention, then the leader, the controllers and the watches."""
     from oarlock_cli.explain.status import report
     from oarlock_cli.runner import run_once, run_repeatedly
 
@@ -24,3 +25,19 @@ def status(
         run_repeatedly(options, report)
     else:
         run_once(options, report)
+
+
+@with_client_options
+def receivers(
+    options: ClientOptions,
+    name: Annotated[
+        str, typer.Argument(metavar="[NAME]", help="Only this one, with its dead letters.")
+    ] = "",
+    replay: Annotated[bool, typer.Option("--replay", help="Try the dead letters again.")] = False,
+) -> None:
+    """Show how the observer's deliveries to its receivers go."""
+    from oarlock_cli.explain import receivers
+    from oarlock_cli.runner import run_once
+
+    work = receivers.replay if replay else receivers.report
+    run_once(options, lambda session: work(session, name))

@@ -1,11 +1,13 @@
-"""Draws the gateway's overview: the leader, a table of controllers, and what needs attention."""
+"""Draws what needs attention, and then the gateway's overview: its leader and controllers."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_cli.client import hints
 from oarlock_cli.client.health import is_broken, is_down
 from oarlock_cli.client.session import Session
+from oarlock_cli.explain import attention
+from oarlock_cli.explain.attention import Reported
 from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part
 from oarlock_cli.output.report import Report, as_json
@@ -19,39 +21,60 @@ _KEYS_SHOWN = 5
 
 
 async def report(session: Session) -> Report:
-    return draw(await session.overview(), session.options)
+    overview = await session.overview()
+    return draw(overview, session.options, await attention.gather(session, overview))
 
 
-def draw(overview: pb.OverviewResponse, options: ClientOptions) -> Report:
-    """`-n` narrows the keys that are listed. The counts are always the whole gateway's."""
-    namespace = options.namespace
+def draw(
+    overview: pb.OverviewResponse, options: ClientOptions, reports: Sequence[Reported] = ()
+) -> Report:
+    """`-n` narrows the keys that are listed. The table is always the whole gateway's."""
+    reports = reports or attention.of_keys(overview)
     page = Page()
-    _draw_leader(page, overview)
+    _draw_trouble(page, overview, reports, options)
+    _draw_leader(page.blank(), overview)
     if overview.controllers:
-        rows = [_controller_row(each) for each in overview.controllers]
+        rows = list(map(_controller_row, overview.controllers, reports))
         page.blank().table(_HEADINGS, rows, left_aligned=2)
     else:
         page.blank().line(("No controller is known to this gateway.", WARN))
     _draw_watches(page, overview)
-    notes = [note for each in overview.controllers for note in _controller_notes(each, namespace)]
-    notes += [note for watch in overview.watches for note in _watch_notes(watch)]
-    notes += [("The gateway", BAD, problem) for problem in overview.problems]
-    page.blank()
-    for subject, style, message in notes:
-        page.line((f"{subject}:", style)).line(message, indent=2)
     failed = _has_fault(overview)
     failing_keys = [
         note.key
         for controller in overview.controllers
-        for note in _in_namespace(controller.failing_keys, namespace)
+        for note in _in_namespace(controller.failing_keys, options.namespace)
     ]
     if failed:
         page.blank().command("Next", hints.oarlock(options, "doctor"))
     elif failing_keys:
         page.blank().command("Next", hints.oarlock(options, "why", failing_keys[0]))
-    elif not notes:
+    data = as_json(overview) | {
+        "attention": attention.to_json(reports, options),
+        "attentionCount": sum(reported.total for reported in reports),
+        "notAsked": {each.controller: each.error for each in reports if each.error},
+    }
+    return Report(data, page, failed)
+
+
+def _draw_trouble(
+    page: Page, overview: pb.OverviewResponse, reports: Sequence[Reported], options: ClientOptions
+) -> None:
+    """What the controllers report, and then what is wrong with Oarlock itself."""
+    namespace = options.namespace
+    notes = [note for each in overview.controllers for note in _controller_notes(each, namespace)]
+    notes += [note for watch in overview.watches for note in _watch_notes(watch)]
+    notes += [("The gateway", BAD, problem) for problem in overview.problems]
+    if total := sum(reported.total for reported in reports):
+        page.line((f"{count(total, 'thing')} need{'s' * (total == 1)} attention.", BOLD))
+    attention.draw(page, reports, options)
+    page.blank()
+    for subject, style, message in notes:
+        page.line((f"{subject}:", style)).line(message, indent=2)
+    if not (total or notes or _has_fault(overview) or any(each.error for each in reports)):
         page.line(("Nothing needs attention.", GOOD))
-    return Report(as_json(overview), page, failed)
+    if unchecked := sum(each.unchecked for each in overview.controllers):
+        page.line((f"The gateway has yet to check {count(unchecked, 'key')}.", DIM))
 
 
 def _has_fault(overview: pb.OverviewResponse) -> bool:
@@ -78,11 +101,11 @@ def _draw_leader(page: Page, overview: pb.OverviewResponse) -> None:
         page.line(f"Confined to the namespaces {', '.join(overview.namespaces)}")
 
 
-def _controller_row(status: pb.ControllerStatus) -> list[Part]:
+def _controller_row(status: pb.ControllerStatus, reported: Reported) -> list[Part]:
     ready = sum(replica.ready for replica in status.replicas)
     return [
         status.name,
-        _state(status),
+        _state(status, reported),
         f"{ready}/{len(status.replicas)}",
         str(status.keys),
         str(status.depth),
@@ -91,7 +114,7 @@ def _controller_row(status: pb.ControllerStatus) -> list[Part]:
     ]
 
 
-def _state(status: pb.ControllerStatus) -> Part:
+def _state(status: pb.ControllerStatus, reported: Reported) -> Part:
     if is_down(status):
         return "down", BAD
     if status.paused_reason:
@@ -104,11 +127,11 @@ def _state(status: pb.ControllerStatus) -> Part:
         return "observing", WARN
     if not all(replica.ready for replica in status.replicas):
         return "degraded", WARN
-    return "ok", GOOD
+    return ("attention", WARN) if reported.total else ("ok", GOOD)
 
 
 def _draw_watches(page: Page, overview: pb.OverviewResponse) -> None:
-    """In a few lines, so that the notes stay on the screen."""
+    """In a few lines, so that what needs attention stays on the screen."""
     synced = [
         watch
         for watch in overview.watches

@@ -78,11 +78,7 @@ def draw(page: Page, found: PodTransitions, *, whole_node: bool) -> None:
         page.field("Because", transition.message)
         for state in transition.states:
             for budget in state.budgets:
-                page.field(
-                    "Budget",
-                    f"{budget.rule_name}: {budget.holders} granted, {budget.down} down and "
-                    f"{budget.missing} missing of {budget.base}",
-                )
+                page.field("Budget", _describe_budget(budget))
     for problem in sorted(found.problems):
         page.blank().line((f"The transition rules could not be asked: {problem}", BAD))
     if whole_node and not (found.transitions or found.problems):
@@ -90,3 +86,16 @@ def draw(page: Page, found: PodTransitions, *, whole_node: bool) -> None:
             f"It has {count(found.pod_count, 'pod')}, and no transition rule holds any. "
             "A refused eviction is forgotten about two minutes after its last try."
         )
+
+
+def _describe_budget(budget: pb.Budget) -> str:
+    def named(number: int, names: Sequence[str], what: str) -> str:
+        more = ", ..." if number > len(names) else ""
+        return f"{number} {what} ({', '.join(names)}{more})" if names else f"{number} {what}"
+
+    owners = f" (from {', '.join(budget.short_workloads)})" if budget.short_workloads else ""
+    return (
+        f"{budget.rule_name}: of {count(budget.base, 'pod')}, "
+        f"{named(budget.holders, budget.holder_pods, 'with a slot')}, "
+        f"{named(budget.down, budget.down_pods, 'down')} and {budget.missing} missing{owners}"
+    )

@@ -18,7 +18,7 @@ from oarlock_cli.client.object_names import no_such_object, resolve_key
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import AccessDenied, NoAnswer
-from oarlock_cli.explain import past_writes, transitions
+from oarlock_cli.explain import attention, past_writes, transitions
 from oarlock_cli.explain.past_writes import PastWrites
 from oarlock_cli.output.local_time import LocalTime
 from oarlock_cli.output.page import BAD, BOLD, DIM, WARN, Page
@@ -149,6 +149,7 @@ def draw(page: Page, key: Key, related: RelatedKey) -> None:
         page.field("Now", (f"unknown, as {related.status_error}", BAD))
     elif related.status:
         page.field("Now", related.status)
+    attention.draw_fields(page, inspection.attention, key)
     if inspection.paused and inspection.paused not in related.status:
         page.field("Paused", (inspection.paused, WARN))
     if inspection.throttled:

@@ -1,0 +1,1 @@
+"""`oarlock events`: searching the history, and following it."""

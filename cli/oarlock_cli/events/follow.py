@@ -1,0 +1,141 @@
+"""Shows each record as it is stored, and none twice, through any restart of the observer."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+
+from oarlock import times
+from oarlock.errors import describe
+from oarlock.v1 import observer_pb2 as pb
+from oarlock_cli.client.remedies import OutOfRange
+from oarlock_cli.client.session import Session
+from oarlock_cli.client.story import read_story
+from oarlock_cli.errors import AccessDenied, NoAnswer
+from oarlock_cli.events.criteria import Criteria
+from oarlock_cli.events.search import OBSERVER
+from oarlock_cli.options import ClientOptions
+from oarlock_cli.output.local_time import Period
+
+_RETRY_SECONDS = 1.0
+_SORT_OUT_SECONDS = 1.0
+_LOOKS_FOR_AN_OWNER = 3
+"""A record can be stored a moment before the one that tells who owns its object."""
+
+
+@dataclass
+class _Candidate:
+    """A record of the namespace, which may be about the workload."""
+
+    record: pb.Record
+    looks_left: int = _LOOKS_FOR_AN_OWNER
+
+
+async def last_seq(session: Session, criteria: Criteria) -> int:
+    """Where the history ends now."""
+    request = pb.FollowRequest(**criteria.as_filter())
+    stream = session.stream_service(OBSERVER, request, pb.FollowResponse)
+    async with contextlib.aclosing(stream):
+        return (await anext(stream)).last_seq
+
+
+class Follower:
+    def __init__(
+        self, criteria: Criteria, after_seq: int, show: Callable[[Sequence[pb.Record]], None]
+    ) -> None:
+        self._criteria = criteria
+        self._show = show
+        # Only a stream of gaps alone has those that concern every namespace.
+        self._records = pb.FollowRequest(**criteria.as_filter(), after_seq=after_seq)
+        self._gaps = pb.FollowRequest(
+            namespace=criteria.namespace, source="gap", after_seq=after_seq
+        )
+        self._candidates: list[_Candidate] = []
+        self._answered = False
+        """In the present session."""
+        self._lost_at: datetime | None = None
+
+    async def run(self, options: ClientOptions, context: str | None) -> None:
+        while True:
+            self._answered = False
+            try:
+                async with Session(options, context) as session:
+                    await self._follow(session)
+            except OutOfRange:
+                self._start_over()
+            except AccessDenied:
+                if not self._answered:  # else its token may have expired, and it gets a new one
+                    raise
+            except NoAnswer as error:
+                if not self._lost_at:
+                    self._lost_at = times.now()
+                    _tell(f"waiting for the observer, to go on from here: {describe(error)}")
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _follow(self, session: Session) -> None:
+        try:
+            async with asyncio.TaskGroup() as group:
+                group.create_task(self._read(session, self._records, self._take))
+                group.create_task(self._read(session, self._gaps, self._take_gaps))
+                if self._criteria.workload:
+                    group.create_task(self._keep_sorting_out(session))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    async def _read(
+        self,
+        session: Session,
+        request: pb.FollowRequest,
+        take: Callable[[Sequence[pb.Record]], None],
+    ) -> None:
+        stream = session.stream_service(OBSERVER, request, pb.FollowResponse)
+        async with contextlib.aclosing(stream):
+            async for response in stream:
+                if self._lost_at:
+                    _tell("the observer answers again")
+                self._answered, self._lost_at = True, None
+                take(response.records)
+                request.after_seq = response.last_seq
+
+    def _take(self, records: Sequence[pb.Record]) -> None:
+        matching = list(filter(self._criteria.matches, records))
+        if self._criteria.workload:
+            self._candidates += map(_Candidate, matching)
+        else:
+            self._show(matching)
+
+    def _take_gaps(self, records: Sequence[pb.Record]) -> None:
+        self._show(list(filter(self._criteria.is_hidden_by, records)))
+
+    async def _keep_sorting_out(self, session: Session) -> None:
+        """Only the observer knows who owns what, so it is asked for the story of those moments."""
+        assert self._criteria.workload
+        while True:
+            await asyncio.sleep(_SORT_OUT_SECONDS)
+            if not (asked := list(self._candidates)):
+                continue
+            moments = [candidate.record.time.ToDatetime(UTC) for candidate in asked]
+            period = Period(min(moments), max(moments) + timedelta(microseconds=1))
+            story = await read_story(session, self._criteria.workload, period, limit=0)
+            told = {record.id for record in story.records}
+            for candidate in asked:
+                candidate.looks_left -= 1
+            self._show([each.record for each in self._candidates if each.record.id in told])
+            self._candidates = [
+                each for each in self._candidates if each.looks_left and each.record.id not in told
+            ]
+
+    def _start_over(self) -> None:
+        """The numbers of another database mean nothing, so a time takes their place."""
+        _tell("the history was restored or replaced: records from around now may repeat or be lost")
+        since = self._lost_at or times.now()
+        for request in (self._records, self._gaps):
+            request.after_seq = 0
+        self._records.since.FromDatetime(since)
+        self._criteria = replace(self._criteria, since=since)
+
+
+def _tell(news: str) -> None:
+    print(news, file=sys.stderr, flush=True)

@@ -1,0 +1,111 @@
+"""Finds the latest records that meet the criteria, and the gaps among them."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from oarlock.v1 import observer_pb2 as pb
+from oarlock_cli.client import hints
+from oarlock_cli.client.session import Session
+from oarlock_cli.client.story import read_story
+from oarlock_cli.errors import NoAnswer
+from oarlock_cli.events.criteria import CONTAINER_REASONS, Criteria
+from oarlock_cli.output.local_time import Period
+
+OBSERVER = "observer"
+
+_LARGEST_PAGE = 1000
+_MOST_READ = 50_000
+"""Of the records that one request finds, which may hold few that match."""
+_MOST_GAPS = 100
+
+
+@dataclass
+class Found:
+    records: list[pb.Record] = field(default_factory=list)
+    truncated: bool = False
+    """Earlier records of the period are left out."""
+    history_start: datetime | None = None
+    """When the oldest record of the namespace, or of the whole history, was observed."""
+
+
+async def require_observer(session: Session) -> None:
+    if not await session.has_replica(OBSERVER):
+        status = hints.oarlock(session.options, "status")
+        raise NoAnswer(
+            f"the observer keeps the history, and none is ready: see `{status}`, "
+            "or `kubectl events` for the last hour"
+        )
+
+
+async def search(session: Session, criteria: Criteria) -> Found:
+    """In the order in which they happened."""
+    found = await (_search_story if criteria.workload else _search_history)(session, criteria)
+    if not criteria.workload:  # a story has its own gaps
+        gaps = await _gaps(session, criteria)
+        found.records += gaps.records
+        found.truncated |= gaps.truncated
+    found.records.sort(key=place)
+    request = pb.QueryRequest(namespace=criteria.namespace, page_size=1)
+    for oldest in (await session.ask_service(OBSERVER, request, pb.QueryResponse)).records:
+        found.history_start = oldest.observed_time.ToDatetime(UTC)
+    return found
+
+
+def place(record: pb.Record) -> tuple[int, int]:
+    """Most times are whole seconds, so within a second the order of storing is truer."""
+    return record.time.seconds, record.seq
+
+
+async def _search_story(session: Session, criteria: Criteria) -> Found:
+    """A short story usually has enough records that match. Only if not is the longest one read."""
+    assert criteria.workload
+    period = Period(criteria.since, criteria.until)
+    for limit in (min(criteria.limit + _LARGEST_PAGE, _MOST_READ), _MOST_READ):
+        story = await read_story(session, criteria.workload, period, limit)
+        is_cut = story.HasField("cut_time")
+        whole = [r for r in story.records if not is_cut or r.time.seconds > story.cut_time.seconds]
+        records = [r for r in whole if criteria.matches(r) and _is_in_scope(r, criteria)]
+        if len(records) >= criteria.limit or not is_cut:
+            break
+    gaps = [r for r in story.records if r.source == "gap" and r.object.kind in ("Pod", "Event")]
+    return Found([*records[-criteria.limit :], *gaps], is_cut or len(records) > criteria.limit)
+
+
+def _is_in_scope(record: pb.Record, criteria: Criteria) -> bool:
+    """A workload's story also has Events about its pods' nodes, from another namespace."""
+    return record.object.kind != "Node" or not criteria.namespace
+
+
+async def _search_history(session: Session, criteria: Criteria) -> Found:
+    reasons = [criteria.reason]
+    if criteria.reason[:1].isupper():  # as Kubernetes writes them, and no transition's is
+        reasons += CONTAINER_REASONS
+    requests = (pb.QueryRequest(**criteria.as_filter(), reason=reason) for reason in reasons)
+    parts = await asyncio.gather(
+        *(_latest(session, request, criteria.matches, criteria.limit) for request in requests)
+    )
+    records = sorted((record for part in parts for record in part.records), key=lambda r: r.seq)
+    truncated = len(records) > criteria.limit or any(part.truncated for part in parts)
+    return Found(records[-criteria.limit :], truncated)
+
+
+async def _gaps(session: Session, criteria: Criteria) -> Found:
+    """With no `since`: a gap's time is when it began, which may be before the period."""
+    request = pb.QueryRequest(namespace=criteria.namespace, source="gap", until=criteria.until)
+    return await _latest(session, request, criteria.is_hidden_by, _MOST_GAPS)
+
+
+async def _latest(
+    session: Session, request: pb.QueryRequest, wanted: Callable[[pb.Record], bool], limit: int
+) -> Found:
+    request.newest_first, request.page_size = True, min(limit + 1, _LARGEST_PAGE)
+    records: list[pb.Record] = []
+    for _ in range(_MOST_READ // _LARGEST_PAGE + 1):
+        page = await session.ask_service(OBSERVER, request, pb.QueryResponse)
+        records += filter(wanted, page.records)
+        if len(records) > limit or not page.next_page_token:
+            return Found(records[:limit], truncated=len(records) > limit)
+        request.page_token, request.page_size = page.next_page_token, _LARGEST_PAGE
+    return Found(records, truncated=True)
