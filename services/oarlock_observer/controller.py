@@ -12,7 +12,6 @@ import msgspec
 
 from oarlock import Context, Controller, Done, Forbidden, Key, Kind, Object, Reads, Retry, Terminal
 from oarlock.attention import Attention
-from oarlock.host.logs import log
 from oarlock.keys import EVENT, NAMESPACE, POD
 from oarlock.rpc.handlers import Api
 from oarlock.v1 import gateway_pb2, observer_pb2
@@ -31,12 +30,11 @@ from oarlock_observer.recording.event_recorder import EventRecorder
 from oarlock_observer.recording.pod_recorder import PodRecorder
 from oarlock_observer.recording.pruner import Pruner
 from oarlock_observer.recording.writer import HistoryWriter
-from oarlock_observer.routing.loading import load_routes
+from oarlock_observer.reloading.receivers import Receivers
+from oarlock_observer.reloading.routes_file import RoutesFile
 from oarlock_observer.routing.routes import Routes
 from oarlock_observer.settings import ObserverSettings
 from oarlock_observer.sinks.delivery import MAX_RETRIES, DeliveryWorker
-from oarlock_observer.sinks.factory import make_sink
-from oarlock_observer.sinks.options import sink_options
 from oarlock_observer.store.database import Database
 from oarlock_observer.store.summaries import Summaries
 
@@ -63,7 +61,10 @@ class ObserverController(Controller[ObserverSettings]):
     async def start(self) -> None:
         settings, tasks, clock = self.settings, self.service.tasks, self.service.clock
         sys.setswitchinterval(_SWITCH_SECONDS)
-        routes = self._load_routes()
+        self._routes_file = RoutesFile(
+            settings.routes_file, os.environ, clock, compatible=settings.exporter_compatible
+        )
+        routes = self._routes_file.load()
         name = settings.cluster_name or routes.cluster_name
         cluster = Cluster(name, await self._cluster_uid(), settings.environment)
         policy = RecordingPolicy(
@@ -73,23 +74,14 @@ class ObserverController(Controller[ObserverSettings]):
             settings.deliver_backfill,
             settings.omit_annotations,
         )
-        options = sink_options(settings, routes, os.environ)
         database = await asyncio.to_thread(Database, settings.database)
-        workers = {}
-        for receiver in routes.receivers:
-            sink = make_sink(receiver, cluster, clock, options)
-            workers[receiver.name] = DeliveryWorker(database, receiver, sink, clock)
-        pruner = Pruner(database, settings, list(workers), clock)
+        workers: dict[str, DeliveryWorker] = {}
+        pruner = Pruner(database, settings, workers.keys(), clock)
         self._writer = HistoryWriter(database, policy, pruner, workers)
-        await self._writer.forget_annotations()
+        self._receivers = Receivers(self._writer, settings, os.environ, tasks, clock)
+        await self._apply(routes)
 
-        subject_kinds = [
-            k for k in map(Kind.parse, settings.subject_kinds) if k not in (POD, EVENT)
-        ]
-        watched = subject_kinds if policy.looks_up_subjects else []
-        subject_reads = [Reads(kind, metadata_only=True) for kind in watched]
-        self.reads = [Reads(POD), Reads(EVENT), *subject_reads]
-        self._followers = self._make_followers(subject_kinds)
+        self._followers = self._make_followers()
         self._followers |= await change_followers(self._writer, self.service, settings)
         self._writes = WriteFollower(self._writer, self.service)
 
@@ -98,8 +90,7 @@ class ObserverController(Controller[ObserverSettings]):
         for follower in self._followers.values():
             await follower.load_position()
             tasks.keep_running(follower.run, f"feed of {follower.kind}")
-        for worker in workers.values():
-            tasks.keep_running(worker.run, f"delivery to {worker.name}")
+        tasks.keep_running(lambda: self._routes_file.follow(self._apply), "routes file")
 
     async def stop(self) -> None:
         await asyncio.gather(*(worker.sink.close() for worker in self._writer.workers.values()))
@@ -120,10 +111,12 @@ class ObserverController(Controller[ObserverSettings]):
     async def details(self) -> Mapping[str, str]:
         for name, count in (*self._writer.counts.items(), *self._writer.pruner.counts.items()):
             self.service.counters[name] = count
-        return await status.details(self._writer, self._followers.values(), self._writes)
+        details = await status.details(self._writer, self._followers.values(), self._writes)
+        return details | self._routes_file.details()
 
     async def needs_attention(self) -> Sequence[Attention]:
-        return await attention.needs_attention(self._writer, self.service.clock())
+        items = await attention.needs_attention(self._writer, self.service.clock())
+        return [*self._routes_file.attention(), *items]
 
     async def reconcile(self, ctx: Context) -> Done:
         """Compare an object with its history, but never get ahead of the feed."""
@@ -185,15 +178,15 @@ class ObserverController(Controller[ObserverSettings]):
             return _Comparison("deleted", _feed_delay(follower))
         return _Comparison("", follower.problem)
 
-    def _load_routes(self) -> Routes:
-        if not self.settings.routes_file:
-            return Routes()
-        routes, warnings = load_routes(
-            self.settings.routes_file, os.environ, compatible=self.settings.exporter_compatible
-        )
-        for warning in warnings:
-            log.warning("check the routes file", warning=warning)
-        return routes
+    async def _apply(self, routes: Routes) -> None:
+        await self._receivers.apply(routes)
+        watched = self._subject_kinds() if self._writer.policy.looks_up_subjects else []
+        subject_reads = [Reads(kind, metadata_only=True) for kind in watched]
+        self.reads = [Reads(POD), Reads(EVENT), *subject_reads]
+
+    def _subject_kinds(self) -> list[Kind]:
+        kinds = map(Kind.parse, self.settings.subject_kinds)
+        return [kind for kind in kinds if kind not in (POD, EVENT)]
 
     async def _cluster_uid(self) -> str:
         try:
@@ -202,12 +195,12 @@ class ObserverController(Controller[ObserverSettings]):
             return ""
         return str(namespace["metadata"]["uid"]) if namespace else ""
 
-    def _make_followers(self, subject_kinds: Sequence[Kind]) -> dict[Kind, FeedFollower]:
+    def _make_followers(self) -> dict[Kind, FeedFollower]:
         gateways, covers, clock = self.service.gateways, self.settings.covers, self.service.clock
         pods = FeedFollower(PodRecorder, self._writer, gateways, covers, clock)
         live = LiveSubjects(self.service.kube)
         lookup = SubjectLookup(
-            self._writer, gateways, live, pods.caught_up.wait, subject_kinds
+            self._writer, gateways, live, pods.caught_up.wait, self._subject_kinds()
         ).find
         events = FeedFollower(EventRecorder, self._writer, gateways, covers, clock, lookup)
         return {POD: pods, EVENT: events}

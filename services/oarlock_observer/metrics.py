@@ -27,6 +27,15 @@ lag = Gauge(
     "For how long a feed has been behind, away or unable to store. 0 while it is current.",
     ["kind"],
 )
+routes_refused = Gauge(
+    "oarlock_observer_routes_refused",
+    "1 while a bad routes file leaves an older one in force.",
+)
+routes_reloads = Counter(
+    "oarlock_observer_routes_reloads_total",
+    "Changes to the routes file: loaded or refused.",
+    ["outcome"],
+)
 database_bytes = Gauge("oarlock_observer_database_bytes", "The database and its log, on disk.")
 free_bytes = Gauge("oarlock_observer_volume_free_bytes", "Free space on the database's volume.")
 

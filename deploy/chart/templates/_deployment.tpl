@@ -2,8 +2,6 @@
 {{- $serves := ne .name "issuer" }}
 {{- $isObserver := eq .name "observer" }}
 {{- $hasRoutes := or .values.routes .values.routesSecret }}
-{{- $annotations := deepCopy .values.podAnnotations }}
-{{- with .values.routes }}{{ $_ := set $annotations "oarlock.dev/routes-checksum" (sha256sum .) }}{{ end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
@@ -25,7 +23,7 @@ spec:
   template:
     metadata:
       labels: {{- include "oarlock.labels" (list . .values.podLabels) | nindent 8 }}
-      {{- with $annotations }}
+      {{- with .values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
     spec:

@@ -150,8 +150,7 @@ class ObserverServicer:
             count, results = await self._database.write(replay)
             for result in results:
                 self._writer.announce(result)
-            for name in names:
-                workers[name].wake.set()
+            self._writer.wake(names)
             return count
 
         # The write goes through even if the caller hangs up, so the workers must hear of it.

@@ -65,7 +65,14 @@ class SubjectLookup:
         """These get a short timeout, or each batch would wait as long again."""
 
     async def find(self, events: Iterable[FeedEntry]) -> Found:
-        policy = self._writer.policy  # it is replaced when the routes change
+        events = list(events)
+        while True:
+            policy = self._writer.policy
+            found = await self._find(events, policy)
+            if policy is self._writer.policy:  # or else new routes may need more
+                return found
+
+    async def _find(self, events: Iterable[FeedEntry], policy: RecordingPolicy) -> Found:
         if policy.routes.omit_lookup:
             return {}
         keys = {key for entry in events if (key := _key_to_look_up(entry))}

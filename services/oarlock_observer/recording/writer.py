@@ -3,7 +3,7 @@
 import asyncio
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -24,7 +24,7 @@ class HistoryWriter:
         database: Database,
         policy: RecordingPolicy,
         pruner: Pruner,
-        workers: Mapping[str, DeliveryWorker],
+        workers: dict[str, DeliveryWorker],
     ) -> None:
         self.database = database
         self.policy = policy
@@ -39,7 +39,8 @@ class HistoryWriter:
 
     async def store(self, recorder: type[Recorder[Any]], batch: Batch) -> BatchResult:
         """Raises StorageError, having stored none of it."""
-        return await self.commit(lambda db: recorder(db, self.policy, batch).store())
+        policy = self.policy  # the one that the batch's subjects were looked up for
+        return await self.commit(lambda db: recorder(db, policy, batch).store())
 
     async def commit(self, store: Callable[[sqlite3.Connection], BatchResult]) -> BatchResult:
         """Run `store` in one transaction. Raises StorageError, having kept nothing of it."""
@@ -68,14 +69,18 @@ class HistoryWriter:
                 lambda db: keep_annotations_of(db, self.policy.needs.annotations)
             )
 
+    def wake(self, receivers: Iterable[str]) -> None:
+        """A reload may have removed one of them meanwhile."""
+        for name in self.workers.keys() & receivers:
+            self.workers[name].wake.set()
+
     def announce(self, result: BatchResult) -> None:
         """Count what has been committed, and wake the workers and the Follow streams."""
         for source, count in Counter(record.source for record in result.records).items():
             metrics.records.labels(source).inc(count)
             self.counts[f"{source}_records"] += count
         metrics.pod_statuses.count(result.pod_statuses)
-        for name in result.receivers:
-            self.workers[name].wake.set()
+        self.wake(result.receivers)
         if result.records:
             self.records_added.set()
             self.records_added = asyncio.Event()

@@ -38,6 +38,8 @@ class DeliveryWorker:
         self.sink = sink
         self.wake = asyncio.Event()
         """Set it when the backlog has grown."""
+        self.sending = asyncio.Lock()
+        """Whoever holds this can cancel the worker with no batch half sent."""
         self.state = "ok"
         """Or `retrying`, `paused` or `blocked`."""
         self.last_error = ""
@@ -64,7 +66,8 @@ class DeliveryWorker:
         if window_due:
             await self._database.write(self._end_windows)
         if items:  # even if a window was due, since under load one always is
-            await self._deliver(items, position)
+            async with self.sending:
+                await self._deliver(items, position)
             self.state = "ok"
             self._backoff.reset()
         elif window_end is None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from oarlock_observer.model.records import Record
+from oarlock_observer.model.records import Record, to_line
 from oarlock_observer.model.timestamps import MIN_TIME, time_from_column, to_micros
 from oarlock_observer.store import extras
 from oarlock_observer.store.history import BODY, Filter, Page, read_page
@@ -18,6 +18,13 @@ def enqueue(db: sqlite3.Connection, deliveries: Sequence[tuple[str, int]]) -> No
     insert(db, "OR IGNORE INTO backlog", deliveries)
 
 
+def repeat_key(record: Record) -> str:
+    """To a throttle, records with the same key are repeats of one thing."""
+    if record.event:
+        return f"{record.event.namespace}/{record.event.name}"
+    return f"{record.object.uid}/{record.container}/{record.reason}/{record.type}"
+
+
 def hold_if_repeat(
     db: sqlite3.Connection, receiver: str, record: Record, window: timedelta
 ) -> bool:
@@ -27,9 +34,7 @@ def hold_if_repeat(
     """
     if record.source == "gap":
         return False
-    key = f"{record.object.uid}/{record.container}/{record.reason}/{record.type}"
-    if record.event:
-        key = f"{record.event.namespace}/{record.event.name}"
+    key = repeat_key(record)
     sql = "UPDATE windows SET seq = ? WHERE receiver = ? AND key = ?"
     if db.execute(sql, (record.seq, receiver, key)).rowcount:
         return True
@@ -91,6 +96,15 @@ def save_result(
         "ON CONFLICT (receiver) DO UPDATE "
         "SET position = excluded.position, delivered = delivered + excluded.delivered",
         (receiver, position, len(delivered)),
+    )
+
+
+def keep_positions_of(db: sqlite3.Connection, receivers: Sequence[str]) -> None:
+    """Forget the position of every other receiver."""
+    db.execute(
+        "UPDATE receivers SET position = '' "
+        "WHERE position != '' AND receiver NOT IN (SELECT value FROM json_each(?))",
+        (to_line(receivers),),
     )
 
 

@@ -1,0 +1,1 @@
+"""Following the routes file, and putting a new version of it into force."""
