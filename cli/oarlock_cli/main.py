@@ -68,7 +68,7 @@ _add("Develop", replay.replay, replay.EXAMPLES)
 
 _routes = typer.Typer(help="Check, try out and follow a routes file.", no_args_is_help=True)
 _routes.command(epilog=_epilog(routes.CHECK_EXAMPLES))(routes.check)
-_routes.command(epilog=_epilog(routes.TEST_EXAMPLES))(routes.test)
+_routes.command("test", epilog=_epilog(routes.TEST_EXAMPLES))(routes.try_out)
 _routes.command(epilog=_epilog(routes.STATUS_EXAMPLES))(routes.status)
 app.add_typer(_routes, name="routes", rich_help_panel="Develop", epilog=_epilog(routes.EXAMPLES))
 

@@ -56,7 +56,7 @@ class Document:
     def tolerate(self, location: Location, message: str, effect: str) -> None:
         """For a fault that kubernetes-event-exporter runs with. `effect` is what it then does."""
         if self.mode.compatible:
-            self.report("warning", location, f"{message}. As in the exporter, {effect}")
+            self.report("warning", location, f"{message} (as in the exporter, {effect})")
         else:
             self.report("error", location, message)
 

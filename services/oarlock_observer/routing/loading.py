@@ -1,6 +1,5 @@
 """Reading the routes file, and naming every fault in it with its place."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +10,7 @@ from oarlock_observer.routing.document import Document
 from oarlock_observer.routing.receivers import MISSING_SINKS, SINKS, Receiver
 from oarlock_observer.routing.routes import Routes
 from oarlock_observer.routing.rules import Route
+from oarlock_observer.routing.secrets import hider
 from oarlock_observer.routing.source import Finding, Source
 from oarlock_observer.routing.validation import Validation
 from oarlock_observer.routing.variables import UNKNOWN, expand
@@ -20,7 +20,6 @@ _EXPORTERS_CHOICE = (
     *("opsgenie", "slack", "teams", "loki"),
 )
 """Of a receiver's several sinks, kubernetes-event-exporter uses the one that is first here."""
-_SHORTEST_SECRET = 6
 
 
 class BadRoutes(InvalidInput):
@@ -46,7 +45,15 @@ class Reading:
         self.document = Document(self._expansion.source, mode)
         self.names: dict[str, int] = {}
         """The index of each receiver that has a name, valid or not."""
+        self.incomplete: set[int] = set()
+        """Offline, the index of each receiver that uses a variable which is not set."""
+        self.hide = hider(self.document, self._expansion.values)
+        """Takes the file's secrets out of a text."""
         self.routes = Routes() if self.document.value is None else self._read()
+
+    @property
+    def loads(self) -> bool:
+        return all(finding.level != "error" for finding in self.document.findings)
 
     def result(self) -> tuple[Routes, list[str]]:
         """The routes, and warnings about them. Raises BadRoutes."""
@@ -61,17 +68,6 @@ class Reading:
             replace(each, key=self.hide(each.key), message=self.hide(each.message))
             for each in found
         ]
-
-    def hide(self, text: str) -> str:
-        """The text with each variable's name in place of its value, which may be a secret."""
-        hidden = dict.fromkeys(self.document.run_on_values, "…")
-        for name, value in self._expansion.values.items():
-            parts = filter(lambda part: len(part) >= _SHORTEST_SECRET, (value, *value.split()))
-            hidden |= dict.fromkeys(parts, f"${{{name}}}")
-        if not hidden:
-            return text
-        longest_first = "|".join(map(re.escape, sorted(hidden, key=len, reverse=True)))
-        return re.sub(longest_first, lambda found: hidden[found[0]], text)
 
     def _read(self) -> Routes:
         """Each part by itself, so that a fault in one hides nothing in another."""
@@ -96,6 +92,8 @@ class Reading:
         receivers = {}
         for index in range(len(given or ())):
             self._note_name(index)
+            if UNKNOWN in str(document.at(("receivers", index))):
+                self.incomplete.add(index)
             if self._choose_sink(index) and (
                 receiver := Validation(document, Receiver, ("receivers", index)).run()
             ):

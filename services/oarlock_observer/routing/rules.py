@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
 import re2
 from pydantic import Field, PlainValidator
@@ -21,7 +22,8 @@ _OPTIONS.log_errors = False
 _OPTIONS.never_capture = True
 
 
-class Reported(NamedTuple):
+@dataclass(slots=True)
+class Reported:
     """How an Event was written, which its record smooths over."""
 
     first: bool
@@ -32,7 +34,8 @@ class Reported(NamedTuple):
     """Its `source.component`, which is empty for such an Event."""
 
 
-class Candidate(NamedTuple):
+@dataclass(slots=True)
+class Candidate:
     """A record as rules see it."""
 
     record: Record

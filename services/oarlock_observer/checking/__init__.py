@@ -1,0 +1,1 @@
+"""What `oarlock routes` does: finding what is wrong with a routes file, and trying it out."""

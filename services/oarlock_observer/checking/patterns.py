@@ -1,0 +1,80 @@
+"""Patterns that are valid, but that nothing in a cluster will match."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, get_args
+
+import re2
+
+from oarlock_observer.model.records import Source
+from oarlock_observer.routing.rules import NEVER, Rule
+from oarlock_observer.routing.variables import UNKNOWN
+
+TYPES = ("Normal", "Warning")
+SOURCES: tuple[str, ...] = get_args(Source)
+
+_COMMON_KINDS = (
+    *("Pod", "Node", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"),
+    *("Service", "Ingress", "PersistentVolumeClaim", "HorizontalPodAutoscaler"),
+)
+_COMMON_REASONS = (
+    *("BackOff", "Unhealthy", "Killing", "Pulling", "Pulled", "NodeNotReady", "OOMKilling"),
+    *("FailedScheduling", "FailedMount", "FailedCreate", "BackoffLimitExceeded"),
+)
+_STATUSES = {
+    "CrashLoopBackOff": "reason: BackOff",
+    "ImagePullBackOff": "message: ImagePullBackOff",
+    "ErrImagePull": "message: ErrImagePull",
+    "OOMKilled": "source: pod with message: OOMKilled",
+}
+"""kubectl shows these for a pod, so people take them for reasons. Each with what does match."""
+_WORDS = re.compile(r"[-\w!, |^$()]+")
+"""A pattern that is only a choice between words."""
+
+
+def is_known(pattern: Any) -> bool:
+    """Whether it is set, and is what the file will have where it runs."""
+    return bool(pattern) and UNKNOWN not in text_of(pattern)
+
+
+def text_of(pattern: Any) -> str:
+    return str(pattern.pattern.decode())
+
+
+def admits(pattern: Any, value: str) -> bool:
+    return not is_known(pattern) or bool(pattern.search(value.encode()))
+
+
+def hopeless_patterns(rule: Rule) -> Iterator[tuple[str, str]]:
+    """Each is a key of the rule, and why it will not match."""
+    for key, values in (("type", TYPES), ("source", SOURCES)):
+        pattern = getattr(rule, key)
+        if not any(admits(pattern, value) for value in values) and text_of(pattern) != NEVER:
+            yield key, _none_of(text_of(pattern), key, values)
+    for key in ("namespace", "kind", "reason"):
+        pattern = getattr(rule, key)
+        if is_known(pattern) and _WORDS.fullmatch(text := text_of(pattern)):
+            for word in filter(None, re.split(r"[|^$()]", text)):
+                if why := _why_never(key, word):
+                    yield key, f"{word!r} never matches: {why}"
+
+
+def _none_of(text: str, key: str, values: Sequence[str]) -> str:
+    if meant := [value for value in values if re2.search(f"(?i){text}", value)]:
+        return f"{text!r} never matches: case counts, so write {'|'.join(meant)}"
+    return f"{text!r} never matches: a {key} is one of {', '.join(values)}"
+
+
+def _why_never(key: str, word: str) -> str:
+    if word.startswith("!"):
+        return "a pattern cannot be negated, so put the name under drop"
+    if "," in word or word != word.strip():
+        return "separate choices with | and no spaces"
+    if key == "namespace":
+        return "a namespace's name is in lower case" if word != word.lower() else ""
+    if key == "reason" and word in _STATUSES:
+        return f"that is a pod's status, and no reason; use {_STATUSES[word]}"
+    for name in _COMMON_KINDS if key == "kind" else _COMMON_REASONS:
+        if word != name and word.lower() in (name.lower(), f"{name.lower()}s"):
+            return f"it is spelt {name}"
+    return ""
