@@ -47,6 +47,12 @@ def writes(objects, account):
     return {right for right in granted if right[4] not in READING and right[2] not in STORE_NOTHING}
 
 
+def test_new_routes_change_only_their_secret():
+    before, after = (render({"observer": {"routes": text}}) for text in ("a: 1", "a: 2"))
+    changed = [new for old, new in zip(before, after, strict=True) if old != new]
+    assert identities(changed) == [("Secret", SYSTEM, "oarlock-observer-routes")]
+
+
 def test_the_chart_has_the_package_s_version():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     declared = yaml.safe_load((CHART / "Chart.yaml").read_text())
