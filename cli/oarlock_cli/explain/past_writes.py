@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC
 from typing import Any
@@ -89,7 +89,7 @@ async def _writes_to(session: Session, key: Key) -> PastWrites:
         page = await session.ask_service(OBSERVER, request, pb.QueryResponse)
         records += [each for each in page.records if _key_of(each) == key]
         request.page_token = page.next_page_token
-        if not request.page_token or sum(not _is_routine(r) for r in records) >= _MOST_WRITES:
+        if not request.page_token or len(_repeats(records)) >= _MOST_WRITES:
             break
     records = _newest_first(records)
     return PastWrites(
@@ -139,7 +139,22 @@ def _is_routine(record: pb.Record) -> bool:
 
 
 def _newest_first(records: Sequence[pb.Record]) -> list[pb.Record]:
-    return sorted(records, key=lambda each: (each.time.ToNanoseconds(), each.seq), reverse=True)
+    return sorted(records, key=_order, reverse=True)
+
+
+def _order(record: pb.Record) -> tuple[int, int]:
+    return record.time.ToNanoseconds(), record.seq
+
+
+def _repeats(records: Sequence[pb.Record]) -> list[list[pb.Record]]:
+    """Those that are not routine, with equal ones together, so that a fight hides no other."""
+    groups: dict[Hashable, list[pb.Record]] = {}
+    for each in records:
+        if not _is_routine(each):
+            changes = (change.SerializeToString() for change in each.changes)
+            same = (_key_of(each), each.manager, each.reason, each.message, *changes)
+            groups.setdefault(same, []).append(each)
+    return list(groups.values())
 
 
 def draw(
@@ -158,11 +173,11 @@ def draw(
         page.line(("What controllers wrote", BOLD), f", newest first, with times in {zone}")
     else:
         page.line("The observer's history has no write to it by a controller.")
-    shown = _newest_first([*past.writes[:_MOST_WRITES], *past.to_children[:_MOST_WRITES]])
-    for record in shown:
-        _draw_write(page, key, record, local)
+    shown = _repeats(past.writes)[:_MOST_WRITES] + _repeats(past.to_children)[:_MOST_WRITES]
+    for repeats in sorted(shown, key=lambda each: _order(each[0]), reverse=True):
+        _draw_write(page, key, repeats, local)
     at_least = "at least " if past.more else ""
-    if earlier := len(past.writes) + len(past.to_children) - len(shown):
+    if earlier := len(past.writes) + len(past.to_children) - sum(map(len, shown)):
         page.line(f"And {at_least}{count(earlier, 'earlier write')}.", indent=2)
     if past.routine:
         last = past.routine[0]
@@ -172,12 +187,13 @@ def draw(
             f"last at {local.short(last.time.ToDatetime(UTC))} by {last.manager}: {last.message}",
             indent=2,
         )
-    _draw_gap(page, past, {*controllers, *(each.manager for each in shown)}, local)
+    _draw_gap(page, past, {*controllers, *(each[0].manager for each in shown)}, local)
     if past.behind:
         page.line(("The latest writes may be missing", WARN), f": {past.behind}", indent=2)
 
 
-def _draw_write(page: Page, key: Key, record: pb.Record, local: LocalTime) -> None:
+def _draw_write(page: Page, key: Key, repeats: Sequence[pb.Record], local: LocalTime) -> None:
+    record = repeats[0]
     written, made_for = _key_of(record), record.details.get("key", "")
     what = "it" if written == key else short_key(str(written), key.namespace)
     purpose = "" if made_for in ("", str(key)) else f", for {short_key(made_for, key.namespace)}"
@@ -193,6 +209,11 @@ def _draw_write(page: Page, key: Key, record: pb.Record, local: LocalTime) -> No
     if rest := len(changes[_MOST_CHANGES:]):
         at_least = "at least " if "moreChanges" in record.details else ""
         page.wrap(["    - "], f"and {at_least}{count(rest, 'more field')}")
+    if len(repeats) > 1:
+        first = local.short(repeats[-1].time.ToDatetime(UTC))
+        page.line(f"It has done so {len(repeats)} times since {first}.", indent=4)
+    if "unconfirmed" in record.details:
+        page.line(("It got no answer, so it may not have taken effect.", WARN), indent=4)
     if trace_id := record.details.get("traceId"):
         page.line((f"Trace {trace_id}", DIM), indent=4)
 

@@ -8,6 +8,7 @@ from oarlock.errors import describe
 from oarlock.host.logs import log
 from oarlock.host.tasks import Tasks
 from oarlock.rpc.channels import Dialer, Peer, StreamFailed, read_stream
+from oarlock.util.recent import Recent
 from oarlock.v1.gateway_pb2 import FollowWritesResponse
 from oarlock.v1.journal_pb2 import FollowJournalRequest, FollowJournalResponse, JournalBatch
 from oarlock.v1.journal_pb2_grpc import JournalServiceStub
@@ -18,6 +19,7 @@ _LOOK_SECONDS = 0.25
 """How often it looks for replicas that it does not follow."""
 _RETRY_SECONDS = 1.0
 _WAITING_BATCHES = 8
+_REMEMBERED_PROBLEMS = 256
 
 
 class WriteFeed:
@@ -30,6 +32,8 @@ class WriteFeed:
         self._dialer = Dialer(gateway.settings)
         self._batches: asyncio.Queue[JournalBatch] = asyncio.Queue(_WAITING_BATCHES)
         self._followed: set[str] = set()
+        self._problems: Recent[str, str] = Recent(_REMEMBERED_PROBLEMS)
+        """By address, the one that was logged last."""
         self._tasks = Tasks()
 
     async def responses(self) -> AsyncGenerator[FollowWritesResponse, None]:
@@ -87,7 +91,9 @@ class WriteFeed:
                         del self._after[batch.journal]
                         return
         except StreamFailed as error:
-            log.warning("journal not read", address=peer.address, error=describe(error))
+            if self._problems.get(peer.address) != (problem := describe(error)):
+                self._problems[peer.address] = problem
+                log.warning("journal not read", address=peer.address, error=problem)
             await asyncio.sleep(_RETRY_SECONDS)
         finally:
             self._followed.discard(peer.address)

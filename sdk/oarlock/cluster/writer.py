@@ -1,5 +1,6 @@
 """The writer of a running service: to the API server, its Events and the gateways."""
 
+import asyncio
 from datetime import timedelta
 
 from oarlock.cluster.events import EventRecorder
@@ -54,9 +55,20 @@ class LiveWriter:
         self._gateways.enqueue_soon(self._controller, key, reason=reason, after=after)
 
     async def _send_and_keep(self, write: Write) -> Object:
-        answer = await self._send(write)
-        is_object = write.verb != "delete" and write.subresource != "scale"
-        written = Written(
+        try:
+            answer = await self._send(write)
+        except asyncio.CancelledError:  # as when the gateway dies: the write may have landed
+            self._journal.add(self._written(write, None))
+            raise
+        self._journal.add(self._written(write, answer))
+        return answer
+
+    def _written(self, write: Write, answer: Object | None) -> Written:
+        before = write.before
+        if answer is None and (write.verb == "apply" or write.patch_type != "merge"):
+            before = None  # only the server knows how it merges lists
+        stored = None if write.verb == "delete" or write.subresource == "scale" else answer
+        return Written(
             controller=self._controller,
             key=self._origin.key,
             verb=write.verb,
@@ -65,12 +77,12 @@ class LiveWriter:
             reason=write.reason,
             trace_id=trace_id(),
             sent=write.body,
-            before=write.before,
-            after=answer if is_object else write.before or answer,
+            before=before,
+            stored=stored,
+            subject=stored or write.before or write.body,
             own_object=write.own_object,
+            unconfirmed=answer is None,
         )
-        self._journal.add(written)
-        return answer
 
     async def _send(self, write: Write) -> Object:
         match write.verb:

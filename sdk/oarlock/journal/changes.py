@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from types import NoneType
 from typing import Any, Literal
 
 import msgspec
 
 from oarlock.errors import one_line
+from oarlock.fields import dig
 from oarlock.keys import Object
 
 _LONGEST_TEXT = 400
@@ -14,14 +16,19 @@ _NOT_SENT: Any = object()
 _METADATA = ("name", "namespace", "uid", "resourceVersion", "generation", "managedFields")
 _IDENTITY = {"apiVersion", "kind", *(f"metadata.{name}" for name in _METADATA)}
 """They name the object or guard the write, or the API server keeps them."""
-_MAPS = (".labels", ".annotations", ".matchLabels", ".nodeSelector", "data")
+_MAPS = (".labels", ".annotations", ".matchLabels", ".nodeSelector")
 """Their keys are users' words, not fields."""
-_HARMLESS = re.compile(
-    r"spec\.(replicas|minReplicas|maxReplicas)"
-    r"|spec(\.\w+)*\.(containers|initContainers)\[[\w-]+\]"
-    r"\.(image|resources\.(limits|requests)(\.[\w-]+|\[[\w./-]+\]))"
+_COUNTS = ("replicas", "minReplicas", "maxReplicas")
+_POD_SPECS = (
+    ("spec",),
+    ("spec", "template", "spec"),
+    ("spec", "jobTemplate", "spec", "template", "spec"),
 )
-_FIELD_NAME = re.compile(r"[\w-]+")
+_HARMLESS = re.compile(
+    rf"spec\.({'|'.join(_COUNTS)})"
+    r"|spec(\.\w+)*\.(containers|initContainers)\[[\w-]+\]"
+    r"\.(image|resources\.(limits|requests)(\.\w+|\[[\w./-]+\]))"
+)
 
 
 class Change(msgspec.Struct, omit_defaults=True, gc=False):
@@ -45,11 +52,16 @@ def changes_of(
 
 
 def first_values(created: Object) -> Iterator[Change]:
-    """A new object's replica counts, images and resources."""
-    spec = {"spec": created.get("spec")}
-    for change in changes_of(spec, None, spec):
-        if change.after:
-            yield Change(change.path, "added", after=change.after)
+    """A new object's replica counts and images."""
+    for name in _COUNTS:
+        if (value := dig(created, "spec", name)) is not None:
+            yield Change(f"spec.{name}", "added", after=_text(value))
+    for at in _POD_SPECS:
+        for name, container in _by_name(dig(created, *at, "containers")).items():
+            path = f"{'.'.join(at)}.containers[{name}].image"
+            yield Change(
+                one_line(path, _LONGEST_TEXT), "added", after=_text(container.get("image"))
+            )
 
 
 class _Comparison:
@@ -101,13 +113,14 @@ class _Comparison:
 def _joined(path: str, key: str) -> str:
     if not path:
         return key
-    is_field = _FIELD_NAME.fullmatch(key) and not path.endswith(_MAPS)
+    is_field = key.isidentifier() and not (path == "data" or path.endswith(_MAPS))
     return f"{path}.{key}" if is_field else f"{path}[{key}]"
 
 
 def _all_are(type_: type, old: Any, new: Any) -> bool:
     """One of the two may be absent."""
-    return bool(old or new) and isinstance(old, type_ | None) and isinstance(new, type_ | None)
+    either = (type_, NoneType)
+    return isinstance(old, either) and isinstance(new, either) and bool(old or new)
 
 
 def _are_named(items: list[Any] | None) -> bool:

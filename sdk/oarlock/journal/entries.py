@@ -18,7 +18,7 @@ _BOOKKEEPING = ("status", "metadata.annotations", "metadata.finalizers")
 
 @dataclass(slots=True, kw_only=True)
 class Written:
-    """A write that the API server has accepted."""
+    """All that is known of a write that was sent and not refused."""
 
     controller: str
     key: str
@@ -31,10 +31,13 @@ class Written:
     sent: Object
     before: Object | None
     """The object as the controller had read it. None if that is not known."""
-    after: Object
-    """The object as it is stored or, for a delete or a scale, as it was."""
+    stored: Object | None
+    """The object as the API server answered with it, if it did."""
+    subject: Object
+    """The object in any version, for its identity and its owner."""
     own_object: Object | None
     """The key's, which the reason may quote."""
+    unconfirmed: bool = False
 
 
 class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
@@ -53,6 +56,7 @@ class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     more_changes: bool = False
     routine: bool = False
     folded: int = 0
+    unconfirmed: bool = False
 
     def absorb(self, earlier: "Entry") -> None:
         """Stand for an earlier routine write too."""
@@ -63,10 +67,10 @@ class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
 
 
 def entry_of(write: Written, now: datetime) -> Entry:
-    target, after = write.target, write.after
-    metadata = after.get("metadata", {})
+    target, subject = write.target, write.subject
+    metadata = subject.get("metadata", {})
     changes = list(islice(_changes(write), limits.CHANGES_PER_WRITE + 1))
-    quotable = [write.sent, write.before or after]
+    quotable = [write.sent, write.before or subject]
     if write.own_object and write.own_object is not write.before:
         quotable.append(write.own_object)
     if target.kind == SECRET:  # a patch does not say what kind it is for
@@ -78,13 +82,13 @@ def entry_of(write: Written, now: datetime) -> Entry:
         key=write.key,
         verb=write.verb,
         object={
-            "api_version": after.get("apiVersion", ""),
+            "api_version": subject.get("apiVersion", ""),
             "kind": target.kind.name,
             "namespace": metadata.get("namespace", ""),
             "name": name,
             "uid": metadata.get("uid", ""),
         },
-        owner=_owner(after),
+        owner=_owner(subject),
         subresource=write.subresource,
         reason=without_private_values(write.reason, quotable, f"{write.key} {target} {name}"),
         trace_id=write.trace_id,
@@ -92,6 +96,7 @@ def entry_of(write: Written, now: datetime) -> Entry:
         more_changes=len(changes) > limits.CHANGES_PER_WRITE,
         routine=write.subresource == "status"
         or (bool(changes) and all(each.path.startswith(_BOOKKEEPING) for each in changes)),
+        unconfirmed=write.unconfirmed,
     )
 
 
@@ -99,10 +104,8 @@ def _changes(write: Written) -> Iterator[Change]:
     if write.verb == "delete" or write.target.kind == SECRET:
         return iter(())
     if write.verb == "create":
-        return first_values(write.after)
-    # Without `before`, only the request tells what was touched. A Scale leaves out a count of 0.
-    as_sent = write.before is None or write.subresource == "scale"
-    after = write.sent if as_sent else write.after
+        return first_values(write.subject)
+    after = write.stored if write.stored and write.before else write.sent
     return changes_of(write.sent, write.before, after, applied=write.verb == "apply")
 
 

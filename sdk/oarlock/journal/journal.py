@@ -121,9 +121,9 @@ class Journal:
 
     def _changed_nothing(self, write: Written) -> bool:
         """A controller may send the same patch or apply at every reconcile."""
-        if write.verb not in ("patch", "apply") or write.subresource == "scale":
+        if write.verb not in ("patch", "apply") or not write.stored:
             return False
-        metadata = write.after["metadata"]
+        metadata = write.stored["metadata"]
         version = metadata.get("resourceVersion")
         if write.before is not None:
             return bool(version) and version == write.before["metadata"].get("resourceVersion")

@@ -13,6 +13,7 @@ HIDDEN = "[hidden]"
 _SHORTEST = 4
 """A shorter value, such as `1` or `on`, is in many a sentence by chance."""
 _PRIVATE_FIELDS = frozenset({"env", "args", "command"})
+_SCALARS = (str, int)
 
 
 def without_private_values(reason: str, objects: Iterable[Object], public: str) -> str:
@@ -31,15 +32,15 @@ def without_private_values(reason: str, objects: Iterable[Object], public: str) 
 
 
 def _find_private(node: Any, values: list[str]) -> None:
-    if isinstance(node, list | tuple):
-        for item in node:
-            _find_private(item, values)
-    elif isinstance(node, dict):
+    if isinstance(node, dict):
         for key, value in node.items():
             if key in _PRIVATE_FIELDS:
                 values += _strings(value)
-            elif not isinstance(value, str):
+            elif not isinstance(value, _SCALARS):
                 _find_private(value, values)
+    elif isinstance(node, list | tuple):
+        for item in node:
+            _find_private(item, values)
 
 
 def _strings(field: Any) -> list[str]:

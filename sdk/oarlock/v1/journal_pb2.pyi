@@ -146,7 +146,7 @@ Global___JournalBatch: _TypeAlias = JournalBatch  # noqa: Y015
 
 @_typing.final
 class JournalEntry(_message.Message):
-    """One write that the API server accepted. It holds no environment value and no argument."""
+    """One write. It holds no environment value and no argument."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -163,6 +163,7 @@ class JournalEntry(_message.Message):
     MORE_CHANGES_FIELD_NUMBER: _builtins.int
     ROUTINE_FIELD_NUMBER: _builtins.int
     FOLDED_FIELD_NUMBER: _builtins.int
+    UNCONFIRMED_FIELD_NUMBER: _builtins.int
     controller: _builtins.str
     """The controller's name."""
     key: _builtins.str
@@ -181,9 +182,11 @@ class JournalEntry(_message.Message):
     """It changed only the status, annotations or finalizers."""
     folded: _builtins.int
     """How many earlier routine writes to the object this entry also stands for."""
+    unconfirmed: _builtins.bool
+    """It was cancelled before the API server answered, so it may not have taken effect."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
-        """When the write was answered."""
+        """When the write ended."""
 
     @_builtins.property
     def object(self) -> _observer_pb2.ObjectReference:
@@ -213,10 +216,11 @@ class JournalEntry(_message.Message):
         more_changes: _builtins.bool = ...,
         routine: _builtins.bool = ...,
         folded: _builtins.int = ...,
+        unconfirmed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["object", b"object", "owner", b"owner", "time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "controller", b"controller", "folded", b"folded", "key", b"key", "more_changes", b"more_changes", "object", b"object", "owner", b"owner", "reason", b"reason", "routine", b"routine", "subresource", b"subresource", "time", b"time", "trace_id", b"trace_id", "verb", b"verb"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "controller", b"controller", "folded", b"folded", "key", b"key", "more_changes", b"more_changes", "object", b"object", "owner", b"owner", "reason", b"reason", "routine", b"routine", "subresource", b"subresource", "time", b"time", "trace_id", b"trace_id", "unconfirmed", b"unconfirmed", "verb", b"verb"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -69,12 +69,14 @@ class JournalReader:
             "traceId": entry.trace_id,
             "subresource": entry.subresource,
         }
-        if entry.routine:
-            details["routine"] = True
+        flags = {
+            "routine": entry.routine,
+            "moreChanges": entry.more_changes,
+            "unconfirmed": entry.unconfirmed,
+        }
+        details |= {name: True for name, is_set in flags.items() if is_set}
         if entry.folded:
             details["count"] = entry.folded + 1
-        if entry.more_changes:
-            details["moreChanges"] = True
         fact = Fact(
             entry.verb,
             entry.reason,

@@ -159,7 +159,7 @@ class Installation:
                 return await reconcile(ctx)
 
         service = Service("tested", "tested", ServiceSettings(**settings), self.api.kube)
-        service.gateways = self
+        service.gateways, self.service = self, service
         self.peer = Peer(Tested(service), latency)
         gateway = GatewaySettings(breaker_burst=0)
         self.cache, self._open_runs = Cache(self.api.kube, gateway, self._tasks), OpenRuns()

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 import secrets
 import time
 
@@ -15,6 +16,7 @@ from tests.support.deploy.chart import SYSTEM
 from tests.support.security import rpcs
 
 DENIED = "PERMISSION_DENIED"
+_DEPLOYMENT = {"apiVersion": "apps/v1", "kind": "Deployment"}
 _READ_ALL = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["list"]}]
 _USE = [
     {"apiGroups": ["oarlock.dev"], "resources": ["controllers"], "verbs": ["inspect", "trigger"]}
@@ -53,6 +55,13 @@ class Tenants:
             "pods only": self._user(
                 "pods-only", ([_READ_ALL[0] | {"resources": ["pods"]}, *_USE], self.own)
             ),
+            "deployments only": self._user(
+                "deployments-only",
+                ([_READ_ALL[0] | {"resources": ["deployments", "nodes"]}, *_USE], self.own),
+            ),
+            "nodes only": self._user(
+                "nodes-only", ([_READ_ALL[0] | {"resources": ["nodes"]}, *_USE], "")
+            ),
             "nosy": self._user("nosy", (_READ_ALL, self.own), (_USE, "")),
         }
         for name in ("GatewayService/Overview", "ObserverService/Timeline"):
@@ -64,18 +73,21 @@ class Tenants:
         channel = self._dial(rpcs.SERVERS[name.partition("/")[0]])
         return rpcs.call(channel, name, request | changes, self.tokens[user])
 
-    def write_to_a_deployment(self):
-        """Have hpa-marker label one that has no pods, and return its name."""
-        name, labels = "labelled", {"app": "labelled"}
+    def create_idle_deployment(self, name):
+        labels = {"app": name}
         pod = {"metadata": {"labels": labels}, "spec": {"containers": [self._container]}}
         spec = {"replicas": 0, "selector": {"matchLabels": labels}, "template": pod}
-        target = {"apiVersion": "apps/v1", "kind": "Deployment"}
-        self._api.create({**target, "metadata": {"name": name}, "spec": spec}, self.own)
+        self._api.create({**_DEPLOYMENT, "metadata": {"name": name}, "spec": spec}, self.own)
+
+    def write_to_a_deployment(self):
+        """Have hpa-marker label one that has no pods, and return its name."""
+        name = "labelled"
+        self.create_idle_deployment(name)
         autoscaler = {
             "apiVersion": "autoscaling/v2",
             "kind": "HorizontalPodAutoscaler",
             "metadata": {"name": name},
-            "spec": {"scaleTargetRef": {**target, "name": name}, "maxReplicas": 2},
+            "spec": {"scaleTargetRef": {**_DEPLOYMENT, "name": name}, "maxReplicas": 2},
         }
         self._api.create(autoscaler, self.own)
         return name
@@ -209,6 +221,27 @@ class AccessContract:
         }
         codes = {user: tenants.ask(user, "GatewayService/FollowWrites").code for user in expected}
         assert codes == expected
+
+    def test_changes_are_shown_by_the_right_to_list_their_kind(self, tenants):
+        def kinds(user, namespace, **request):
+            request = {"source": "change", "page_size": 1000} | request
+            code, text = tenants.ask(user, "ObserverService/Query", namespace, **request)
+            found = re.findall(r'object {\s+api_version: "\S*"\s+kind: "(\w+)"', text)
+            return set(found) if code == "OK" else code
+
+        tenants.create_idle_deployment("changed")
+        everything = {"Deployment", "ReplicaSet", "HorizontalPodAutoscaler"}
+        eventually(lambda: kinds("confined", tenants.own) == everything)
+        assert kinds("deployments only", tenants.own) == {"Deployment"}
+        assert kinds("deployments only", tenants.own, source="", include=["change"]) == {
+            "Deployment"
+        }
+        assert kinds("pods only", tenants.own) == set()
+        assert kinds("pods only", tenants.own, source="", include=["change"]) == {"Pod"}
+        assert kinds("deployments only", tenants.own, source="") == DENIED
+        for namespace in (tenants.other, ""):
+            assert kinds("deployments only", namespace) == kinds("nosy", namespace) == DENIED
+        assert kinds("nodes only", "", source="", include=["change"]) == {"Node"}
 
     def test_the_observer_gets_the_services_writes(self, tenants):
         def writes(user, namespace):

@@ -33,6 +33,7 @@ class ReportedWrites:
         for action in response.actions:
             with contextlib.suppress(InvalidInput):
                 target, sent = Key.parse(action.object), _decoded(action.patch)
+                known = _as_far_as_known(target, action, sent, cache)
                 write = Written(
                     controller=controller,
                     key=request.key,
@@ -43,7 +44,8 @@ class ReportedWrites:
                     trace_id=one_line(response.trace_id, _LONGEST_WORD),
                     sent=sent,
                     before=None,
-                    after=_as_far_as_known(target, action, sent, cache),
+                    stored=known,
+                    subject=known,
                     own_object=own_object,
                 )
                 self.journal.add(write)
