@@ -16,7 +16,7 @@ from typing import TypeVar
 
 from oarlock.errors import OarlockError
 from oarlock_observer.store import schema
-from oarlock_observer.store.backup import restore_if_asked
+from oarlock_observer.store.backup import make_room_for_upgrade, restore_if_asked
 
 T = TypeVar("T")
 
@@ -41,8 +41,9 @@ class Database:
                 # Opening needs a little room even on a full disk, so the lock file reserves some.
                 lock.truncate(0)
                 restore_if_asked(path)
+                has_room = make_room_for_upgrade(path)
                 self._writer = opened.enter_context(contextlib.closing(self._connect()))
-                self._prepare_writer()
+                self._prepare_writer(back_up=has_room)
                 with contextlib.suppress(OSError):
                     lock.write(os.urandom(_RESERVED_BYTES))
                 self._idle_readers: queue.SimpleQueue[sqlite3.Connection] = queue.SimpleQueue()
@@ -96,15 +97,16 @@ class Database:
         db.text_factory = lambda data: data.decode(errors="replace")  # or one byte fails a query
         return db
 
-    def _prepare_writer(self) -> None:
-        schema.migrate(self._writer, self.path)
+    def _prepare_writer(self, *, back_up: bool) -> None:
+        # First, since a migration sorts, and a container may have no place for temporary files.
+        self._writer.execute("PRAGMA temp_store = MEMORY")
+        schema.migrate(self._writer, self.path, back_up=back_up)
         # The log is not under the size cap, so it must be small beside a small volume.
         wal_bytes = min(_WAL_BYTES, self.volume()[0] // 32 or _WAL_BYTES)
         for pragma in (
             "journal_mode = WAL",
             "synchronous = FULL",
             "cache_size = -8192",
-            "temp_store = MEMORY",
             f"wal_autocheckpoint = {wal_bytes // 4096}",
             f"journal_size_limit = {wal_bytes}",
         ):

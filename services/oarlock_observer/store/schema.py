@@ -106,7 +106,7 @@ MIGRATIONS: Sequence[str] = (
         departed INTEGER,
         UNIQUE (uid, owner_kind, owner)
     );
-    CREATE INDEX owners_by_owner ON owners (owner, namespace);
+    CREATE INDEX owners_by_owner ON owners (namespace, owner);
     CREATE INDEX owners_by_end ON owners (ended) WHERE ended IS NOT NULL;
     -- The pods that have records, and then the living ones whose records have all been pruned.
     WITH pods AS (
@@ -171,15 +171,25 @@ def check(db: sqlite3.Connection, path: Path, migrations: Sequence[str] = MIGRAT
     return version
 
 
-def migrate(db: sqlite3.Connection, path: Path, migrations: Sequence[str] = MIGRATIONS) -> None:
+def backup_path(path: Path, version: int) -> Path:
+    return path.with_name(f"{path.name}.v{version}.backup")
+
+
+def migrate(
+    db: sqlite3.Connection,
+    path: Path,
+    migrations: Sequence[str] = MIGRATIONS,
+    *,
+    back_up: bool = True,
+) -> None:
     """Bring the file to the latest version, wholly or not at all, after backing it up."""
     version = check(db, path, migrations)
     if version == len(migrations):
         return
+    if version and back_up:
+        copy(db, backup_path(path, version))
     if version:
-        backup = path.with_name(f"{path.name}.v{version}.backup")
-        copy(db, backup)
-        log.info("migrating the database", version=version, backup=str(backup))
+        log.info("migrating the database", version=version)
     else:
         db.execute("PRAGMA auto_vacuum = INCREMENTAL")
     try:

@@ -1,15 +1,27 @@
 """A running observer whose database is full, damaged or from an earlier release."""
 
+import signal
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1 import observer_pb2 as pb
+from tests.support import release
+from tests.support.observer import interrupted_upgrade
 from tests.support.observer.builders import reasons
 from tests.support.observer.history import FORMATS
-from tests.support.observer.observers import event, pod, read_lines
+from tests.support.observer.observers import (
+    POD_LIFECYCLE,
+    event,
+    pod,
+    read_lines,
+    run_and_delete_pod,
+)
+from tests.support.observer.workloads import changes_of, manifest
 
 
 def execute(pair, script):
@@ -81,3 +93,44 @@ def test_a_released_database_carries_on(sandbox, namespace, pair):
     assert {record.schema for record in everything} == {1}
     eventually(lambda: new.id in [line["id"] for line in read_lines(out)])
     assert len([line for line in read_lines(out) if line["id"] in ids]) >= owed > 0
+
+
+@pytest.mark.slow
+def test_a_released_observer_is_upgraded_through_a_kill(sandbox, namespace, pair, endpoint):
+    api, old = sandbox.api, release.environment()
+    hook = {"hook": {"webhook": {"endpoint": endpoint.url}}}
+    pair.start(hook, env=old)
+    assert release.is_run_by(sandbox, pair.name)
+    endpoint.answer = lambda request: 400 if b"Refused" in request.body else 503
+    api.create(event("refused", namespace, reason="Refused"))
+    eventually(lambda: pair.details()["receiver.hook.dead_letters"] == "1")
+    api.create(manifest(), namespace)
+    run_and_delete_pod(api, namespace, "before")
+    pair.wait_for("before", "deleted")
+    pair.wait_for("before", "Scheduled")
+    before, story = pair.query(), pair.timeline("before")
+
+    sandbox.stop(pair.name, how=signal.SIGKILL)
+    command = [sys.executable, "-m", interrupted_upgrade.__name__, pair.database, "COMMIT"]
+    assert subprocess.run(command, cwd=release.ROOT).returncode == -signal.SIGKILL
+    run_and_delete_pod(api, namespace, "meanwhile")
+    sandbox.restart(pair.name, env=release.checkout_environment())
+
+    pair.wait_for("meanwhile", "deleted")
+    assert pair.pod_reasons("meanwhile") == POD_LIFECYCLE
+    assert (pair.query()[: len(before)], pair.timeline("before")) == (before, story)
+    assert pair.query(source="gap") == []
+    (letter,) = pair.stub.ListDeadLetters(pb.ListDeadLettersRequest()).dead_letters
+    assert letter.record.reason == "Refused"
+    endpoint.answer = lambda request: 200
+    eventually(lambda: pair.details()["receiver.hook.backlog"] == "0")
+    assert int(pair.details()["receiver.hook.delivered"]) >= len(before) - 1
+    pair.wait_delivered()
+
+    # The gateway is still the released one, which cannot tell who made a change.
+    pair.wait_synced("Deployment.apps")
+    api.patch("Deployment", "web", namespace, {"spec": {"replicas": 1}})
+    (changed,) = eventually(
+        lambda: pair.query(source="change", kind="Deployment", reason="changed")
+    )
+    assert (changed.manager, changes_of(changed)) == ("", ["spec.replicas changed 2 1"])

@@ -70,16 +70,18 @@ class Pair(Observer, ExitStack):
         self.database = self.directory / "history.db"
         self.file = self.directory / "records.jsonl"
 
-    def start(self, receivers=None, *, route=None, target="observer", gateway=None, **settings):
+    def start(
+        self, receivers=None, *, route=None, target="observer", gateway=None, env=None, **settings
+    ):
         """Unless `route` says otherwise, every receiver gets everything. One is always `file`."""
         receivers = {"file": {"file": {"path": str(self.file)}}, **(receivers or {})}
         routes = write_routes(self.directory / "routes.yaml", receivers, route)
         own = {"leader-election": False, "discover-controllers": False, **(gateway or {})}
-        self._run(self.gateway, "gateway", ["oarlock_gateway"], own)
+        self._run(self.gateway, "gateway", ["oarlock_gateway"], own, env)
         own = {"gateway": self.sandbox.address(self.gateway), "database": self.database}
         own |= {"routes-file": routes, "cluster-name": "sandbox"}
         own |= {name.replace("_", "-"): value for name, value in settings.items()}
-        self._run(self.name, "observer", ["oarlock", target], own)
+        self._run(self.name, "observer", ["oarlock", target], own, env)
         return self
 
     def command(self, component):
@@ -96,7 +98,7 @@ class Pair(Observer, ExitStack):
 
         eventually(delivered)
 
-    def _run(self, name, component, module, settings):
+    def _run(self, name, component, module, settings, env=None):
         sandbox = self.sandbox
         common = {
             "address": sandbox.ports.reserve(),
@@ -104,7 +106,7 @@ class Pair(Observer, ExitStack):
             "kubeconfig": sandbox.cluster.kubeconfig(component),
             "namespaces": self.namespace or None,
         }
-        env = {"PYTHONPATH": str(Path(__file__).parents[3]), "OARLOCK_GATEWAY": None}
+        env = {"PYTHONPATH": str(Path(__file__).parents[3]), "OARLOCK_GATEWAY": None} | (env or {})
         self.callback(sandbox.remove, name)
         sandbox.run(name, [*self.command(component), *module], common | settings, env)
 
