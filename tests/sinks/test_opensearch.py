@@ -156,3 +156,23 @@ def test_a_record_for_an_old_index_that_is_shut_is_set_aside(sandbox, namespace,
     sandbox.api.create(event("new", namespace))
     eventually(lambda: receiver_fact(pair, "delivered") == "1")
     assert receiver_fact(pair, "state") == "ok"
+
+
+def test_compatible_mode_goes_on_with_the_exporters_index(sandbox, namespace, pair, opensearch):
+    earlier = {"source": {"component": "kubelet"}, "involvedObject": {"labels": {"app": "a"}}}
+    opensearch.ask("POST", "/kept/_doc", earlier)
+    opensearch.ask("POST", "/records/_doc", {"source": "event"})
+    keys = {"hosts": [opensearch.url], "deDot": True, "useEventID": True, "type": "_doc"}
+    receivers = {name: {"opensearch": keys | {"index": name}} for name in ("kept", "records")}
+    pair.start(receivers, exporter_compatible=True).wait_synced()
+    sandbox.api.create(pod("web", {"app": "web", "app.kubernetes.io/name": "web"}), namespace)
+    created = sandbox.api.create(event("e", namespace, "web", "Pod", source={"host": "n"}))
+
+    def stored():
+        documents = {found["_id"]: found["_source"] for found in opensearch.documents("kept")}
+        return documents.get(created["metadata"]["uid"])
+
+    labels = eventually(stored, 180)["involvedObject"]["labels"]
+    assert labels == {"app": "web", "app_kubernetes_io/name": "web"}
+    eventually(lambda: pair.details()["receiver.records.state"] == "paused")
+    assert "maps source as text" in pair.details()["receiver.records.last_error"]

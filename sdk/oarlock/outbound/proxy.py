@@ -20,9 +20,9 @@ class Proxy:
     """More to reach directly, spelt as in NO_PROXY."""
 
     @classmethod
-    def at(cls, url: str, exempt: Sequence[str] = ()) -> Self:
-        """One proxy for both schemes. Raises InvalidInput."""
-        parsed = _parse(url, "the proxy")
+    def at(cls, url: str, exempt: Sequence[str] = (), *, source: str = "the proxy") -> Self:
+        """One proxy for both schemes. Raises InvalidInput, which names `source` and not the URL."""
+        parsed = _parse(url, source)
         return cls(parsed, parsed, exempt)
 
     @classmethod

@@ -101,8 +101,9 @@ _SUBJECT = StructType(
 
 
 def _began(event: Struct) -> Time:
-    first: Time = event["FirstTimestamp"]
-    return event["EventTime"] if first.is_zero else first
+    """With neither of the first two, the exporter would give the year 1."""
+    times: list[Time] = [event[f] for f in ("FirstTimestamp", "EventTime", "CreationTimestamp")]
+    return next((time for time in times if not time.is_zero), Time())
 
 
 _CONTEXT = StructType(

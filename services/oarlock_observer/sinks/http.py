@@ -46,6 +46,7 @@ class Reply(NamedTuple):
     """The seconds that the Retry-After header asks for, if there is one."""
     secrets: Collection[str] = ()
     """Those of the request, which a server may repeat."""
+    location: str = ""
 
     @property
     def ok(self) -> bool:
@@ -177,7 +178,8 @@ class HttpSink(Sink):
             body = await read_capped(response, _REPLY_BYTES)
         header = response.headers.get("Retry-After")
         retry_after = retry_after_seconds(header, self._clock()) if header else None
-        return Reply(host, response.status, body, retry_after)
+        location = response.headers.get("Location", "")
+        return Reply(host, response.status, body, retry_after, location=location)
 
 
 class OneByOneSink(HttpSink):

@@ -29,7 +29,7 @@ def sink_options(
     """Raises InvalidInput for a proxy that is no URL."""
     proxy, url = None, settings.egress_proxy
     if url:
-        proxy = Proxy.at(url.get_secret_value(), settings.egress_no_proxy)
+        proxy = Proxy.at(url.get_secret_value(), settings.egress_no_proxy, source="egress-proxy")
     elif routes.compatible:
         proxy = Proxy.from_variables(environ, settings.egress_no_proxy)
     return SinkOptions(

@@ -85,10 +85,10 @@ def event(name="web.1", uid="", about=None, namespace="shop", **fields):
     }
 
 
-def routes_from(directory, text, **environ):
+def routes_from(directory, text, *, compatible=False, **environ):
     path = directory / "routes.yaml"
     path.write_text(text if isinstance(text, str) else json.dumps(text))
-    return load_routes(path, environ)[0]
+    return load_routes(path, environ, compatible=compatible)[0]
 
 
 def to_all(**receivers):

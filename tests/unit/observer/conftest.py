@@ -16,8 +16,9 @@ from tests.support.observer.history import History
 def open_history(tmp_path):
     with contextlib.ExitStack() as stack:
 
-        def open_(routes=None, path=tmp_path / "history.db", **policy):
-            opened = History(path, routes and routes_from(tmp_path, routes), **policy)
+        def open_(routes=None, path=tmp_path / "history.db", compatible=False, **policy):
+            loaded = routes and routes_from(tmp_path, routes, compatible=compatible)
+            opened = History(path, loaded, **policy)
             stack.callback(lambda: opened.database.close())
             return opened
 
