@@ -10,6 +10,7 @@ from oarlock_observer.decide.events import subject_reference
 from oarlock_observer.decide.subjects import SubjectKey
 from oarlock_observer.model.records import Subject
 from oarlock_observer.routing.loading import load_routes
+from oarlock_observer.routing.templated import map_layout
 from tests.support.observer.builders import event, pod, routes_from
 
 # Every key is one that kubernetes-event-exporter reads.
@@ -160,10 +161,11 @@ HOOK = "webhook:\n      endpoint: http://hook.example\n      "
             receiver("stdout: {}") + "route:\n  match:\n    - receiver: outt",
             ":6: route.match[0].receiver: unknown receiver 'outt'; did you mean out?",
         ),
-        (receiver("slack: {}"), ":3: receivers[0].slack: unknown key or sink 'slack'"),
+        (receiver("kafka: {}"), ":3: receivers[0].kafka: Oarlock has no kafka sink; use "),
+        (receiver("stdot: {}"), ":3: receivers[0].stdot: unknown key or sink 'stdot'"),
         (receiver("throttle: 1m"), ":2: receivers[0]: a receiver needs exactly one of"),
-        (receiver("stdout: {layout: {a: '{{ .Reason }}'}}"), "layout.a: templates are not"),
-        (receiver(HOOK + "headers: {A: '{{ .Message }}'}"), ":5: receivers[0].webhook.headers.A"),
+        (receiver("stdout: {layout: {a: '{{ nope }}'}}"), ":3: receivers[0].stdout.layout.a: "),
+        (receiver(HOOK + "headers: {A: '{{ .Message'}"), ":5: receivers[0].webhook.headers.A"),
         (receiver(HOOK + 'headers: {A: "x\\r\\nB: y"}'), "cannot hold a control character"),
         (receiver(HOOK + "tls: {caFile: /no/ca.pem}"), "cannot load /no/ca.pem"),
         (receiver("webhook: {endpoint: hook.example}"), "endpoint: expected a URL"),
@@ -186,7 +188,8 @@ def test_a_layouts_numbers_and_booleans_are_sent_as_written(tmp_path):
     (receiver,) = routes_from(
         tmp_path, f"receivers: [{{name: a, stdout: {{layout: {layout}}}}}]"
     ).receivers
-    assert receiver.stdout.layout == {"a": [3, -0.5, True], "b": ["3", "no", "007", "1.10"]}
+    sent = map_layout(receiver.stdout.layout, lambda template: template.text, sort=False)
+    assert sent == {"a": [3, -0.5, True], "b": ["3", "no", "007", "1.10"]}
 
 
 @pytest.mark.parametrize(
