@@ -16,5 +16,6 @@ async def redacted(stored: Iterable[Stored]) -> list[pb.Payload]:
         copied = extras and (extras.owners or extras.deleted)
         if extras and copied and not await access.may_read_subject(record):
             extras.owners, extras.deleted = None, False
-        messages.append(pb.Payload(record=to_line(record), extras=extras and to_line(extras)))
+        beside = to_line(extras) if extras else ""
+        messages.append(pb.Payload(record=to_line(record), extras=beside))
     return messages

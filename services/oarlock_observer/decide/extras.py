@@ -10,7 +10,7 @@ from oarlock_observer.decide.subjects import describe_subject, within_limit
 from oarlock_observer.model.extras import Extras, FoundSubject, Timing, implied_owners, without
 from oarlock_observer.model.records import Occurrence, Subject
 
-_RARE_METADATA = (
+_RARE_METADATA = {
     "generateName",
     "generation",
     "deletionTimestamp",
@@ -18,7 +18,7 @@ _RARE_METADATA = (
     "labels",
     "ownerReferences",
     "finalizers",
-)
+}
 _FIRST_REAL_YEAR = "1971"
 
 
@@ -26,12 +26,12 @@ def extras_of(event: Object, occurrence: Occurrence, subject: Subject, *, first:
     metadata, about = event["metadata"], event.get("involvedObject") or {}
     component = (event.get("source") or {}).get("component", "")
     created = metadata.get("creationTimestamp")
-    timing = _timing(event)
+    timing, rare = _timing(event), metadata.keys() & _RARE_METADATA
     extras = Extras(
         first=first,
         version=metadata["resourceVersion"],
         created=None if not timing and created == event["firstTimestamp"] else created,
-        metadata={key: metadata[key] for key in _RARE_METADATA if key in metadata} or None,
+        metadata={key: metadata[key] for key in sorted(rare)} if rare else None,
         timing=timing,
         component=None if component == occurrence.component else component,
         reporter=event.get("reportingComponent") or "",
@@ -48,8 +48,8 @@ def _timing(event: Object) -> Timing | None:
     """None for an Event of the core API's usual shape, since its record has these values."""
     first, last = event.get("firstTimestamp"), event.get("lastTimestamp")
     event_time, count, series = event.get("eventTime"), event.get("count"), event.get("series")
-    both_real = min(str(first or ""), str(last or "")) > _FIRST_REAL_YEAR
-    if both_real and count and not (event_time or series):
+    usual = first and last and count and not (event_time or series)
+    if usual and min(str(first), str(last)) > _FIRST_REAL_YEAR:
         return None
     return Timing(first, last, event_time, count or 0, series)
 

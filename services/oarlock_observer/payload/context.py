@@ -117,7 +117,13 @@ _CONTEXT = StructType(
     },
 )
 
-_RECORD_ZEROS = {"labels": {}, "annotations": {}, "details": {}, "object": {}, "changes": []}
+_RECORD_ZEROS: Object = {
+    "object": {},
+    "labels": {},
+    "annotations": {},
+    "details": {},
+    "changes": [],
+}
 _RECORD = StructType(
     "Record",
     *(

@@ -66,9 +66,8 @@ class SearchSink(HttpSink):
     async def send(self, items: Sequence[Outgoing], result: SendResult) -> None:
         try:
             for batch in self.batches(items, result):
-                await self._store(
-                    [one for _, one in render_each(batch, self._operation, result)], result
-                )
+                rendered = render_each(batch, self._operation, result)
+                await self._store([operation for _, operation in rendered], result)
         except SinkUnavailable:
             self._hosts.rotate(-1)
             raise

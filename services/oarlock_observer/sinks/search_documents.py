@@ -1,7 +1,7 @@
 """A record as an operation of a bulk request: its index, its id and its document."""
 
+from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
 import msgspec
 
@@ -13,7 +13,8 @@ from oarlock_observer.sinks.outgoing import Outgoing
 _DEFAULT_FORMAT = "kubernetes-events-{2006.01.02}"
 
 
-class Operation(NamedTuple):
+@dataclass(frozen=True)
+class Operation:
     item: Outgoing
     index: str
     action: str
