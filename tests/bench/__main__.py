@@ -15,7 +15,7 @@ import uvloop
 from oarlock.errors import describe
 from oarlock.host.logs import configure_logs
 from tests.bench import report, results
-from tests.bench.cases import cache, growth, marks, observer, refusals, rest, scale, webhook
+from tests.bench.cases import cache, growth, marks, observer, refusals, rest, scale, story, webhook
 from tests.bench.run import Plan, Run
 
 
@@ -33,6 +33,7 @@ CASES = {
     "rest": Case(rest.rest, 190),
     "webhook": Case(webhook.webhook, 90),
     "observer": Case(observer.observer, 150),
+    "story": Case(story.story, 180),
     "synthetic": Case(cache.synthetic, 40),
     "rules": Case(growth.rules, 100),
     "boosts": Case(growth.boosts, 300),

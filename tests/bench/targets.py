@@ -64,6 +64,10 @@ def _leases_lost(result: CaseResult) -> float:
     return sum(result.samples["relist, Leases lost"])
 
 
+def _ingest_ratio(result: CaseResult) -> float:
+    return result.median("records/s") / result.median("release, records/s")
+
+
 def _largest_process(result: CaseResult) -> float:
     return max(result.median(f"{name}, MiB") for name in (GATEWAY, *SERVICES))
 
@@ -71,6 +75,7 @@ def _largest_process(result: CaseResult) -> float:
 _MARKS = "Mark {hpas:,} targets: rate against"
 _SYNC = "Sync {pods:,} pods:"
 _SCALE = "{pods:,} pods, {changes:,} changes a second:"
+_STORY = "A workload's timeline among {records:,} records:"
 _RELIST = "Their relist:"
 _TENTH = "against a tenth as many"
 _RELEASE = f"against {release.COMMIT}"
@@ -108,6 +113,7 @@ TARGETS = (
     Target("rules", f"Judge {{objects:,}} pods: time {_TENTH}", _growth("s"), "≤", 12),
     Target("webhook", "Boost webhook: p99 above an idle one", _added_p99, "≤", 5, " ms"),
     Target("observer", "Observer: durable records", _figure("records/s"), "≥", 3000, "/s"),
+    Target("observer", f"Observer: durable records {_RELEASE}", _ingest_ratio, "≥", 0.8),
     Target(
         "observer",
         "Timeline among {records:,} records: p99",
@@ -116,6 +122,9 @@ TARGETS = (
         50,
         " ms",
     ),
+    Target("story", f"{_STORY} the command", _figure("large, command s"), "<", 1, " s"),
+    Target("story", f"{_STORY} the RPC", _figure("large, RPC ms"), "<", 1000, " ms"),
+    Target("story", f"{_STORY} the RPC {_TENTH}", _growth("RPC ms"), "≤", 2),
     Target(
         "rest", "At rest: the suite's share of a core", _figure("suite, % of a core"), "≤", 2, "%"
     ),

@@ -727,7 +727,9 @@ class StoryResponse(_message.Message):
 
     @_builtins.property
     def withheld_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The kinds whose records are left out, because the caller may not list them."""
+        """The kinds whose records are left out, because the caller may not list them. The Events about
+        nodes are in the namespace `default`, and need the right there.
+        """
 
     @_builtins.property
     def cut_time(self) -> _timestamp_pb2.Timestamp:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import msgspec
 
 from oarlock.keys import HPA
-from oarlock_observer.model.records import Record, Reference
+from oarlock_observer.model.records import ON_REQUEST, Record, Reference
 from oarlock_observer.model.timestamps import to_micros
 from oarlock_observer.store.sql import chunks, insert, scalar, to_json
 
 _LEAVES_ITS_NODE = ("succeeded", "failed", "deleted")
+_MILESTONES = ("created", "scheduled", *_LEAVES_ITS_NODE)
 # SQLite's `max` is NULL if either is, so that a write never ends an object that lives.
 _UPDATE = """
     ON CONFLICT (uid, owner_kind, owner) DO UPDATE SET
@@ -63,7 +64,7 @@ def note(db: sqlite3.Connection, records: Iterable[Record]) -> None:
     rows: dict[tuple[str, str, str], Owned] = {}
     deleted: dict[int, list[str]] = {}
     for record in records:
-        if record.source in ("event", "gap") or not record.object.uid:
+        if not (_is_telling(record) and record.object.uid):
             continue
         for owner in _owners_of(record):
             key = (record.object.uid, owner.kind, owner.name)
@@ -78,6 +79,13 @@ def note(db: sqlite3.Connection, records: Iterable[Record]) -> None:
             db.execute(
                 f"UPDATE owners SET ended = ? WHERE uid IN ({placeholders})", (ended, *chunk)
             )
+
+
+def _is_telling(record: Record) -> bool:
+    """Most records of a pod are skipped for speed. An adoption is learnt at its next warning."""
+    if record.source == "pod":
+        return record.reason in _MILESTONES or record.type == "Warning"
+    return record.source in ON_REQUEST
 
 
 def _owners_of(record: Record) -> Iterator[Reference]:
@@ -108,26 +116,38 @@ def _update(row: Owned, record: Record, owner: Reference) -> None:
 
 def owned_by(db: sqlite3.Connection, owners: Sequence[Owner], pods_since: int) -> list[Owned]:
     """Without the pods that ended before `pods_since`."""
-    found = []
-    # An owner that has no namespace can own objects in any.
-    for placed, in_namespace in ((True, "AND namespace = wanted_namespace"), (False, "")):
-        wanted = [owner for owner in owners if bool(owner.namespace) == placed]
-        sql = f"""
-            WITH wanted (wanted_kind, wanted_namespace, wanted_name, wanted_uid) AS (
-                SELECT {", ".join(f"json_extract(value, '$[{n}]')" for n in range(4))}
-                FROM json_each(?)
-            )
-            SELECT json_group_array(json_array({_ROW}))
-            FROM wanted CROSS JOIN owners INDEXED BY owners_by_owner
-            WHERE owner = wanted_name {in_namespace}
-                AND (owner_kind = wanted_kind OR instr(wanted_kind, owner_kind || '.') = 1)
-                AND (wanted_uid IN ('', owner_uid) OR owner_uid = '')
-                AND (kind != 'Pod' OR ended IS NULL OR ended >= ?)
-        """
-        if wanted:
-            text = scalar(db, sql, to_json(wanted), pods_since)
-            found += msgspec.json.decode(text, type=list[Owned])
-    return found
+    wanted = [
+        owner._replace(namespace=namespace)
+        for owner in owners
+        for namespace in namespaces_under(db, owner.namespace)
+    ]
+    sql = f"""
+        WITH wanted (wanted_kind, wanted_namespace, wanted_name, wanted_uid) AS (
+            SELECT {", ".join(f"json_extract(value, '$[{n}]')" for n in range(4))} FROM json_each(?)
+        )
+        SELECT json_group_array(json_array({_ROW}))
+        FROM wanted CROSS JOIN owners INDEXED BY owners_by_owner
+        WHERE namespace = wanted_namespace AND owner = wanted_name
+            AND (owner_kind = wanted_kind OR instr(wanted_kind, owner_kind || '.') = 1)
+            AND (wanted_uid IN ('', owner_uid) OR owner_uid = '')
+            AND (kind != 'Pod' OR ended IS NULL OR ended >= ?)
+    """
+    return msgspec.json.decode(scalar(db, sql, to_json(wanted), pods_since), type=list[Owned])
+
+
+def namespaces_under(db: sqlite3.Connection, namespace: str) -> list[str]:
+    """Where an owner can have objects: in its own namespace or, if it has none, in any."""
+    if namespace:
+        return [namespace]
+    sql = """
+        WITH RECURSIVE found (name) AS (
+            VALUES ('') UNION ALL
+            SELECT (SELECT min(namespace) FROM owners WHERE namespace > found.name)
+            FROM found WHERE name IS NOT NULL
+        )
+        SELECT json_group_array(CAST(name AS TEXT)) FROM found WHERE name IS NOT NULL
+    """
+    return msgspec.json.decode(scalar(db, sql), type=list[str])
 
 
 def prune(db: sqlite3.Connection, most: int) -> int:

@@ -37,6 +37,7 @@ _OF_ROOT = f"""
         WHEN json_valid(body)
         THEN coalesce(json_extract(body, '$.object.apiVersion'), 'v1') NOT GLOB '*/*'
             OR json_extract(body, '$.object.apiVersion') GLOB :root_group || '/*'
+        ELSE 1
     END
 """
 
@@ -67,15 +68,19 @@ class Story(NamedTuple):
 
 def find(db: sqlite3.Connection, wanted: Wanted) -> Story:
     root = Owner(str(wanted.kind), wanted.namespace, wanted.name)
-    members = members_of(db, root, max(wanted.since - _LATE_EVENTS, -MAX_INTEGER))
+    pods_since = max(wanted.since - _LATE_EVENTS, -MAX_INTEGER)
+    members = [] if wanted.kind == NODE else members_of(db, root, pods_since)
     kinds = {root.kind, POD.name, EVENT.name, *(member.kind for member in members)}
     if any(member.node for member in members):
         kinds.add(NODE.name)
     readable = set(map(str, wanted.readable))
+    withheld = kinds - readable
+    if NODE.name in kinds & readable and not wanted.node_events:
+        withheld.add(EVENT.name)
     members = [member for member in members if member.kind in readable]
     places, cut_second, omitted = _within_limit(db, wanted, members)
     gaps = _gaps(db, wanted, members, kinds & readable)
-    return Story(sorted({*places, *gaps}), sorted(kinds - readable), cut_second, omitted)
+    return Story(sorted({*places, *gaps}), sorted(withheld), cut_second, omitted)
 
 
 def read(db: sqlite3.Connection, places: Sequence[Place], size: int, now: datetime) -> Page:
@@ -139,7 +144,8 @@ def _select_records(wanted: Wanted, members: Sequence[Owned]) -> tuple[str, dict
     elif POD in wanted.readable:
         on_node = f"node = :root_name AND kind = 'Pod' {scope}"
         sources.append(f"records INDEXED BY by_node WHERE {on_node} AND {allowed}")
-    sources.append(_of_nodes(wanted))
+    if NODE in wanted.readable:
+        sources.append(_of_nodes(wanted))
     columns = """
         CAST(time AS INTEGER) / 1000000 AS second, seq, records.type = 'Warning' AS warning,
         source = 'change' AND kind = :root_kind AND name = :root_name AS own
@@ -150,21 +156,18 @@ def _select_records(wanted: Wanted, members: Sequence[Owned]) -> tuple[str, dict
         **_root_values(wanted),
         "members": to_json([_member(one) for one in members if _lasts_until(one) >= wanted.since]),
         "stays": to_json(stays),
+        "node_events": NODE_EVENTS_NAMESPACE if wanted.node_events else "",
     }
     return " UNION ".join(f"SELECT {columns} FROM {source}" for source in sources), values
 
 
 def _of_nodes(wanted: Wanted) -> str:
     """All of a node's own records if it is the root, and else those of its trouble."""
-    namespaces = [""] if NODE in wanted.readable else []
-    if wanted.node_events and (namespaces or wanted.kind == NODE):
-        namespaces.append(NODE_EVENTS_NAMESPACE)
-    trouble = "1" if wanted.kind == NODE else _NODE_TROUBLE
+    trouble = "" if wanted.kind == NODE else f"AND {_NODE_TROUBLE}"
     return f"""
         json_each(:stays) AS member CROSS JOIN records INDEXED BY by_object
-        WHERE name = {_item(0)} AND namespace IN ({", ".join(map(repr, namespaces))})
-            AND kind = 'Node' AND {_IN_BY_OBJECT} AND group_kind IN ('', 'Node') AND {trouble}
-            AND (source = 'event') = (namespace != '')
+        WHERE name = {_item(0)} AND namespace IN ('', :node_events) AND kind = 'Node'
+            AND {_IN_BY_OBJECT} AND group_kind IN ('', 'Node') {trouble}
             AND time >= max({_item(1)}, :since) AND time < min({_item(2)}, :until)
     """
 

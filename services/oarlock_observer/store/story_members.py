@@ -7,10 +7,9 @@ from typing import NamedTuple
 
 from oarlock.keys import POD, Kind
 from oarlock_observer.store.history import MAX_INTEGER
-from oarlock_observer.store.owners import Owned, Owner, owned_by
-from oarlock_observer.store.sql import scalar
+from oarlock_observer.store.owners import Owned, Owner, namespaces_under, owned_by
+from oarlock_observer.store.sql import scalar, to_json
 
-_DEEPEST = 10
 _GENERATED_NAMES = {
     "Deployment.apps": ("ReplicaSet.apps", re.compile("[b-z0-9]{5,10}")),
     "CronJob.batch": ("Job.batch", re.compile("[0-9]{8}")),
@@ -34,12 +33,12 @@ def kinds_named(db: sqlite3.Connection, namespace: str, name: str) -> list[Kind]
     rows = db.execute(
         f"""
         SELECT CAST(owner_kind AS TEXT), '' FROM owners INDEXED BY owners_by_owner
-        WHERE owner = :name {scope}
+        WHERE namespace IN (SELECT value FROM json_each(:below)) AND owner = :name
         UNION SELECT CAST(kind AS TEXT), coalesce(json_extract(body, '$.object.apiVersion'), '')
         FROM records INDEXED BY by_object
         WHERE name = :name {scope} AND kind != 'Pod' AND json_valid(body)
         """,
-        {"namespace": namespace, "name": name},
+        {"namespace": namespace, "name": name, "below": to_json(namespaces_under(db, namespace))},
     )
     kinds = set()
     for kind, version in rows:
@@ -53,7 +52,7 @@ def members_of(db: sqlite3.Connection, root: Owner, pods_since: int) -> list[Own
     """Without the root, and without the pods that ended before `pods_since`."""
     found: dict[str, Owned] = {}
     owners = [root]
-    for _ in range(_DEEPEST):
+    while owners:
         children = owned_by(db, owners, pods_since)
         children += [child for owner in owners for child in _unrecorded_children(db, owner)]
         new = {child.uid: child for child in children if child.uid not in found}

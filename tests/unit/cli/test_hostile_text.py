@@ -10,6 +10,7 @@ from oarlock_cli.control import reconcile
 from oarlock_cli.explain import status, timeline, trace, why
 from oarlock_cli.options import DEFAULT_SANDBOX_DIR, ClientOptions
 from oarlock_cli.output.page import Page
+from tests.support.cli import stories
 from tests.support.cli.builders import START, record, span
 
 HOSTILE = "a\x1b[2Jb\x07\r\n\x9b\x7f\u202e[bold red]字" + "字" * 60 + "x" * 200
@@ -51,7 +52,22 @@ def timeline_page():
     return timeline.draw(KEY, history, START, ClientOptions())
 
 
+def story_page():
+    records = []
+    for source, reasons in {
+        "pod": ("created", "container_terminated", "container_waiting", "evicted"),
+        "change": ("created", "changed", "node_condition"),
+        **dict.fromkeys(("event", "write", "gap"), (HOSTILE,)),
+    }.items():
+        for reason in reasons:
+            records.append(hostile(observer_pb2.Record()))
+            records[-1].MergeFrom(observer_pb2.Record(source=source, reason=reason, type="Warning"))
+            records[-1].details.update(dict.fromkeys(("message", "images", "reason"), HOSTILE))
+    return stories.drawn(records, withheld_kinds=[HOSTILE])[0]
+
+
 PAGES = {
+    "story": story_page,
     "status": lambda: status.draw(hostile(gateway_pb2.OverviewResponse()), ClientOptions()).page,
     "why": why_page,
     "reconcile": reconcile_page,

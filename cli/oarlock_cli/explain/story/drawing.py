@@ -47,7 +47,7 @@ class Question(NamedTuple):
 
 def draw(question: Question, story: pb.StoryResponse) -> tuple[Page, list[str]]:
     """The page, and the lines of its summary."""
-    entries = in_order(story.records, question.root)
+    entries = in_order(story.records)
     page = _heading(question, story)
     summary = _summary(question, story, entries)
     page.blank().line(("Summary", BOLD))
@@ -79,7 +79,7 @@ def _heading(question: Question, story: pb.StoryResponse) -> Page:
         page.field("Pods", f"only those in the namespace {key.namespace}")
     if story.withheld_kinds:
         kinds = phrases.listing((plural(k.partition(".")[0]) for k in story.withheld_kinds), 10)
-        page.field("Left out", (f"{kinds}, which you may not list", WARN))
+        page.field("Left out", (f"{kinds} that you may not list", WARN))
     if story.omitted:
         cut = times.full(story.cut_time.ToDatetime(UTC))
         words = f"{story.omitted:,} records up to {cut} are left out, also of the counts below"
@@ -109,8 +109,10 @@ def _draw_lines(page: Page, question: Question, found: Sequence[Line]) -> None:
         purpose = f"{len(found) - _MOST_LINES:,} earlier lines are not shown. To read them"
         found = found[-_MOST_LINES:]
         page.blank().command(purpose, question.up_to(found[0].entries[0].time))
+    named: set[frozenset[Name]] = set()
     for line in found:
-        first = line.entries[0]
+        first, objects = line.entries[0], frozenset(line.objects)
+        name_them = len(objects) > 1 and first.reason in _NAMES_PODS and objects not in named
         if day != (day := times.day(first.time)):
             page.blank().line((day, DIM))
         page.wrap(
@@ -119,6 +121,9 @@ def _draw_lines(page: Page, question: Question, found: Sequence[Line]) -> None:
             (lines.describe(line), _style(first)),
             (_repeats(line, times), DIM),
         )
+        if name_them:
+            named.add(objects)
+            page.line((phrases.listing(one.name for one in line.objects), DIM), indent=10)
 
 
 def _repeats(line: Line, times: LocalTime) -> str:
@@ -130,10 +135,7 @@ def _repeats(line: Line, times: LocalTime) -> str:
     if end > first.time:
         same_day = times.day(end) == times.day(first.time)
         notes.append(f"until {times.clock(end) if same_day else times.full(end)}")
-    text = ", ".join(notes)
-    if len(objects) > 1 and first.reason in _NAMES_PODS:
-        text = "; ".join(filter(None, [text, phrases.listing(one.name for one in objects)]))
-    return f" ({text})" if text else ""
+    return f" ({', '.join(notes)})" if notes else ""
 
 
 def _style(entry: Entry) -> str:

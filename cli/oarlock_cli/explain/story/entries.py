@@ -10,7 +10,10 @@ from oarlock.times import parse_time
 from oarlock.v1 import observer_pb2 as pb
 
 REPLICA_SET = "ReplicaSet"
-_STAGES = {"rollout_complete": 4, "rollout_stalled": 4}
+_OWNERS_DOING = ("created", "changed", "terminating", "deleted")
+_LEVELS_OF_OWNERS = 3
+_LATEST = datetime(9999, 1, 1, tzinfo=UTC)
+"""A record can claim any time, and nothing could be added to the last one that there is."""
 
 
 class Name(NamedTuple):
@@ -50,7 +53,7 @@ class Entry:
 
     @classmethod
     def of(cls, record: pb.Record) -> Self:
-        time = end = record.time.ToDatetime(UTC).replace(microsecond=0)
+        time = end = min(record.time.ToDatetime(UTC).replace(microsecond=0), _LATEST)
         details = dict(record.details)
         if record.reason == "changes_missed":
             try:
@@ -94,14 +97,16 @@ class Entry:
         return self.is_a("change", "changed") and paths == ["spec.replicas"]
 
 
-def in_order(records: Iterable[pb.Record], root: Name) -> list[Entry]:
-    """Kinds have separate feeds, so within a second, arrival can put an effect before its cause."""
-
-    def stage(entry: Entry) -> int:
-        if entry.source != "change":
-            return 3
-        if entry.about == root or entry.about.kind == "Node":
-            return _STAGES.get(entry.reason, 0)
-        return _STAGES.get(entry.reason, 1 if entry.owner == root else 2)
-
-    return sorted(map(Entry.of, records), key=lambda entry: (entry.time, stage(entry)))
+def in_order(records: Iterable[pb.Record]) -> list[Entry]:
+    """Kinds have separate feeds, so within a second an owner's change can arrive after what it
+    did to the objects below. Its first one is put before that."""
+    entries = [Entry.of(record) for record in records]
+    places = {entry: float(number) for number, entry in enumerate(entries)}
+    steps = [e for e in entries if e.source in ("pod", "change") and e.reason in _OWNERS_DOING]
+    firsts = {(e.time, e.about): e for e in reversed(entries) if e.source == "change"}
+    for _ in range(_LEVELS_OF_OWNERS):
+        for step in steps:
+            cause = firsts.get((step.time, step.owner))
+            if cause and cause.reason in _OWNERS_DOING:
+                places[cause] = min(places[cause], places[step] - 0.1)
+    return sorted(entries, key=places.__getitem__)

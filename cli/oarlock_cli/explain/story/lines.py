@@ -15,7 +15,9 @@ _FEW_LINES = 150
 _ECHOES = ("Scheduled", "Pulling", "Pulled", "Created", "Started", "Killing")
 _OWNERS_ECHOES = ("SuccessfulCreate", "SuccessfulDelete", "ScalingReplicaSet", "SawCompletedJob")
 """Normal Events that say again what the records of a pod, or of what an owner made, do."""
-_VARYING = re.compile(r"\S*[0-9]\S*")
+_EXACT = ("created", "container_terminated", "resized", "resize_requested")
+"""The transitions whose numbers matter, so that they share a line only if those are equal."""
+_DIGIT = re.compile("[0-9]")
 
 
 class Line(NamedTuple):
@@ -100,10 +102,13 @@ def _key(entry: Entry, root: Name) -> Hashable:
         return group, "scaling", entry.manager
     if entry.source == "change":
         return group, _change(entry)
-    # A message often has a name, a count or a duration in it.
-    exact = entry.is_a("pod", "created", "container_terminated", "resized", "resize_requested")
     words = describe(Line([entry]))
-    return group, entry.reason, words if exact else _VARYING.sub("", words)
+    if entry.is_a("pod", "scheduled"):
+        words = ""
+    elif entry.source != "pod" or entry.reason not in _EXACT:
+        # A message often has a name, a count or a duration in it.
+        words = " ".join(word for word in words.split() if not _DIGIT.search(word))
+    return group, entry.reason, entry.container, entry.warning, words
 
 
 def _group(pod: Entry, root: Name) -> Name | None:
@@ -132,7 +137,7 @@ def describe(line: Line) -> str:
         case "pod":
             return _transition(last)
         case "change" if last.is_scaling:
-            return f"{phrases.scaling(entries)}{_by_other_than_owner(last)}"
+            return f"{phrases.scaling(entries)}{phrases.by(last)}"
         case "change":
             return _change(last)
         case "event":
@@ -171,14 +176,14 @@ def _transition(entry: Entry) -> str:
 
 
 def _change(entry: Entry) -> str:
-    who = _by_other_than_owner(entry)
+    who = phrases.by(entry)
     match entry.reason:
         case "created":
             # From a list, it has the images of that later time. A ReplicaSet keeps its own.
             known = not entry.backfilled or entry.about.kind == REPLICA_SET
-            return f"created{phrases.with_images(phrases.images_of(entry) if known else [])}{who}"
+            return f"created{who}{phrases.with_images(phrases.images_of(entry) if known else [])}"
         case "changed":
-            return f"{phrases.changes(entry.changes)}{who}"
+            return f"changed{who}: {phrases.changes(entry.changes)}"
         case "deleted":
             return "found deleted" if entry.backfilled else "deleted"
         case "cordoned" | "uncordoned":
@@ -187,9 +192,3 @@ def _change(entry: Entry) -> str:
             said = entry.details.get("message") or entry.details.get("reason")
             return phrases.with_message(phrases.condition_of(entry), said if entry.warning else "")
     return entry.message[:1].lower() + entry.message[1:]
-
-
-def _by_other_than_owner(entry: Entry) -> str:
-    """That a Deployment's controller works its ReplicaSets goes without saying."""
-    usual = entry.owner.name and entry.manager == "kube-controller-manager"
-    return "" if usual else phrases.by(entry)

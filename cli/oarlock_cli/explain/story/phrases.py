@@ -22,12 +22,12 @@ _FIELD_NAMES = [
         (r"template", "pod template"),
         (r"metadata\.ownerReferences", "owner"),
         (r"metadata\.annotations\[deployment\.kubernetes\.io/revision\]", "revision"),
-        (r"metadata\.(label|annotation)s\[(.*)\]", r"\1 \2"),
+        (r"metadata[.\[](label|annotation)s\]?\[(.*)\]", r"\1 \2"),
     )
 ]
 _RESTARTED_AT = "[kubectl.kubernetes.io/restartedAt]"
 _SHORT_KINDS = {"HorizontalPodAutoscaler": "hpa"}
-_PAST = {"create": "created", "delete": "deleted", "evict": "evicted", "apply": "applied"}
+_PAST = {"create": "created", "delete": "deleted", "evict": "evicted"}
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 
 
@@ -45,7 +45,9 @@ def listing(words: Iterable[str], most: int = 3) -> str:
 
 
 def by(entry: Entry) -> str:
-    return f" by {entry.manager}" if entry.manager else ""
+    """That Kubernetes's own controllers work on what a workload owns goes without saying."""
+    usual = entry.owner.name and entry.manager == "kube-controller-manager"
+    return f" by {entry.manager}" if entry.manager and not usual else ""
 
 
 def short_image(image: str) -> str:
@@ -119,10 +121,10 @@ def condition_of(entry: Entry) -> str:
 
 
 def write_of(entry: Entry) -> str:
-    """Such as `patched` or `patched the status of`."""
-    verb = _PAST.get(entry.reason) or f"{entry.reason.removesuffix('e')}ed"
-    part = entry.details.get("subresource")
-    return f"{verb} the {part} of" if part and part != "eviction" else verb
+    """Such as `created`, `changed` or `resized`."""
+    by_subresource = {"eviction": "evicted", "resize": "resized", "scale": "scaled"}
+    verb = by_subresource.get(entry.details.get("subresource", ""))
+    return verb or _PAST.get(entry.reason, "changed")
 
 
 def missed(gaps: Iterable[Entry]) -> str:

@@ -17,7 +17,7 @@ _NEW_FOR = timedelta(days=1)
 _AFTERMATH = timedelta(minutes=10)
 """A pod's lesser troubles this close to its failure are not told beside it."""
 _LONGEST_MESSAGE = 160
-_ECHOES = ("BackOff", "Failed", "FailedScheduling", "Evicted", "NodeNotReady")
+_ECHOES = ("BackOff", "Failed", "FailedScheduling", "Evicted")
 """The Warning Events that say again what a pod's own records do."""
 _READINESS = ("created", "ready", "not_ready", "succeeded", "failed", "terminating", "deleted")
 
@@ -36,8 +36,10 @@ def failures(
             first, pods = episode[0], {entry.uid for entry in episode}
             when = f"{'from' if len(episode) > 1 else 'at'} {times.short(first.time)}"
             text = f"{when}, {_who(episode, rollout, owner)} {words}"
-            if len(episode) > len(pods):
-                text += f" ({len(episode)} times, the last at {times.short(episode[-1].time)})"
+            last = times.short(episode[-1].time)
+            notes = [f"{len(episode)} times"] if len(episode) > len(pods) else []
+            notes += [f"the last at {last}"] if last != times.short(first.time) else []
+            text += f" ({', '.join(notes)})" if notes else ""
             said = "" if first.reason == "not_ready" else first.details.get("message")
             text = phrases.with_message(text, said, _LONGEST_MESSAGE)
             lesser = first.reason in ("not_ready", "disrupted")
@@ -128,9 +130,11 @@ def outcomes(
 def warning_events(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
     """Those that tell something new, such as a failed mount or an exceeded quota."""
     failed = {entry.about for entry, _ in _failures(entries)}
+    nodes_told = any(entry.is_a("change", "node_condition") for entry in entries)
     groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for entry in entries:
         echo = entry.reason in _ECHOES and entry.about in failed
+        echo |= entry.reason == "NodeNotReady" and nodes_told
         if entry.source == "event" and entry.warning and not echo:
             groups[entry.about.kind, entry.reason].append(entry)
     for (kind, reason), group in groups.items():

@@ -19,7 +19,6 @@ from oarlock_cli.output.local_time import LocalTime, Period
 from oarlock_cli.output.report import Report, as_json
 from oarlock_cli.output.wording import count, object_title, plural
 
-_RECORDS_FOR_TEXT = 20_000
 _VERSION = re.compile(r"\.v[0-9]+((alpha|beta)[0-9]+)?(?=\.)")
 
 
@@ -43,8 +42,7 @@ async def report(
     session: Session, key: Key, period: Period, times: LocalTime, unserved: OarlockError | None
 ) -> Report:
     """`unserved` is the error to give if neither the cluster nor the history knows the kind."""
-    as_text = session.options.output is Format.TEXT
-    story = await _read(session, key, period, _RECORDS_FOR_TEXT if as_text else 0)
+    story = await _read(session, key, period)
     question = Question(key._replace(kind=Kind.parse(story.kind)), period, times, session.options)
     last = None
     if not _own_records(story):
@@ -57,13 +55,13 @@ async def report(
         since = format_time(last - timedelta(hours=1))
         purpose = f"Its latest record is from {times.full(last)}"
         page.command(purpose, question.command("--since", since))
-    if as_text:
+    if session.options.output is Format.TEXT:  # a long story takes seconds to convert
         return Report(None, page)
     about = {"namespace": key.namespace, "name": key.name, "summary": summary}
     return Report(about | as_json(story), page)
 
 
-async def _read(session: Session, key: Key, period: Period, limit: int) -> pb.StoryResponse:
+async def _read(session: Session, key: Key, period: Period, limit: int = 0) -> pb.StoryResponse:
     """All of its pages, as one response."""
     request = pb.StoryRequest(
         namespace=key.namespace,

@@ -29,27 +29,49 @@ class Summary(NamedTuple):
 def summarize(entries: Sequence[Entry], root: Name, times: LocalTime) -> Summary:
     """The weightiest findings and, among equals, the latest, in the order of the story."""
     rollouts = find_rollouts(entries, root)
+    failures = list(pod_findings.failures(entries, rollouts, root, times))
     findings = [
         *(_rollout(rollout, root, times) for rollout in rollouts),
         *_other_changes(entries, root, times),
-        *pod_findings.failures(entries, rollouts, root, times),
+        *failures,
         *pod_findings.outcomes(entries, rollouts, times),
         *pod_findings.warning_events(entries, times),
         *_node_conditions(entries, times),
         *_writes(entries, times),
         *_gaps(entries, times),
     ]
+    if failures and not rollouts and root.kind != "Node":
+        text = "no change to the pod template is recorded in this period"
+        findings.insert(0, Finding(entries[0], text, Weight.ESSENTIAL))
     place = {entry: number for number, entry in enumerate(entries)}
-    kept = sorted(findings, key=lambda one: (one.weight, place[one.entry]))[-_MOST_FINDINGS:]
-    return Summary(sorted(kept, key=lambda one: place[one.entry]), len(findings) - len(kept))
+    findings.sort(key=lambda one: place[one.entry])
+    kept = set(sorted(findings, key=lambda one: one.weight)[-_MOST_FINDINGS:])
+    return Summary([one for one in findings if one in kept], len(findings) - len(kept))
 
 
 def _rollout(rollout: Rollout, root: Name, times: LocalTime) -> Finding:
-    entry = rollout.entry
-    undone = "rolled back: " if rollout.is_rollback and entry.source == "change" else ""
-    whose = _whose(entry, root) if entry.template_changes else ""
-    text = f"{whose}{undone}{rollout.words} at {times.short(entry.time)}{phrases.by(entry)}"
-    return Finding(entry, text, Weight.NOTABLE if rollout.is_first else Weight.ESSENTIAL, BOLD)
+    entry, images = rollout.entry, phrases.images_of(rollout.entry)
+    when = f"at {times.short(entry.time)}{phrases.by(entry)}"
+    if rollout.is_first:
+        # From a list, it has the images of that later time.
+        text = f"created{'' if entry.backfilled else phrases.with_images(images)} {when}"
+        return Finding(entry, text, Weight.NOTABLE, BOLD)
+    if entry.source == "pod":
+        came = [image for image in images if image not in rollout.replaced_images]
+        went = phrases.listing(image for image in rollout.replaced_images if image not in images)
+        text = (
+            f"{'again a' if rollout.is_rollback else 'first'} pod{phrases.with_images(came)} {when}"
+        )
+        text += f", after pods with {went}" if went else ""
+    elif changed := entry.template_changes:
+        first, *rest = sorted(changed, key=lambda change: ".metadata." in change.path)
+        undone = "rolled back: " if rollout.is_rollback else ""
+        text = f"{_whose(entry, root)}{undone}{phrases.changes([first])} {when}"
+        text += f"; also {phrases.changes(rest, most=2)}" if rest else ""
+    else:
+        words = "rolled back to" if rollout.is_rollback else "new"
+        text = f"{words} {phrases.title(entry.about)}{phrases.with_images(images)} {when}"
+    return Finding(entry, text, Weight.ESSENTIAL, BOLD)
 
 
 def _whose(entry: Entry, root: Name) -> str:
