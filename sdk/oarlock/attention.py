@@ -11,6 +11,8 @@ from oarlock.keys import Key
 from oarlock.times import Clock
 from oarlock.v1 import controller_pb2 as pb
 
+_LONGEST_COMMAND = 2000
+
 
 @dataclass(frozen=True, slots=True)
 class Attention:
@@ -34,8 +36,10 @@ class Attention:
     """It is shown only once it has lasted this long, which needs no further reconcile."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.command, str):
+        if isinstance(self.command, str) or not all(isinstance(w, str) for w in self.command):
             raise InvalidInput("give `command` as a list of words, such as ['kubectl', 'get', 'x']")
+        if self.since and not self.since.tzinfo:
+            raise InvalidInput("give `since` a time zone, as `ctx.now` has")
 
     def is_due(self, now: datetime) -> bool:
         """Whether its grace has passed."""
@@ -61,7 +65,7 @@ class Attention:
             one_line(message.problem),
             Key.parse(message.object) if message.object else one_line(message.subject, 200),
             message.since_time.ToDatetime(UTC) if message.HasField("since_time") else None,
-            tuple(message.command),
+            tuple(message.command) if sum(map(len, message.command)) <= _LONGEST_COMMAND else (),
             message.grace.ToTimedelta(),
         )
 
@@ -71,11 +75,9 @@ def bounded(items: Sequence[Attention]) -> list[Attention]:
     if len(items) <= limits.ATTENTION_ITEMS:
         return list(items)
     kept, rest = items[: limits.ATTENTION_ITEMS - 1], items[limits.ATTENTION_ITEMS - 1 :]
-    count = Attention(f"{len(rest)} more things are reported")
-    timed = [(item.since + item.grace, item) for item in rest if item.since]
-    if len(timed) == len(rest):  # it is due when the first of them is
-        _, first = min(timed, key=lambda pair: pair[0])
-        count = replace(count, since=first.since, grace=first.grace)
+    since = min((item.since for item in rest if item.since), default=None)
+    grace = min(item.grace for item in rest)
+    count = Attention(f"{len(rest)} more things are reported", since=since, grace=grace)
     return [*kept, count]
 
 

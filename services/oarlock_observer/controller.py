@@ -115,7 +115,8 @@ class ObserverController(Controller[ObserverSettings]):
         return details | self._routes_file.details()
 
     async def needs_attention(self) -> Sequence[Attention]:
-        items = await attention.needs_attention(self._writer, self.service.clock())
+        now = self.service.clock()
+        items = await attention.needs_attention(self._writer, self.settings.system_namespace, now)
         return [*self._routes_file.attention(), *items]
 
     async def reconcile(self, ctx: Context) -> Done:

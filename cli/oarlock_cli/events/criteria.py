@@ -7,6 +7,8 @@ from typing import Any
 from oarlock.keys import POD, Key
 from oarlock.v1.observer_pb2 import Record
 
+CONTAINER_REASONS = ("container_terminated", "container_waiting")
+
 
 @dataclass(frozen=True)
 class Criteria:
@@ -54,6 +56,3 @@ class Criteria:
 def kubernetes_reason(record: Record) -> str:
     """What kubectl calls the state of a container, such as `OOMKilled`, which people search for."""
     return record.details.get("reason", "") if record.reason in CONTAINER_REASONS else ""
-
-
-CONTAINER_REASONS = ("container_terminated", "container_waiting")

@@ -75,14 +75,20 @@ class Follower:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _follow(self, session: Session) -> None:
+        """Not in a TaskGroup: after a failure in one, Python 3.11 no longer reports Ctrl-C."""
+        work = [
+            self._read(session, self._records, self._take),
+            self._read(session, self._gaps, self._take_gaps),
+        ]
+        if self._criteria.workload:
+            work.append(self._keep_sorting_out(session))
+        tasks = [asyncio.create_task(each) for each in work]
         try:
-            async with asyncio.TaskGroup() as group:
-                group.create_task(self._read(session, self._records, self._take))
-                group.create_task(self._read(session, self._gaps, self._take_gaps))
-                if self._criteria.workload:
-                    group.create_task(self._keep_sorting_out(session))
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
+            await asyncio.gather(*tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
 
     async def _read(
         self,

@@ -6,7 +6,7 @@ import json
 import os
 import stat
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
@@ -39,6 +39,10 @@ class Flags:
     utc: bool
 
 
+class _ReaderGone(Exception):
+    """The other end of the output's pipe is closed."""
+
+
 async def report(session: Session, flags: Flags) -> Report:
     clock = LocalTime.current(utc=flags.utc)
     criteria = await _prepare(session, flags, clock)
@@ -50,7 +54,7 @@ def follow(options: ClientOptions, flags: Flags) -> None:
     """Until Ctrl-C, or until nobody reads the output."""
     if flags.until:
         raise InvalidInput("--follow has no end, so it cannot go with --until")
-    with contextlib.suppress(asyncio.CancelledError):
+    with contextlib.suppress(asyncio.CancelledError, _ReaderGone):
         asyncio.run(_follow(options, flags))
 
 
@@ -66,14 +70,15 @@ async def _follow(options: ClientOptions, flags: Flags) -> None:
     drawing = lines.Lines(clock, criteria.namespace)
 
     def show(records: Sequence[Record]) -> None:
-        if options.output is Format.JSON:
-            sys.stdout.writelines(f"{json.dumps(as_json(record))}\n" for record in records)
-        elif records:
-            print_report(Report(None, drawing.draw(Page(), records)), Format.TEXT)
-        sys.stdout.flush()
+        with _writing():
+            if options.output is Format.JSON:
+                sys.stdout.writelines(f"{json.dumps(as_json(record))}\n" for record in records)
+            elif records:
+                print_report(Report(None, drawing.draw(Page(), records)), Format.TEXT)
 
     if options.output is Format.TEXT:
-        print_report(lines.report(found, criteria, clock, drawing), Format.TEXT)
+        with _writing():
+            print_report(lines.report(found, criteria, clock, drawing), Format.TEXT)
     else:
         show(found.records)
         if found.truncated:
@@ -94,6 +99,16 @@ async def _prepare(session: Session, flags: Flags, clock: LocalTime) -> Criteria
     await require_observer(session)
     since = since or min(until or clock.now, clock.now) - _USUAL_PERIOD
     return Criteria(since, until, namespace, subject, flags.warnings, flags.reason, flags.limit)
+
+
+@contextlib.contextmanager
+def _writing() -> Iterator[None]:
+    try:
+        yield
+        sys.stdout.flush()
+    except (BrokenPipeError, SystemExit):  # rich turns the first into the second
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        raise _ReaderGone from None
 
 
 def _end_with_the_reader() -> None:

@@ -17,6 +17,7 @@ Facts = Mapping[str, str]
 """What the observer's Status says of one receiver, by the last part of each detail's name."""
 
 _COUNTS = ("backlog", "delivered", "dead_letters", "held", "pruned")
+_JSON_NAMES = {"dead_letters": "deadLetters"}
 _HEADINGS = ("RECEIVER", "STATE", "BACKLOG", "DELIVERED", "DEAD LETTERS", "HELD", "PRUNED")
 _LETTERS_SHOWN = 10
 
@@ -65,7 +66,7 @@ async def _read_receivers(session: Session) -> dict[str, Facts]:
 
 
 def _as_json(name: str, facts: Facts) -> dict[str, object]:
-    counts = {fact.replace("_l", "L"): int(facts.get(fact, 0)) for fact in _COUNTS}
+    counts = {_JSON_NAMES.get(fact, fact): int(facts.get(fact, 0)) for fact in _COUNTS}
     error = facts.get("last_error", "")
     return {"name": name, "state": facts.get("state", ""), "lastError": error, **counts}
 

@@ -31,14 +31,13 @@ async def add_to(
 ) -> None:
     """The newest are listed, since what has been wrong for weeks would hide tonight's trouble."""
     scheduler = dispatcher.scheduler
-    held = [
-        _Held(key, item)
-        for key, state in scheduler.key_states.items()
-        for item in state.attention or ()
-    ]
+    held, checked = [], 0
+    for key, state in scheduler.key_states.items():
+        checked += state.attention is not None
+        if state.attention:
+            held += [_Held(key, item) for item in state.attention]
     if scheduler.leading:
-        states = map(scheduler.key_states.get, scheduler.root_keys)
-        status.unchecked = sum(state is None or state.attention is None for state in states)
+        status.unchecked = max(len(scheduler.root_keys) - checked, 0)
     if namespace:
         held = [each for each in held if each.object.namespace == namespace]
     items = await _shown(held, caller)

@@ -27,10 +27,13 @@ class _Waiting(NamedTuple):
     last_refusal: datetime | None
 
 
-async def needs_attention(writer: HistoryWriter, now: datetime) -> list[Attention]:
+async def needs_attention(
+    writer: HistoryWriter, system_namespace: str, now: datetime
+) -> list[Attention]:
     items = []
     if problem := writer.pruner.lack_of_space() or writer.problem:
-        items.append(Attention(f"nothing is stored: {problem}", "the history"))
+        volumes = ("kubectl", "get", "pvc", "-n", system_namespace)
+        items.append(Attention(f"nothing is stored: {problem}", "the history", command=volumes))
     workers = list(writer.workers.values())
     found = await writer.database.read(lambda db: [_waiting(db, each.name) for each in workers])
     for worker, waiting in zip(workers, found, strict=True):

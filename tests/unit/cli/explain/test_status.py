@@ -1,8 +1,12 @@
+from unittest import mock
+
 import pytest
 
-from oarlock.v1 import gateway_pb2
+from oarlock.v1 import controller_pb2, gateway_pb2
+from oarlock_cli.errors import NoAnswer
 from oarlock_cli.explain import status
 from oarlock_cli.options import ClientOptions
+from oarlock_cli.output.report import as_json
 
 
 def overview(**controller):
@@ -36,3 +40,59 @@ def test_a_forbidden_watch_is_a_failure_and_an_absent_kind_is_not(state, failed)
     report = status.draw(response, ClientOptions())
     assert report.failed is failed
     assert ("Job.batch is broken:\n  why" in report.page.text().plain) is failed
+
+
+def item(name="web", **fields):
+    key = f"shop/Revision.serving.knative.dev/{name}"
+    usual = {"object": key, "problem": "not Ready", "command": ["oarlock", "why", key]}
+    return controller_pb2.Attention(**usual | fields)
+
+
+def test_it_leads_with_what_needs_attention_and_counts_the_rest():
+    items = [item(f"web-{number}") for number in range(20)]
+    response = overview(attention=items, attention_count=10_000, unchecked=3)
+    report = status.draw(response, ClientOptions(context="prod"))
+    text = report.page.text().plain
+    assert text.startswith(
+        "10000 things need attention.\n\n"
+        "Revision shop/web-0\n"
+        "  not Ready\n"
+        "  Next: oarlock why shop/Revision.serving.knative.dev/web-0 --context prod\n"
+    )
+    assert "revision reports 9995 more things" in text
+    assert "The gateway has yet to check 3 keys." in text
+    assert "revision    attention" in text
+    assert not report.failed
+    assert as_json(response).items() <= report.data.items()
+    assert (len(report.data["attention"]), report.data["attentionCount"]) == (20, 10_000)
+
+
+@pytest.mark.parametrize(
+    ("words", "pasted"),
+    [
+        (["kubectl", "exec", "p", "--", "ls", "a b"], "kubectl exec p --context prod -- ls 'a b'"),
+        (["helm", "history", "$(x)"], "helm history '$(x)'"),
+        (["oarlock", "why", "a\nb"], "oarlock doctor --context prod"),
+        ([], "oarlock doctor --context prod"),
+    ],
+)
+def test_the_next_command_can_be_pasted(words, pasted):
+    response = overview(attention=[item(command=words)], attention_count=1)
+    report = status.draw(response, ClientOptions(context="prod"))
+    assert report.data["attention"][0]["next"] == pasted
+    assert f"Next: {pasted}\n" in report.page.text().plain
+
+
+async def test_every_replica_is_asked_and_silence_is_not_taken_for_health():
+    full = controller_pb2.Attention(subject="the disk", problem="it is full")
+    answers = [controller_pb2.StatusResponse(attention=[full]) for _ in range(2)]
+    session = mock.AsyncMock(options=ClientOptions(), forget_route=mock.Mock())
+    session.overview.return_value, session.ask_every_replica.return_value = overview(), answers
+    text = (await status.report(session)).page.text().plain
+    assert text.startswith("1 thing needs attention.\n\nthe disk\n  it is full\n")
+
+    answers[:] = [controller_pb2.StatusResponse(), NoAnswer("no answer in 10s")]
+    report = await status.report(session)
+    assert report.page.text().plain.startswith("revision could not be asked what needs attention")
+    assert "Nothing needs attention" not in report.page.text().plain
+    assert (report.failed, report.data["notAsked"]) == (False, {"revision": "no answer in 10s"})
