@@ -50,3 +50,9 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The observer is not storing the changes to {{ $labels.kind }}s.
+      - alert: OarlockRoutesRefused
+        expr: max(oarlock_observer_routes_refused{namespace="oarlock-system"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: The observer's routes file has a fault, which would stop a restart.

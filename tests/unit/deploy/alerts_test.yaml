@@ -26,6 +26,7 @@ tests:
       - {series: 'oarlock_certificate_expiry_timestamp_seconds{namespace="oarlock-system", secret="a"}', values: 86400x90}
       - {series: 'up{namespace="oarlock-system", job="oarlock-issuer"}', values: 0x90}
       - {series: 'oarlock_observer_feed_lag_seconds{namespace="oarlock-system", kind="Pod"}', values: 0+60x90}
+      - {series: 'oarlock_observer_routes_refused{namespace="oarlock-system"}', values: 1x90}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 90m
@@ -37,6 +38,7 @@ tests:
           - {labels: '{alertname="OarlockCertificateExpiring"}', value: 1}
           - {labels: '{alertname="OarlockIssuerDown"}', value: 1}
           - {labels: '{alertname="OarlockObserverBehind"}', value: 1}
+          - {labels: '{alertname="OarlockRoutesRefused"}', value: 1}
 
   - name: with no issuer pod there is no `up` series, and both certificate alerts fire
     interval: 1m
