@@ -25,7 +25,8 @@ class Function:
     """`parameters` are the types of its arguments, and `rest` that of any further ones.
 
     With `needs_run`, the body gets the `Run` first. A call pays for the size of its arguments,
-    unless the function is `shallow`: one that only picks among them or from them.
+    but for no list or map if the function is `shallow`: one that does not go through their items.
+    `check_first` raises `TemplateError` for a first argument that can never work.
     """
 
     def __init__(
@@ -35,7 +36,9 @@ class Function:
         rest: type | None = None,
         needs_run: bool = False,
         shallow: bool = False,
+        check_first: Callable[[str], object] | None = None,
     ) -> None:
+        self.check_first = check_first
         self._body = body
         self._parameters = parameters
         self._rest = rest
@@ -57,8 +60,8 @@ class Function:
     def call(self, name: str, run: Run, arguments: Sequence[Any]) -> Any:
         try:
             checked = [self._checked(index, value) for index, value in enumerate(arguments)]
-            if not self._shallow:
-                for value in checked:
+            for value in checked:
+                if not self._shallow or isinstance(value, str):
                     run.spend_on(value)
             result = self._body(run, *checked) if self._needs_run else self._body(*checked)
             if isinstance(result, str):

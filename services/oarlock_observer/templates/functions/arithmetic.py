@@ -67,7 +67,8 @@ def _round(value: object, places: int, half: float = 0.5, *_: float) -> float:
 
 
 def _atoi(text: str) -> int:
-    digits = re.fullmatch(r"([-+]?)0*([0-9]{1,20})[0-9]*", text)
+    """A number that is too large gives the nearest one that fits."""
+    digits = re.fullmatch(r"([-+]?)0*+([0-9]{1,20}+)[0-9]*+", text)
     return max(-(2**63), min(int(digits[1] + digits[2]), 2**63 - 1)) if digits else 0
 
 

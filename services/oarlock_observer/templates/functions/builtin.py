@@ -1,16 +1,18 @@
 """The functions of text/template itself."""
 
-import re
 from typing import Any
 from urllib.parse import quote_plus
 
 from oarlock_observer.templates.calls import Function
 from oarlock_observer.templates.errors import TemplateError
+from oarlock_observer.templates.limits import Run
 from oarlock_observer.templates.values.kinds import (
     StringMap,
     from_bytes,
     is_int,
     is_nil,
+    is_stray_byte,
+    map_characters,
     to_bytes,
 )
 from oarlock_observer.templates.values.printing import to_text, type_name
@@ -18,7 +20,6 @@ from oarlock_observer.templates.values.printing import to_text, type_name
 _HTML = str.maketrans(
     {"<": "&lt;", ">": "&gt;", "&": "&amp;", '"': "&#34;", "'": "&#39;", "\0": "\ufffd"}
 )
-_NOT_PLAIN_IN_JS = re.compile(r"""[^ -\x7f]|[\\'"<>&=]""")
 
 
 def _length(value: object) -> int:
@@ -29,7 +30,7 @@ def _length(value: object) -> int:
     raise TemplateError(f"{type_name(value)} has no length")
 
 
-def _index(value: Any, *keys: Any) -> Any:
+def _index(run: Run, value: Any, *keys: Any) -> Any:
     if value is None:
         raise TemplateError("there is no value to look in")
     for key in keys:
@@ -37,6 +38,8 @@ def _index(value: Any, *keys: Any) -> Any:
             value = value.get(key, "" if isinstance(value, StringMap) else None)
         elif isinstance(value, list | str) and is_int(key):
             items = to_bytes(value) if isinstance(value, str) else value
+            if isinstance(value, str):
+                run.spend_on(value)
             if not 0 <= key < len(items):
                 raise TemplateError(f"{key} is out of range for a length of {len(items)}")
             value = items[key]
@@ -99,12 +102,11 @@ def _to_escape(values: tuple[object, ...]) -> str:
     return _print(*("<no value>" if value is None else value for value in values))
 
 
-def _escape_for_js(found: re.Match[str]) -> str:
-    char = found[0]
+def _escape_for_js(char: str) -> str:
     if char in "\\'\"":
         return "\\" + char
-    is_kept = not char.isascii() and (char.isprintable() or "\udc80" <= char <= "\udcff")
-    return char if is_kept else f"\\u{ord(char):04X}"
+    is_kept = char.isprintable() or char == "\x7f" or is_stray_byte(char)
+    return char if is_kept and char not in "<>&=" else f"\\u{ord(char):04X}"
 
 
 FUNCTIONS = {
@@ -113,7 +115,7 @@ FUNCTIONS = {
     "or": Function(lambda *values: values[-1], object, rest=object, shallow=True),
     "not": Function(lambda value: not value, object, shallow=True),
     "len": Function(_length, object, shallow=True),
-    "index": Function(_index, object, rest=object, shallow=True),
+    "index": Function(_index, object, rest=object, needs_run=True, shallow=True),
     "slice": Function(_slice, object, rest=int),
     "eq": Function(
         lambda left, *others: any(_equal(left, other) for other in others),
@@ -129,8 +131,6 @@ FUNCTIONS = {
     "print": Function(_print, rest=object),
     "println": Function(lambda *values: " ".join(map(to_text, values)) + "\n", rest=object),
     "html": Function(lambda *values: _to_escape(values).translate(_HTML), rest=object),
-    "js": Function(
-        lambda *values: _NOT_PLAIN_IN_JS.sub(_escape_for_js, _to_escape(values)), rest=object
-    ),
+    "js": Function(lambda *values: map_characters(_to_escape(values), _escape_for_js), rest=object),
     "urlquery": Function(lambda *values: quote_plus(to_bytes(_to_escape(values))), rest=object),
 }

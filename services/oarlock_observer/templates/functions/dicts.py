@@ -43,7 +43,7 @@ def _merge(target: dict[str, Any], *sources: dict[str, Any], overwrite: bool = F
         for key, value in source.items():
             if isinstance(value, dict) and isinstance(into.get(key), dict):
                 pairs.append((into[key], value))
-            elif overwrite or not into.get(key):
+            elif overwrite or (value is not None and not into.get(key)):
                 _own(into)[key] = value
     return _own(target)
 

@@ -18,8 +18,7 @@ def _identity(value: Any) -> Hashable:
         return dict, frozenset((key, _identity(item)) for key, item in value.items())
     if isinstance(value, list):
         return list, tuple(map(_identity, value))
-    # A text is hashed with a secret, so that no choice of numbers can make all collide.
-    return type(value), value if isinstance(value, str) else repr(value)
+    return type(value), value
 
 
 def _has(wanted: object, items: object) -> bool:

@@ -1,7 +1,7 @@
 """Sprig's functions for regular expressions. RE2 has Go's syntax, and searches in linear time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache, partial
 from itertools import islice
 from typing import Any
@@ -16,14 +16,18 @@ from oarlock_observer.templates.values.kinds import NIL_LIST, from_bytes, to_byt
 _OPTIONS = re2.Options()
 _OPTIONS.log_errors = False
 _OPTIONS.max_mem = 1024 * 1024
+_MAX_PATTERN = 8192
 _SEARCH_WORK_PER_STEP = 2048
 """At worst, a search runs each of a pattern's instructions for each byte."""
 _REFERENCE = re.compile(r"\$(?:(\$)|(\w+)|\{(\w+)\})")
+_QUOTED = {ord(char): "\\" + char for char in "\\.+*?()|[]{}^$"}
 _CHARACTER_START = re.compile(rb"[^\x80-\xbf]|\Z")
 
 
 @lru_cache(maxsize=64)
 def _compile(pattern: str) -> Any:
+    if len(pattern) > _MAX_PATTERN:
+        raise TemplateError(f"a regular expression may have at most {_MAX_PATTERN:,} characters")
     try:
         return re2.compile(to_bytes(pattern), _OPTIONS)
     except re2.error as error:
@@ -53,6 +57,9 @@ def _matches(run: Run, pattern: str, data: bytes) -> Iterator[Any]:
 def _find_all(run: Run, pattern: str, text: str, limit: int) -> list[str]:
     matches = islice(_matches(run, pattern, to_bytes(text)), limit if limit >= 0 else None)
     return [from_bytes(found[0]) for found in matches] or NIL_LIST
+
+
+_find_first = partial(_find_all, limit=1)
 
 
 def _replace(run: Run, pattern: str, text: str, replacement: str, *, expand: bool = True) -> str:
@@ -93,23 +100,17 @@ def _split(run: Run, pattern: str, text: str, limit: int) -> list[str]:
     return [from_bytes(part) for part in (*parts, data[position:])] if pattern or text else []
 
 
-def _is_match(run: Run, pattern: str, text: str) -> bool:
-    return bool(_find_all(run, pattern, text, 1))
+def _with_pattern(body: Callable[..., object], *further: type) -> Function:
+    """A function whose first arguments are a pattern and a text."""
+    return Function(body, str, str, *further, needs_run=True, check_first=_compile)
 
 
 FUNCTIONS = {
-    "regexMatch": Function(_is_match, str, str, needs_run=True),
-    "regexFind": Function(
-        lambda run, pattern, text: "".join(_find_all(run, pattern, text, 1)),
-        str,
-        str,
-        needs_run=True,
-    ),
-    "regexFindAll": Function(_find_all, str, str, int, needs_run=True),
-    "regexReplaceAll": Function(_replace, str, str, str, needs_run=True),
-    "regexReplaceAllLiteral": Function(
-        partial(_replace, expand=False), str, str, str, needs_run=True
-    ),
-    "regexSplit": Function(_split, str, str, int, needs_run=True),
-    "regexQuoteMeta": Function(lambda text: re.sub(r"[][\\.+*?()|{}^$]", r"\\\g<0>", text), str),
+    "regexMatch": _with_pattern(lambda *given: bool(_find_first(*given))),
+    "regexFind": _with_pattern(lambda *given: "".join(_find_first(*given))),
+    "regexFindAll": _with_pattern(_find_all, int),
+    "regexReplaceAll": _with_pattern(_replace, str),
+    "regexReplaceAllLiteral": _with_pattern(partial(_replace, expand=False), str),
+    "regexSplit": _with_pattern(_split, int),
+    "regexQuoteMeta": Function(lambda text: text.translate(_QUOTED), str),
 }

@@ -72,6 +72,8 @@ class _Printer:
         precision = None if found["precision"] is None else self._size(found["precision"])
         if verb in ("", "%"):
             return verb or "%!(NOVERB)"
+        if verb in "*[":
+            raise TemplateError("an index is supported only right before its verb, as in %[1]d")
         if found["index"]:
             self._is_reordered = True
             if not 1 <= int(found["index"]) <= len(self._values):
@@ -127,6 +129,8 @@ def _scalar(spec: _Spec, value: Any) -> str | None:
     if isinstance(value, bool):
         return spec.pad(to_text(value)) if spec.verb in "tv" else None
     if isinstance(value, float):
+        if spec.verb in "bxX":
+            raise TemplateError(f"%{spec.verb} of a float is not supported")
         return _float(spec, value) if spec.verb in "veEfFgG" else None
     # A duration or a month is its name to the verbs for strings, and a number to the rest.
     if type(value) is int or (isinstance(value, int) and spec.verb not in "vsqxX"):

@@ -3,14 +3,16 @@
 import posixpath
 import re
 from collections.abc import Callable
+from functools import partial
 
 from oarlock_observer.templates.calls import Function
 from oarlock_observer.templates.errors import TemplateError
 from oarlock_observer.templates.limits import Run, check_length
-from oarlock_observer.templates.values.kinds import StringMap, from_bytes, to_bytes
+from oarlock_observer.templates.values.kinds import StringMap, from_bytes, map_characters, to_bytes
 from oarlock_observer.templates.values.printing import quoted, to_text
 
 _WORD_START = re.compile(r"(?<![0-9A-Za-z_\x80-\U0010ffff]).|(?<=\s).")
+_AFTER_SPACE = re.compile(r"(?<!\S)\S")
 _CASE_BOUNDARY = re.compile(
     r"[-_\s] | (?<=[a-z0-9])(?=[A-Z]) | (?<=[A-Z])(?=[A-Z][a-z]) | (?<=[A-Za-z])(?=[0-9]++[a-z])",
     re.VERBOSE,
@@ -21,16 +23,12 @@ def _recase(text: str, convert: Callable[[str], str]) -> str:
     """Go changes one character for one, so it leaves a sharp s as it is."""
     if text.isascii():
         return convert(text)
-    changed = {char: convert(char) for char in set(text)}
-    return text.translate({ord(char): new for char, new in changed.items() if len(new) == 1})
+    return map_characters(text, lambda char: convert(char) if len(convert(char)) == 1 else char)
 
 
-def _title(text: str) -> str:
-    return _WORD_START.sub(lambda found: _recase(found[0], str.title), text)
-
-
-def _untitle(text: str) -> str:
-    return re.sub(r"(?<!\S)\S", lambda found: _recase(found[0], str.lower), text)
+def _recase_starts(run: Run, text: str, *, start: re.Pattern[str], to: Callable[[str], str]) -> str:
+    run.spend(len(text) // 4)  # It takes a call for each word.
+    return start.sub(lambda found: _recase(found[0], to), text)
 
 
 def _camel_case(text: str) -> str:
@@ -135,8 +133,12 @@ def _clean(path: str) -> str:
 FUNCTIONS = {
     "upper": Function(lambda text: _recase(text, str.upper), str),
     "lower": Function(lambda text: _recase(text, str.lower), str),
-    "title": Function(_title, str),
-    "untitle": Function(_untitle, str),
+    "title": Function(
+        partial(_recase_starts, start=_WORD_START, to=str.title), str, needs_run=True
+    ),
+    "untitle": Function(
+        partial(_recase_starts, start=_AFTER_SPACE, to=str.lower), str, needs_run=True
+    ),
     "swapcase": Function(lambda text: _recase(text, str.swapcase), str),
     "snakecase": Function(lambda text: _CASE_BOUNDARY.sub("_", text).lower(), str),
     "kebabcase": Function(lambda text: _CASE_BOUNDARY.sub("-", text).lower(), str),

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from datetime import timedelta
 
 from oarlock_observer.templates.calls import Function
+from oarlock_observer.templates.errors import TemplateError
 from oarlock_observer.templates.values.kinds import int64
 from oarlock_observer.templates.values.layouts import MONTHS, WEEKDAYS
-from oarlock_observer.templates.values.times import SECOND, UNITS, Duration, Time
+from oarlock_observer.templates.values.times import OUT_OF_RANGE, SECOND, UNITS, Duration, Time
 
 
 class _Month(int):
@@ -39,7 +40,10 @@ def _add_date(time: Time, years: int, months: int, days: int) -> Time:
     """As in Go, a day past the end of a month runs into the next."""
     start = time.local
     year, month = divmod((start.year + years) * 12 + start.month - 1 + months, 12)
-    end = start.replace(year, month + 1, 1) + timedelta(days=start.day - 1 + days)
+    try:
+        end = start.replace(year, month + 1, 1) + timedelta(days=start.day - 1 + days)
+    except (OverflowError, ValueError):
+        raise TemplateError(OUT_OF_RANGE) from None
     return Time(Time.of(end).nanos + time.nanos % SECOND, time.zone)
 
 

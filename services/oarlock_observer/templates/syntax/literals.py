@@ -5,7 +5,7 @@ import re
 
 from oarlock_observer.templates.errors import TemplateSyntaxError
 from oarlock_observer.templates.syntax.lexer import Token
-from oarlock_observer.templates.values.kinds import from_bytes, to_bytes
+from oarlock_observer.templates.values.kinds import from_bytes, is_stray_byte, to_bytes
 from oarlock_observer.templates.values.numbers import parse_float, parse_int
 from oarlock_observer.templates.values.printing import ESCAPES
 
@@ -24,7 +24,7 @@ def literal_value(token: Token) -> int | float | str:
     if len(text) != 1:
         reason = "single quotes hold one character; put a string in double quotes or backquotes"
         raise TemplateSyntaxError(reason, token.line)
-    return ord(text) - 0xDC00 if "\udc80" <= text <= "\udcff" else ord(text)
+    return to_bytes(text)[0] if is_stray_byte(text) else ord(text)
 
 
 def _unescape(escape: str, token: Token) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from oarlock_observer.templates.errors import TemplateSyntaxError
+from oarlock_observer.templates.errors import TemplateError, TemplateSyntaxError
 from oarlock_observer.templates.functions.table import FUNCTIONS, why_unknown
 from oarlock_observer.templates.limits import MAX_DEPTH, MAX_SOURCE
 from oarlock_observer.templates.syntax import tree
@@ -21,6 +21,21 @@ def parse(source: str) -> tree.Body:
     if len(source) > MAX_SOURCE:
         raise TemplateSyntaxError(f"a template may have at most {MAX_SOURCE:,} characters")
     return _Parser(tokenize(source)).template()
+
+
+def _checked(node: tree.Expression, arguments: int, line: int) -> tree.Expression:
+    """Refuse a call that would fail for every record."""
+    if not isinstance(node, tree.Call):
+        return node
+    if fault := node.function.count_fault(node.name, arguments):
+        raise TemplateSyntaxError(fault, line)
+    match node.arguments:
+        case (tree.Constant(str(first)), *_) if node.function.check_first:
+            try:
+                node.function.check_first(first)
+            except TemplateError as error:
+                raise TemplateSyntaxError(f"{node.name}: {error.reason}", line) from None
+    return node
 
 
 class _Parser:
@@ -132,21 +147,14 @@ class _Parser:
         while self._peek().kind not in ("|", ")", "close"):
             if not self._peek().spaced:
                 raise self._unexpected()
-            arguments.append(self._counted(self._operand(), 0, line))
+            arguments.append(_checked(self._operand(), 0, line))
         if isinstance(head, tree.Call | tree.Fields):
             head = replace(head, arguments=tuple(arguments))
         elif arguments or piped:
             raise TemplateSyntaxError("only a function or a method takes arguments", line)
         elif head == tree.Constant(None):
             raise TemplateSyntaxError("nil can only be an argument", line)
-        return self._counted(head, len(arguments) + piped, line)
-
-    def _counted(self, node: tree.Expression, arguments: int, line: int) -> tree.Expression:
-        if isinstance(node, tree.Call) and (
-            fault := node.function.count_fault(node.name, arguments)
-        ):
-            raise TemplateSyntaxError(fault, line)
-        return node
+        return _checked(head, len(arguments) + piped, line)
 
     def _operand(self) -> tree.Expression:
         first = self._peek()
@@ -156,7 +164,7 @@ class _Parser:
             if first.kind == "." or isinstance(start, tree.Constant):
                 raise self._unexpected()
             names.append(self._tokens.pop().text[1:])
-        return tree.Fields(self._counted(start, 0, first.line), tuple(names)) if names else start
+        return tree.Fields(_checked(start, 0, first.line), tuple(names)) if names else start
 
     def _term(self) -> tree.Expression:
         token = self._peek()

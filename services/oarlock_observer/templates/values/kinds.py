@@ -5,6 +5,7 @@ as for a key that a map does not have. The classes here cover what Python has no
 """
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -58,6 +59,15 @@ def to_bytes(text: str) -> bytes:
 def from_bytes(data: bytes) -> str:
     """A byte that is not UTF-8, as from a character that was cut, is kept as a surrogate."""
     return data.decode(errors="surrogateescape")
+
+
+def is_stray_byte(char: str) -> bool:
+    return "\udc80" <= char <= "\udcff"
+
+
+def map_characters(text: str, convert: Callable[[str], str]) -> str:
+    """Call `convert` once for each distinct character, so that a long text is quick."""
+    return text.translate({ord(char): convert(char) for char in set(text)})
 
 
 def valid_text(text: str) -> str:

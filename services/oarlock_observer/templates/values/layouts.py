@@ -4,12 +4,16 @@ import re
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone
 
+from oarlock_observer.templates.errors import TemplateError
+
 MONTHS = (
     *("January", "February", "March", "April", "May", "June", "July"),
     *("August", "September", "October", "November", "December"),
 )
 WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
+_MAX_LAYOUT = 256
+_FRACTIONS = (".0", ".9", ",0", ",9")
 _ELEMENT = re.compile(
     r"""( January | Jan(?![a-z]) | Monday | Mon(?![a-z]) | MST | PM | pm
         | 2006 | 002 | __2 | _2(?!006) | 0[1-6] | 15 | [1-5]
@@ -69,7 +73,13 @@ def format_time(moment: datetime, nanos: int, layout: str) -> str:
         fraction = f"{element[0]}{nanos:09}"[: len(element)]
         return fraction if element[1] == "0" else fraction.rstrip("0").rstrip(".,")
 
-    return _ELEMENT.sub(write, layout)
+    return _ELEMENT.sub(write, _bounded(layout))
+
+
+def _bounded(layout: str) -> str:
+    if len(layout) > _MAX_LAYOUT:
+        raise TemplateError(f"a date layout may have at most {_MAX_LAYOUT} characters")
+    return layout
 
 
 def _offset(moment: datetime, element: str) -> str:
@@ -83,7 +93,7 @@ def _offset(moment: datetime, element: str) -> str:
 
 def parse_time(layout: str, text: str) -> tuple[datetime, int]:
     """The time and the nanoseconds of its second. Raises `ValueError` if the text does not fit."""
-    pieces = _ELEMENT.split(layout)
+    pieces = _ELEMENT.split(_bounded(layout))
     found: dict[str, str] = {}
     position = 0
     for index, piece in enumerate(pieces):
@@ -96,9 +106,6 @@ def parse_time(layout: str, text: str) -> tuple[datetime, int]:
     if position < len(text):
         raise ValueError("the text is longer than the layout")
     return _assemble(found)
-
-
-_FRACTIONS = (".0", ".9", ",0", ",9")
 
 
 def _literal(piece: str) -> str:

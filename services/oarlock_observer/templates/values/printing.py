@@ -1,13 +1,17 @@
 """Go's default print forms."""
 
 import math
-import re
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
 from oarlock_observer.templates.errors import TemplateError
-from oarlock_observer.templates.values.kinds import NilPointer, StringMap
+from oarlock_observer.templates.values.kinds import (
+    NilPointer,
+    StringMap,
+    is_stray_byte,
+    map_characters,
+)
 from oarlock_observer.templates.values.structs import Struct
 from oarlock_observer.templates.values.times import Duration, Time
 
@@ -25,7 +29,6 @@ _TYPE_NAMES: dict[type, str] = {
     NilPointer: "nil pointer",
 }
 ESCAPES = dict(zip("\a\b\f\n\r\t\v\\", "abfnrtv\\", strict=True))
-_NOT_PLAIN = re.compile(r"""[^ -~]|["'\\]""")
 
 
 def type_name(value: object) -> str:
@@ -101,16 +104,14 @@ def float_text(number: float, exponents: range = range(-4, 6)) -> str:
 def quoted(text: str, quote: str = '"', *, ascii_only: bool = False) -> str:
     """As a literal of Go."""
 
-    def escape(found: re.Match[str]) -> str:
-        char, code = found[0], ord(found[0])
-        if char in "\"'":
-            return "\\" + char if char == quote else char
-        if char in ESCAPES:
-            return "\\" + ESCAPES[char]
-        if code < 0x80 or 0xDC80 <= code <= 0xDCFF:
-            return f"\\x{code & 0xFF:02x}"
-        if char.isprintable() and not ascii_only:
+    def escape(char: str) -> str:
+        code = ord(char)
+        if char == quote or char in ESCAPES:
+            return "\\" + ESCAPES.get(char, char)
+        if char.isprintable() and (char.isascii() or not ascii_only):
             return char
+        if char.isascii() or is_stray_byte(char):
+            return f"\\x{code & 0xFF:02x}"
         return f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"
 
-    return quote + _NOT_PLAIN.sub(escape, text) + quote
+    return quote + map_characters(text, escape) + quote

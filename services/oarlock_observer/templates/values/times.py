@@ -10,9 +10,11 @@ from oarlock_observer.templates.values.layouts import format_time
 
 SECOND = 10**9
 UNITS = {"ns": 1, "us": 10**3, "ms": 10**6, "s": SECOND, "m": 60 * SECOND, "h": 3600 * SECOND}
+OUT_OF_RANGE = "a time must be in the years 1 to 9999"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _ZERO = -62135596800 * SECOND  # The start of the year 1.
+_MAX_DURATION_TEXT = 100
 _DURATION_PART = re.compile(r"(?=\.?\d)(\d{0,19})(?:\.(\d{0,30}))?(ns|us|ms|s|m|h)", re.ASCII)
 
 
@@ -40,7 +42,7 @@ class Time:
         try:
             return (_EPOCH + timedelta(seconds=self.nanos // SECOND)).astimezone(self.zone)
         except OverflowError:
-            raise TemplateError("a time must be in the years 1 to 9999") from None
+            raise TemplateError(OUT_OF_RANGE) from None
 
     def format(self, layout: str) -> str:
         return format_time(self.local, self.nanos % SECOND, layout)
@@ -77,7 +79,7 @@ class Duration(int):
         if rest == "0":
             return cls(0)
         total = position = 0
-        while part := _DURATION_PART.match(rest, position):
+        while position < _MAX_DURATION_TEXT and (part := _DURATION_PART.match(rest, position)):
             whole, fraction, unit = part.groups("")
             total += int(whole + fraction) * UNITS[unit] // 10 ** len(fraction)
             position = part.end()
