@@ -3,7 +3,7 @@
 import re
 
 from oarlock_observer.checking.patterns import hopeless_patterns, is_known
-from oarlock_observer.checking.reach import Way, matches_anything
+from oarlock_observer.checking.reach import Way
 from oarlock_observer.routing.base import Location
 from oarlock_observer.routing.document import key_path
 from oarlock_observer.routing.loading import Reading
@@ -62,7 +62,7 @@ class Lints:
 
     def _check_route(self, route: Route, location: Location, way: Way) -> None:
         drops = [((*location, "drop", index), rule) for index, rule in enumerate(route.drop)]
-        way = way.past(*drops)
+        way = way.past(drops)
         for at, rule in drops:
             self._check_rule(rule, at, way)
             if rule.receiver:
@@ -73,18 +73,19 @@ class Lints:
                 "has no effect: a drop holds for its own route, not for those beside it",
             )
         for index, rule in enumerate(route.match):
-            at = (*location, "match", index)
-            self._check_rule(rule, at, way.through(rule))
+            at, to_rule = (*location, "match", index), way.through(rule)
+            self._check_rule(rule, at, to_rule)
             if rule.receiver:
-                self._check_reach(rule, at, way.through(rule))
+                self._check_reach(rule, at, to_rule)
             elif not route.routes and not _is_unknown(rule):
                 self._warn(
                     at,
                     "has no effect: it names no receiver, and does not narrow the rules beside it; "
                     "put a receiver and its conditions after one dash",
                 )
+        to_children = way.through(*route.match)
         for index, child in enumerate(route.routes):
-            self._check_route(child, (*location, "routes", index), way.through(*route.match))
+            self._check_route(child, (*location, "routes", index), to_children)
 
     def _check_rule(self, rule: Rule, location: Location, way: Way) -> None:
         routes = self._routes
@@ -117,9 +118,9 @@ class Lints:
         elif drops:
             culprits = " and ".join(dict.fromkeys(key_path(at) for at in drops if at))
             self._warn(location, f"never sends: all that it matches is dropped by {culprits}")
-        elif way.matching():
+        elif way.sorts:
             self._warn(location, "never sends: it matches only sources that no rule names in full")
-        elif all(map(matches_anything, way.matches)):  # or else that rule has its own warning
+        elif not way.has_hopeless_rule:  # or else that rule has its own warning
             self._warn(location, "never sends: no record can match both it and the rules above it")
 
 

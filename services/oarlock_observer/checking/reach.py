@@ -1,7 +1,8 @@
 """Which sorts of record can get to a rule, as far as the file alone can tell."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from oarlock_observer.checking.patterns import TYPES, admits, is_known, text_of
 from oarlock_observer.routing.base import Location
@@ -10,6 +11,9 @@ from oarlock_observer.routing.rules import NEVER, PATTERN_FIELDS, Rule
 
 _ALWAYS = ("", ".*", "^.*$", "^.*", ".*$", "^", "$")
 _FEEDS = ("pod", "event", "change", "write")
+
+Conditions = frozenset[tuple[str, object]]
+"""Pairs of a rule's key and its value."""
 
 
 class Sort(NamedTuple):
@@ -30,55 +34,62 @@ _SORTS = (
 
 @dataclass(frozen=True)
 class Way:
-    """The rules that a record must pass on its way from the root."""
+    """What the rules from the root to some place demand of a record."""
 
-    matches: tuple[Rule, ...] = ()
-    drops: tuple[tuple[Location, Rule], ...] = ()
+    sorts: frozenset[Sort] = frozenset(_SORTS)
+    """Those that can match all of its `match` rules."""
+    conditions: Conditions = frozenset()
+    """What else those rules demand."""
+    asks_for: frozenset[str] = frozenset()
+    has_hopeless_rule: bool = False
+    """One of them cannot match anything, even by itself."""
+    drops: tuple[tuple[Location, "Way"], ...] = ()
 
-    def through(self, *matches: Rule) -> Self:
-        return type(self)((*self.matches, *matches), self.drops)
+    def through(self, *rules: Rule) -> "Way":
+        way = self
+        for rule in rules:
+            conditions = _other_conditions(rule)
+            never = any(text == NEVER for _, text in conditions)
+            sorts = {sort for sort in _SORTS if _can_match(rule, sort) and not never}
+            way = replace(
+                way,
+                sorts=way.sorts & sorts,
+                conditions=way.conditions | conditions,
+                asks_for=way.asks_for | rule.asks_for,
+                has_hopeless_rule=way.has_hopeless_rule or not sorts,
+            )
+        return way
 
-    def past(self, *drops: tuple[Location, Rule]) -> Self:
-        return type(self)(self.matches, (*self.drops, *drops))
-
-    def matching(self) -> list[Sort]:
-        """The sorts that can match all of its `match` rules."""
-        return [sort for sort in _SORTS if all(can_match(rule, sort) for rule in self.matches)]
+    def past(self, drops: Iterable[tuple[Location, Rule]]) -> "Way":
+        added = ((location, Way().through(rule)) for location, rule in drops)
+        return replace(self, drops=(*self.drops, *added))
 
     def asked_for(self, *, compatible: bool) -> list[Sort]:
-        """Those of `matching` that need no asking for, or that a rule asks for."""
-        asked = frozenset().union(*(rule.asks_for for rule in self.matches))
+        """Those of its sorts that need no asking for, or that a rule asks for."""
         return [
             sort
-            for sort in self.matching()
-            if on_request(sort.source, sort.feed, sort.first, compatible) <= asked
+            for sort in sorted(self.sorts)
+            if on_request(sort.source, sort.feed, sort.first, compatible) <= self.asks_for
         ]
 
     def dropped_by(self, sort: Sort) -> Location | None:
-        """A rule that is sure to drop each such record that matches."""
-        certain = frozenset().union(*map(_other_conditions, self.matches))
-        for location, rule in self.drops:
-            if can_match(rule, sort) and _other_conditions(rule) <= certain:
+        """A rule that is sure to drop each such record that comes this way."""
+        for location, drop in self.drops:
+            if sort in drop.sorts and drop.conditions <= self.conditions:
                 return location
         return None
 
 
-def matches_anything(rule: Rule) -> bool:
-    """Whether there is any record that it can match."""
-    return any(can_match(rule, sort) for sort in _SORTS)
-
-
-def can_match(rule: Rule, sort: Sort) -> bool:
+def _can_match(rule: Rule, sort: Sort) -> bool:
     return (
         admits(rule.source, sort.source)
         and admits(rule.type, sort.type)
         and rule.occurrences != ("repeats" if sort.first else "first")
         and (rule.min_count <= 1 or sort.source == "event")
-        and all(text != NEVER for _, text in _other_conditions(rule))
     )
 
 
-def _other_conditions(rule: Rule) -> frozenset[tuple[str, object]]:
+def _other_conditions(rule: Rule) -> Conditions:
     """Those that a Sort does not settle. One that is unknown equals no other."""
     found: set[tuple[str, object]] = set()
     for key in PATTERN_FIELDS:

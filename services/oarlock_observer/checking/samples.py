@@ -19,6 +19,9 @@ from oarlock_observer.model.records import Cluster
 from oarlock_observer.model.summaries import EventSummary
 from oarlock_observer.store.extras import Stored
 
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+"""A cluster can have tens of thousands of Events."""
+
 
 def built_in(now: datetime) -> Object:
     return {
@@ -44,7 +47,7 @@ def built_in(now: datetime) -> Object:
 def events_in(name: str, text: str) -> list[Object]:
     """From YAML or JSON, as `kubectl get events` prints it."""
     try:
-        documents = msgspec.to_builtins(list(yaml.safe_load_all(text)))
+        documents = msgspec.to_builtins(list(yaml.load_all(text, _LOADER)))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InvalidInput(f"{name}:{line}: not valid YAML: {error.problem}") from None
@@ -52,7 +55,7 @@ def events_in(name: str, text: str) -> list[Object]:
         raise InvalidInput(f"cannot read {name}: {describe(error)}") from None
     if events := list(_events_among(documents)):
         return events
-    raise InvalidInput(f"{name} holds no Event: give the output of `kubectl get events -o yaml`")
+    raise InvalidInput(f"{name} holds no Event: give some as kubectl prints them, or use --sample")
 
 
 def _events_among(value: Any) -> Iterator[Object]:
