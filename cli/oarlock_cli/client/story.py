@@ -12,10 +12,12 @@ async def read_story(session: Session, key: Key, period: Period, limit: int) -> 
         namespace=key.namespace,
         kind=str(key.kind),
         name=key.name,
-        since=period.since,
-        until=period.until,
         limit=limit,
     )
+    if period.since:
+        request.since.FromDatetime(period.since)
+    if period.until:
+        request.until.FromDatetime(period.until)
     story = await session.ask_service("observer", request, pb.StoryResponse)
     while story.next_page_token:
         request.page_token = story.next_page_token

@@ -56,8 +56,9 @@ class Stories:
             other_kinds=map(str, other_kinds),
             withheld_kinds=found.withheld,
             omitted=found.omitted,
-            history_start_time=time_from_column(start),
         )
+        if start_time := time_from_column(start):
+            response.history_start_time.FromDatetime(start_time)
         if found.cut_second is not None:
             response.cut_time.FromSeconds(found.cut_second)
         if page.more:

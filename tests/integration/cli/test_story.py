@@ -182,4 +182,5 @@ def test_a_custom_workloads_story_outlives_its_crd(sandbox, namespace, user):
 
     only_pod = user.json("timeline", "b", "-n", namespace)
     assert only_pod.keys() == {"records", "nextPageToken", "uid", "otherUids"}
+    assert "created" in [record["reason"] for record in only_pod["records"]]
     assert user.json("timeline", "pod/b", "-n", namespace, "--until", "2020-01-01")["records"] == []

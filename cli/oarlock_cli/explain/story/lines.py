@@ -183,7 +183,7 @@ def _change(entry: Entry) -> str:
             known = not entry.backfilled or entry.about.kind == REPLICA_SET
             return f"created{who}{phrases.with_images(phrases.images_of(entry) if known else [])}"
         case "changed":
-            return f"changed{who}: {phrases.changes(entry.changes)}"
+            return (f"changed{who}: " if who else "") + phrases.changes(entry.changes)
         case "deleted":
             return "found deleted" if entry.backfilled else "deleted"
         case "cordoned" | "uncordoned":

@@ -124,7 +124,8 @@ def write_of(entry: Entry) -> str:
     """Such as `created`, `changed` or `resized`."""
     by_subresource = {"eviction": "evicted", "resize": "resized", "scale": "scaled"}
     verb = by_subresource.get(entry.details.get("subresource", ""))
-    return verb or _PAST.get(entry.reason, "changed")
+    verb = verb or _PAST.get(entry.reason, "changed")
+    return f"may have {verb}" if entry.details.get("unconfirmed") else verb
 
 
 def missed(gaps: Iterable[Entry]) -> str:

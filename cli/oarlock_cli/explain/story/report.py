@@ -11,6 +11,7 @@ from oarlock.times import format_time
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_cli.client.object_names import resolve_key
 from oarlock_cli.client.session import Session
+from oarlock_cli.client.story import read_story
 from oarlock_cli.errors import AccessDenied, DoesNotExist
 from oarlock_cli.explain.story import phrases
 from oarlock_cli.explain.story.drawing import Question, draw
@@ -42,11 +43,11 @@ async def report(
     session: Session, key: Key, period: Period, times: LocalTime, unserved: OarlockError | None
 ) -> Report:
     """`unserved` is the error to give if neither the cluster nor the history knows the kind."""
-    story = await _read(session, key, period)
+    story = await read_story(session, key, period, limit=0)
     question = Question(key._replace(kind=Kind.parse(story.kind)), period, times, session.options)
     last = None
     if not _own_records(story):
-        ever = await _read(session, key, Period(), limit=1) if any(period) else story
+        ever = await read_story(session, key, Period(), limit=1) if any(period) else story
         if not _own_records(ever):
             raise await _unknown(session, question, ever, unserved)
         last = _own_records(ever)[-1].time.ToDatetime(UTC)
@@ -57,27 +58,9 @@ async def report(
         page.command(purpose, question.command("--since", since))
     if session.options.output is Format.TEXT:  # a long story takes seconds to convert
         return Report(None, page)
-    about = {"namespace": key.namespace, "name": key.name, "summary": summary}
-    return Report(about | as_json(story), page)
-
-
-async def _read(session: Session, key: Key, period: Period, limit: int = 0) -> pb.StoryResponse:
-    """All of its pages, as one response."""
-    request = pb.StoryRequest(
-        namespace=key.namespace,
-        kind=str(key.kind),
-        name=key.name,
-        since=period.since,
-        until=period.until,
-        limit=limit,
-    )
-    story = await session.ask_service("observer", request, pb.StoryResponse)
-    while story.next_page_token:
-        request.page_token = story.next_page_token
-        more = await session.ask_service("observer", request, pb.StoryResponse)
-        story.records.extend(more.records)
-        story.next_page_token = more.next_page_token
-    return story
+    about = {"namespace": key.namespace, "name": key.name}
+    told = {"summary": summary, "timeZone": times.zone_name(times.now)}
+    return Report(about | told | as_json(story), page)
 
 
 def _own_records(story: pb.StoryResponse) -> list[pb.Record]:

@@ -12,6 +12,8 @@ _REACTION = timedelta(minutes=1)
 """A ReplicaSet that comes into use this soon after a change is taken to be its rollout."""
 _CLOCK_ERROR = timedelta(seconds=1)
 """A change that has no time of its own is dated when it was seen, which is a little late."""
+_LOOK_BACK = 20
+"""How many rollouts a record is compared with. Kubernetes keeps 10 to go back to."""
 
 
 @dataclass(eq=False)
@@ -63,7 +65,7 @@ def _undoes_one(entry: Entry, earlier: Sequence[Rollout]) -> bool:
     undone = {(c.path, c.after, c.before) for c in entry.template_changes}
     return any(before or after for _, before, after in undone) and any(
         undone == {(c.path, c.before, c.after) for c in rollout.entry.template_changes}
-        for rollout in earlier
+        for rollout in earlier[-_LOOK_BACK:]
     )
 
 
@@ -120,4 +122,5 @@ def _rollout_of(pod: Entry, rollouts: Sequence[Rollout]) -> Rollout | None:
 
 
 def _begun_by(moment: datetime, rollouts: Sequence[Rollout]) -> Sequence[Rollout]:
-    return rollouts[: bisect_right(rollouts, moment, key=lambda one: one.time)]
+    end = bisect_right(rollouts, moment, key=lambda one: one.time)
+    return rollouts[max(end - _LOOK_BACK, 0) : end]

@@ -148,16 +148,17 @@ def _node_conditions(entries: Sequence[Entry], times: LocalTime) -> Iterator[Fin
 
 
 def _writes(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
-    by_controller: dict[str, list[Entry]] = defaultdict(list)
+    groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for entry in entries:
         if entry.source == "write" and not entry.details.get("routine"):
-            by_controller[entry.manager].append(entry)
-    for controller, writes in by_controller.items():
+            groups[entry.manager, phrases.write_of(entry)].append(entry)
+    for (controller, verb), writes in groups.items():
         last, objects = writes[-1], {entry.about for entry in writes}
-        verbs = {phrases.write_of(entry) for entry in writes}
-        verb = verbs.pop() if len(verbs) == 1 else "wrote"
         what = count(len(objects), "object") if len(objects) > 1 else phrases.title(last.about)
-        text = f"Oarlock's {controller} {verb} {what} {repeats(writes, times)}"
+        when = repeats(writes, times)
+        if len(writes) == len(objects):
+            when = between(writes[0].time, last.time, times)
+        text = f"Oarlock's {controller} {verb} {what} {when}"
         text += ", the last" if len(writes) > 1 and last.message else ""
         text = phrases.with_message(text, last.message, _LONGEST_REASON)
         yield Finding(writes[0], text, Weight.NOTABLE)

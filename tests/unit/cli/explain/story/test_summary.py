@@ -187,6 +187,10 @@ CASES = {
         [write(1, "the image differed"), write(2, "status", routine="true")],
         ["Oarlock's revision changed deployment/web at 10:01: the image differed"],
     ),
+    "a write that got no answer": (
+        [write(1, "", unconfirmed="true")],
+        ["Oarlock's revision may have changed deployment/web at 10:01"],
+    ),
     "the gaps of several feeds are one": (
         [gap(5, 9, "Pod"), gap(6, 12, "ReplicaSet"), gap(40, 41, "Write")],
         [
