@@ -73,7 +73,7 @@ class Session:
 
     async def overview(self) -> pb.OverviewResponse:
         """The leader's if it can be reached, since a standby has no queues."""
-        request = pb.OverviewRequest(attention_namespace=self.options.namespace)
+        request = pb.OverviewRequest(attention_namespace=self.options.namespace or "")
         overview = await self.ask_gateway(request, pb.OverviewResponse)
         if not overview.leading and overview.leader_address:
             route = await self._find_route()

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 
 from oarlock import times
 from oarlock.errors import describe
+from oarlock.host.tasks import first_to_end
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_cli.client.remedies import OutOfRange
 from oarlock_cli.client.session import Session
@@ -75,20 +76,13 @@ class Follower:
             await asyncio.sleep(_RETRY_SECONDS)
 
     async def _follow(self, session: Session) -> None:
-        """Not in a TaskGroup: after a failure in one, Python 3.11 no longer reports Ctrl-C."""
         work = [
             self._read(session, self._records, self._take),
             self._read(session, self._gaps, self._take_gaps),
         ]
         if self._criteria.workload:
             work.append(self._keep_sorting_out(session))
-        tasks = [asyncio.create_task(each) for each in work]
-        try:
-            await asyncio.gather(*tasks)
-        finally:
-            for task in tasks:
-                task.cancel()
-            await asyncio.gather(*tasks, return_exceptions=True)
+        await first_to_end(*work)
 
     async def _read(
         self,

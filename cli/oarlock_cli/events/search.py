@@ -93,7 +93,9 @@ async def _search_history(session: Session, criteria: Criteria) -> Found:
 
 async def _gaps(session: Session, criteria: Criteria) -> Found:
     """With no `since`: a gap's time is when it began, which may be before the period."""
-    request = pb.QueryRequest(namespace=criteria.namespace, source="gap", until=criteria.until)
+    request = pb.QueryRequest(namespace=criteria.namespace, source="gap")
+    if criteria.until:
+        request.until.FromDatetime(criteria.until)
     return await _latest(session, request, criteria.is_hidden_by, _MOST_GAPS)
 
 

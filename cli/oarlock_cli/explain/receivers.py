@@ -31,7 +31,7 @@ async def report(session: Session, name: str) -> Report:
             raise DoesNotExist(f"the observer has no receiver {name[:80]!r}{known}")
         receivers = {name: receivers[name]}
         request = pb.ListDeadLettersRequest(
-            namespace=session.options.namespace,
+            namespace=session.options.namespace or "",
             receiver=name,
             page_size=_LETTERS_SHOWN,
             include=["change", "write"],
@@ -46,7 +46,8 @@ async def report(session: Session, name: str) -> Report:
 
 
 async def replay(session: Session, name: str) -> Report:
-    request = pb.ReplayDeadLettersRequest(namespace=session.options.namespace, receiver=name)
+    namespace = session.options.namespace or ""
+    request = pb.ReplayDeadLettersRequest(namespace=namespace, receiver=name)
     answer = await session.ask_service("observer", request, pb.ReplayDeadLettersResponse)
     page = Page().line(f"Trying {count(answer.replayed, 'dead letter')} again.")
     page.command("Next", hints.oarlock(session.options, "receivers", *filter(None, [name])))

@@ -17,8 +17,9 @@ pytestmark = pytest.mark.slow
 
 @contextlib.contextmanager
 def running(user, *arguments, **streams):
-    process = subprocess.Popen([OARLOCK, "events", *arguments], env=user.environment, **streams)
-    with process:
+    # Under a shell's background job, it would inherit that SIGINT is ignored.
+    command = ["env", "--default-signal=INT", OARLOCK, "events", *arguments]
+    with subprocess.Popen(command, env=user.environment, **streams) as process:
         try:
             yield process
         finally:
