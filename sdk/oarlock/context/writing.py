@@ -75,7 +75,10 @@ class WritingContext(ReadingContext):
         """
         key = Key.of(obj)
         before = self._latest.get(key) or (self._own_object if key == self.key else None)
-        write = Write("apply", key, _uid(obj), obj, reason, before=before)
+        # One that was edited in place no longer shows what was read.
+        write = Write(
+            "apply", key, _uid(obj), obj, reason, before=None if before is obj else before
+        )
         return await self._write(write, obj)
 
     async def set_status(

@@ -72,6 +72,10 @@ async def redact(record: Record) -> Record:
     if event and copied and not await may_read_subject(record):
         record.labels, record.annotations, record.details = {}, {}, {}
         record.owner, record.node = None, event.host
+    # A write can be made for a key of another kind, or in another namespace.
+    key = record.source == "write" and record.details.get("key")
+    if key and not await current_caller().may_see(str(key)):
+        del record.details["key"]
     return record
 
 

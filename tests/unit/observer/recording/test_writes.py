@@ -8,8 +8,10 @@ import pytest
 from oarlock import ServiceSettings
 from oarlock.cluster.gateway_client import GatewayUnavailable
 from oarlock.journal.journal import Journal
+from oarlock.rpc.access import CALLER, Caller
 from oarlock.times import parse_time
 from oarlock.v1.gateway_pb2 import FollowWritesResponse
+from oarlock_observer.api import access
 from oarlock_observer.feed.write_follower import PATIENCE_SECONDS, WriteFollower
 from oarlock_observer.store import history as store
 from oarlock_observer.store.database import StorageError
@@ -98,6 +100,18 @@ async def test_a_write_becomes_a_record_that_only_those_who_ask_get(observer):
     assert record.details == {"key": KEY, "traceId": "ab" * 16}
     assert [(c.path, c.before, c.after) for c in record.changes] == [("spec.replicas", "1", "2")]
     assert observer.records("", include=()) == []
+
+
+async def test_the_key_of_a_write_is_only_for_those_who_may_list_its_kind(observer):
+    class DeploymentsOnly(Caller):
+        async def may_know(self, kind, namespace):
+            return kind.name == "Deployment"
+
+    observer.add_journal().add(written())
+    await observer.restart()
+    CALLER.set(DeploymentsOnly())
+    (record,) = await access.redacted(observer.records("write"))
+    assert list(record.details) == ["traceId"]
 
 
 async def test_each_write_is_stored_once_through_every_outage(observer):
