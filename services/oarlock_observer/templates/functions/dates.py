@@ -1,6 +1,6 @@
 """Sprig's functions for dates. The local zone is UTC."""
 
-from datetime import UTC, tzinfo
+from datetime import UTC
 from functools import cache, partial
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -19,25 +19,22 @@ _ROUND_UNITS = {"y": 365 * _DAY, "mo": 30 * _DAY, "d": _DAY} | {unit: UNITS[unit
 
 @cache
 def _zone_names() -> set[str]:
+    """Only these are loaded, so that a template never names a file."""
     return available_timezones()
 
 
-@cache
-def _zone(name: str) -> tzinfo:
-    return ZoneInfo(name)
-
-
 def _time(run: Run, value: object) -> Time:
-    """An integer counts seconds since 1970. Sprig takes all else that is no time for now."""
-    if isinstance(value, Time):
+    """An integer counts seconds since 1970. What is no time, or is not set, stands for now."""
+    if isinstance(value, Time) and not (value.is_zero and type(value) is not Time):
         return value
     return Time(to_int(value) * SECOND) if is_int(value) else Time.of(run.now)
 
 
 def _date(run: Run, layout: str, value: object, zone: str = "UTC") -> str:
-    """Sprig takes a zone that it does not know for UTC."""
-    is_known = zone != "UTC" and zone in _zone_names()
-    return Time(_time(run, value).nanos, _zone(zone) if is_known else UTC).format(layout)
+    """Sprig takes a zone that it does not know for UTC. West of UTC, the zero time overflows."""
+    time = _time(run, value)
+    in_utc = time.is_zero or zone == "UTC" or zone not in _zone_names()
+    return Time(time.nanos, UTC if in_utc else ZoneInfo(zone)).format(layout)
 
 
 def _modify(change: str, time: Time, *, must: bool = False) -> Time:

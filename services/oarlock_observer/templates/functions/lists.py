@@ -1,6 +1,5 @@
 """Sprig's functions for lists. None changes the list that it is given."""
 
-from collections.abc import Hashable
 from typing import Any
 
 from oarlock_observer.templates.calls import Function
@@ -10,7 +9,7 @@ from oarlock_observer.templates.values.printing import type_name
 from oarlock_observer.templates.values.structs import Struct
 
 
-def _identity(value: Any) -> Hashable:
+def _identity(value: Any) -> object:
     """Equal for values that are equal in Go, where 1, 1.0 and true all differ."""
     if isinstance(value, Struct):
         return value.type, _identity(dict(value.values))

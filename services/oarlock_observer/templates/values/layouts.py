@@ -134,7 +134,7 @@ def _assemble(found: dict[str, str]) -> tuple[datetime, int]:
         year = int(short_year) + (1900 if int(short_year) >= 69 else 2000)
     if name := found.get("month_name"):
         month = [each[:3] for each in MONTHS].index(name[:3].title()) + 1
-    hour = int(found.get("hour") or found.get("short_hour", 0))
+    hour = int(found.get("hour") or found.get("short_hour", "0"))
     if half := found.get("half"):
         hour = hour % 12 + (12 if half.upper() == "PM" else 0)
     second, _, fraction = found.get("second", "0").replace(",", ".").partition(".")

@@ -88,6 +88,8 @@ OUR_OWN = {
     "now is the caller's": ("{{ now }} {{ ago .First }}", "2026-03-01 03:00:00 +0000 UTC 45m51s"),
     "date takes the API's times": ('{{ .First | date "15:04" }}', "02:14"),
     "and what is no time for now": ('{{ date "15:04" .Name }}', "03:00"),
+    "and one that is not set": ('{{ dateInZone "15:04" .Last "America/Lima" }}', "22:00"),
+    "the zero time stays in UTC": ('{{ dateInZone "2006" .Last.Time "America/Lima" }}', "0001"),
     "any integer will do": ('{{ repeat (add 1 1) "a" }} {{ duration .Count }}', "aa 3s"),
     "any map will do": ('{{ hasKey .Labels "z" }} {{ keys .Labels }}', "true [app z]"),
     "a copy can be changed": ('{{ unset (deepCopy .Labels) "z" }}', "map[app:web]"),
