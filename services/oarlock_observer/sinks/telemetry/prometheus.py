@@ -1,6 +1,6 @@
 """Counters of a receiver's records, on the observer's metrics port."""
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
@@ -58,6 +58,8 @@ class _Counters(Collector):
 
     def __init__(self) -> None:
         self.by_receiver: dict[str, _Series] = {}
+        self.open_sinks: Counter[str] = Counter()
+        """By receiver. A reload makes the new sink before it closes the old one."""
 
     def collect(self) -> Iterator[Metric]:
         families: dict[str, Metric] = {}
@@ -83,6 +85,12 @@ class PrometheusSink(Sink):
         self._clock = clock
         prefix = config.events_metrics_name_prefix or "oarlock_observer_"
         self._name = f"{prefix}matched_records_total"
+        counters.open_sinks[receiver] += 1
+
+    async def close(self) -> None:
+        counters.open_sinks[self._receiver] -= 1
+        if not counters.open_sinks[self._receiver]:
+            counters.by_receiver.pop(self._receiver, None)
 
     def preview(self, item: Outgoing) -> str:
         if not self._passes_filter(item):
@@ -99,12 +107,14 @@ class PrometheusSink(Sink):
         result.delivered += [item.seq for item in items if item.seq not in result.refused]
 
     def _series(self) -> _Series:
-        """Counts go on after a reload, unless their name, labels or bound have changed."""
+        """Counts go on after a reload, unless it changed their name or labels, or left no room."""
         series, config = counters.by_receiver.get(self._receiver), self._config
+        if series and series.config is config:
+            return series
         if not (
             series
             and (series.name, series.config.labels) == (self._name, config.labels)
-            and series.config.max_series <= config.max_series
+            and len(series.counts.keys() - {_OVERFLOW}) <= config.max_series
         ):
             series = counters.by_receiver[self._receiver] = _Series(self._name, config, self._clock)
         series.config = config

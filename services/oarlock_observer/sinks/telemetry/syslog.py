@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import dataclasses
 import errno
 import fcntl
 import os
@@ -10,6 +11,8 @@ import sys
 import termios
 from collections.abc import Sequence
 
+import msgspec
+
 from oarlock.errors import describe
 from oarlock.outbound import EgressDenied, Policy
 from oarlock.times import Clock, format_duration, format_time
@@ -17,10 +20,10 @@ from oarlock_observer.routing.sink_keys.telemetry import SyslogConfig
 from oarlock_observer.sinks.base import SendResult, Sink, SinkUnavailable, render_each
 from oarlock_observer.sinks.options import SinkOptions
 from oarlock_observer.sinks.outgoing import Outgoing
+from oarlock_observer.sinks.text import shorten
 
 _LOCAL0, _WARNING, _INFO = 16 << 3, 4, 6
-_SAFE_BYTES = 2000
-"""RFC 5424 asks servers to take 2,048 bytes, with the header."""
+_SHORTEST_MESSAGE = 100
 _LARGEST_DATAGRAM = 65_507
 _DATAGRAMS_AT_ONCE = 50
 """More could overflow the server's buffer."""
@@ -37,8 +40,10 @@ class SyslogSink(Sink):
         self._config = config
         self._hostname = socket.gethostname()
         self._is_udp = config.network.startswith("udp")
+        self._max_size = config.max_size
         if self._is_udp:
             self.batch_size = _DATAGRAMS_AT_ONCE
+            self._max_size = min(config.max_size, _LARGEST_DATAGRAM)
 
     def preview(self, item: Outgoing) -> str:
         return self._line(item).decode().rstrip()
@@ -46,8 +51,9 @@ class SyslogSink(Sink):
     async def send(self, items: Sequence[Outgoing], result: SendResult) -> None:
         lines = {}
         for item, line in render_each(items, self._line, result):
-            if self._is_udp and len(line) > _LARGEST_DATAGRAM:
-                result.refused[item.seq] = f"{len(line)} bytes do not fit a datagram; use tcp"
+            if len(line) > self._max_size:
+                limit = f"the limit is {self._max_size} (see maxSize)"
+                result.refused[item.seq] = f"its line has {len(line)} bytes, and {limit}"
             else:
                 lines[item.seq] = line
         if lines:
@@ -55,6 +61,15 @@ class SyslogSink(Sink):
             result.delivered += lines
 
     def _line(self, item: Outgoing) -> bytes:
+        """A server reads the rest of a long line as a message of its own, so it must fit."""
+        line, record = self._format(item), item.record
+        while len(line) > self._max_size and len(record.message) > _SHORTEST_MESSAGE:
+            message = shorten(record.message, len(record.message) * 3 // 4)
+            record = msgspec.structs.replace(record, message=message)
+            line = self._format(dataclasses.replace(item, record=record))
+        return line
+
+    def _format(self, item: Outgoing) -> bytes:
         record, tag, pid = item.record, self._config.tag or "oarlock", os.getpid()
         if self.options.compatible:  # as Go's log/syslog writes it, with no severity
             time = format_time(record.observed_time)
@@ -63,10 +78,8 @@ class SyslogSink(Sink):
             priority = _LOCAL0 + (_WARNING if record.type == "Warning" else _INFO)
             time = format_time(record.time, micro=True)
             header = f"<{priority}>1 {time} {self._hostname} {tag} {pid} - - "
-        # A server may split a long line, and read the rest as a message of its own. JSON's escapes
-        # keep the value, and leave that rest with no priority and no fields.
-        line = (header + item.line(self._config).replace("<", r"\u003c")).encode()
-        return line[:_SAFE_BYTES] + line[_SAFE_BYTES:].replace(b" ", rb"\u0020") + b"\n"
+        # If a server does split a line, no part of it can begin with a priority.
+        return (header + item.line(self._config).replace("<", r"\u003c") + "\n").encode()
 
     async def _transmit(self, lines: Sequence[bytes]) -> None:
         address, timeout = self._config.address, self._config.timeout
