@@ -81,7 +81,7 @@ class WriteFeed:
     async def _follow_replica(self, peer: Peer) -> None:
         try:
             request = FollowJournalRequest(after=self._after)
-            call = peer.stub(JournalServiceStub).Follow(request, metadata=peer.metadata())
+            call = peer.stub(JournalServiceStub).FollowJournal(request, metadata=peer.metadata())
             async with aclosing(read_stream(call, FollowJournalResponse)) as responses:
                 async for response in responses:
                     batch = response.batch

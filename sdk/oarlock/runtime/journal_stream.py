@@ -13,7 +13,7 @@ class JournalServicer:
     def __init__(self, service: Service) -> None:
         self._service = service
 
-    async def Follow(
+    async def FollowJournal(
         self, request: pb.FollowJournalRequest, call: Call
     ) -> AsyncIterator[pb.FollowJournalResponse]:
         async with aclosing(self._service.journal.follow(request.after)) as batches:

@@ -91,7 +91,7 @@ async def run_service(
         journal = Api(
             journal_pb2.DESCRIPTOR.services_by_name["JournalService"],
             JournalServicer(service),
-            last_streams=["Follow"],
+            last_streams=["FollowJournal"],
         )
         apis = [contract, streams, journal, *controller.apis()]
         # All that can write stops before the server does, so that the journal's stream has it all.

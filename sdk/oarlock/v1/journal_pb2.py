@@ -26,7 +26,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from oarlock.v1 import observer_pb2 as oarlock_dot_v1_dot_observer__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18oarlock/v1/journal.proto\x12\noarlock.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19oarlock/v1/observer.proto\"\x80\x01\n\x14\x46ollowJournalRequest\x12:\n\x05\x61\x66ter\x18\x01 \x03(\x0b\x32+.oarlock.v1.FollowJournalRequest.AfterEntry\x1a,\n\nAfterEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"@\n\x15\x46ollowJournalResponse\x12\'\n\x05\x62\x61tch\x18\x01 \x01(\x0b\x32\x18.oarlock.v1.JournalBatch\"\xf2\x01\n\x0cJournalBatch\x12\x0f\n\x07journal\x18\x01 \x01(\t\x12\x12\n\ncontroller\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x07\x65ntries\x18\x04 \x03(\x0b\x32\x18.oarlock.v1.JournalEntry\x12\x10\n\x08last_seq\x18\x05 \x01(\x04\x12\x0e\n\x06missed\x18\x06 \x01(\x04\x12\x31\n\rcomplete_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x65nded\x18\x08 \x01(\x08\"\xed\x02\n\x0cJournalEntry\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\ncontroller\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x0c\n\x04verb\x18\x04 \x01(\t\x12+\n\x06object\x18\x05 \x01(\x0b\x32\x1b.oarlock.v1.ObjectReference\x12*\n\x05owner\x18\x06 \x01(\x0b\x32\x1b.oarlock.v1.ObjectReference\x12\x13\n\x0bsubresource\x18\x07 \x01(\t\x12\x0e\n\x06reason\x18\x08 \x01(\t\x12\x10\n\x08trace_id\x18\t \x01(\t\x12(\n\x07\x63hanges\x18\n \x03(\x0b\x32\x17.oarlock.v1.FieldChange\x12\x14\n\x0cmore_changes\x18\x0b \x01(\x08\x12\x0f\n\x07routine\x18\x0c \x01(\x08\x12\x0e\n\x06\x66olded\x18\r \x01(\r\x12\x13\n\x0bunconfirmed\x18\x0e \x01(\x08\x32\x66\n\x0eJournalService\x12T\n\x06\x46ollow\x12 .oarlock.v1.FollowJournalRequest\x1a!.oarlock.v1.FollowJournalResponse\"\x03\x90\x02\x01\x30\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18oarlock/v1/journal.proto\x12\noarlock.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19oarlock/v1/observer.proto\"\x80\x01\n\x14\x46ollowJournalRequest\x12:\n\x05\x61\x66ter\x18\x01 \x03(\x0b\x32+.oarlock.v1.FollowJournalRequest.AfterEntry\x1a,\n\nAfterEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x04:\x02\x38\x01\"@\n\x15\x46ollowJournalResponse\x12\'\n\x05\x62\x61tch\x18\x01 \x01(\x0b\x32\x18.oarlock.v1.JournalBatch\"\xf2\x01\n\x0cJournalBatch\x12\x0f\n\x07journal\x18\x01 \x01(\t\x12\x12\n\ncontroller\x18\x02 \x01(\t\x12.\n\nstart_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x07\x65ntries\x18\x04 \x03(\x0b\x32\x18.oarlock.v1.JournalEntry\x12\x10\n\x08last_seq\x18\x05 \x01(\x04\x12\x0e\n\x06missed\x18\x06 \x01(\x04\x12\x31\n\rcomplete_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x65nded\x18\x08 \x01(\x08\"\xed\x02\n\x0cJournalEntry\x12(\n\x04time\x18\x01 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x12\n\ncontroller\x18\x02 \x01(\t\x12\x0b\n\x03key\x18\x03 \x01(\t\x12\x0c\n\x04verb\x18\x04 \x01(\t\x12+\n\x06object\x18\x05 \x01(\x0b\x32\x1b.oarlock.v1.ObjectReference\x12*\n\x05owner\x18\x06 \x01(\x0b\x32\x1b.oarlock.v1.ObjectReference\x12\x13\n\x0bsubresource\x18\x07 \x01(\t\x12\x0e\n\x06reason\x18\x08 \x01(\t\x12\x10\n\x08trace_id\x18\t \x01(\t\x12(\n\x07\x63hanges\x18\n \x03(\x0b\x32\x17.oarlock.v1.FieldChange\x12\x14\n\x0cmore_changes\x18\x0b \x01(\x08\x12\x0f\n\x07routine\x18\x0c \x01(\x08\x12\x0e\n\x06\x66olded\x18\r \x01(\r\x12\x13\n\x0bunconfirmed\x18\x0e \x01(\x08\x32m\n\x0eJournalService\x12[\n\rFollowJournal\x12 .oarlock.v1.FollowJournalRequest\x1a!.oarlock.v1.FollowJournalResponse\"\x03\x90\x02\x01\x30\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,8 +35,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_FOLLOWJOURNALREQUEST_AFTERENTRY']._loaded_options = None
   _globals['_FOLLOWJOURNALREQUEST_AFTERENTRY']._serialized_options = b'8\001'
-  _globals['_JOURNALSERVICE'].methods_by_name['Follow']._loaded_options = None
-  _globals['_JOURNALSERVICE'].methods_by_name['Follow']._serialized_options = b'\220\002\001'
+  _globals['_JOURNALSERVICE'].methods_by_name['FollowJournal']._loaded_options = None
+  _globals['_JOURNALSERVICE'].methods_by_name['FollowJournal']._serialized_options = b'\220\002\001'
   _globals['_FOLLOWJOURNALREQUEST']._serialized_start=101
   _globals['_FOLLOWJOURNALREQUEST']._serialized_end=229
   _globals['_FOLLOWJOURNALREQUEST_AFTERENTRY']._serialized_start=185
@@ -48,5 +48,5 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_JOURNALENTRY']._serialized_start=543
   _globals['_JOURNALENTRY']._serialized_end=908
   _globals['_JOURNALSERVICE']._serialized_start=910
-  _globals['_JOURNALSERVICE']._serialized_end=1012
+  _globals['_JOURNALSERVICE']._serialized_end=1019
 # @@protoc_insertion_point(module_scope)

@@ -37,8 +37,8 @@ class JournalServiceStub:
         Args:
             channel: A grpc.Channel.
         """
-        self.Follow = channel.unary_stream(
-                '/oarlock.v1.JournalService/Follow',
+        self.FollowJournal = channel.unary_stream(
+                '/oarlock.v1.JournalService/FollowJournal',
                 request_serializer=oarlock_dot_v1_dot_journal__pb2.FollowJournalRequest.SerializeToString,
                 response_deserializer=oarlock_dot_v1_dot_journal__pb2.FollowJournalResponse.FromString,
                 _registered_method=True)
@@ -50,7 +50,7 @@ class JournalServiceServicer:
     its responses in a journal of its own.
     """
 
-    def Follow(self, request, context):
+    def FollowJournal(self, request, context):
         """Streams the journal. The first response comes at once, and another at least every 10 s. A
         replica that is shutting down ends the stream after its last write. Only a gateway may call it.
         """
@@ -61,8 +61,8 @@ class JournalServiceServicer:
 
 def add_JournalServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
-            'Follow': grpc.unary_stream_rpc_method_handler(
-                    servicer.Follow,
+            'FollowJournal': grpc.unary_stream_rpc_method_handler(
+                    servicer.FollowJournal,
                     request_deserializer=oarlock_dot_v1_dot_journal__pb2.FollowJournalRequest.FromString,
                     response_serializer=oarlock_dot_v1_dot_journal__pb2.FollowJournalResponse.SerializeToString,
             ),
@@ -81,7 +81,7 @@ class JournalService:
     """
 
     @staticmethod
-    def Follow(request,
+    def FollowJournal(request,
             target,
             options=(),
             channel_credentials=None,
@@ -94,7 +94,7 @@ class JournalService:
         return grpc.experimental.unary_stream(
             request,
             target,
-            '/oarlock.v1.JournalService/Follow',
+            '/oarlock.v1.JournalService/FollowJournal',
             oarlock_dot_v1_dot_journal__pb2.FollowJournalRequest.SerializeToString,
             oarlock_dot_v1_dot_journal__pb2.FollowJournalResponse.FromString,
             options,

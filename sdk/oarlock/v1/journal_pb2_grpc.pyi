@@ -36,7 +36,7 @@ class JournalServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> JournalServiceAsyncStub: ...
-    Follow: _grpc.UnaryStreamMultiCallable[_journal_pb2.FollowJournalRequest, _journal_pb2.FollowJournalResponse]
+    FollowJournal: _grpc.UnaryStreamMultiCallable[_journal_pb2.FollowJournalRequest, _journal_pb2.FollowJournalResponse]
     """Streams the journal. The first response comes at once, and another at least every 10 s. A
     replica that is shutting down ends the stream after its last write. Only a gateway may call it.
     """
@@ -49,7 +49,7 @@ class JournalServiceAsyncStub(JournalServiceStub):
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
-    Follow: _aio.UnaryStreamMultiCallable[_journal_pb2.FollowJournalRequest, _journal_pb2.FollowJournalResponse]  # type: ignore[assignment]
+    FollowJournal: _aio.UnaryStreamMultiCallable[_journal_pb2.FollowJournalRequest, _journal_pb2.FollowJournalResponse]  # type: ignore[assignment]
     """Streams the journal. The first response comes at once, and another at least every 10 s. A
     replica that is shutting down ends the stream after its last write. Only a gateway may call it.
     """
@@ -61,7 +61,7 @@ class JournalServiceServicer(metaclass=_abc_1.ABCMeta):
     """
 
     @_abc_1.abstractmethod
-    def Follow(
+    def FollowJournal(
         self,
         request: _journal_pb2.FollowJournalRequest,
         context: _ServicerContext,

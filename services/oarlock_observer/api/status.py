@@ -17,7 +17,7 @@ from oarlock_observer.store.sql import scalar
 
 
 async def details(
-    writer: HistoryWriter, followers: Iterable[FeedFollower], writes: WriteFollower
+    writer: HistoryWriter, followers: Iterable[FeedFollower], writes: WriteFollower | None = None
 ) -> dict[str, str]:
     database, pruner = writer.database, writer.pruner
     values, by_receiver = await database.read(
@@ -33,7 +33,8 @@ async def details(
     }
     for follower in followers:
         values |= _prefixed(f"feed.{follower.kind}", _feed_details(follower))
-    values |= _prefixed(f"feed.{WRITES}", writes.details())
+    if writes:
+        values |= _prefixed(f"feed.{WRITES}", writes.details())
     for name in sorted({*writer.workers, *by_receiver}):
         worker, counts = writer.workers.get(name), by_receiver.get(name, outbox.ReceiverCounts())
         if worker or counts.backlog or counts.held or counts.dead_letters:

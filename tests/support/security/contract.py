@@ -204,7 +204,7 @@ class AccessContract:
         assert answer.code == DENIED
         assert cause in answer.text
 
-    @pytest.mark.parametrize("name", ["DispatchService/Stream", "JournalService/Follow"])
+    @pytest.mark.parametrize("name", ["DispatchService/Stream", "JournalService/FollowJournal"])
     def test_only_a_gateway_opens_a_stream(self, tenants, name):
         expected = {
             **dict.fromkeys(("none", "garbage", "expired", "other audience"), "UNAUTHENTICATED"),

@@ -57,7 +57,7 @@ def table(namespace):
         "GatewayService/Related": Rpc("inspect", {"object": key["key"]}),
         "GatewayService/Trigger": Rpc("trigger", queued),
         "GatewayService/Watch": Rpc("inspect", {"kind": "Pod", **scope}),
-        "JournalService/Follow": Rpc("dispatch", {}),
+        "JournalService/FollowJournal": Rpc("dispatch", {}),
         "ObserverService/Follow": Rpc("inspect", {**scope, "after_seq": 0}),
         "ObserverService/ListDeadLetters": Rpc("inspect", scope),
         "ObserverService/Query": Rpc("inspect", scope),

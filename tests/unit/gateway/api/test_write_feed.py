@@ -31,7 +31,7 @@ class Replica:
     def stub(self, _):
         return self
 
-    def Follow(self, request, metadata):
+    def FollowJournal(self, request, metadata):
         self._batches = self.journal.follow(request.after)
         return self
 
