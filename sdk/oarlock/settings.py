@@ -1,6 +1,5 @@
 """Typed settings. Flags override the environment, which overrides the file."""
 
-import ipaddress
 import json
 import re
 from dataclasses import dataclass
@@ -12,6 +11,9 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from oarlock.keys import Kind, is_namespace
 from oarlock.times import format_duration, parse_duration
+from oarlock.util.addresses import is_loopback as is_loopback
+from oarlock.util.addresses import join_address as join_address
+from oarlock.util.addresses import split_address as split_address
 
 
 @dataclass(frozen=True)
@@ -19,26 +21,6 @@ class EnvAlias:
     """Annotates a setting with a second environment name, read when `OARLOCK_*` is unset."""
 
     name: str
-
-
-def split_address(address: str) -> tuple[str, int]:
-    host, colon, port = address.rpartition(":")
-    is_port = re.fullmatch("[0-9]{1,5}", port) and int(port) < 65536
-    if not (colon and is_port and re.fullmatch(r"[^\s/]+", host)):
-        raise ValueError(f"{address!r} is not an address such as 127.0.0.1:7400 or [::]:7400")
-    return host.strip("[]"), int(port)
-
-
-def join_address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
-def is_loopback(address: str) -> bool:
-    host, _ = split_address(address)
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def _address(text: str) -> str:

@@ -17,7 +17,7 @@ from oarlock.kube import Forbidden, Kube, NotFound
 from oarlock.objects import annotations, labels
 from oarlock.rpc import options as rpc_options
 from oarlock.rpc.access import AUDIENCE
-from oarlock.settings import is_loopback, join_address, split_address
+from oarlock.util.addresses import is_loopback, join_address, split_address
 from oarlock_cli.client import hints
 from oarlock_cli.client.port_forward import PortForward
 from oarlock_cli.client.remedies import sandbox_hint

@@ -7,8 +7,6 @@ from typing import Any, Literal, TypeVar
 
 import msgspec
 import yaml
-from kubernetes.aio.client.configuration import Configuration
-from kubernetes.aio.config import ConfigException, incluster_config
 from msgspec import Struct, field
 from msgspec.structs import replace
 
@@ -166,6 +164,10 @@ def with_current_secrets(target: Target) -> Target:
 
 
 def _pod_account() -> Target:
+    # Imported here, since it takes a third of the time that a command needs to start.
+    from kubernetes.aio.client.configuration import Configuration
+    from kubernetes.aio.config import ConfigException, incluster_config
+
     found = Configuration()
     try:
         incluster_config.load_incluster_config(found, try_refresh_token=False)  # type: ignore[no-untyped-call]

@@ -34,6 +34,18 @@ sys.exit(", ".join({{"grpc", "kubernetes"}} & sys.modules.keys()) or 0)
     assert result.stdout.count("Examples:") == len(COMMANDS) + 1
 
 
+def test_the_commands_that_look_load_no_slow_library_that_they_do_not_need():
+    script = """
+import sys
+from oarlock_cli import main, runner
+from oarlock_cli.events import run
+from oarlock_cli.explain import status, timeline, why
+sys.exit(", ".join({"kubernetes", "pydantic"} & sys.modules.keys()) or 0)
+"""
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
+
+
 @pytest.mark.parametrize(
     ("typed", "offered"), [("oarlock ti", "timeline"), ("oarlock reconcile cp", "cpu-boost")]
 )
