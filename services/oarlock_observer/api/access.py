@@ -81,4 +81,5 @@ async def redact(record: Record) -> Record:
 
 async def may_read_subject(record: Record) -> bool:
     subject = SubjectKey.of(record.object)
-    return await current_caller().may_read(subject.kind, subject.namespace)
+    # `may_know`, since what was copied from a subject outlives its CRD.
+    return await current_caller().may_know(subject.kind, subject.namespace)

@@ -26,12 +26,12 @@ def extras_of(event: Object, occurrence: Occurrence, subject: Subject, *, first:
     metadata, about = event["metadata"], event.get("involvedObject") or {}
     component = (event.get("source") or {}).get("component", "")
     created = metadata.get("creationTimestamp")
-    timing, rare = _timing(event), metadata.keys() & _RARE_METADATA
+    timing = _timing(event)
     extras = Extras(
         first=first,
         version=metadata["resourceVersion"],
         created=None if not timing and created == event["firstTimestamp"] else created,
-        metadata={key: metadata[key] for key in sorted(rare)} if rare else None,
+        metadata=_rare_metadata(metadata),
         timing=timing,
         component=None if component == occurrence.component else component,
         reporter=event.get("reportingComponent") or "",
@@ -42,6 +42,15 @@ def extras_of(event: Object, occurrence: Occurrence, subject: Subject, *, first:
     if isinstance(subject, FoundSubject):
         extras.owners, extras.deleted = subject.owners, subject.deleted
     return extras
+
+
+def _rare_metadata(metadata: Object) -> Object | None:
+    if _RARE_METADATA.isdisjoint(metadata):
+        return None
+    rare = {key: value for key, value in metadata.items() if key in _RARE_METADATA}
+    if rare.get("labels"):
+        rare["labels"] = within_limit(rare["labels"])
+    return rare
 
 
 def _timing(event: Object) -> Timing | None:

@@ -8,7 +8,7 @@ from contextlib import aclosing, suppress
 import msgspec
 
 from oarlock import Forbidden
-from oarlock.errors import NotServed, OarlockError, describe
+from oarlock.errors import NotServed, describe
 from oarlock.host.logs import log
 from oarlock.keys import Kind, Object
 from oarlock.kube import Kube
@@ -51,7 +51,7 @@ class LiveSubjects:
         try:
             async with asyncio.timeout(_REQUEST_SECONDS):
                 return await self._list(key)
-        except (OarlockError, TimeoutError, msgspec.DecodeError, RecursionError) as error:
+        except Exception as error:  # whatever an aggregated API answers, the feed must go on
             until = asyncio.get_running_loop().time() + _SKIP_SECONDS
             self._skipped_until[key.kind, key.namespace] = until
             self._report(key.kind, error)

@@ -139,7 +139,8 @@ _STRUCTS = {"Series": _SERIES, "Related": _REFERENCE}
 
 def context_of(event: Object, record: Record) -> Struct:
     """`event` is the exporter's JSON for the record."""
-    own = _RECORD(**msgspec.json.decode(msgspec.json.encode(record)))
+    maps = {"labels": StringMap(record.labels), "annotations": StringMap(record.annotations)}
+    own = _RECORD(**msgspec.json.decode(msgspec.json.encode(record)) | maps)
     # Not one of the type's fields, so that `toJson .` gives what the exporter gives.
     return Struct(_CONTEXT, {**_read(_CONTEXT, event).values, "Record": own})
 
@@ -177,7 +178,8 @@ def reads_subject(template: Template) -> bool:
     """Whether it reads what only a look-up of an Event's subject can give."""
     fields = ("Labels", "Annotations", "OwnerReferences", "Deleted")
     named = any(template.reads("InvolvedObject", field) for field in fields)
-    return named or template.reads("Record", "labels")
+    copied = ("labels", "annotations", "owner")
+    return named or any(template.reads("Record", field) for field in copied)
 
 
 def reads_annotations(template: Template) -> bool:

@@ -28,6 +28,8 @@ class Reader(Caller):
     async def may_read(self, kind, namespace):
         return kind.name in self._kinds and namespace == "shop"
 
+    may_know = may_read
+
 
 @pytest.fixture
 def writer(history):

@@ -87,6 +87,14 @@ def test_annotations_that_are_left_out_are_never_stored(open_history):
     assert (dump.count('"team"'), dump.count("planted")) == (3, 0)
 
 
+def test_an_events_own_labels_are_bounded(history):
+    given = event()
+    given["metadata"]["labels"] = {f"key-{n}": "x" * 60 for n in range(5000)}
+    records = history.add(given)
+    (stored,) = history.run(lambda db: extras.load(db, records))
+    assert 400 < len(stored.extras.metadata["labels"]) < 500
+
+
 def test_a_batch_of_large_annotations_is_cut_short(open_history):
     history = open_history(to_all(out={"stdout": LAYOUT}))
     large = {"annotations": {"a": "x" * 30_000, "b": "x" * 200_000}}
@@ -123,13 +131,24 @@ def test_an_event_of_the_first_list_is_not_sent_when_it_recurs(open_history):
 
 
 class EventReader(Caller):
-    async def may_read(self, kind, namespace):
+    async def may_know(self, kind, namespace):
         return kind.name == "Event"
 
+    async def may_read(self, kind, namespace):
+        """It is true for a kind that is no longer served, as Widget is."""
+        return kind.name in ("Event", "Widget")
 
-async def test_payloads_are_paged_and_hide_a_subject_that_the_caller_may_not_read(open_history):
+
+@pytest.mark.parametrize("kind", ["Pod", "Widget"])
+async def test_payloads_are_paged_and_hide_a_subject_that_the_caller_may_not_read(
+    open_history, kind
+):
     history = open_history(to_all(out={"stdout": LAYOUT}))
-    history.add(event("a"), event("b"), event("c", namespace="other"), subjects=SUBJECTS)
+    events = [event(name, about={"kind": kind}) for name in "ab"]
+    subject = found_subject(POD, ())
+    subject.labels = {"tier": "gold"}
+    subjects = {SubjectKey.of(subject_reference(events[0])): subject}
+    history.add(*events, event("c", namespace="other"), subjects=subjects)
     api = servicer_of(history)
 
     async def ask(token=""):
@@ -138,7 +157,7 @@ async def test_payloads_are_paged_and_hide_a_subject_that_the_caller_may_not_rea
 
     first = await ask()
     assert json.loads(first.payloads[0].extras)["owners"] == OWNERS
-    assert "team" not in str(first)
+    assert ("gold" in str(first), "team" in str(first)) == (True, False)
     reset = CALLER.set(EventReader())
     try:
         last = await ask(first.next_page_token)
@@ -147,3 +166,4 @@ async def test_payloads_are_paged_and_hide_a_subject_that_the_caller_may_not_rea
     (payload,) = last.payloads
     assert (json.loads(payload.record)["event"]["name"], last.next_page_token) == ("b", "")
     assert not json.loads(payload.extras).keys() & {"owners", "deleted"}
+    assert "gold" not in str(last)

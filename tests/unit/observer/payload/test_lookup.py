@@ -30,6 +30,8 @@ class Api:
         await asyncio.sleep(self.seconds.get(resource.kind, 0))
         if resource.kind == "Private":
             raise Forbidden(403, {"message": "no"})
+        if resource.kind == "Broken":
+            raise KeyError("kind")  # as from a malformed discovery document
         metadata = {"namespace": namespace, "name": name, "uid": "u", "labels": {"a": name}}
         yield SimpleNamespace(items=[] if name == "gone" else [json.dumps({"metadata": metadata})])
 
@@ -66,7 +68,7 @@ async def test_what_no_cache_has_is_asked_for_once_in_a_batch(find, api):
 
 
 @pytest.mark.looptime
-@pytest.mark.parametrize("kind", ["Private", "Hung"])
+@pytest.mark.parametrize("kind", ["Private", "Hung", "Broken"])
 async def test_a_kind_that_fails_is_left_alone_for_a_while(find, api, kind):
     for _ in range(3):
         assert await find(f"{kind}/x", "Widget/w") == {"w": {"a": "w"}}
