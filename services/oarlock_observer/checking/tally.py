@@ -24,8 +24,6 @@ class Tally:
         self.examples: deque[Outgoing] = deque(maxlen=examples)
         """The latest."""
         self._has_templates = any(templates_in(receiver))
-        config = getattr(receiver, receiver.kind)
-        self._headers = list(templates_in(getattr(config, "headers", None)))
         self._matched = 0
         self._reasons: Counter[str] = Counter()
         self._hours: Counter[datetime] = Counter()
@@ -78,9 +76,7 @@ class Tally:
     def _count(self, item: Outgoing, now: datetime) -> None:
         try:
             if self._has_templates:
-                self.sink.preview(item)
-                for template in self._headers:
-                    item.render(template)
+                self.sink.render_templates(item)
         except TemplateError as error:
             self._failures[str(error)] += 1
             return

@@ -25,13 +25,20 @@ def needs_of(routes: Routes) -> Needs:
         templates = list(templates_in(receiver))
         whole = routes.compatible and _sends_payload(receiver)
         subjects = subjects or whole or any(map(reads_subject, templates))
-        if whole or any(map(reads_annotations, templates)):
+        own = routes.compatible and _sends_events_metadata(receiver)
+        if whole or own or any(map(reads_annotations, templates)):
             annotations.add(receiver.name)
     return Needs(subjects and not routes.omit_lookup, frozenset(annotations))
 
 
 def _sends_payload(receiver: Receiver) -> bool:
     return any(getattr(config, "sends_payload", False) for _, config in receiver)
+
+
+def _sends_events_metadata(receiver: Receiver) -> bool:
+    """The exporter's text for Teams has the Event's own metadata, and nothing of its subject."""
+    teams = receiver.teams
+    return bool(teams and not teams.layout and teams.sends_text(compatible=True))
 
 
 def reported(record: Record, extras: Extras | None) -> Reported | None:

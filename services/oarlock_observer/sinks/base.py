@@ -59,6 +59,13 @@ class Sink(ABC):
     def preview(self, item: Outgoing) -> str:
         """The body that it would send for this item alone. Raises TemplateError."""
 
+    def render_templates(self, item: Outgoing) -> int:
+        """Render all that `send` needs for the item, which remembers it. Returns the body's size.
+
+        It runs in a thread, and so does `preview`. Raises TemplateError.
+        """
+        return len(self.preview(item))
+
     async def close(self) -> None:  # noqa: B027 - most hold nothing
         pass
 

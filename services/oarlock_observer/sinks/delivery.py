@@ -2,10 +2,12 @@
 
 import asyncio
 import sqlite3
+import time
 from collections.abc import Awaitable, Sequence
 from datetime import datetime
 from typing import TypeVar
 
+from oarlock import limits
 from oarlock.errors import OarlockError, describe
 from oarlock.host.logs import log
 from oarlock.host.tasks import wait_for
@@ -30,6 +32,8 @@ _FIRST_RETRY_SECONDS = 0.2
 _LONGEST_RETRY_SECONDS = 30.0
 _BLOCKED_SECONDS = 60.0
 """A write to a pipe or a mount has no deadline, so one that takes this long is reported."""
+_RENDER_SECONDS = 0.5
+"""A batch ends when its templates have had this much CPU time."""
 
 
 class DeliveryWorker:
@@ -46,7 +50,7 @@ class DeliveryWorker:
         self._database = database
         self._clock = clock
         self._throttle = receiver.throttle
-        self._uses_extras = sink.options.compatible or any(templates_in(receiver))
+        self._has_templates = any(templates_in(receiver))
         self._backoff = Backoff(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS)
 
     async def run(self) -> None:
@@ -78,11 +82,8 @@ class DeliveryWorker:
     def _read_work(self, db: sqlite3.Connection) -> tuple[list[Outgoing], str, datetime | None]:
         now, options = self._clock(), self.sink.options
         records, position = outbox.pending(db, self.name, self.sink.batch_size, now=now)
-        stored = (
-            extras.load(db, records, self.name)
-            if self._uses_extras
-            else map(extras.Stored, records)
-        )
+        uses_extras = options.compatible or self._has_templates
+        stored = extras.load(db, records, self.name) if uses_extras else map(extras.Stored, records)
         items = [Outgoing(one.record, options, now, one.extras, one.annotations) for one in stored]
         return items, position, outbox.next_window_end(db, self.name)
 
@@ -94,14 +95,35 @@ class DeliveryWorker:
         if result.position != position:
             await self._commit(result)
         result.refused |= {it.seq: it.record.message for it in items if is_damaged(it.record)}
+        batch = [item for item in items if item.seq not in result.refused]
+        if self._has_templates:  # a slow one must not hold up the feeds or the health checks
+            batch = await asyncio.to_thread(self._render, batch, result)
         try:
-            if intact := [item for item in items if not is_damaged(item.record)]:
-                await self._report_if_blocked(self._send(intact, result))
+            if batch:
+                await self._report_if_blocked(self._send(batch, result))
         finally:  # also at shutdown, so that an orderly restart repeats next to nothing
             if result.delivered or result.refused:
                 await self._commit(result)
             if result.delivered:  # a record that has to wait must not slow the others
                 self._backoff.reset()
+
+    def _render(self, items: Sequence[Outgoing], result: SendResult) -> list[Outgoing]:
+        """The first items that fit in a batch, rendered. The others stay in the backlog."""
+        batch, room = [], limits.BATCH_BYTES
+        deadline = time.thread_time() + _RENDER_SECONDS
+        for item in items:
+            try:
+                room -= self.sink.render_templates(item)
+            except TemplateError as error:
+                result.refuse_template(item, error)
+            except Exception as error:  # a fault in the sink's code costs only this record
+                log.error("sink crashed", receiver=self.name, exc_info=error)
+                result.refused[item.seq] = describe(error)
+            else:
+                batch.append(item)
+            if room < 0 or time.thread_time() > deadline:
+                break
+        return batch
 
     async def _report_if_blocked(self, work: Awaitable[T]) -> T:
         def blocked() -> None:
@@ -121,8 +143,7 @@ class DeliveryWorker:
         except SinkUnavailable:
             raise
         except Exception as error:
-            if not isinstance(error, TemplateError):
-                log.error("sink crashed", receiver=self.name, exc_info=error)
+            log.error("sink crashed", receiver=self.name, exc_info=error)
             # One at a time, to find the record that is to blame.
             done = {*result.delivered, *result.refused}
             for item in items:
@@ -136,9 +157,6 @@ class DeliveryWorker:
                 return
             except SinkUnavailable:
                 raise
-            except TemplateError as error:
-                result.refuse_template(item, error)
-                return
             except Exception as error:
                 problem = describe(error)
         result.refused[item.seq] = problem

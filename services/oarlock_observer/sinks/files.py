@@ -16,8 +16,8 @@ from oarlock_observer.routing.sink_config import FileConfig, JsonConfig
 from oarlock_observer.routing.templated import map_layout
 from oarlock_observer.sinks.base import SendResult, Sink, SinkUnavailable, render_each
 from oarlock_observer.sinks.options import SinkOptions
-from oarlock_observer.sinks.outgoing import Outgoing, as_go_writes
-from oarlock_observer.templates import Template
+from oarlock_observer.sinks.outgoing import Outgoing
+from oarlock_observer.templates import Template, html_safe
 
 T = TypeVar("T")
 
@@ -154,7 +154,7 @@ def _line_start(config: JsonConfig, compatible: bool) -> str:
         return template.text if template.is_plain else _VARIES
 
     line = to_line(map_layout(config.layout, text_of, sort=compatible)).partition(_VARIES)[0]
-    return as_go_writes(line) if compatible else line
+    return html_safe(line) if compatible else line
 
 
 def _sync_directory(directory: Path) -> None:

@@ -108,6 +108,10 @@ class HttpSink(Sink):
     async def close(self) -> None:
         await self._client.close()
 
+    def render_templates(self, item: Outgoing) -> int:
+        self.headers_of(item)
+        return super().render_templates(item)
+
     def headers_of(self, item: Outgoing) -> dict[str, str]:
         """The config's own. What a template writes stays on one line. Raises TemplateError."""
         return {

@@ -11,11 +11,10 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2 as pb
 from opentelemetry.proto.logs.v1 import logs_pb2
 
-from oarlock.errors import one_line
 from oarlock.host.tracing import VERSION
 from oarlock.outbound import url_as_written
 from oarlock.times import Clock, format_time
-from oarlock_observer.model.records import Cluster, Record
+from oarlock_observer.model.records import Cluster, Record, to_line
 from oarlock_observer.model.timestamps import to_micros
 from oarlock_observer.routing.sink_config import OtlpConfig
 from oarlock_observer.sinks.base import SendResult
@@ -87,7 +86,7 @@ class OtlpSink(HttpSink):
         message = response.partial_success.error_message
         if not (count or message):
             return ""
-        return one_line(f"{reply.host} rejected {count} records: {message}", 300)
+        return f"{reply.host} rejected {count} records: {reply.quote(message)}"
 
 
 def _as_json(request: pb.ExportLogsServiceRequest) -> bytes:
@@ -151,6 +150,8 @@ def _attributes(record: Record) -> Attributes:
         "oarlock.backfilled": record.backfilled,
         "oarlock.pod_status": record.pod_status,
         "oarlock.owner": f"{record.owner.kind}/{record.owner.name}" if record.owner else "",
+        "oarlock.manager": record.manager,
+        "oarlock.changes": to_line(record.changes) if record.changes else "",
         **{f"oarlock.details.{key}": value for key, value in details.items()},
     }
     if event := record.event:

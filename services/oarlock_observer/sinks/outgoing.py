@@ -16,7 +16,7 @@ from oarlock_observer.payload.event import de_dot_keys, de_dotted, exporter_even
 from oarlock_observer.routing.sink_config import JsonConfig
 from oarlock_observer.routing.templated import map_layout
 from oarlock_observer.sinks.options import SinkOptions
-from oarlock_observer.templates import Struct, Template
+from oarlock_observer.templates import Struct, Template, html_safe
 
 
 @dataclass
@@ -29,6 +29,7 @@ class Outgoing:
     extras: Extras | None = None
     annotations: Annotations | None = None
     _contexts: dict[bool, Struct] = field(default_factory=dict, init=False, repr=False)
+    _texts: dict[tuple[object, ...], str] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def seq(self) -> int:
@@ -58,10 +59,14 @@ class Outgoing:
         *,
         de_dot: bool = False,
     ) -> str:
-        """`escape` is applied to what each action writes."""
+        """`escape` is applied to what each action writes. Each text is rendered only once."""
         if template.is_plain:
             return template.text
-        return template.render(self.context(de_dot=de_dot), now=self.now, escape=escape)
+        key = (template, escape, de_dot)
+        if key not in self._texts:
+            dot = self.context(de_dot=de_dot)
+            self._texts[key] = template.render(dot, now=self.now, escape=escape)
+        return self._texts[key]
 
     def payload(self, config: JsonConfig | None = None) -> Any:
         """The rendered layout, else the exporter's JSON in compatible mode, else the Record."""
@@ -76,12 +81,7 @@ class Outgoing:
     def line(self, config: JsonConfig | None = None) -> str:
         """The payload as JSON on one line."""
         line = to_line(self.payload(config))
-        return as_go_writes(line) if self.options.compatible else line
-
-
-def as_go_writes(line: str) -> str:
-    """Go's JSON escapes what is special in HTML, and a pattern on the raw line may expect that."""
-    return line.replace("<", r"\u003c").replace(">", r"\u003e").replace("&", r"\u0026")
+        return html_safe(line) if self.options.compatible else line
 
 
 def _de_dotted(record: Record) -> Record:

@@ -1,6 +1,5 @@
 """The bulk API of Elasticsearch and OpenSearch."""
 
-import base64
 from collections import deque
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +16,7 @@ from oarlock_observer.sinks.options import SinkOptions
 from oarlock_observer.sinks.outgoing import Outgoing
 from oarlock_observer.sinks.search_documents import Operation, index_at, operation_of
 from oarlock_observer.sinks.search_errors import Problem, verdict_for
+from oarlock_observer.sinks.secrets import basic_credentials
 
 _INDICES_REMEMBERED = 64
 
@@ -57,7 +57,7 @@ class SearchSink(HttpSink):
         if config.api_key:
             self._credentials["Authorization"] = f"ApiKey {config.api_key.strip()}"
         elif config.username:
-            pair = base64.b64encode(f"{config.username}:{config.password}".encode()).decode()
+            pair = basic_credentials(config.username, config.password)
             self._credentials["Authorization"] = f"Basic {pair}"
 
     def preview(self, item: Outgoing) -> str:
@@ -138,7 +138,7 @@ class SearchSink(HttpSink):
             # Whoever mends it may delete it, and then it needs our mapping again.
             if problem.status in (400, 403, 404) and index in self._known_indices:
                 self._known_indices.remove(index)
-            message = _explain(reply.host, index, problem)
+            message = _explain(reply, index, problem)
             verdict = verdict_for(
                 problem, current_index=index == current, others_stored=others_stored
             )
@@ -170,7 +170,8 @@ def _problem(reply: Reply) -> Problem:
     return Problem.of(reply.status, error)
 
 
-def _explain(host: str, index: str, problem: Problem) -> str:
+def _explain(reply: Reply, index: str, problem: Problem) -> str:
+    host = reply.host
     if problem.is_exporters_index:
         return (
             f"the index {index} at {host} maps source as an object, as kubernetes-event-exporter "
@@ -182,4 +183,5 @@ def _explain(host: str, index: str, problem: Problem) -> str:
             f"the index {index} at {host} maps source as text, as a record has it, so it cannot "
             "take the exporter's payload: set index or indexFormat to a new name"
         )
-    return f"{host} answered {problem.status} for a record: {problem}"
+    words = reply.quote(f"{problem.type}: {problem.reason}")
+    return f"{host} answered {problem.status} for a record: {words}"

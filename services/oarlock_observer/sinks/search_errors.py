@@ -3,7 +3,6 @@
 import re
 from typing import Any, Literal, NamedTuple
 
-from oarlock.errors import one_line
 from oarlock.fields import dig
 
 Verdict = Literal["refuse", "retry", "pause"]
@@ -26,9 +25,6 @@ class Problem(NamedTuple):
     def of(cls, status: int, error: Any) -> "Problem":
         reason = dig(error, "reason", default=error)
         return cls(status, str(dig(error, "type", default="")), str(reason))
-
-    def __str__(self) -> str:
-        return one_line(f"{self.type}: {self.reason}", 300)
 
     @property
     def is_shard_limit(self) -> bool:

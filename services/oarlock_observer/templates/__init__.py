@@ -3,7 +3,7 @@
 from oarlock_observer.templates.errors import TemplateError, TemplateSyntaxError
 from oarlock_observer.templates.syntax.variables import declared_variables, variable_offsets
 from oarlock_observer.templates.template import Template
-from oarlock_observer.templates.values.json_text import json_value, to_json
+from oarlock_observer.templates.values.json_text import html_safe, json_value, to_json
 from oarlock_observer.templates.values.kinds import NIL_LIST, NIL_MAP, StringMap
 from oarlock_observer.templates.values.printing import to_text
 from oarlock_observer.templates.values.structs import Field, Struct, StructType
@@ -23,6 +23,7 @@ __all__ = [
     "TemplateSyntaxError",
     "Time",
     "declared_variables",
+    "html_safe",
     "json_value",
     "to_json",
     "to_text",

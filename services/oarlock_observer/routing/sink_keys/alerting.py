@@ -56,6 +56,12 @@ class TeamsConfig(JsonConfig, HttpConfig):
     def sends_payload(self) -> bool:
         return False
 
+    def sends_text(self, compatible: bool) -> bool:
+        """By default a workflow gets a card, as it would accept the text and post nothing."""
+        if self.format:
+            return self.format == "text"
+        return compatible and "/workflows/" not in self.endpoint.partition("?")[0]
+
 
 class OpsgenieConfig(HttpConfig):
     api_key: Token = Field(default="", repr=False)

@@ -35,9 +35,6 @@ class TeamsSink(OneByOneSink):
         super().__init__(config, clock, options)
         self._config = config
         self._url = url_as_written(config.endpoint)
-        # A workflow would accept the exporter's text, and post nothing.
-        exporters = options.compatible and "/workflows/" not in self._url.path
-        self._format = config.format or ("text" if exporters else "card")
 
     def preview(self, item: Outgoing) -> str:
         return to_line(self._message(item))
@@ -65,7 +62,7 @@ class TeamsSink(OneByOneSink):
             return _with_card(layout)
         if layout.keys() & {"attachments", "sections", "text"} and "message" not in layout:
             return layout
-        if self._format == "text":
+        if self._config.sends_text(self.options.compatible):
             return _exporters_text(item, layout)
         return _with_card(_card(item, layout))
 

@@ -50,10 +50,15 @@ def _is_omitted(field: Field, value: object) -> bool:
 def to_json(value: object, *, indent: bool = False, escape_html: bool = True) -> str:
     text = _write(json_value(value), "\n" if indent else "")
     if escape_html:
-        text = text.replace("<", r"\u003c").replace(">", r"\u003e").replace("&", r"\u0026")
+        text = html_safe(text)
     if text.isascii():
         return text
     return _ALWAYS_ESCAPED.sub(lambda found: f"\\u{ord(valid_text(found[0])):04x}", text)
+
+
+def html_safe(json_text: str) -> str:
+    """The same JSON, with Go's escapes for what is special in HTML."""
+    return json_text.replace("<", r"\u003c").replace(">", r"\u003e").replace("&", r"\u0026")
 
 
 def _write(value: Any, margin: str) -> str:

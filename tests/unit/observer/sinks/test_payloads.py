@@ -1,14 +1,19 @@
 """Templates and the exporter's wire formats, in the general sinks."""
 
 import json
+import re
+import threading
 
 import pytest
 
 from oarlock_observer.decide.events import subject_reference
 from oarlock_observer.decide.extras import found_subject
 from oarlock_observer.decide.subjects import SubjectKey
+from oarlock_observer.model.records import FieldChange
+from oarlock_observer.sinks import delivery
 from oarlock_observer.store import outbox
 from oarlock_observer.store.history import Filter
+from oarlock_observer.templates import Template
 from tests.support.observer.builders import AWKWARD, at, event, pod, to_all, to_file
 from tests.support.observer.delivery import drained, until
 from tests.support.observer.observers import read_lines
@@ -102,6 +107,85 @@ async def test_a_template_that_fails_for_one_record_makes_one_dead_letter(
     assert [record.event.name for record in page.records] == ["b"]
     assert page.extras[0][1].startswith("a template failed: ")
     assert history.counts("out").delivered == 2
+
+
+@pytest.mark.parametrize(
+    "block",
+    [
+        {"webhook": {"endpoint": "URL", "layout": {"a": "T"}, "headers": {"b": "T "}}},
+        {"opensearch": {"hosts": ["URL"], "layout": {"a": "T"}, "deDot": True}},
+        {"otlp": {"endpoint": "URL", "headers": {"b": "T"}}},
+        {"loki": {"url": "URL", "streamLabels": {"a": "T"}}},
+        {"alertmanager": {"url": "URL", "labels": {"a": "T"}}},
+        {"teams": {"endpoint": "URL", "layout": {"message": "T"}}},
+        {"opsgenie": {"URL": "URL", "apiKey": "k", "message": "T"}},
+        {"slack": {"url": "URL", "token": "k", "channel": "T", "message": "T"}},
+        {"stdout": {"layout": {"a": "T"}}},
+    ],
+    ids=lambda block: next(iter(block)),
+)
+async def test_no_template_is_rendered_on_the_event_loop(run, endpoint, monkeypatch, block):
+    threads, render = set(), Template.render
+
+    def watched(*arguments, **options):
+        threads.add(threading.current_thread())
+        return render(*arguments, **options)
+
+    monkeypatch.setattr(Template, "render", watched)
+    endpoint.answer = SearchServer() if "opensearch" in block else lambda _: {"text": '{"ok":true}'}
+    text = re.sub(r'"URL"(?!:)', f'"{endpoint.url}"', json.dumps(block))
+    history = await run(json.loads(text.replace('"T', '"{{ .Reason }}')))
+    assert history.counts("out").delivered == 1
+    assert threads
+    assert threading.current_thread() not in threads
+
+
+@pytest.mark.parametrize(
+    ("size", "seconds", "batches"),
+    [
+        pytest.param(1, 3600, [3], id="small and quick"),
+        pytest.param(600_000, 3600, [2, 1], id="large"),
+        pytest.param(1, -1, [1, 1, 1], id="slow"),
+    ],
+)
+async def test_large_or_slow_templates_make_short_batches(
+    run, endpoint, monkeypatch, size, seconds, batches
+):
+    monkeypatch.setattr(delivery, "_RENDER_SECONDS", seconds)
+    layout = {"name": "{{ .Name }}", "filler": f'{{{{ repeat {size} "x" }}}}'}
+    await run(http_block("opensearch", endpoint, layout=layout), *map(event, "abc"))
+    posts = [one.body.splitlines()[1::2] for one in endpoint.requests if one.method == "POST"]
+    assert list(map(len, posts)) == batches
+    assert [json.loads(line)["name"] for post in posts for line in post] == ["a", "b", "c"]
+
+
+async def test_the_exporters_text_for_teams_has_the_events_annotations(run, endpoint):
+    given = event()
+    given["metadata"]["annotations"] = {"note": "mine"}
+    await run(http_block("teams", endpoint), given, compatible=True)
+    assert "Metadata: map[annotations:map[note:mine] " in endpoint.requests[0].json["text"]
+
+
+async def test_otlp_tells_who_changed_what(sender, endpoint):
+    record = sender.record()
+    record.manager, record.changes = "helm", (FieldChange("spec.replicas", "changed", "1", "2"),)
+    await sender(http_block("otlp", endpoint, encoding="json"), record)
+    (entry,) = endpoint.requests[0].json["resourceLogs"][0]["scopeLogs"][0]["logRecords"]
+    texts = {one["key"]: one["value"].get("stringValue") for one in entry["attributes"]}
+    assert texts["oarlock.manager"] == "helm"
+    assert json.loads(texts["oarlock.changes"])[0]["after"] == "2"
+
+
+@pytest.mark.parametrize("sink", ["opensearch", "otlp"])
+async def test_a_refusal_inside_a_success_is_reported_without_the_token(sender, endpoint, sink):
+    keys = {"index": "k"} if sink == "opensearch" else {"encoding": "json"}
+    block = http_block(sink, endpoint, headers={"Authorization": "Bearer s3cr3t"}, **keys)
+    if sink == "opensearch":
+        endpoint.answer.refusing = {"k": refusal(400, "refused", "not for s3cr3t")}
+    else:
+        answer = {"partialSuccess": {"errorMessage": "not for s3cr3t"}}
+        endpoint.answer = lambda _: {"text": json.dumps(answer)}
+    assert (await sender(block)).error.endswith("not for [hidden]")
 
 
 @pytest.mark.parametrize("keys", [{}, {"layout": {"z": "{{ .Name }}", "a": "<a>"}}], ids=str)
