@@ -1,9 +1,9 @@
 """Go's text/template with the common Sprig functions. It is bounded, and does no I/O."""
 
 from oarlock_observer.templates.errors import TemplateError, TemplateSyntaxError
-from oarlock_observer.templates.syntax.variables import declared_variables, variable_offsets
+from oarlock_observer.templates.syntax.variables import variable_offsets
 from oarlock_observer.templates.template import Template
-from oarlock_observer.templates.values.json_text import html_safe, json_value, to_json
+from oarlock_observer.templates.values.json_text import html_safe
 from oarlock_observer.templates.values.kinds import NIL_LIST, NIL_MAP, StringMap
 from oarlock_observer.templates.values.printing import to_text
 from oarlock_observer.templates.values.structs import Field, Struct, StructType
@@ -22,10 +22,7 @@ __all__ = [
     "TemplateError",
     "TemplateSyntaxError",
     "Time",
-    "declared_variables",
     "html_safe",
-    "json_value",
-    "to_json",
     "to_text",
     "variable_offsets",
 ]

@@ -10,7 +10,7 @@ _DECLARATION = re.compile(r"\$(\w+)\s*(?:,\s*\$(\w+)\s*)?:=")
 _VARIABLE = re.compile(r"\$(\w+)")
 
 
-def declared_variables(text: str) -> set[str]:
+def _declared_variables(text: str) -> set[str]:
     """The names, without their `$`, that the actions in the text declare."""
     found = (names for span in _actions(text) for names in _DECLARATION.findall(text, *span))
     return {name for names in found for name in names if name}
@@ -18,7 +18,7 @@ def declared_variables(text: str) -> set[str]:
 
 def variable_offsets(text: str) -> set[int]:
     """The offset of each `$` that is in an action and starts a declared name."""
-    declared = declared_variables(text)
+    declared = _declared_variables(text)
     uses = (use for span in _actions(text) for use in _VARIABLE.finditer(text, *span))
     return {use.start() for use in uses if use[1] in declared}
 

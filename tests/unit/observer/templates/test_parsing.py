@@ -12,7 +12,6 @@ from oarlock_observer.templates import (
     StructType,
     Template,
     TemplateSyntaxError,
-    declared_variables,
     variable_offsets,
 )
 from oarlock_observer.templates.functions.table import FUNCTIONS
@@ -107,7 +106,6 @@ def test_variables_are_told_from_the_environments():
     text = (
         r'a: "$k {{ range $k, $v := .A }}{{ printf \"$HOME\" $v $.B }}{{ $n:=1 }}{{ end }} $x := {{'
     )
-    assert declared_variables(text) == {"k", "v", "n"}
     found = [text[offset : offset + 2] for offset in sorted(variable_offsets(text))]
     assert found == ["$k", "$v", "$v", "$n"]
     assert text.index("$k") not in variable_offsets(text)
