@@ -10,7 +10,7 @@ from oarlock.keys import Object
 from oarlock_observer.model.facts import Fact
 from oarlock_observer.model.records import Occurrence, Reference, digest
 from oarlock_observer.model.summaries import EventSummary
-from oarlock_observer.model.timestamps import first_real_time
+from oarlock_observer.model.timestamps import first_real_time, is_real
 
 _CONTAINER = re.compile(r"spec\.(?:containers|initContainers|ephemeralContainers)\{(.+)\}")
 
@@ -48,11 +48,12 @@ def observe_event(
     source = event.get("source") or event.get("deprecatedSource")
     reporter = event.get("reportingComponent") or event.get("reportingController")
     counted = before.count if before and before.first_seen == first_seen else 0
-    container = _CONTAINER.fullmatch(subject_reference(event).field_path)
+    about = event.get("involvedObject") or event.get("regarding")
+    container = _CONTAINER.fullmatch(dig(about, "fieldPath") or "")
     return summary, Fact(
         reason=str(event.get("reason") or ""),
         message=message,
-        time=first_real_time(*last_candidates),
+        time=last_seen if last_seen and is_real(last_seen) else first_real_time(*last_candidates),
         type=str(event.get("type") or ""),
         container=container[1] if container else "",
         discriminator=content,

@@ -28,6 +28,9 @@ class _Identity(msgspec.Struct):
     metadata: _Metadata
 
 
+_decode_identity = msgspec.json.Decoder(_Identity).decode
+
+
 class FeedEntry(NamedTuple):
     """A change, with as much of its object as could be read."""
 
@@ -51,19 +54,19 @@ class FeedEntry(NamedTuple):
 
 
 def decode(change: pb.Change) -> FeedEntry:
-    entry, text = FeedEntry(change), change.object
-    if entry.is_marker:
-        return entry
+    if change.type not in _OBJECT_CHANGES:
+        return FeedEntry(change)
+    text, identity = change.object, ("", "", "", "")
     try:
         # The identity comes first, so that even an unreadable object is known to exist.
-        metadata = msgspec.json.decode(text, type=_Identity).metadata
+        metadata = _decode_identity(text).metadata
         identity = (metadata.namespace, metadata.name, metadata.uid, metadata.resourceVersion)
-        entry = FeedEntry(change, *identity)
-        if not (entry.name and entry.uid and entry.version):
-            return entry._replace(problem="it lacks a name, uid or resourceVersion")
-        return entry._replace(object=msgspec.json.decode(text))
+        if metadata.name and metadata.uid and metadata.resourceVersion:
+            return FeedEntry(change, *identity, msgspec.json.decode(text))
+        problem = "it lacks a name, uid or resourceVersion"
     except (msgspec.DecodeError, RecursionError) as error:
-        return entry._replace(problem=describe(error))
+        problem = describe(error)
+    return FeedEntry(change, *identity, problem=problem)
 
 
 def is_at_or_before(version: str, other: str) -> bool:
