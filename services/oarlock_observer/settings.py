@@ -69,7 +69,6 @@ class ObserverSettings(ServiceSettings):
         "Job.batch",
         "Node",
         "ReplicaSet.apps",
-        "Revision.serving.knative.dev",
         "StatefulSet.apps",
     )
     """The kinds whose changes are recorded. The observer and the gateway must be allowed to list

@@ -125,6 +125,8 @@ def test_a_confined_observer_follows_nodes_and_custom_kinds(sandbox_factory, tmp
     sandbox = sandbox_factory(services=["observer"], tracing=False)
     api, namespace = sandbox.api, sandbox.create_namespace()
     kinds = ("Node", "Revision.serving.knative.dev", "NetworkPolicy.networking.k8s.io")
+    rule = {"apiGroups": ["serving.knative.dev"], "resources": ["*"], "verbs": ["list", "watch"]}
+    sandbox.token("oarlock-gateway", "oarlock-system", rules=[rule])
     with Pair(sandbox, namespace, tmp_path) as pair:
         pair.start(change_kinds=",".join(kinds))
         pair.wait_synced("Node")

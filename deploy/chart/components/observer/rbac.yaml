@@ -20,9 +20,6 @@ rules:
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
     verbs: [list]
-  - apiGroups: [serving.knative.dev]
-    resources: [revisions]
-    verbs: [list]
 gatewayRules:
   - apiGroups: [""]
     resources: [pods, events, nodes, persistentvolumeclaims, services]
@@ -35,7 +32,4 @@ gatewayRules:
     verbs: [list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
-    verbs: [list, watch]
-  - apiGroups: [serving.knative.dev]
-    resources: [revisions]
     verbs: [list, watch]
