@@ -6,7 +6,7 @@ Fields are known by their names, wherever they lie, so that a custom kind needs 
 
 import json
 from collections.abc import Iterator
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 from oarlock.fields import dig
 from oarlock.keys import Object
@@ -47,16 +47,16 @@ class Place(NamedTuple):
     steps: tuple[str, ...] = ()
     """As `managedFields` gives it."""
 
-    def child(self, name: str) -> Self:
-        return self._make((f"{self.path}.{name}".lstrip("."), (*self.steps, f"f:{name}")))
+    def child(self, name: str) -> "Place":
+        return Place(f"{self.path}.{name}".lstrip("."), (*self.steps, f"f:{name}"))
 
-    def entry(self, key: str) -> Self:
+    def entry(self, key: str) -> "Place":
         """Of a map whose keys may hold dots."""
-        return self._make((f"{self.path}[{key}]", (*self.steps, f"f:{key}")))
+        return Place(f"{self.path}[{key}]", (*self.steps, f"f:{key}"))
 
-    def item(self, name: str, key: str = "name") -> Self:
+    def item(self, name: str, key: str = "name") -> "Place":
         step = f'k:{{"{key}":{json.dumps(name)}}}'
-        return self._make((f"{self.path}[{name}]", (*self.steps, step)))
+        return Place(f"{self.path}[{name}]", (*self.steps, step))
 
 
 class Field(NamedTuple):

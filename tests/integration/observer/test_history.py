@@ -116,4 +116,4 @@ def test_a_bad_request_is_refused_with_its_cause(observer):
     with pytest.raises(grpc.RpcError) as refusal:
         observer.query(source="pods")
     assert refusal.value.code() == grpc.StatusCode.INVALID_ARGUMENT
-    assert refusal.value.details() == "unknown source 'pods': use pod, event, gap"
+    assert refusal.value.details() == "unknown source 'pods': use pod, event, gap, change, write"

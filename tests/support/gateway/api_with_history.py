@@ -33,9 +33,9 @@ class ApiWithHistory(ScriptedApi):
         self._history = []
         self._oldest_version = 0
 
-    def write(self, name, value, namespace="a"):
+    def write(self, name, value, namespace="a", **metadata):
         type_ = "MODIFIED" if name in self.objects else "ADDED"
-        obj = {"metadata": {"name": name, "namespace": namespace}, "value": value}
+        obj = {"metadata": {"name": name, "namespace": namespace, **metadata}, "value": value}
         self.objects[name] = self._record(type_, obj)
 
     def delete(self, name):

@@ -87,6 +87,7 @@ class Gateway:
         self._subscribers = []
 
     def subscribe(self, **request):
+        self._watch.require(WatchOptions(owners=request.get("attributed", False)))
         feed = Feed(self._watch, pb.WatchRequest(**request), self._settings.namespaces)
         self._subscribers.append(Subscriber(feed))
         return self._subscribers[-1]
@@ -514,3 +515,21 @@ async def test_each_change_arrives_once_through_stalls_relists_and_moves(api, st
                 subscriber = rng.choice(gateways).subscribe(cursor=subscriber.cursor)
                 subscriber.responses = earlier
     assert received + await subscriber.read(120) == written
+
+
+async def test_only_a_feed_that_asks_is_told_who_made_a_change_and_when(api, start_gateway):
+    helm, status = {"manager": "helm"}, {"manager": "operator", "subresource": "status"}
+    api.write("x", 1, managedFields=[helm, status])
+    gateway = start_gateway()
+    plain = await gateway.follow()
+    asking = await gateway.follow(attributed=True)
+    api.write("x", 2, managedFields=[status, helm])
+    assert await asking.read(10) == await plain.read(10) == ["MODIFIED 2"]
+
+    def told(subscriber):
+        changes = [change for change in subscriber.changes if change.object]
+        assert not any("managedFields" in change.object for change in changes)
+        return [(json.loads(c.managed_fields or "[]"), c.HasField("time")) for c in changes]
+
+    assert told(asking) == [([helm], False), ([helm], True)]
+    assert (told(plain), plain.gaps) == ([([], False)] * 2, [""])

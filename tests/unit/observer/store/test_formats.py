@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 from oarlock.v1 import gateway_pb2 as pb
-from oarlock_observer.model.records import to_line
+from oarlock_observer.decide.changes import Hasher
+from oarlock_observer.model.records import ON_REQUEST, to_line
 from oarlock_observer.store import outbox, schema
 from tests.support.observer.builders import (
     cond,
@@ -30,6 +31,7 @@ from tests.support.observer.builders import (
     waiting,
 )
 from tests.support.observer.history import FORMATS, History, prune
+from tests.support.observer.workloads import changes_of, managed, node, workload
 
 ROUTES = to_all(out={"stdout": {}, "throttle": "1h"})
 
@@ -50,13 +52,24 @@ WEB = pod(
 )
 
 
-def fill_every_table(history):
+DEPLOYMENT = workload(
+    env=[{"name": "MODE", "value": "a"}], meta={"managedFields": [managed("helm", 1, "spec")]}
+)
+NODE = node(cond("Ready", "False", 3), unschedulable=True)
+HASHER = Hasher(b"the key of the stored hashes")
+
+
+def fill_every_table(history, version):
     history.relist("Pod", pod(name="gone", node=""))
     history.relist("Pod", WEB, gap="410 Expired")
     history.see(event(count=1), event(count=2))
     history.feed("Event", [pb.Change(type=pb.CHANGE_TYPE_ADDED, object="{")])
     result = {"delivered": [2], "refused": {3: "it answered 400"}, "position": "7:512"}
     history.run(lambda db: outbox.save_result(db, "out", now=history.now, **result))
+    if version >= 2:
+        history.hasher = HASHER
+        history.relist("Deployment.apps", DEPLOYMENT)
+        history.relist("Node", NODE)
 
 
 @pytest.mark.parametrize("version", range(1, len(schema.MIGRATIONS) + 1))
@@ -65,11 +78,12 @@ def test_a_stored_format_is_understood(open_history, tmp_path, version):
         db.executescript((FORMATS / f"v{version}.sql").read_text())
         bodies = [json.loads(body) for (body,) in db.execute("SELECT body FROM records")]
     old, new = open_history(ROUTES, tmp_path / "old.db"), open_history(ROUTES)
-    fill_every_table(new)
+    fill_every_table(new, version)
 
-    for body, record in zip(bodies, old.find(), strict=True):
+    records = old.find(include=ON_REQUEST)
+    for body, record in zip(bodies, records, strict=True):
         assert body.items() <= json.loads(to_line(record)).items()
-    assert [record.id for record in old.find()] == [record.id for record in new.find()]
+    assert [record.id for record in records] == [r.id for r in new.find(include=ON_REQUEST)]
     for ask in (History.counts, History.backlog):
         assert (ask(old, "out"), ask(old, "")) == (ask(new, "out"), ask(new, ""))
     assert old.run(lambda db: outbox.pending(db, "out", 1, now=old.now))[1] == "7:512"
@@ -81,6 +95,11 @@ def test_a_stored_format_is_understood(open_history, tmp_path, version):
     assert reasons(old.relist("Pod", WEB)) == ["changes_missed"]
     (recurred,) = old.see(event(count=5))
     assert (recurred.event.delta, recurred.seq) == (3, len(bodies) + 2)
+    if version >= 2:
+        old.hasher = HASHER
+        assert old.see(DEPLOYMENT) + old.see(NODE) == []
+        (changed,) = old.see(workload(env=[{"name": "MODE", "value": "b"}]))
+        assert changes_of(changed) == ["containers[app].env[MODE] changed"]
 
 
 def test_a_released_database_is_pruned_and_carries_on_with_the_same_tables(open_history, tmp_path):
@@ -115,7 +134,7 @@ def write_current_format():
     version = len(schema.MIGRATIONS)
     with tempfile.TemporaryDirectory() as name, (FORMATS / f"v{version}.sql").open("x") as file:
         history = History(Path(name, "history.db"), routes_from(Path(name), ROUTES))
-        fill_every_table(history)
+        fill_every_table(history, version)
         print("PRAGMA auto_vacuum = INCREMENTAL;", file=file)
         print(f"PRAGMA application_id = {schema.APPLICATION_ID};", file=file)
         print(f"PRAGMA user_version = {version};", file=file)
