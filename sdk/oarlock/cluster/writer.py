@@ -1,6 +1,5 @@
 """The writer of a running service: to the API server, its Events and the gateways."""
 
-import asyncio
 from datetime import timedelta
 
 from oarlock.cluster.events import EventRecorder
@@ -12,6 +11,7 @@ from oarlock.journal.entries import Written
 from oarlock.journal.journal import Journal
 from oarlock.keys import Key, Object
 from oarlock.kube import Kube
+from oarlock.kube.errors import may_have_landed
 from oarlock.v1.controller_pb2 import Action
 
 
@@ -57,8 +57,9 @@ class LiveWriter:
     async def _send_and_keep(self, write: Write) -> Object:
         try:
             answer = await self._send(write)
-        except asyncio.CancelledError:  # as when the gateway dies: the write may have landed
-            self._journal.add(self._written(write, None))
+        except BaseException as error:  # also a cancellation, as when the gateway dies
+            if may_have_landed(error):
+                self._journal.add(self._written(write, None))
             raise
         self._journal.add(self._written(write, answer))
         return answer

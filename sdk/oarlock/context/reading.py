@@ -18,7 +18,11 @@ from oarlock.pause import object_pause_reason
 from oarlock.queries import Query
 from oarlock.resources.model import AnyObject, R, Resource, in_form_of, kind_of, stored_form
 from oarlock.selectors import EVERYTHING, Selector
+from oarlock.util.recent import Recent
 from oarlock.v1.controller_pb2 import Action
+
+_REMEMBERED_OBJECTS = 64
+"""One run may patch thousands of pods, and must not hold every answer."""
 
 
 class ReadingContext:
@@ -61,8 +65,8 @@ class ReadingContext:
         self._controller = controller
         self._inputs = inputs
         self._ensured: set[Key] = set()
-        self._latest: dict[tuple[str, Kind, str], Object] = {}
-        """By key, the objects that it has got whole or has written."""
+        self._latest: Recent[tuple[str, Kind, str], Object] = Recent(_REMEMBERED_OBJECTS)
+        """By key, the objects that it last got whole or wrote, to tell what an apply changes."""
         self._reader = reader
         self._writer = writer
         self._asked_dry = dry_run

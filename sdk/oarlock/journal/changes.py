@@ -12,6 +12,8 @@ from oarlock.fields import dig
 from oarlock.keys import Object
 
 _LONGEST_TEXT = 400
+_DEEPEST = 20
+"""A longer path stands for all below it, since each level compares its whole content again."""
 _NOT_SENT: Any = object()
 _METADATA = ("name", "namespace", "uid", "resourceVersion", "generation", "managedFields")
 _IDENTITY = {"apiVersion", "kind", *(f"metadata.{name}" for name in _METADATA)}
@@ -65,7 +67,10 @@ def first_values(created: Object) -> Iterator[Change]:
 
 
 class _Comparison:
+    """`removes` says that the write also removes the fields which it does not mention."""
+
     def __init__(self, *, known: bool) -> None:
+        """`known`: whether the object had been read, so that the old values are real."""
         self._known = known
 
     def maps(
@@ -78,8 +83,11 @@ class _Comparison:
                     yield from self._values(inner, value, one, other, removes)
 
     def _values(self, path: str, sent: Any, old: Any, new: Any, removes: bool) -> Iterator[Change]:
-        # A status can be large and is written often, so only its own fields are named.
-        whole = path.startswith("status.") or (sent is None and not self._known)
+        whole = (
+            path.startswith("status.")  # it can be large, and is written often
+            or path.count(".") + path.count("[") >= _DEEPEST
+            or (sent is None and not self._known)
+        )
         if not whole and _all_are(dict, old, new):
             within = sent if isinstance(sent, dict) else {}
             yield from self.maps(path, within, old or {}, new or {}, removes or sent is None)

@@ -8,6 +8,8 @@ from itertools import islice
 import msgspec
 
 from oarlock import limits
+from oarlock.errors import describe
+from oarlock.host.logs import log
 from oarlock.journal.changes import Change, changes_of, first_values
 from oarlock.journal.reasons import without_private_values
 from oarlock.keys import SECRET, Key, Object
@@ -50,9 +52,9 @@ class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
     object: dict[str, str]
     owner: dict[str, str] | None = None
     subresource: str = ""
-    reason: str
+    reason: str = ""
     trace_id: str
-    changes: list[Change]
+    changes: list[Change] = []
     more_changes: bool = False
     routine: bool = False
     folded: int = 0
@@ -67,37 +69,50 @@ class Entry(msgspec.Struct, omit_defaults=True, kw_only=True, gc=False):
 
 
 def entry_of(write: Written, now: datetime) -> Entry:
-    target, subject = write.target, write.subject
-    metadata = subject.get("metadata", {})
-    changes = list(islice(_changes(write), limits.CHANGES_PER_WRITE + 1))
-    quotable = [write.sent, write.before or subject]
-    if write.own_object and write.own_object is not write.before:
-        quotable.append(write.own_object)
-    if target.kind == SECRET:  # a patch does not say what kind it is for
-        quotable.append(write.sent | {"kind": SECRET.name})
-    name = target.name or metadata.get("name", "")
-    return Entry(
+    """If its content cannot be described, it has no reason and says that it lacks its changes."""
+    subject, metadata = write.subject, write.subject.get("metadata", {})
+    entry = Entry(
         time=now,
         controller=write.controller,
         key=write.key,
         verb=write.verb,
-        object={
-            "api_version": subject.get("apiVersion", ""),
-            "kind": target.kind.name,
-            "namespace": metadata.get("namespace", ""),
-            "name": name,
-            "uid": metadata.get("uid", ""),
-        },
-        owner=_owner(subject),
+        object=_as_text(
+            api_version=subject.get("apiVersion"),
+            kind=write.target.kind.name,
+            namespace=metadata.get("namespace"),
+            name=write.target.name or metadata.get("name"),
+            uid=metadata.get("uid"),
+        ),
         subresource=write.subresource,
-        reason=without_private_values(write.reason, quotable, f"{write.key} {target} {name}"),
         trace_id=write.trace_id,
-        changes=changes[: limits.CHANGES_PER_WRITE],
-        more_changes=len(changes) > limits.CHANGES_PER_WRITE,
-        routine=write.subresource == "status"
-        or (bool(changes) and all(each.path.startswith(_BOOKKEEPING) for each in changes)),
+        more_changes=True,
+        routine=write.subresource == "status",
         unconfirmed=write.unconfirmed,
     )
+    try:
+        _add_content(entry, write)
+    except Exception as error:
+        log.warning("write not described", object=str(write.target), error=describe(error))
+    return entry
+
+
+def _add_content(entry: Entry, write: Written) -> None:
+    names = f"{write.key} {write.target} {entry.object['name']}"
+    entry.reason = without_private_values(write.reason, _quotable(write), public=names)
+    changes = list(islice(_changes(write), limits.CHANGES_PER_WRITE + 1))
+    entry.changes = changes[: limits.CHANGES_PER_WRITE]
+    entry.more_changes = len(changes) > limits.CHANGES_PER_WRITE
+    entry.routine |= bool(changes) and all(each.path.startswith(_BOOKKEEPING) for each in changes)
+    entry.owner = _owner(write.subject)
+
+
+def _quotable(write: Written) -> Iterator[Object]:
+    """The objects that the controller may have quoted in its reason."""
+    # A patch does not say what kind it is for.
+    yield write.sent | {"kind": write.target.kind.name}
+    yield write.before or write.subject
+    if write.own_object and write.own_object is not write.before:
+        yield write.own_object
 
 
 def _changes(write: Written) -> Iterator[Change]:
@@ -113,5 +128,14 @@ def _owner(obj: Object) -> dict[str, str] | None:
     owner = controller_of(obj)
     if not owner:
         return None
-    fields = {"api_version": "apiVersion", "kind": "kind", "name": "name", "uid": "uid"}
-    return {field: str(owner.get(name, "")) for field, name in fields.items()}
+    return _as_text(
+        api_version=owner.get("apiVersion"),
+        kind=owner.get("kind"),
+        name=owner.get("name"),
+        uid=owner.get("uid"),
+    )
+
+
+def _as_text(**fields: object) -> dict[str, str]:
+    """A body that no server has checked may hold other types, which no message could carry."""
+    return {name: str(value or "") for name, value in fields.items()}

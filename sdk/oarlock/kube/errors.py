@@ -1,5 +1,7 @@
 """What the API server can answer, without the HTTP library showing through."""
 
+import asyncio
+
 import msgspec
 
 from oarlock.errors import OarlockError, one_line
@@ -9,6 +11,9 @@ from oarlock.keys import Object
 
 class Unreachable(OarlockError):
     """No answer came. A write may or may not have happened."""
+
+    was_sent = False
+    """The request may have left: the failure was not one of connecting."""
 
 
 class ApiError(OarlockError):
@@ -50,6 +55,14 @@ _BY_CODE = {400: Invalid, 403: Forbidden, 404: NotFound, 409: Conflict, 410: Exp
 def is_refusal(error: BaseException) -> bool:
     """Whether the API server is up and says no, so that waiting for it would not help."""
     return isinstance(error, ApiError) and error.code in (400, 401, 403, 404, 405, 422)
+
+
+def may_have_landed(error: BaseException) -> bool:
+    """Whether a write that ended in this error may still have taken effect."""
+    if isinstance(error, Unreachable):
+        return error.was_sent
+    timed_out = isinstance(error, ApiError) and error.code == 504
+    return timed_out or isinstance(error, asyncio.CancelledError)
 
 
 def from_status(status: Object, code: int = 0, retry_after: float | None = None) -> ApiError:

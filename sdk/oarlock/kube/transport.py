@@ -21,6 +21,7 @@ from oarlock.kube.errors import ApiError, Unreachable, from_response
 
 REQUEST_SECONDS = 30.0
 _CONNECT_SECONDS = 10.0
+_NOT_CONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 _CREDENTIAL_SECONDS = 60.0
 """A kubelet renews a token minutes before it expires."""
 _TRIES = 10
@@ -125,7 +126,9 @@ class Transport:
                 await asyncio.sleep(wait)
         except proxy.CONNECTION_ERRORS as error:
             _requests_with("<error>", method, self._host).inc()
-            raise self._unreachable(proxy.cause_of(error)) from None
+            failure = self._unreachable(proxy.cause_of(error))
+            failure.was_sent = not isinstance(error, _NOT_CONNECTED)
+            raise failure from None
 
     async def _send(
         self,

@@ -183,7 +183,7 @@ class JournalEntry(_message.Message):
     folded: _builtins.int
     """How many earlier routine writes to the object this entry also stands for."""
     unconfirmed: _builtins.bool
-    """It was cancelled before the API server answered, so it may not have taken effect."""
+    """It timed out or was cut off before the API server answered, so it may not have taken effect."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When the write ended."""

@@ -231,3 +231,13 @@ def test_now_stands_still_while_the_clock_goes_on():
     ctx, _, _ = context(clock=lambda: moment)
     moment += timedelta(minutes=1)
     assert (ctx.now, ctx.clock()) == (began, moment)
+
+
+async def test_an_apply_is_compared_with_what_was_read_unless_much_was_read_since():
+    objects = [config_map(f"map-{number}") for number in range(200)]
+    ctx, _, writer = context(*objects)
+    for obj in objects:
+        await ctx.get(CONFIG_MAP, obj["metadata"]["name"])
+    await ctx.apply(config_map("map-199", size="9"), reason="why")
+    await ctx.apply(config_map("map-0", size="9"), reason="why")
+    assert [write.before for write in writer.effects] == [objects[-1], None]

@@ -55,7 +55,7 @@ def _as_far_as_known(target: Key, action: Action, sent: Object, cache: Cache) ->
     """The cache may or may not have the write yet, so it cannot tell what the write changed."""
     watch = cache.existing(target.kind)
     entry = watch.store.get(target.namespace, target.name) if watch else None
-    known = entry.decode() if entry and action.verb != "create" else sent
+    known = _decoded(entry.json) if entry and action.verb != "create" else sent
     version = one_line(known.get("apiVersion", ""), _LONGEST_WORD).rpartition("/")[2]
     metadata = {
         "namespace": target.namespace,
@@ -67,8 +67,8 @@ def _as_far_as_known(target: Key, action: Action, sent: Object, cache: Cache) ->
     return {**known, "apiVersion": api_version, "metadata": metadata}
 
 
-def _decoded(text: str) -> Object:
+def _decoded(text: str | bytes) -> Object:
     try:
         return msgspec.json.decode(text, type=dict)
-    except (msgspec.DecodeError, RecursionError):
+    except (ValueError, msgspec.DecodeError, RecursionError):
         return {}

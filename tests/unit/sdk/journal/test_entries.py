@@ -1,11 +1,13 @@
 """What a journal keeps of one write."""
 
 import base64
+import json
 
 import msgspec
 import pytest
 
 from oarlock import limits
+from oarlock.errors import one_line
 from oarlock.journal.entries import entry_of
 from oarlock.objects import merge
 from tests.support.journals import START, deployment, written
@@ -137,6 +139,21 @@ def test_past_the_limit_it_says_that_there_are_more():
     assert (len(entry.changes), entry.more_changes) == (limits.CHANGES_PER_WRITE, True)
 
 
+def test_a_deep_object_is_named_as_far_as_people_read():
+    def nested(leaf):
+        for _ in range(600):
+            leaf = {"a": leaf}
+        return deployment() | {"spec": leaf}
+
+    write = written(reason=SECRET)
+    write.before, write.sent, write.stored = nested({"env": ENV}), nested(2), nested(2)
+    entry = entry_of(write, START)
+    assert ([each.path for each in entry.changes], entry.reason) == (
+        ["spec" + ".a" * 20],
+        "[hidden]",
+    )
+
+
 @pytest.mark.parametrize(
     ("write", "routine"),
     [
@@ -164,6 +181,7 @@ QUOTED = {
     "an old value": {"before": deployment(env=ENV)},
     "a value of the key's own object": {"own_object": {"spec": {"container": {"env": ENV}}}},
     "a map of variables": {"own_object": {"spec": {"workers": [{"env": {"A": SECRET}}]}}},
+    "a PodTemplate's": {"own_object": {"template": {"spec": {"containers": [{"env": ENV}]}}}},
     "an argument": {"before": deployment(args=["-p", SECRET])},
     "a flag's value": {"before": deployment(command=[f"--password={SECRET}"])},
     "a value that holds another": {"before": deployment(args=[SECRET[:7], SECRET])},
@@ -176,6 +194,13 @@ QUOTED = {
 def test_a_reason_loses_what_it_quotes(fields):
     entry = entry_of(written(reason=f"put back {SECRET}!", **fields), START)
     assert entry.reason == "put back [hidden]!"
+
+
+@pytest.mark.parametrize("quote", [json.dumps, repr, one_line, str.strip])
+def test_a_reason_loses_a_value_that_an_error_has_escaped(quote):
+    value = f'{SECRET}\\ "a"\tb\nc\n'
+    write = written(before=deployment(args=[value]), reason=f"refused: {quote(value)}")
+    assert entry_of(write, START).reason.replace('"', "").replace("'", "") == "refused: [hidden]"
 
 
 def test_a_reason_keeps_names_and_short_words_and_is_one_line():

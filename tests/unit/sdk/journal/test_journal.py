@@ -8,6 +8,7 @@ import pytest
 
 from oarlock.journal.folding import KEPT_APART, WINDOW
 from oarlock.journal.journal import QUIET_SECONDS, Journal
+from oarlock.kube.errors import ApiError, Unreachable
 from tests.support.gateway.in_memory import Installation
 from tests.support.journals import START, deployment, loop_clock, status_write, written
 
@@ -104,18 +105,57 @@ async def test_a_write_that_changed_nothing_is_left_out(journal):
     assert reasons(*await everything(journal)) == ["first", "repair"]
 
 
-async def test_a_write_that_cannot_be_described_stops_nothing(journal):
+async def test_an_odd_write_is_kept_as_far_as_it_can_be_and_stops_no_other(journal):
     journal.add(written(reason=None, before=deployment(args=["quotable"])))
+    journal.add(written(verb="create", subject={"metadata": {"uid": 5}}, reason="odd"))
+    journal.add(written(subject={"metadata": None}, reason="hopeless"))
     journal.add(written())
-    assert reasons(*await everything(journal)) == ["repair it"]
+    (batch,) = await everything(journal)
+    assert [(e.object.name, e.reason, e.more_changes) for e in batch.entries] == [
+        ("web", "", True),
+        ("web", "odd", False),
+        ("web", "repair it", False),
+    ]
+
+
+async def scale(ctx):
+    await ctx.patch(await ctx.object(), {"spec": {"replicas": 3}}, reason="scale it")
+
+
+def unreachable(*, was_sent):
+    error = Unreachable("no answer")
+    error.was_sent = was_sent
+    return error
+
+
+@pytest.mark.parametrize(
+    ("error", "kept"),
+    [
+        pytest.param(unreachable(was_sent=True), [True], id="no answer"),
+        pytest.param(ApiError(504, {}), [True], id="the server's own timeout"),
+        pytest.param(unreachable(was_sent=False), [], id="no connection"),
+        pytest.param(ApiError(500, {}), [], id="a refusal"),
+    ],
+)
+async def test_a_failed_write_is_kept_if_it_may_have_landed(error, kept):
+    async with Installation(scale) as installation:
+        request = installation.api.request
+
+        async def fail_once(method, path, **options):
+            if method != "PATCH":
+                return await request(method, path, **options)
+            installation.api.request = request
+            raise error
+
+        installation.api.request = fail_once
+        installation.api.set("key", apiVersion="example.com/v1", kind="Thing", spec={"replicas": 1})
+        await asyncio.sleep(5)
+    (batch,) = await everything(installation.service.journal)
+    assert [entry.unconfirmed for entry in batch.entries] == [*kept, False]
 
 
 async def test_a_write_that_the_gateways_death_cuts_off_is_kept_as_unconfirmed():
-    async def reconcile(ctx):
-        thing = await ctx.object()
-        await ctx.patch(thing, {"spec": {"replicas": 3}}, reason="scale it")
-
-    async with Installation(reconcile) as installation:
+    async with Installation(scale) as installation:
         request = installation.api.request
 
         async def land_and_hang(method, path, **options):
