@@ -87,7 +87,10 @@ async def _writes_to(session: Session, key: Key) -> PastWrites:
     records: list[pb.Record] = []
     for _ in range(_MOST_PAGES):
         page = await session.ask_service(OBSERVER, request, pb.QueryResponse)
-        records += [each for each in page.records if _key_of(each) == key]
+        # A damaged record comes as a gap.
+        records += [
+            each for each in page.records if each.source == "write" and _key_of(each) == key
+        ]
         request.page_token = page.next_page_token
         if not request.page_token or len(_repeats(records)) >= _MOST_WRITES:
             break
@@ -152,7 +155,8 @@ def _repeats(records: Sequence[pb.Record]) -> list[list[pb.Record]]:
     for each in records:
         if not _is_routine(each):
             changes = (change.SerializeToString() for change in each.changes)
-            same = (_key_of(each), each.manager, each.reason, each.message, *changes)
+            in_doubt = "unconfirmed" in each.details
+            same = (_key_of(each), each.manager, each.reason, each.message, in_doubt, *changes)
             groups.setdefault(same, []).append(each)
     return list(groups.values())
 
@@ -194,6 +198,7 @@ def draw(
 
 def _draw_write(page: Page, key: Key, repeats: Sequence[pb.Record], local: LocalTime) -> None:
     record = repeats[0]
+    in_doubt = "unconfirmed" in record.details
     written, made_for = _key_of(record), record.details.get("key", "")
     what = "it" if written == key else short_key(str(written), key.namespace)
     purpose = "" if made_for in ("", str(key)) else f", for {short_key(made_for, key.namespace)}"
@@ -211,8 +216,9 @@ def _draw_write(page: Page, key: Key, repeats: Sequence[pb.Record], local: Local
         page.wrap(["    - "], f"and {at_least}{count(rest, 'more field')}")
     if len(repeats) > 1:
         first = local.short(repeats[-1].time.ToDatetime(UTC))
-        page.line(f"It has done so {len(repeats)} times since {first}.", indent=4)
-    if "unconfirmed" in record.details:
+        did = "tried" if in_doubt else "done so"
+        page.line(f"It has {did} {len(repeats)} times since {first}.", indent=4)
+    if in_doubt:
         page.line(("It got no answer, so it may not have taken effect.", WARN), indent=4)
     if trace_id := record.details.get("traceId"):
         page.line((f"Trace {trace_id}", DIM), indent=4)
@@ -229,9 +235,12 @@ def _describe_change(change: pb.FieldChange) -> str:
 
 def _draw_gap(page: Page, past: PastWrites, controllers: set[str], local: LocalTime) -> None:
     """The latest that could hide a write to the object."""
+    creation = next((each for each in past.writes if each.reason == "create"), None)
     for gap in past.gaps:
+        if creation and gap.observed_time.ToNanoseconds() < creation.time.ToNanoseconds():
+            return
         who = gap.details.get("controller", "")
-        if who in controllers or not who:
+        if who in controllers or (controllers and not who):
             with contextlib.suppress(InvalidInput):  # a damaged record has no times
                 since, until = (times.parse_time(gap.details[end]) for end in ("since", "until"))
                 page.line(

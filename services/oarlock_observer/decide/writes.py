@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from google.protobuf.timestamp_pb2 import Timestamp
+from msgspec.structs import replace
 
 from oarlock.errors import InvalidInput
 from oarlock.keys import Kind
@@ -22,6 +23,8 @@ from oarlock_observer.model.records import (
     Reference,
     Subject,
 )
+
+MOST_GIVEN_UP = 50
 
 
 class JournalReader:
@@ -47,7 +50,9 @@ class JournalReader:
             about = _reference(entry.object)
             if not _has_kind(about):
                 damaged = JournalPosition(batch.controller, seq - 1, self._time(entry.time))
-                self._add_gap(batch.journal, damaged, damaged.complete_at, "one names no kind")
+                self._add_gap(
+                    batch.journal, damaged, damaged.complete_at, "one of them names no kind"
+                )
             elif not about.namespace or self._covers(about.namespace):
                 self._add_write(entry, about, f"{batch.journal}:{seq}")
         if not batch.ended:
@@ -57,11 +62,15 @@ class JournalReader:
             )
 
     def give_up(self, journal: str) -> None:
-        """Its process has gone without a last word, so it may have written more."""
+        """It was not read to its end, so its process may have written more."""
         known = self.journals.pop(journal)
         process = "a replica" if known.controller else "a gateway"
-        cause = f"{process} stopped or was cut off before its journal was read to the end"
+        cause = f"the observer lost touch with {process}, as it can in an upgrade or a crash"
         self._add_gap(journal, known, self._now, cause)
+        self.journals[journal] = replace(known, given_up=True)
+        given_up = [each for each, position in self.journals.items() if position.given_up]
+        for oldest in given_up[:-MOST_GIVEN_UP]:
+            del self.journals[oldest]
 
     def _add_write(self, entry: JournalEntry, about: Reference, place: str) -> None:
         details: Details = {

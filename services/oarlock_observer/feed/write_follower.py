@@ -11,7 +11,7 @@ from oarlock.host.liveness import Health
 from oarlock.util.backoff import Backoff
 from oarlock.v1.journal_pb2 import JournalBatch
 from oarlock_observer.decide.writes import JournalReader
-from oarlock_observer.model.journals import Journals
+from oarlock_observer.model.journals import Journals, followed
 from oarlock_observer.recording.write_recorder import store_writes
 from oarlock_observer.recording.writer import HistoryWriter
 from oarlock_observer.store.positions import load_journals
@@ -38,7 +38,7 @@ class WriteFollower:
         return {
             "state": "waiting" if self._problem else "synced",
             "problem": self._problem,
-            "journals": len(self._journals),
+            "journals": len(followed(self._journals)),
             "last_contact": self._last_contact,
         }
 
@@ -55,13 +55,13 @@ class WriteFollower:
     async def _follow(self) -> None:
         loop = asyncio.get_running_loop()
         after = {journal: position.seq for journal, position in self._journals.items()}
-        silences = dict.fromkeys(after, 0.0)
+        silences: dict[str, float] = {}
         async with aclosing(self._service.gateways.follow_writes(after)) as feed:
             asked = loop.time()
             async for response in feed:
                 # Only the time spent waiting counts, or a slow disk would look like silence.
                 waited = loop.time() - asked
-                silences = {each: silences[each] + waited for each in self._journals}
+                silences = {j: silences.get(j, 0) + waited for j in followed(self._journals)}
                 # Its own journal is always empty, and would leave a gap at each crash.
                 batches = [b for b in response.batches if b.controller != self._service.name]
                 silences |= {batch.journal: 0.0 for batch in batches}
@@ -80,8 +80,8 @@ class WriteFollower:
             read.read(batch)
         for journal in lost:
             read.give_up(journal)
-        is_due = read.journals and now - self._saved_at >= _SAVE_INTERVAL
-        if read.records or read.journals.keys() != self._journals.keys() or is_due:
+        is_due = batches and now - self._saved_at >= _SAVE_INTERVAL
+        if read.records or followed(read.journals) != followed(self._journals) or is_due:
             await writer.commit(lambda db: store_writes(db, writer.policy, read))
             self._saved_at = now
         self._journals = read.journals

@@ -9,7 +9,14 @@ class JournalPosition(CompactStruct):
     seq: int
     complete_at: Time
     """Every write from before this time is stored, or declared as missed."""
+    given_up: bool = False
+    """Its gap is declared. The position stays, in case its process was only cut off."""
 
 
 Journals = dict[str, JournalPosition]
 """Those that have not ended, by id."""
+
+
+def followed(journals: Journals) -> set[str]:
+    """The ids of those that should still be heard from."""
+    return {journal for journal, position in journals.items() if not position.given_up}

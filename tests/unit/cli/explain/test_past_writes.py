@@ -77,11 +77,30 @@ async def test_neither_routine_nor_a_fight_hides_the_write_that_matters():
     )
 
 
-async def test_it_says_what_it_is_not_sure_of():
-    def gap(controller):
-        ends = {"since": "2026-03-01T03:00:00Z", "until": "2026-03-01T03:05:00Z"}
-        return pb.Record(source="gap", details={**ends, "cause": "why", "controller": controller})
+def gap(controller):
+    details = {"since": "2026-03-01T03:00:00Z", "until": "2026-03-01T03:05:00Z", "cause": "why"}
+    declared = START + timedelta(minutes=55)
+    return pb.Record(
+        source="gap", observed_time=declared, details=details | {"controller": controller}
+    )
 
+
+@pytest.mark.parametrize(("minute", "is_shown"), [(54, True), (56, False)])
+async def test_a_gap_from_before_the_object_was_created_is_not_shown(minute, is_shown):
+    creation = write(minute, "make it")
+    creation.reason = "create"
+    assert ("may be missing" in await shown(Session(creation, gap("revision")))) == is_shown
+
+
+async def test_tries_that_got_no_answer_are_not_counted_as_writes():
+    tries = [write(minute, "repair it", unconfirmed="true") for minute in range(3)]
+    assert (await shown(Session(*tries, write(3, "repair it")))).endswith(
+        "02:13 revision changed it: repair it 02:12 revision changed it: repair it "
+        "It has tried 3 times since 02:10. It got no answer, so it may not have taken effect."
+    )
+
+
+async def test_it_says_what_it_is_not_sure_of():
     writes = [write(minute, f"number {minute}", unconfirmed="true") for minute in range(7)]
     seen = await shown(Session(*writes, gap("revision"), gap("unrelated")))
     assert seen.endswith(

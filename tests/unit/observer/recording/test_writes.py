@@ -12,9 +12,11 @@ from oarlock.rpc.access import CALLER, Caller
 from oarlock.times import parse_time
 from oarlock.v1.gateway_pb2 import FollowWritesResponse
 from oarlock_observer.api import access
+from oarlock_observer.decide.writes import MOST_GIVEN_UP
 from oarlock_observer.feed.write_follower import PATIENCE_SECONDS, WriteFollower
 from oarlock_observer.store import history as store
 from oarlock_observer.store.database import StorageError
+from oarlock_observer.store.positions import load_journals
 from tests.support.journals import KEY, START, deployment, loop_clock, written
 
 pytestmark = pytest.mark.looptime
@@ -165,6 +167,33 @@ async def test_a_replica_that_vanishes_leaves_one_gap_even_across_a_restart(obse
         "revision",
         START,
     )
+
+
+async def test_a_replica_that_was_only_cut_off_goes_on_where_it_was(observer):
+    journal = observer.add_journal(capacity=2000)
+    await observer.restart()
+    for _ in range(30):  # more than it holds, so that reading it anew would find some dropped
+        journal.add(written())
+        await asyncio.sleep(1)
+    observer.journals.clear()
+    journal.add(written(reason="while it was cut off"))
+    await asyncio.sleep(2 * PATIENCE_SECONDS)
+    await observer.restart()
+    assert observer.follower.details()["journals"] == 0
+    observer.journals.append(journal)
+    await asyncio.sleep(5)
+    assert observer.reasons() == [*["repair it"] * 30, "while it was cut off"]
+    assert (len(observer.records("gap")), observer.follower.details()["journals"]) == (1, 1)
+
+
+async def test_only_so_many_vanished_replicas_are_remembered(observer):
+    for _ in range(MOST_GIVEN_UP + 5):
+        observer.add_journal()
+    await observer.restart()
+    observer.journals.clear()
+    await asyncio.sleep(2 * PATIENCE_SECONDS)
+    assert len(observer.records("gap")) == MOST_GIVEN_UP + 5
+    assert len(observer.history.run(load_journals)) == MOST_GIVEN_UP
 
 
 async def test_an_entry_without_a_kind_costs_only_itself(observer):
