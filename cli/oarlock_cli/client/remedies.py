@@ -56,7 +56,8 @@ def from_rpc_error(
                 "or oarlock-operator to act"
             )
         case grpc.StatusCode.UNIMPLEMENTED:
-            return NoAnswer(f"some other server answers in place of {server}: {remedy}")
+            cause = f"some other server answers in place of {server}, or it is of an older release"
+            return NoAnswer(f"{cause}: {remedy}")
         case grpc.StatusCode.DEADLINE_EXCEEDED:
             return NoAnswer(
                 f"no answer from {server} in {options.timeout}: see `{status}`, or raise --timeout"

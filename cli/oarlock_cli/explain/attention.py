@@ -98,11 +98,12 @@ def draw(page: Page, reports: Iterable[Reported], options: ClientOptions) -> Non
             page.line(reported.error, indent=2)
 
 
-def draw_fields(page: Page, items: Iterable[pb.Attention], explained: Key) -> None:
-    """For `why`, which is itself the usual next command."""
+def draw_fields(page: Page, items: Iterable[pb.Attention], explained: Key, said: str) -> None:
+    """For `why`, which is itself the usual next command. `said` is what stands just above."""
     for item in items:
         subject = "" if item.object == str(explained) else f"{_title(item)}: "
-        page.field("Attention", subject, (item.problem, BAD), (_since(item), DIM))
+        problem = "needed for that" if item.problem in said else item.problem
+        page.field("Attention", subject, (problem, BAD), (_since(item), DIM))
 
 
 def _title(item: pb.Attention) -> str:

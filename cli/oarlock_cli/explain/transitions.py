@@ -89,13 +89,8 @@ def draw(page: Page, found: PodTransitions, *, whole_node: bool) -> None:
 
 
 def _describe_budget(budget: pb.Budget) -> str:
-    def named(number: int, names: Sequence[str], what: str) -> str:
-        more = ", ..." if number > len(names) else ""
-        return f"{number} {what} ({', '.join(names)}{more})" if names else f"{number} {what}"
-
-    owners = f" (from {', '.join(budget.short_workloads)})" if budget.short_workloads else ""
+    """Only the figures: a refusal's message has the names."""
     return (
-        f"{budget.rule_name}: of {count(budget.base, 'pod')}, "
-        f"{named(budget.holders, budget.holder_pods, 'with a slot')}, "
-        f"{named(budget.down, budget.down_pods, 'down')} and {budget.missing} missing{owners}"
+        f"{budget.rule_name}: of {count(budget.base, 'pod')}, {budget.holders} with a slot, "
+        f"{budget.down} down and {budget.missing} missing"
     )

@@ -149,7 +149,7 @@ def draw(page: Page, key: Key, related: RelatedKey) -> None:
         page.field("Now", (f"unknown, as {related.status_error}", BAD))
     elif related.status:
         page.field("Now", related.status)
-    attention.draw_fields(page, inspection.attention, key)
+    attention.draw_fields(page, inspection.attention, key, related.status)
     if inspection.paused and inspection.paused not in related.status:
         page.field("Paused", (inspection.paused, WARN))
     if inspection.throttled:

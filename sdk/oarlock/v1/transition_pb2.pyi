@@ -438,9 +438,6 @@ class Budget(_message.Message):
     DOWN_FIELD_NUMBER: _builtins.int
     HOLDERS_FIELD_NUMBER: _builtins.int
     MISSING_FIELD_NUMBER: _builtins.int
-    HOLDER_PODS_FIELD_NUMBER: _builtins.int
-    DOWN_PODS_FIELD_NUMBER: _builtins.int
-    SHORT_WORKLOADS_FIELD_NUMBER: _builtins.int
     rule_name: _builtins.str
     """The rule's name."""
     base: _builtins.int
@@ -455,18 +452,6 @@ class Budget(_message.Message):
     """Pods that hold a slot."""
     missing: _builtins.int
     """Replicas that their workloads want and do not have."""
-    @_builtins.property
-    def holder_pods(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The first three of the pods that hold a slot, by name."""
-
-    @_builtins.property
-    def down_pods(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The first three of the pods that are unavailable."""
-
-    @_builtins.property
-    def short_workloads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The first three of the workloads that lack replicas, as `Kind/name`."""
-
     def __init__(
         self,
         *,
@@ -477,13 +462,10 @@ class Budget(_message.Message):
         down: _builtins.int = ...,
         holders: _builtins.int = ...,
         missing: _builtins.int = ...,
-        holder_pods: _abc.Iterable[_builtins.str] | None = ...,
-        down_pods: _abc.Iterable[_builtins.str] | None = ...,
-        short_workloads: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "down", b"down", "down_pods", b"down_pods", "holder_pods", b"holder_pods", "holders", b"holders", "max_unavailable", b"max_unavailable", "min_available", b"min_available", "missing", b"missing", "rule_name", b"rule_name", "short_workloads", b"short_workloads"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base", b"base", "down", b"down", "holders", b"holders", "max_unavailable", b"max_unavailable", "min_available", b"min_available", "missing", b"missing", "rule_name", b"rule_name"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

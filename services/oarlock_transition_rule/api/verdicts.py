@@ -142,9 +142,6 @@ def _budgets(
             down=budget.down,
             holders=budget.holders,
             missing=budget.missing,
-            holder_pods=budget.users.holders.first,
-            down_pods=budget.users.down.first,
-            short_workloads=budget.users.short_workloads.first,
         )
         for rule in rule_set.of_stage(stage)
         if (budget := figures.get(rule.name))

@@ -42,7 +42,7 @@ def test_a_revision_that_crash_loops_through_restarts_until_it_is_mended(sandbox
     assert seen.startswith(f"1 thing needs attention. Revision {namespace}/web, since ")
     assert "keeps exiting with code 137: OOMKilled" in seen
     assert "revision attention 1/1" in seen
-    assert "Attention not Ready: the container" in paste(user, item)
+    assert "OOMKilled (ExitCode137) Attention needed for that, since " in paste(user, item)
     assert reported(user, "revision", "-n", "default") == []
 
     for process in ("gateway", "revision"):
@@ -68,7 +68,7 @@ def test_a_drain_that_is_held_names_the_pod_with_the_slot(sandbox, namespace):
     [item] = eventually(held)
     assert item["problem"].startswith("its eviction is held by the PodTransitionRule db, rule ")
     assert item["problem"].endswith(": kafka-0 holds a slot")
-    assert "budget: of 3 pods, 1 with a slot (kafka-0), 0 down" in paste(user, item)
+    assert "kafka-0 holds a slot Budget budget: of 3 pods, 1 with a slot" in paste(user, item)
 
     space.release()
     eventually(lambda: space.evict("kafka-1") or True)

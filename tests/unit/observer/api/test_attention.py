@@ -7,7 +7,7 @@ import pytest
 
 from oarlock_observer.api.attention import needs_attention
 from oarlock_observer.store import outbox
-from tests.support.observer.builders import event, to_file
+from tests.support.observer.builders import event, to_all, to_file
 from tests.support.observer.history import writer_of
 
 ERROR = "2026-03-01T12:00:00Z connection refused"
@@ -46,6 +46,21 @@ async def test_a_backlog(history, state, backlog, seconds, words):
         assert words in item.problem
         assert (item.about, item.since) == ("receiver out", history.now)
         assert item.command == ("oarlock", "receivers", "out")
+
+
+@pytest.mark.parametrize(
+    ("block", "key"),
+    [
+        ({"slack": {"url": "http://127.0.0.1:9", "channel": "#ops"}}, "token"),
+        ({"opsgenie": {"URL": "http://127.0.0.1:9"}}, "apiKey"),
+    ],
+)
+async def test_an_empty_credential_is_shown_before_any_record(open_history, deliver, block, key):
+    history = open_history(to_all(out=block))
+    writer = writer_of(history)
+    writer.workers["out"] = deliver(history)
+    [item] = await needs_attention(writer, "system", history.now)
+    assert (item.problem, item.is_due(history.now)) == (f"it is paused: its {key} is empty", True)
 
 
 async def test_dead_letters_are_shown_for_a_day_after_the_last(history):

@@ -39,8 +39,6 @@ def test_many_are_counted():
     assert verdict.reason.endswith(
         ": a and b hold slots; down-00, down-01, down-02 and 47 more are not available"
     )
-    [figures] = verdict.budgets
-    assert (figures.holder_pods, figures.down_pods) == (["a", "b"], [f"down-0{n}" for n in "012"])
 
 
 def test_a_refusal_that_is_not_for_want_of_a_slot_names_nobody():
