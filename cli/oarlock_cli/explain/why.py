@@ -17,9 +17,10 @@ from oarlock_cli.client.health import is_down
 from oarlock_cli.client.object_names import no_such_object, resolve_key
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
-from oarlock_cli.errors import AccessDenied, NoAnswer
+from oarlock_cli.errors import AccessDenied, DoesNotExist, NoAnswer
 from oarlock_cli.explain import attention, past_writes, transitions
 from oarlock_cli.explain.past_writes import PastWrites
+from oarlock_cli.options import Format
 from oarlock_cli.output.local_time import LocalTime
 from oarlock_cli.output.page import BAD, BOLD, DIM, WARN, Page
 from oarlock_cli.output.report import Report, as_json
@@ -56,12 +57,15 @@ async def report(session: Session, words: Sequence[str], *, utc: bool = False) -
     reading = asyncio.create_task(past_writes.read(session, key))
     try:
         return await _explain(session, key, reading, local)
-    except NoAnswer as error:  # as during a failover
-        if not (past := await reading):
+    except (NoAnswer, DoesNotExist) as error:
+        # In a failover, or after a deletion, a person still gets the history. A script gets no
+        # half of a document, and for a deleted pod the error points to `timeline`.
+        is_deleted_pod = isinstance(error, DoesNotExist) and key.kind == POD
+        if session.options.output is Format.JSON or is_deleted_pod or not (past := await reading):
             raise
         page = Page().line((object_title(key), BOLD))
         past_writes.draw(page, key, past, (), local)
-        return Report({"object": str(key), "history": past.as_json()}, page, error=error)
+        return Report({}, page, error=error)
     finally:
         reading.cancel()
         await asyncio.wait([reading])
@@ -73,7 +77,7 @@ async def _explain(
     answer = await session.ask_gateway(pb.RelatedRequest(object=str(key)), pb.RelatedResponse)
     exists = answer.cached or await _exists(session, key)
     # The gateway remembers a deleted pod's keys for a while, but `timeline` explains it better.
-    if not exists and (key.kind == POD or not (answer.relations or await reading)):
+    if not exists and (key.kind == POD or not answer.relations):
         raise no_such_object(key, session.options)
     relations = sorted(answer.relations, key=lambda each: (not each.root, not each.wrote))
     controllers = await _controllers(session)

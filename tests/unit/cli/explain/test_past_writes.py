@@ -8,8 +8,10 @@ import pytest
 from oarlock.errors import InvalidInput
 from oarlock.keys import Key
 from oarlock.v1 import observer_pb2 as pb
-from oarlock_cli.errors import AccessDenied, NoAnswer
+from oarlock.v1.gateway_pb2 import RelatedResponse
+from oarlock_cli.errors import AccessDenied, DoesNotExist, NoAnswer
 from oarlock_cli.explain import past_writes, why
+from oarlock_cli.options import ClientOptions, Format
 from oarlock_cli.output.local_time import LocalTime
 from oarlock_cli.output.page import Page
 from tests.support.journals import START
@@ -126,10 +128,22 @@ async def test_it_says_why_there_is_no_history(error, words):
     assert (await shown(Session(error=fail))).startswith(f"Earlier writes are not shown: {words}")
 
 
-async def test_with_no_leader_why_fails_but_still_shows_the_history(monkeypatch):
+@pytest.mark.parametrize("error", [NoAnswer, DoesNotExist])
+async def test_with_no_leader_or_no_object_why_fails_but_shows_the_history(monkeypatch, error):
+    async def why_with(*records, output=Format.TEXT):
+        session = Session(*records)
+        session.options = ClientOptions(output=output)
+        if error is DoesNotExist:
+            session.ask_gateway = lambda *_: asyncio.sleep(0, RelatedResponse())
+        return await why.report(session, ["deploy/web"])
+
     monkeypatch.setattr(why, "resolve_key", lambda *_: asyncio.sleep(0, WEB))
-    report = await why.report(Session(write(0, "repair it", IMAGE)), ["deploy/web"])
-    assert isinstance(report.error, NoAnswer)
+    monkeypatch.setattr(why, "_exists", lambda *_: asyncio.sleep(0, False))
+    repair = write(0, "repair it", IMAGE)
+    report = await why_with(repair)
+    assert isinstance(report.error, error)
     assert "from b:2 to a:1" in report.page.text().plain
-    with pytest.raises(NoAnswer):
-        await why.report(Session(), ["deploy/web"])
+    with pytest.raises(error):
+        await why_with()
+    with pytest.raises(error):
+        await why_with(repair, output=Format.JSON)
