@@ -16,7 +16,8 @@ _SHORTEST_GUESS = 8
 
 def secrets_of(url: URL, headers: Mapping[str, str], *, path_is_secret: bool) -> set[str]:
     credentials = list(_credentials(url, headers))
-    guesses = [*url.query.values(), *(url.parts if path_is_secret else ())]
+    as_sent = [pair.partition("=")[2] for pair in url.raw_query_string.split("&")]
+    guesses = [*as_sent, *url.query.values(), *(url.parts if path_is_secret else ())]
     for name, value in headers.items():
         if not name.lower().startswith(("content-", "idempotency-")):
             guesses += value.split()

@@ -6,9 +6,6 @@ from oarlock_observer.model.records import digest
 from oarlock_observer.sinks.outgoing import Outgoing
 from oarlock_observer.templates import Template
 
-ZERO_WIDTH_SPACE = "\u200b"
-"""It breaks up what a service would take for markup, and a reader sees no difference."""
-
 
 def headline(item: Outgoing) -> str:
     """Such as `BackOff: Pod shop/web-1, container app, in prod`."""
@@ -49,7 +46,7 @@ def without_empty(texts: Mapping[str, str]) -> dict[str, str]:
 
 def shorten(text: str, limit: int) -> str:
     """Services count in UTF-16, where an emoji takes two."""
-    units = text.encode("utf-16-le")
+    units = text.encode("utf-16-le", errors="surrogatepass")  # a template can cut a character
     if len(units) <= 2 * limit:
         return text
     return units[: 2 * (limit - 1)].decode("utf-16-le", errors="ignore") + "…"

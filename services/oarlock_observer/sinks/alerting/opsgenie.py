@@ -1,12 +1,14 @@
 """The alert API of Opsgenie, which Jira Service Management also serves."""
 
 from collections.abc import Mapping
+from functools import partial
 
 from oarlock.keys import Object
 from oarlock.times import Clock
 from oarlock_observer.model.records import digest, to_line
 from oarlock_observer.routing.sink_keys.alerting import OpsgenieConfig
 from oarlock_observer.sinks import text
+from oarlock_observer.sinks.alerting.markup import escape_html
 from oarlock_observer.sinks.base import SendResult, SinkUnavailable
 from oarlock_observer.sinks.http import OneByOneSink, ending_with
 from oarlock_observer.sinks.options import SinkOptions
@@ -18,11 +20,6 @@ _LONGEST_DESCRIPTION = 15_000
 _LONGEST_TAG = 50
 _ALL_DETAILS = 8000
 """Their keys count too."""
-
-
-def escape(value: str) -> str:
-    """An alert's page shows HTML, but its text message does not, so an entity would not do."""
-    return value.replace("<", f"<{text.ZERO_WIDTH_SPACE}")
 
 
 class OpsgenieSink(OneByOneSink):
@@ -50,12 +47,13 @@ class OpsgenieSink(OneByOneSink):
 
     def _alert(self, item: Outgoing) -> Object:
         config, record = self._config, item.record
-        message = item.render(config.message, escape).strip() or escape(text.headline(item))
-        description = item.render(config.description, escape)
-        details = {name: item.render(value, escape) for name, value in config.details.items()}
+        render = partial(item.render, escape=escape_html)
+        message = render(config.message).strip() or escape_html(text.headline(item))
+        description = render(config.description)
+        details = {name: render(value) for name, value in config.details.items()}
         if not config.message.text:
-            description = description or escape(record.message)
-            details = details or {name: escape(fact) for name, fact in text.facts(item).items()}
+            facts = {name: escape_html(fact) for name, fact in text.facts(item).items()}
+            description, details = description or escape_html(record.message), details or facts
         tags = filter(None, (item.render(tag).strip() for tag in config.tags))
         return {
             "message": text.shorten(message, _LONGEST_MESSAGE),

@@ -10,11 +10,12 @@ from oarlock.outbound import url_as_written
 from oarlock.times import Clock
 from oarlock_observer.model.records import to_line
 from oarlock_observer.routing.sink_keys.alerting import SlackConfig
+from oarlock_observer.sinks.alerting.markup import escape_slack
 from oarlock_observer.sinks.base import SendResult, SinkUnavailable
 from oarlock_observer.sinks.http import OneByOneSink, Reply
 from oarlock_observer.sinks.options import SinkOptions
 from oarlock_observer.sinks.outgoing import Outgoing
-from oarlock_observer.sinks.text import ZERO_WIDTH_SPACE, headline, shorten, without_empty
+from oarlock_observer.sinks.text import headline, shorten, without_empty
 from oarlock_observer.templates import Template
 
 _LONGEST_TEXT = 40_000
@@ -27,26 +28,20 @@ _PASSING_ERRORS = {
 }
 _SETUP_ERRORS = {
     *("not_authed", "invalid_auth", "account_inactive", "token_revoked", "token_expired"),
-    *("missing_scope", "no_permission", "not_allowed_token_type", "two_factor_setup_required"),
-    *("access_denied", "accesslimited", "ekm_access_denied", "team_access_not_granted"),
+    *("missing_scope", "not_allowed_token_type", "two_factor_setup_required", "accesslimited"),
     *("enterprise_is_restricted", "unknown_method", "method_deprecated", "deprecated_endpoint"),
 }
-_CHANNEL_ERRORS = ("channel_not_found", "not_in_channel", "is_archived", "restricted_action")
+_CHANNEL_ERRORS = (
+    *("channel_not_found", "not_in_channel", "is_archived", "restricted_action"),
+    *("no_permission", "access_denied", "ekm_access_denied", "messages_tab_disabled"),
+    *("team_not_found", "team_access_not_granted"),
+)
 """How their codes begin."""
-
-# Slack can turn a bare @name into a mention. A leading ! would make one of `<{{ .Name }}>`.
-_IN_MENTION = re.compile(r"(?<=@)(?=channel|here|everyone|group|$)|(?<=@)(?<![^\W_]@)|^(?=!)", re.I)
 
 
 class _Answer(msgspec.Struct):
     ok: bool
     error: str = ""
-
-
-def escape(text: str) -> str:
-    """It can then neither mention anyone, nor make a link that hides where it goes."""
-    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return _IN_MENTION.sub(ZERO_WIDTH_SPACE, text)
 
 
 class SlackSink(OneByOneSink):
@@ -95,7 +90,7 @@ class SlackSink(OneByOneSink):
     def _message(self, item: Outgoing) -> Object:
         message: Object = {
             "channel": item.render(self._config.channel).strip(),
-            "text": shorten(self._text(item), _LONGEST_TEXT),
+            "text": _shorten_escaped(self._text(item), _LONGEST_TEXT),
             "unfurl_links": False,
             "unfurl_media": False,
         }
@@ -107,17 +102,17 @@ class SlackSink(OneByOneSink):
         if not self._config.message.text:
             sign = ":warning: " if item.record.type == "Warning" else ""
             title, body = shorten(headline(item), 500), shorten(item.record.message, _LONGEST_PART)
-            return f"{sign}*{escape(title)}*\n{escape(body)}".rstrip()
+            return f"{sign}*{escape_slack(title)}*\n{escape_slack(body)}".rstrip()
         if self.options.compatible:  # a mention that the exporter escaped must not begin to page
-            return escape(item.render(self._config.message))
-        return item.render(self._config.message, escape)
+            return escape_slack(item.render(self._config.message))
+        return item.render(self._config.message, escape_slack)
 
     def _attachment(self, item: Outgoing) -> Object:
         def render(template: Template) -> str:
-            return shorten(item.render(template, escape), _LONGEST_PART)
+            return _shorten_escaped(item.render(template, escape_slack), _LONGEST_PART)
 
         config = self._config
-        if self.options.compatible and not config.fields:
+        if self.options.compatible and "fields" not in config.model_fields_set:
             return {}
         parts = ("color", "author_name", "title", "footer")
         attachment: Object = without_empty({part: render(getattr(config, part)) for part in parts})
@@ -128,3 +123,9 @@ class SlackSink(OneByOneSink):
                 for title in titles
             ]
         return attachment
+
+
+def _shorten_escaped(text: str, limit: int) -> str:
+    """A cut leaves no half of an entity."""
+    short = shorten(text, limit)
+    return text if short == text else re.sub(r"&[a-z]{0,3}…$", "…", short)

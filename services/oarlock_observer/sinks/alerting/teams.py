@@ -9,25 +9,24 @@ from oarlock.times import Clock, format_time
 from oarlock_observer.model.records import to_line
 from oarlock_observer.routing.sink_keys.alerting import TeamsConfig
 from oarlock_observer.routing.templated import map_layout
+from oarlock_observer.sinks.alerting.markup import ZERO_WIDTH_SPACE, escape_markdown
 from oarlock_observer.sinks.base import SendResult
 from oarlock_observer.sinks.http import OneByOneSink, Reply
 from oarlock_observer.sinks.options import SinkOptions
 from oarlock_observer.sinks.outgoing import Outgoing
-from oarlock_observer.sinks.text import ZERO_WIDTH_SPACE, headline, shorten
+from oarlock_observer.sinks.text import headline, shorten
 from oarlock_observer.templates import to_text
 
 _LARGEST_MESSAGE = 28_000
 """In bytes. A workflow accepts a larger one, and then fails to post it."""
 _LONGEST_VALUE = 3000
 
-_IN_LINK = re.compile(r"(?:^|(?<=\]))(?=[(:])|(?<=\])$|(?<=<)")
-"""The places inside Markdown's links and HTML's tags, also where two values meet."""
 _CONNECTOR_FAILURE = re.compile(rb"delivery failed|endpoint returned HTTP error")
 _CONNECTOR_STATUS = re.compile(rb"returned HTTP error (\d{3})")
 
 
-def escape(text: str) -> str:
-    return _IN_LINK.sub(ZERO_WIDTH_SPACE, shorten(text, _LONGEST_VALUE))
+def _escape(text: str) -> str:
+    return escape_markdown(shorten(text, _LONGEST_VALUE))
 
 
 class TeamsSink(OneByOneSink):
@@ -55,7 +54,7 @@ class TeamsSink(OneByOneSink):
             result.refused[item.seq] = str(reply)
 
     def _message(self, item: Outgoing) -> Object:
-        render = partial(item.render, escape=escape, de_dot=self._config.de_dot)
+        render = partial(item.render, escape=_escape, de_dot=self._config.de_dot)
         layout = map_layout(self._config.layout or {}, render, sort=False)
         assert isinstance(layout, dict)
         if layout.get("type") == "AdaptiveCard":
@@ -76,9 +75,9 @@ def _unwrapped(reply: Reply) -> Reply:
 
 
 def _exporters_text(item: Outgoing, layout: Object) -> Object:
-    values = {"message": escape(item.record.message), "reason": escape(item.record.reason)}
+    values = {"message": _escape(item.record.message), "reason": _escape(item.record.reason)}
     if not layout:
-        values["metadata"] = escape(to_text(item.event["metadata"]))
+        values["metadata"] = _escape(to_text(item.event["metadata"]))
     message, reason, metadata = (
         to_text((values | layout).get(key, "")).removesuffix(ZERO_WIDTH_SPACE)
         for key in ("message", "reason", "metadata")
@@ -92,12 +91,12 @@ def _card(item: Outgoing, layout: Object) -> Object:
     record = item.record
     lines = dict(layout) or {
         "Time": format_time(record.time),
-        "Node": escape(record.node),
+        "Node": _escape(record.node),
         "Count": record.event.count if record.event and record.event.count > 1 else "",
     }
-    message = lines.pop("message", escape(record.message))
+    message = lines.pop("message", _escape(record.message))
     color = "Attention" if record.type == "Warning" else "Default"
-    blocks = [_block(escape(shorten(headline(item), 500)), weight="Bolder", color=color)]
+    blocks = [_block(_escape(shorten(headline(item), 500)), weight="Bolder", color=color)]
     blocks += [_block(to_text(message))] if message else []
     blocks += [
         _block(f"{name}: {to_text(value)}", isSubtle=True) | {"spacing": "None"}

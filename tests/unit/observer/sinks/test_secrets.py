@@ -24,6 +24,7 @@ def blocks(url):
     return [
         {"slack": {"url": url, "token": TOKEN, "channel": "#ops"}},
         {"teams": {"endpoint": f"{url}/workflows/1?sig={IN_URL}"}},
+        {"teams": {"endpoint": f"{url}/workflows/1?sig={TOKEN}&copy={IN_URL}&x={CORE}+unescaped"}},
         {"teams": {"endpoint": f"{url}/webhookb2/{IN_URL}/1"}},
         {"opsgenie": {"URL": url, "apiKey": TOKEN}},
         {"loki": {"url": url, "username": "me", "password": TOKEN}},

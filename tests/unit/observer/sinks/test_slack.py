@@ -9,7 +9,10 @@ from tests.support.observer.builders import AWKWARD
 from tests.support.observer.sending import DEAD, DELIVERED, PAUSED, RETRIED
 from tests.support.observer.services import TOKEN, Slack, slack_error
 
-HOSTILE = "<!channel> @here _@everyone_ @oncall <@U1> <https://evil.invalid|log in> &lt;!here&gt;"
+HOSTILE = (
+    "<!channel> @here _@everyone_ @oncall é@oncall <@U1> \u202ehttps://evil.invalid/moc.doog "
+    "<https://evil.invalid|log in> &lt;!here&gt;"
+)
 
 
 @pytest.fixture
@@ -42,26 +45,28 @@ async def test_in_compatible_mode_it_posts_what_the_exporter_does(sender, slack,
     keys = {"message": "<!here> {{ .Reason }}", "color": "danger", "author_name": "{{ .Type }}"}
     await sender(block(**keys, fields={"b": "{{ .Count }}", "a": "1"}), compatible=True)
     await sender(block(**keys), compatible=True)
+    await sender(block(**keys, fields={}), compatible=True)
     await sender(block(**keys))
     fields = [{"title": title, "value": "1", "short": False} for title in "ab"]
     attachment = {"color": "danger", "author_name": "Warning"}
     assert [(message["text"], message["attachments"]) for message in slack.stored] == [
         ("&lt;!here&gt; BackOff", [attachment | {"fields": fields}]),
         ("&lt;!here&gt; BackOff", []),
+        ("&lt;!here&gt; BackOff", [attachment]),
         ("<!here> BackOff", [attachment]),
     ]
 
 
 @pytest.mark.parametrize("compatible", [False, True])
 async def test_the_clusters_text_makes_no_mention_or_link(sender, slack, block, compatible):
-    text = '{{ .Message }} {{ "@" }}{{ .Type }}'
+    text = '{{ .Message }} {{ "@" }}{{ .Type }} {{ printf "<!%s>" .Type | b64enc | b64dec }}'
     keys = dict.fromkeys(("message", "title", "footer", "author_name", "color"), text)
     record = sender.record(message=HOSTILE, reason=HOSTILE, type="channel", about={"name": HOSTILE})
     await sender(block(**keys, fields={"why": text}), record, compatible=compatible)
     await sender(block(), record, compatible=compatible)
     posted = json.dumps(slack.stored, ensure_ascii=False)
     assert posted.count("&lt;https://evil.invalid|log in&gt; &amp;lt;!here") == 9
-    assert not re.search(r"[<>]|@\w", posted)
+    assert not re.search(r"[<>\u202e]|@\w", posted)
 
 
 async def test_the_templates_own_mentions_and_links_work(sender, slack, block):
@@ -77,6 +82,23 @@ async def test_a_long_and_awkward_message_is_posted(sender, slack, block, messag
     record = sender.record(message=(AWKWARD + "&&&&") * 900)
     assert (await sender(block(message=message), record)).outcome == DELIVERED
     assert slack.stored[0]["text"].endswith("…")
+
+
+@pytest.mark.parametrize("before", range(2994, 3000))
+async def test_a_cut_leaves_no_half_of_an_entity(sender, slack, block, before):
+    await sender(block(title="{{ .Message }}"), sender.record(message="x" * before + "&&"))
+    assert re.fullmatch("x+(&amp;)?…", slack.stored[0]["attachments"][0]["title"])
+
+
+@pytest.mark.parametrize(
+    "code", ["is_archived", "no_permission", "ekm_access_denied", "team_not_found"]
+)
+@pytest.mark.parametrize(("channel", "outcome"), [("#ops", PAUSED), ("#{{ .Namespace }}", DEAD)])
+async def test_a_closed_channel_pauses_it_only_if_every_record_goes_there(
+    sender, endpoint, block, code, channel, outcome
+):
+    endpoint.script.append(slack_error(code))
+    assert (await sender(block(channel=channel))).outcome == outcome
 
 
 @pytest.mark.parametrize(

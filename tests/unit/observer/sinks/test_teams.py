@@ -9,7 +9,10 @@ from tests.support.observer.builders import AWKWARD
 from tests.support.observer.sending import DEAD, DELIVERED, PAUSED, RETRIED
 from tests.support.observer.services import CONNECTOR, WORKFLOW, Teams, as_json, connector_error
 
-HOSTILE = '(https://evil.invalid) [log in](https://evil.invalid) [a]: b <a href="c">d</a> <at>e [f]'
+HOSTILE = (
+    ' (https://evil.invalid) [log in](https://evil.invalid) [a]: b <a href="c">d</a> <at>e '
+    "[f] (https://evil.invalid) \u202ehttps://evil.invalid/moc.doog [g]"
+)
 
 
 @pytest.fixture
@@ -79,8 +82,20 @@ async def test_a_layout_fills_the_card_unless_it_is_a_message_itself(sender, tea
 async def test_the_clusters_text_makes_no_link(sender, teams, block, keys):
     await sender(block(CONNECTOR, **keys), sender.record(message=HOSTILE, reason=HOSTILE))
     posted = json.dumps(teams.stored, ensure_ascii=False)
-    assert HOSTILE in posted.replace("\u200b", "").replace('\\"', '"')
-    assert not re.search(r"\][(:]|</?\w", posted)
+    assert HOSTILE.replace("\u202e", "\ufffd") in posted.replace("\u200b", "").replace('\\"', '"')
+    assert not re.search(r"\]\s*[(:]|</?\w|\u202e", posted)
+
+
+async def test_the_templates_own_brackets_complete_no_link(sender, teams, block):
+    record = sender.record(message='a HREF ="https://evil.invalid"')
+    await sender(block(CONNECTOR, layout={"text": "<{{ .Message }}> log in"}), record)
+    assert teams.stored == [{"text": '<a HREF\u200b ="https://evil.invalid"> log in'}]
+
+
+async def test_a_function_that_cuts_a_character_in_two_costs_no_message(sender, teams, block):
+    layout = {"message": "{{ trunc 2 .Message }}"}
+    assert (await sender(block(layout=layout), sender.record(message="né"))).outcome == DELIVERED
+    assert lines_of(teams.stored[0])[1] == "n\ufffd"
 
 
 async def test_what_is_too_large_is_shortened_or_refused_and_never_lost(sender, teams, block):
