@@ -2,8 +2,10 @@
 
 import json
 import re
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from urllib.parse import parse_qsl
+
+from oarlock.times import format_time
 
 TOKEN = "xoxb-1701-s3cr3t/t0ken+value"
 WORKFLOW = "/workflows/7a1/triggers/manual/paths/invoke?api-version=1&sp=%2Frun&sig=s1gn4tur3"
@@ -158,8 +160,9 @@ class Loki:
         if not timedelta(minutes=-10) < age < timedelta(weeks=1):
             return f"entry for stream has timestamp too {'old' if age.days > 0 else 'new'}"
         entries = self.streams.setdefault((tenant, *sorted(labels.items())), [])
-        if entries and int(nanos) < max(entries)[0] - 3600 * 10**9:
-            return "entry ignored, reason: 'entry too far behind'"
+        if entries and int(nanos) < (cutoff := max(entries)[0] - 3600 * 10**9):
+            oldest = format_time(datetime.fromtimestamp(cutoff // 10**9, UTC))
+            return f"reason: 'entry too far behind, oldest acceptable timestamp is: {oldest}',"
         if (int(nanos), line) not in entries:
             entries.append((int(nanos), line))
         return ""

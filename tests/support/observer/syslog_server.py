@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 import socket
+import struct
 
 from tests.support.background import Background
 
@@ -16,8 +17,10 @@ RFC_5424 = re.compile(
 class SyslogServer(Background, asyncio.DatagramProtocol):
     """A message is a datagram, or what a stream has before each line feed."""
 
-    def __init__(self, network="tcp"):
+    def __init__(self, network="tcp", resets=False):
         super().__init__()
+        self._resets = resets
+        """Whether it ends each connection with a reset, as Fluentd does."""
         self.lines = []
         self.script = []
         """What to do with the next connections instead of reading them: `close` or `hang`."""
@@ -52,4 +55,7 @@ class SyslogServer(Background, asyncio.DatagramProtocol):
             if order == "read":
                 self.lines += (await reader.read()).split(b"\n")[:-1]
         finally:
+            if self._resets:
+                connection, at_once = writer.get_extra_info("socket"), struct.pack("ii", 1, 0)
+                connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, at_once)
             writer.close()

@@ -52,8 +52,8 @@ class SyslogConfig(JsonConfig):
     network: Literal["tcp", "tcp4", "tcp6", "udp", "udp4", "udp6"] = "tcp"
     address: Annotated[str, AfterValidator(_address)]
     tag: Annotated[str, AfterValidator(_tag)] = ""
-    max_size: int = Field(default=8000, ge=480)
-    """In bytes. rsyslog takes 8,096 unless it is told otherwise."""
+    max_size: int | None = Field(default=None, ge=480)
+    """In bytes."""
     timeout: Duration = Field(default=timedelta(seconds=10), gt=timedelta())
 
 

@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from oarlock.outbound import url_as_written
-from oarlock.times import Clock
+from oarlock.times import Clock, parse_time
 from oarlock_observer.model.records import to_line
 from oarlock_observer.model.timestamps import to_micros
 from oarlock_observer.routing.sink_keys.telemetry import LokiConfig
@@ -24,6 +25,9 @@ _LONGEST_LABEL = 500
 """Loki takes 2,048 bytes."""
 _INGESTION_BLOCKED = 260
 _TOO_OLD = re.compile(rb"timestamp too old|too far behind|out of order")
+_STREAM_START = re.compile(rb"too far behind.*?acceptable timestamp is: ([-+:.\dTZ]+)")
+_STREAM_START_MARGIN = timedelta(minutes=1)
+"""The start moves on as others write to the stream."""
 _WRONG_LABELS = re.compile(rb"missing required labels|label names; limit|label name too long")
 
 _Labels = tuple[tuple[str, str], ...]
@@ -57,12 +61,20 @@ class LokiSink(HttpSink):
         self.batch_size = min(2 * self.batch_size, Sink.batch_size)
 
     async def _push_or_redate(self, batch: Batch[_Entry]) -> Reply:
-        """A record that is too old for its stream goes in at the time when it was observed."""
+        """A record that is too old goes in when it was observed, or else where its stream starts.
+
+        Never at the present time, which would put the rest of the backlog too far behind.
+        """
         reply = await self._push(batch)
-        if len(batch) == 1 and not reply.ok and _TOO_OLD.search(reply.body):
-            ((item, entry),) = batch
-            if (observed := _nanoseconds(item, observed=True)) != entry.nanoseconds:
-                return await self._push([(item, entry._replace(nanoseconds=observed))])
+        if len(batch) > 1:
+            return reply
+        ((item, entry),) = batch
+        observed = _nanoseconds(item, item.record.observed_time)
+        if _TOO_OLD.search(reply.body) and observed != entry.nanoseconds:
+            reply = await self._push([(item, entry._replace(nanoseconds=observed))])
+        if found := _STREAM_START.search(reply.body):
+            start = _nanoseconds(item, parse_time(found[1].decode()) + _STREAM_START_MARGIN)
+            reply = await self._push([(item, entry._replace(nanoseconds=start))])
         return reply
 
     async def _push(self, batch: Batch[_Entry]) -> Reply:
@@ -83,20 +95,20 @@ class LokiSink(HttpSink):
         labels = text.without_empty(text.render_all(item, self._config.stream_labels))
         default = text.without_empty({"job": "oarlock", "cluster": self.options.cluster_name})
         pairs = (labels or default).items()
+        observed = item.record.observed_time
+        time = observed if self.options.compatible else min(item.record.time, observed)
         return _Entry(
             tuple((name, text.shorten(value, _LONGEST_LABEL)) for name, value in pairs),
-            _nanoseconds(item, observed=self.options.compatible),
+            _nanoseconds(item, time),
             item.line(self._config),
         )
 
 
-def _nanoseconds(item: Outgoing, *, observed: bool) -> int:
-    """The same at every attempt, since Loki keeps one of the entries with equal times and lines.
+def _nanoseconds(item: Outgoing, time: datetime) -> int:
+    """Loki keeps one of the entries with equal times and lines, which absorbs a repeat.
 
-    For the same reason `seq` fills the last digits: a layout can give two records one line.
+    A layout can give two records the same line, so `seq` fills the last digits.
     """
-    record = item.record
-    time = record.observed_time if observed else min(record.time, record.observed_time)
     return to_micros(time) * 1000 + item.seq % 1000
 
 

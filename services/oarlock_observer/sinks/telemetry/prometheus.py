@@ -39,8 +39,13 @@ class _Series:
         """The one that has been idle for longest is first."""
         self._clock = clock
 
+    @property
+    def size(self) -> int:
+        """What `maxSeries` limits."""
+        return len(self.counts) - (_OVERFLOW in self.counts)
+
     def count(self, labels: _Labels) -> None:
-        if labels not in self.counts and len(self.counts) >= self.config.max_series:
+        if labels not in self.counts and self.size >= self.config.max_series:
             labels = _OVERFLOW
         before = self.counts.pop(labels, None)
         self.counts[labels] = _Count(before.value + 1 if before else 1, self._clock())
@@ -114,7 +119,7 @@ class PrometheusSink(Sink):
         if not (
             series
             and (series.name, series.config.labels) == (self._name, config.labels)
-            and len(series.counts.keys() - {_OVERFLOW}) <= config.max_series
+            and series.size <= config.max_series
         ):
             series = counters.by_receiver[self._receiver] = _Series(self._name, config, self._clock)
         series.config = config

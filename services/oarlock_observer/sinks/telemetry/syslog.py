@@ -24,11 +24,15 @@ from oarlock_observer.sinks.text import shorten
 
 _LOCAL0, _WARNING, _INFO = 16 << 3, 4, 6
 _SHORTEST_MESSAGE = 100
+_USUAL_MAX_SIZE = 8000
+"""rsyslog takes 8,096 bytes unless it is told otherwise."""
 _LARGEST_DATAGRAM = 65_507
 _DATAGRAMS_AT_ONCE = 50
 """More could overflow the server's buffer."""
 _REFUSAL_SECONDS = 0.05
 """How long to wait for word that nothing listens on a UDP port."""
+_IDLE_SECONDS = 0.25
+"""A server that leaves an empty TCP connection open for this long is waiting for lines."""
 _FAMILIES = {"4": socket.AF_INET, "6": socket.AF_INET6}
 
 
@@ -40,17 +44,19 @@ class SyslogSink(Sink):
         self._config = config
         self._hostname = socket.gethostname()
         self._is_udp = config.network.startswith("udp")
-        self._max_size = config.max_size
+        # The exporter sends a line of any size, and its server may be set up for that.
+        self._max_size = config.max_size or (sys.maxsize if options.compatible else _USUAL_MAX_SIZE)
         if self._is_udp:
             self.batch_size = _DATAGRAMS_AT_ONCE
-            self._max_size = min(config.max_size, _LARGEST_DATAGRAM)
+            self._max_size = min(self._max_size, _LARGEST_DATAGRAM)
 
     def preview(self, item: Outgoing) -> str:
         return self._line(item).decode().rstrip()
 
     async def send(self, items: Sequence[Outgoing], result: SendResult) -> None:
         lines = {}
-        for item, line in render_each(items, self._line, result):
+        # Each attempt to make a line fit renders it anew.
+        for item, line in await asyncio.to_thread(render_each, items, self._line, result):
             if len(line) > self._max_size:
                 limit = f"the limit is {self._max_size} (see maxSize)"
                 result.refused[item.seq] = f"its line has {len(line)} bytes, and {limit}"
@@ -85,8 +91,7 @@ class SyslogSink(Sink):
         address, timeout = self._config.address, self._config.timeout
         try:
             async with asyncio.timeout(timeout.total_seconds()):
-                with await self._connect() as connection:
-                    await (_send_datagrams if self._is_udp else _send_stream)(connection, lines)
+                await (self._send_datagrams if self._is_udp else self._send_stream)(lines)
         except TimeoutError:
             problem = f"it has not taken the lines within {format_duration(timeout)}"
             raise SinkUnavailable(f"{address}: {problem}") from None
@@ -94,6 +99,24 @@ class SyslogSink(Sink):
             raise SinkUnavailable(f"{address}: {describe(error)}") from None
         except EgressDenied as error:
             raise SinkUnavailable(f"{address}: {error}", paused=True) from None
+
+    async def _send_datagrams(self, lines: Sequence[bytes]) -> None:
+        with await self._connect() as connection:
+            for line in lines:
+                await asyncio.get_running_loop().sock_sendall(connection, line)
+            await _stays_silent(connection, _REFUSAL_SECONDS)
+
+    async def _send_stream(self, lines: Sequence[bytes]) -> None:
+        """Syslog has no acknowledgement, but a server that closes in good order has read it all."""
+        with await self._connect() as connection:
+            await asyncio.get_running_loop().sock_sendall(connection, b"".join(lines))
+            if await _ends_with_reset(connection) and not await self._always_resets():
+                raise _closed_early()
+
+    async def _always_resets(self) -> bool:
+        """As Fluentd does, even with nothing left unread. Its reset then means no failure."""
+        with await self._connect() as empty:
+            return await _stays_silent(empty, _IDLE_SECONDS) and await _ends_with_reset(empty)
 
     async def _connect(self) -> socket.socket:
         """To the first address that accepts. Each is checked, as an HTTP sink's is."""
@@ -118,24 +141,32 @@ class SyslogSink(Sink):
         raise failure
 
 
-async def _send_datagrams(connection: socket.socket, lines: Sequence[bytes]) -> None:
-    loop = asyncio.get_running_loop()
-    for line in lines:
-        await loop.sock_sendall(connection, line)
-    with contextlib.suppress(TimeoutError):
-        await asyncio.wait_for(loop.sock_recv(connection, 1), _REFUSAL_SECONDS)
+async def _stays_silent(connection: socket.socket, seconds: float) -> bool:
+    """Raises OSError if the server refuses or resets the connection meanwhile."""
+    try:
+        async with asyncio.timeout(seconds):
+            await asyncio.get_running_loop().sock_recv(connection, 1)
+    except TimeoutError:
+        return True
+    return False
 
 
-async def _send_stream(connection: socket.socket, lines: Sequence[bytes]) -> None:
-    """Syslog has no acknowledgement, but a server that closes in good order has read it all."""
-    loop = asyncio.get_running_loop()
-    await loop.sock_sendall(connection, b"".join(lines))
+async def _ends_with_reset(connection: socket.socket) -> bool:
+    """Close this side, and wait for the server to close its own."""
     connection.shutdown(socket.SHUT_WR)
-    while await loop.sock_recv(connection, 4096):
-        pass
-    # One that closed before the lines arrived, as a balancer with no backend does, has not.
+    try:
+        while await asyncio.get_running_loop().sock_recv(connection, 4096):
+            pass
+    except ConnectionResetError:
+        return True
+    # A balancer with no backend can close in good order before the lines arrive.
     if _unacknowledged(connection) or connection.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR):
-        raise OSError(errno.ECONNRESET, "the server closed before it had read the lines")
+        raise _closed_early()
+    return False
+
+
+def _closed_early() -> OSError:
+    return OSError(errno.ECONNRESET, "the server closed before it had read the lines")
 
 
 def _unacknowledged(connection: socket.socket) -> bool:

@@ -94,6 +94,20 @@ async def test_a_time_that_loki_refuses_gives_way_to_when_it_was_seen(sender, lo
     assert [time for time, _ in entries[1:]] == [nanoseconds(OBSERVED, record)]
 
 
+@pytest.mark.parametrize("compatible", [False, True])
+async def test_a_record_that_its_stream_has_left_behind_goes_in_as_early_as_it_can(
+    sender, loki, block, compatible
+):
+    """As after an outage during which another cluster wrote to the stream, or in a replay."""
+    late = sender.record()
+    sender.history.now += timedelta(hours=5)
+    ahead = OBSERVED + 5 * 3600
+    await sender(block(), sender.record(lastTimestamp=at(ahead)), compatible=compatible)
+    assert (await sender(block(), late, compatible=compatible)).outcome == DELIVERED
+    (entries,) = loki.streams.values()
+    assert [time for time, _ in entries[1:]] == [nanoseconds(ahead - 59 * 60, late)]
+
+
 async def test_a_large_batch_is_pushed_in_parts(sender, endpoint, loki, block):
     await sender(block(), *(sender.record(message="x" * 60_000) for _ in range(20)))
     assert (len(endpoint.requests), len(loki.stored)) == (2, 20)

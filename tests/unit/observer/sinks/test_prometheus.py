@@ -61,6 +61,13 @@ async def test_series_are_bounded_and_an_idle_one_makes_room(sender, count):
     assert scrape() == {}
 
 
+async def test_the_overflow_takes_no_room_from_other_series(sender, count):
+    for reason in "abc":
+        await count(BY_REASON | {"maxSeries": 1}, sender.record(reason=reason))
+        sender.history.now += timedelta(hours=13 if reason == "a" else 11)
+    assert scrape() == {("out", "c"): 1, ("true", "out"): 1}
+
+
 async def test_counts_go_on_across_a_reload_that_keeps_the_labels(sender):
     old = sender.make({"prometheus": BY_REASON})
     await sender.through(old, sender.record())

@@ -43,11 +43,22 @@ async def test_in_compatible_mode_it_writes_the_exporters_line(sender, server):
 
 @pytest.mark.parametrize("compatible", [False, True])
 async def test_a_long_message_is_shortened_so_that_no_server_splits_it(sender, server, compatible):
-    block, record = {"syslog": {"address": server.address}}, sender.record(message=FORGED * 200)
-    await sender(block, record, compatible=compatible)
+    keys = {"address": server.address} | ({"maxSize": 8000} if compatible else {})
+    await sender({"syslog": keys}, sender.record(message=FORGED * 200), compatible=compatible)
     (line,) = server.lines
     assert (4000 < len(line) < 8000, line.count(b"<")) == (True, 1)
     assert json.loads(line[line.index(b"{") :])["message"].endswith("…")
+
+
+@pytest.mark.parametrize("network", ["tcp", "udp"])
+async def test_in_compatible_mode_a_long_line_is_sent_whole(sender, network):
+    record = sender.record(reason="r" * 9000, message="m" * 9000)
+    with SyslogServer(network) as server:
+        block = {"syslog": {"network": network, "address": server.address}}
+        assert (await sender(block, record, compatible=True)).outcome == DELIVERED
+        await until(lambda: server.lines)
+    sent = json.loads(server.lines[0].partition(b": ")[2])
+    assert (sent["reason"], sent["message"]) == (record.reason, record.message)
 
 
 @pytest.mark.parametrize(("network", "outcome"), [("tcp", DELIVERED), ("udp", DEAD)])
@@ -61,12 +72,30 @@ async def test_what_cannot_be_made_to_fit_is_a_dead_letter(sender, network, outc
     assert result.refused[large.seq].endswith("the limit is 8000 (see maxSize)")
 
 
-@pytest.mark.parametrize(("order", "timeout"), [("close", "1m"), ("hang", "50ms")])
-async def test_lines_that_the_server_did_not_read_are_sent_again(sender, server, order, timeout):
-    server.script += [order] * 10
-    for _ in range(10):  # its close can come before or after the lines
-        attempt = await sender({"syslog": {"address": server.address, "timeout": timeout}})
-        assert (attempt.outcome, attempt.result.delivered) == (RETRIED, [])
+@pytest.mark.parametrize(
+    ("order", "resets", "timeout"),
+    [("close", False, "5m"), ("close", True, "5m"), ("hang", False, "50ms")],
+)
+async def test_lines_that_the_server_did_not_read_are_sent_again(
+    sender, monkeypatch, order, resets, timeout
+):
+    monkeypatch.setattr(syslog, "_IDLE_SECONDS", 60)
+    with SyslogServer(resets=resets) as server:
+        server.script += [order] * 20
+        for _ in range(10):  # its close can come before or after the lines
+            attempt = await sender({"syslog": {"address": server.address, "timeout": timeout}})
+            assert (attempt.outcome, attempt.result.delivered) == (RETRIED, [])
+
+
+async def test_a_server_that_ends_every_connection_with_a_reset_gets_each_line_once(
+    sender, monkeypatch
+):
+    monkeypatch.setattr(syslog, "_IDLE_SECONDS", 0.01)
+    with SyslogServer(resets=True) as server:
+        sink = sender.make({"syslog": {"address": server.address, "timeout": "5m"}})
+        for _ in range(3):
+            assert (await sender.through(sink, sender.record())).outcome == DELIVERED
+    assert len(server.lines) == 3
 
 
 async def test_a_closed_tcp_port_is_retried(sender):
