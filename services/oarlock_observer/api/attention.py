@@ -44,11 +44,13 @@ async def needs_attention(
 def _of_receiver(worker: DeliveryWorker, waiting: _Waiting, now: datetime) -> Iterator[Attention]:
     about, command = f"receiver {worker.name}", ("oarlock", "receivers", worker.name)
     backlog = f"a backlog of {_records(waiting.backlog)}"
+    _, _, cause = worker.last_error.partition(" ")  # after its time
     if waiting.backlog and worker.state != "ok":
-        _, _, cause = worker.last_error.partition(" ")  # after its time
         grace = _GRACE_WHILE_RETRYING if worker.state == "retrying" else timedelta()
         problem = f"it is {worker.state}, with {backlog} that can only grow: {cause}"
         yield Attention(problem, about, waiting.oldest, command, grace)
+    elif worker.state == "paused":
+        yield Attention(f"it is paused: {cause}", about, command=command)
     elif waiting.backlog > _LARGE_BACKLOG:
         problem = f"it takes records, but is behind, with {backlog}"
         yield Attention(problem, about, waiting.oldest, command, _GRACE_WHILE_DELIVERING)

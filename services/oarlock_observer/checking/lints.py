@@ -45,10 +45,8 @@ class Lints:
                 self._warn(("receivers", index), f"nothing reaches the receiver {name!r}: {why}")
 
     def _check_sink(self, receiver: Receiver, location: Location) -> None:
-        if receiver.slack and not receiver.slack.token:
-            self._warn((*location, "slack", "token"), "it is empty, so nothing can be sent")
-        if receiver.opsgenie and not receiver.opsgenie.api_key:
-            self._warn((*location, "opsgenie", "apiKey"), "it is empty, so nothing can be sent")
+        if key := receiver.empty_credential:
+            self._warn((*location, receiver.kind, key), "it is empty, so nothing can be sent")
         layout = getattr(getattr(receiver, receiver.kind), "layout", None)
         if self._routes.compatible and layout == {}:
             message = "as in the exporter, an empty one sends {} for each Event; remove the key"

@@ -95,6 +95,13 @@ class Receiver(Config):
         return next(sink for sink in SINKS if getattr(self, sink) is not None)
 
     @property
+    def empty_credential(self) -> str:
+        """The key of its sink that is empty, so that nothing can be sent."""
+        if self.slack and not self.slack.token:
+            return "token"
+        return "apiKey" if self.opsgenie and not self.opsgenie.api_key else ""
+
+    @property
     def regular_file(self) -> Path | None:
         """The file that it appends to. None for a device or a pipe, which has no offsets."""
         if not self.file:

@@ -52,6 +52,9 @@ class DeliveryWorker:
         self._throttle = receiver.throttle
         self._has_templates = any(templates_in(receiver))
         self._backoff = Backoff(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS)
+        if key := receiver.empty_credential:  # say so before the first record is held up
+            self.state = "paused"
+            self._set_last_error(f"its {key} is empty")
 
     async def run(self) -> None:
         while True:
