@@ -95,6 +95,11 @@ class LocalTime:
             bare = re.sub(r" ?(utc|z)$", "", words)
             reader = self if bare == words else LocalTime(self.now, UTC)
             return reader._day_and_clock(bare, start, is_end=flag == "--until")
+        with suppress(ValueError, OverflowError):  # as `full` writes it
+            bare, _, zone = words.rpartition(" ")
+            moment = self._day_and_clock(bare, start, is_end=flag == "--until")
+            if zone == f"{self.local(moment):%Z}".lower():
+                return moment
         raise InvalidInput(
             f"{flag} {text[:40]!r} is not a time: write one such as 90m, 2d, 02:10, "
             "'yesterday 22:00', 2026-03-01 or 2026-03-01T02:10:00Z"

@@ -147,7 +147,7 @@ def test_a_bad_night_is_told_after_the_workload_and_the_processes_are_gone(
     on_node = user.sees("timeline", "node", "node-2")
     assert in_order(on_node, r"3 pods of replicaset/checkout-\w+ OOMKilled", "NotReady"), on_node
     quiet = user.sees("timeline", "deploy/checkout", "-n", namespace, "--until", "2020-01-01")
-    assert in_order(quiet, "no change and no trouble", "Its latest record is from"), quiet
+    assert in_order(quiet, "nothing is recorded", "Its latest record is from"), quiet
     told = user.is_told(5, "timeline", "sts/checkout", "-n", namespace)
     assert f"try `oarlock timeline deployment.apps/checkout -n {namespace}`" in told
 

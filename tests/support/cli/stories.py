@@ -1,6 +1,8 @@
 """The records of a story. Each builder takes the minute after START first, and gives a list."""
 
+from copy import copy
 from datetime import UTC, timedelta
+from itertools import chain
 
 from oarlock.keys import Key
 from oarlock.times import format_time
@@ -26,6 +28,7 @@ def record(minute, source, reason, about, owner="/", warning=False, changes=(), 
     owner_kind, owner_name = owner.split("/")
     made = pb.Record(
         time=_at(minute),
+        observed_time=_at(fields.pop("seen", minute)),
         source=source,
         reason=reason,
         type="Warning" if warning else "Normal",
@@ -48,9 +51,10 @@ def replica_set(minute, name, image, owner=WEB):
     return record(minute, "change", "created", f"ReplicaSet/{name}", owner, changes=images)
 
 
-def pods(minute, reason, names, /, warning=False, status="", **details):
+def pods(minute, reason, names, /, warning=False, status="", revision="", **details):
     """`web-a-1` is a pod of the ReplicaSet `web-a`, and `web-0` one of the CloneSet `web`."""
     fields = {"details": details, "pod_status": status, "container": "app", "node": "node-1"}
+    fields["labels"] = {"controller-revision-hash": revision}
     made = []
     for name in names.split():
         owner = name.rpartition("-")[0]
@@ -59,8 +63,9 @@ def pods(minute, reason, names, /, warning=False, status="", **details):
     return made
 
 
-def started(minute, names, image):
-    return pods(minute, "created", names, images=image) + pods(minute, "ready", names)
+def started(minute, names, image, revision=""):
+    made = pods(minute, "created", names, revision=revision, images=image)
+    return made + pods(minute, "ready", names, revision=revision)
 
 
 def killed(minute, names, limit="256Mi"):
@@ -79,13 +84,15 @@ def condition(minute, node, status, name="Ready"):
     return record(minute, "change", "node_condition", f"Node/{node}", warning=bad, details=details)
 
 
-def gap(minute, until, kind):
-    details = {"until": format_time(_at(until)), "cause": "the feed began again"}
+def gap(minute, until, kind, **details):
+    details |= {"until": format_time(_at(until)), "cause": "the feed began again"}
     return record(minute, "gap", "changes_missed", f"{kind}/", warning=True, details=details)
 
 
 def drawn(*parts, key="shop/Deployment.apps/web", **response):
     """The page, and the lines of its summary."""
-    records = sorted((each for part in parts for each in part), key=lambda r: r.time.ToDatetime())
+    records = sorted(map(copy, chain(*parts)), key=lambda each: each.time.ToDatetime())
+    for seq, each in enumerate(records, 1):
+        each.seq = each.seq or seq
     question = Question(Key.parse(key), Period(), TIMES, ClientOptions())
     return draw(question, pb.StoryResponse(records=records, **response))

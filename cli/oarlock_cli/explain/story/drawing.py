@@ -90,7 +90,8 @@ def _heading(question: Question, story: pb.StoryResponse) -> Page:
 def _summary(
     question: Question, story: pb.StoryResponse, entries: Sequence[Entry]
 ) -> list[tuple[str, str]]:
-    findings, omitted = summarize(entries, question.root, question.times)
+    has_changes = not story.omitted and str(question.key.kind) not in story.withheld_kinds
+    findings, omitted = summarize(entries, question.root, question.times, has_changes=has_changes)
     summary = [(finding.text, finding.style) for finding in findings]
     if omitted:
         summary.append((f"and {omitted} more, earlier or lesser, in the lines below", DIM))
@@ -100,7 +101,12 @@ def _summary(
         states = phrases.listing(state for state, _ in unready.most_common())
         when = "at the end" if question.period.until else "now"
         summary.append((f"not ready {when}: {count(unready.total(), 'pod')} ({states})", BAD))
-    return summary or [("no change and no trouble is recorded in this period", "")]
+    if summary:
+        return summary
+    if entries:
+        return [("nothing stands out in the lines below", "")]
+    that = " that you may see" if story.withheld_kinds else ""
+    return [(f"nothing{that} is recorded in this period", "")]
 
 
 def _draw_lines(page: Page, question: Question, found: Sequence[Line]) -> None:
@@ -127,14 +133,23 @@ def _draw_lines(page: Page, question: Question, found: Sequence[Line]) -> None:
 
 
 def _repeats(line: Line, times: LocalTime) -> str:
-    first, objects = line.entries[0], line.objects
-    end = max(entry.end for entry in line.entries)
+    first = line.entries[0]
+
+    def clock(moment: datetime) -> str:
+        same_day = times.day(moment) == times.day(first.time)
+        return times.clock(moment) if same_day else times.full(moment)
+
     notes = []
-    if line.occurrences > len(objects) and first.source != "gap":
+    if line.occurrences > len(line.objects) and not line.tells_all:
         notes.append(f"{line.occurrences} times")
-    if end > first.time:
-        same_day = times.day(end) == times.day(first.time)
-        notes.append(f"until {times.clock(end) if same_day else times.full(end)}")
+    if (start := min(entry.start for entry in line.entries)) < first.time:
+        notes.append(f"since {clock(start)}")
+    if (end := max(entry.end for entry in line.entries)) > first.time:
+        notes.append(f"until {clock(end)}")
+    if not line.tells_all and len({lines.describe(Line([entry])) for entry in line.entries}) > 1:
+        notes.append("the last is shown")
+    if first.found_late:
+        notes.append("noticed at this time")
     return f" ({', '.join(notes)})" if notes else ""
 
 

@@ -1,19 +1,24 @@
 """A story's records as plain values, in the order in which a person would tell them."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import NamedTuple, Self
+
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from oarlock.errors import InvalidInput
 from oarlock.times import parse_time
 from oarlock.v1 import observer_pb2 as pb
 
 REPLICA_SET = "ReplicaSet"
+MADE_FROM_TEMPLATES = (REPLICA_SET, "Job")
+"""Each stands for one version of its owner's pod template."""
 _OWNERS_DOING = ("created", "changed", "terminating", "deleted")
 _LEVELS_OF_OWNERS = 3
-_LATEST = datetime(9999, 1, 1, tzinfo=UTC)
-"""A record can claim any time, and nothing could be added to the last one that there is."""
+_EARLIEST, _LATEST = datetime(2, 1, 1, tzinfo=UTC), datetime(9999, 1, 1, tzinfo=UTC)
+"""A record can claim any time, and arithmetic fails at the ends of the calendar."""
 
 
 class Name(NamedTuple):
@@ -30,9 +35,14 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True, eq=False, slots=True)
 class Entry:
+    seq: int
     time: datetime
+    start: datetime
+    """Earlier only for an Event that had already repeated when it was first seen."""
     end: datetime
-    """Only a gap ends later than it begins."""
+    """Later only for a gap."""
+    found_late: bool
+    """It happened unseen, and `time` is only when it was noticed."""
     source: str
     reason: str
     warning: bool
@@ -41,6 +51,8 @@ class Entry:
     namespace: str
     uid: str
     owner: Name
+    template: str
+    """Equal for the objects that are made from one version of a pod template. Empty if unknown."""
     node: str
     container: str
     status: str
@@ -53,33 +65,37 @@ class Entry:
 
     @classmethod
     def of(cls, record: pb.Record) -> Self:
-        time = end = min(record.time.ToDatetime(UTC).replace(microsecond=0), _LATEST)
-        details = dict(record.details)
+        time = start = end = _to_the_second(record.time)
+        details, event = dict(record.details), record.event
         if record.reason == "changes_missed":
-            try:
+            with suppress(InvalidInput):
                 end = max(time, parse_time(details.get("until", "")))
-            except InvalidInput:
-                end = time
+        if event.count == event.delta > 1 and event.HasField("first_seen"):
+            start = min(time, _to_the_second(event.first_seen))
         repeats = details.get("count", "") if record.source == "write" else ""
         return cls(
-            time,
-            end,
-            record.source,
-            record.reason,
-            record.type == "Warning",
-            record.message,
-            Name(record.object.kind, record.object.name),
-            record.object.namespace,
-            record.object.uid,
-            Name(record.owner.kind, record.owner.name),
-            record.node,
-            record.container,
-            record.pod_status,
-            details,
-            record.backfilled,
-            record.manager,
-            tuple(Change(c.path, c.action, c.before, c.after) for c in record.changes),
-            int(repeats) if repeats.isdecimal() else max(record.event.delta, 1),
+            seq=record.seq,
+            time=time,
+            start=start,
+            end=end,
+            found_late=record.backfilled and record.time == record.observed_time,
+            source=record.source,
+            reason=record.reason,
+            warning=record.type == "Warning",
+            message=record.message,
+            about=Name(record.object.kind, record.object.name),
+            namespace=record.object.namespace,
+            uid=record.object.uid,
+            owner=Name(record.owner.kind, record.owner.name),
+            template=_template_of(record),
+            node=record.node,
+            container=record.container,
+            status=record.pod_status,
+            details=details,
+            backfilled=record.backfilled,
+            manager=record.manager,
+            changes=tuple(Change(c.path, c.action, c.before, c.after) for c in record.changes),
+            count=int(repeats) if repeats.isdecimal() else max(event.delta, 1),
         )
 
     def is_a(self, source: str, *reasons: str) -> bool:
@@ -110,3 +126,14 @@ def in_order(records: Iterable[pb.Record]) -> list[Entry]:
             if cause and cause.reason in _OWNERS_DOING:
                 places[cause] = min(places[cause], places[step] - 0.1)
     return sorted(entries, key=places.__getitem__)
+
+
+def _to_the_second(moment: Timestamp) -> datetime:
+    return min(max(moment.ToDatetime(UTC).replace(microsecond=0), _EARLIEST), _LATEST)
+
+
+def _template_of(record: pb.Record) -> str:
+    for each in (record.object, record.owner):
+        if each.kind in MADE_FROM_TEMPLATES:
+            return each.name
+    return record.labels.get("controller-revision-hash", "")

@@ -5,8 +5,11 @@ from datetime import datetime, timedelta
 from enum import IntEnum
 from typing import NamedTuple
 
+from oarlock_cli.explain.story import phrases
 from oarlock_cli.explain.story.entries import Entry
 from oarlock_cli.output.local_time import LocalTime
+
+_LONGEST_MESSAGE = 160
 
 
 class Weight(IntEnum):
@@ -25,16 +28,33 @@ class Finding(NamedTuple):
     style: str = ""
 
 
+def at(entry: Entry, times: LocalTime) -> str:
+    """Such as `at 02:10` or, if it was only noticed then, `at or before 02:10`."""
+    return f"{'at or before' if entry.found_late else 'at'} {times.short(entry.time)}"
+
+
 def between(start: datetime, end: datetime, times: LocalTime) -> str:
     first, last = times.short(start), times.short(end)
     return f"at {first}" if first == last else f"from {first} to {last}"
 
 
+def during(entries: Sequence[Entry], times: LocalTime) -> str:
+    """Such as `at 02:10`, or `from 02:10 to 02:25`."""
+    if len(entries) == 1 and entries[0].found_late:
+        return at(entries[0], times)
+    return between(min(entry.start for entry in entries), entries[-1].time, times)
+
+
 def repeats(entries: Sequence[Entry], times: LocalTime) -> str:
-    """Such as `at 02:10`, or `9 times from 02:10 to 02:25`."""
+    """Such as `9 times from 02:10 to 02:25`. With no count if it was once for each object."""
     total = sum(entry.count for entry in entries)
-    when = between(entries[0].time, entries[-1].time, times)
-    return f"{total} times {when}" if total > 1 else when
+    once_each = total == len({entry.about for entry in entries})
+    return during(entries, times) if once_each else f"{total} times {during(entries, times)}"
+
+
+def with_last_message(text: str, messages: Sequence[str]) -> str:
+    text += ", the last" if messages[-1] and len(set(messages)) > 1 else ""
+    return phrases.with_message(text, messages[-1], _LONGEST_MESSAGE)
 
 
 def runs(entries: Sequence[Entry], pause: timedelta) -> list[list[Entry]]:

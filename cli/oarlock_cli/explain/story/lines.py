@@ -12,6 +12,7 @@ from oarlock_cli.output.wording import count
 _PAUSES = (timedelta(minutes=15), timedelta(hours=2), timedelta(hours=26), timedelta.max)
 """Records further apart get separate lines. A longer pause is tried while there are too many."""
 _FEW_LINES = 150
+_SAME_OUTAGE = timedelta(minutes=1)
 _ECHOES = ("Scheduled", "Pulling", "Pulled", "Created", "Started", "Killing")
 _OWNERS_ECHOES = ("SuccessfulCreate", "SuccessfulDelete", "ScalingReplicaSet", "SawCompletedJob")
 """Normal Events that say again what the records of a pod, or of what an owner made, do."""
@@ -30,6 +31,12 @@ class Line(NamedTuple):
     @property
     def occurrences(self) -> int:
         return sum(entry.count for entry in self.entries)
+
+    @property
+    def tells_all(self) -> bool:
+        """Whether its words sum up all of its records, and are not those of the last."""
+        first = self.entries[0]
+        return first.source == "gap" or first.is_scaling or first.is_a("pod", "scheduled")
 
 
 def worth_showing(entries: Sequence[Entry]) -> list[Entry]:
@@ -87,7 +94,7 @@ def _follows_node(entry: Entry) -> bool:
 
 def _pause_for(entry: Entry, pause: timedelta) -> timedelta:
     """Gaps share a line only if they began together, as those of several feeds do."""
-    return _PAUSES[0] / 15 if entry.source == "gap" and pause == _PAUSES[0] else pause
+    return _SAME_OUTAGE if entry.source == "gap" and pause == _PAUSES[0] else pause
 
 
 def _key(entry: Entry, root: Name) -> Hashable:
@@ -108,7 +115,7 @@ def _key(entry: Entry, root: Name) -> Hashable:
     elif entry.source != "pod" or entry.reason not in _EXACT:
         # A message often has a name, a count or a duration in it.
         words = " ".join(word for word in words.split() if not _DIGIT.search(word))
-    return group, entry.reason, entry.container, entry.warning, words
+    return group, entry.source, entry.reason, entry.container, entry.warning, words
 
 
 def _group(pod: Entry, root: Name) -> Name | None:
@@ -157,12 +164,10 @@ def _transition(entry: Entry) -> str:
     match entry.reason:
         case "created":
             return f"created{phrases.with_images(phrases.images_of(entry))}"
-        case "ready" | "succeeded" | "terminating":
+        case "ready" | "succeeded" | "terminating" | "deleted":
             return entry.reason
         case "not_ready":
             return "not ready"
-        case "deleted":
-            return "found deleted" if entry.backfilled else "deleted"
         case "container_terminated":
             return phrases.with_message(f"{container} {phrases.exit_of(entry)}", said)
         case "container_restarted":
@@ -185,7 +190,7 @@ def _change(entry: Entry) -> str:
         case "changed":
             return (f"changed{who}: " if who else "") + phrases.changes(entry.changes)
         case "deleted":
-            return "found deleted" if entry.backfilled else "deleted"
+            return entry.reason
         case "cordoned" | "uncordoned":
             return f"{entry.reason}{who}"
         case "node_condition":

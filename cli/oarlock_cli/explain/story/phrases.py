@@ -27,6 +27,7 @@ _FIELD_NAMES = [
 ]
 _RESTARTED_AT = "[kubectl.kubernetes.io/restartedAt]"
 _SHORT_KINDS = {"HorizontalPodAutoscaler": "hpa"}
+_GOOD_CONDITIONS = ("Ready", "Healthy")
 _PAST = {"create": "created", "delete": "deleted", "evict": "evicted"}
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
 
@@ -54,9 +55,13 @@ def short_image(image: str) -> str:
     return _DIGEST.sub(r"\1", image)
 
 
-def changes(changed: Sequence[Change], most: int = 20) -> str:
-    """Such as `image app:1 to app:2, variable MODE changed`."""
-    containers = {found[1] for each in changed if (found := _CONTAINER.fullmatch(each.path))}
+def changes(changed: Sequence[Change], most: int = 20, beside: Sequence[Change] = ()) -> str:
+    """Such as `image app:1 to app:2, variable MODE changed`.
+
+    Containers are named if these changes and those told `beside` them are to more than one.
+    """
+    found = (_CONTAINER.fullmatch(each.path) for each in (*changed, *beside))
+    containers = {each[1] for each in found if each}
     words = [_change(each, name_container=len(containers) > 1) for each in changed[:most]]
     more = f" and {len(changed) - most} more" if len(changed) > most else ""
     return ", ".join(words) + more
@@ -65,6 +70,8 @@ def changes(changed: Sequence[Change], most: int = 20) -> str:
 def _change(change: Change, *, name_container: bool) -> str:
     if change.path.endswith(_RESTARTED_AT):
         return "restart requested" if change.after else "restart request removed"
+    if change.path == "spec.paused" and "true" in (change.before, change.after):
+        return "rollouts paused" if change.after == "true" else "rollouts resumed"
     container = _CONTAINER.fullmatch(change.path)
     name = container[2] if container else _PREFIX.sub("", change.path)
     for pattern, words in _FIELD_NAMES:
@@ -114,10 +121,18 @@ def wait_of(entry: Entry) -> str:
 
 def condition_of(entry: Entry) -> str:
     """Such as `NotReady`, or `no DiskPressure`."""
-    name, holds = entry.details.get("condition", ""), entry.details.get("conditionStatus") == "True"
-    if name.endswith(("Ready", "Healthy")):
-        return name if holds else f"{'Not' if name == 'Ready' else 'not '}{name}"
-    return name if holds else f"no {name}"
+    name = entry.details.get("condition", "")
+    if entry.warning:
+        return trouble_of(entry)
+    return name if name.endswith(_GOOD_CONDITIONS) else f"no {name}"
+
+
+def trouble_of(entry: Entry) -> str:
+    """The bad state of a node's condition, such as `NotReady` or `DiskPressure`."""
+    name = entry.details.get("condition", "")
+    if name == "Ready":
+        return "NotReady"
+    return f"not {name}" if name.endswith(_GOOD_CONDITIONS) else name
 
 
 def write_of(entry: Entry) -> str:
@@ -146,9 +161,10 @@ def with_message(words: str, message: str | None, longest: int = 2000) -> str:
 
 
 def scaling(steps: Sequence[Entry]) -> str:
-    """Such as `scaled 3 to 5`, or `scaled 3 to 4 (between 2 and 9)`."""
-    counts = [steps[0].changes[0].before, *(step.changes[0].after for step in steps)]
+    """Such as `scaled 3 to 5`, or `scaled 3 to 4 in 6 steps (between 2 and 9)`."""
+    counts = [each for step in steps for each in (step.changes[0].before, step.changes[0].after)]
     words = f"scaled {counts[0] or 'from unset'} to {counts[-1] or 'unset'}"
+    words += f" in {len(steps)} steps" if len(steps) > 1 else ""
     numbers = sorted(int(each) for each in counts if each.isdecimal())
     if numbers and not {str(numbers[0]), str(numbers[-1])} <= {counts[0], counts[-1]}:
         words += f" (between {numbers[0]} and {numbers[-1]})"

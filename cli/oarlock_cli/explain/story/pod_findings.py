@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from oarlock_cli.explain.story import phrases
 from oarlock_cli.explain.story.entries import Entry, Name
-from oarlock_cli.explain.story.findings import Finding, Weight, repeats, runs
+from oarlock_cli.explain.story.findings import Finding, Weight, at, repeats, runs, with_last_message
 from oarlock_cli.explain.story.rollouts import Rollout
 from oarlock_cli.output.local_time import LocalTime
 from oarlock_cli.output.page import BAD, GOOD, WARN
@@ -16,38 +16,48 @@ _EPISODE_ENDS_AFTER = timedelta(hours=2)
 _NEW_FOR = timedelta(days=1)
 _AFTERMATH = timedelta(minutes=10)
 """A pod's lesser troubles this close to its failure are not told beside it."""
-_LONGEST_MESSAGE = 160
 _ECHOES = ("BackOff", "Failed", "FailedScheduling", "Evicted")
 """The Warning Events that say again what a pod's own records do."""
-_READINESS = ("created", "ready", "not_ready", "succeeded", "failed", "terminating", "deleted")
+_REMOVALS = ("evicted", "disrupted")
+"""These are done to a pod, whatever its template."""
+_ENDS = ("succeeded", "failed", "terminating", "deleted")
+_READINESS = ("created", "ready", "not_ready", *_ENDS)
 
 
 def failures(
     entries: Sequence[Entry], rollouts: Sequence[Rollout], root: Name, times: LocalTime
 ) -> Iterator[Finding]:
     rollout_of = {uid: rollout for rollout in rollouts for uid in rollout.pods}
+    containers = {entry.container for entry in entries if entry.source == "pod"} - {""}
     groups: dict[tuple[str, Rollout | None, Name | None], list[Entry]] = defaultdict(list)
     for entry, words in _failures(entries):
-        owner = entry.owner if root.kind == "Node" else None
-        groups[words, rollout_of.get(entry.uid), owner].append(entry)
+        if entry.container and len(containers) > 1:
+            words += f" in container {entry.container}"
+        rollout = None if entry.reason in _REMOVALS else rollout_of.get(entry.uid)
+        groups[words, rollout, entry.owner if root.kind == "Node" else None].append(entry)
     for (words, rollout, owner), group in groups.items():
         *earlier, latest = runs(group, _EPISODE_ENDS_AFTER)
         for episode in filter(None, ([entry for run in earlier for entry in run], latest)):
-            first, pods = episode[0], {entry.uid for entry in episode}
-            when = f"{'from' if len(episode) > 1 else 'at'} {times.short(first.time)}"
-            text = f"{when}, {_who(episode, rollout, owner)} {words}"
-            last = times.short(episode[-1].time)
-            notes = [f"{len(episode)} times"] if len(episode) > len(pods) else []
-            notes += [f"the last at {last}"] if last != times.short(first.time) else []
-            text += f" ({', '.join(notes)})" if notes else ""
-            said = "" if first.reason == "not_ready" else first.details.get("message")
-            text = phrases.with_message(text, said, _LONGEST_MESSAGE)
-            lesser = first.reason in ("not_ready", "disrupted")
-            yield Finding(first, text, Weight.NOTABLE if lesser else Weight.ESSENTIAL, BAD)
+            yield _episode(episode, f"{_who(episode, rollout, owner, times)} {words}", times)
+
+
+def _episode(episode: Sequence[Entry], words: str, times: LocalTime) -> Finding:
+    first, pods = episode[0], {entry.uid for entry in episode}
+    start, end = times.short(first.time), times.short(episode[-1].time)
+    when = f"from {start}" if len(episode) > 1 and not first.found_late else at(first, times)
+    notes = [f"{len(episode)} times"] if len(episode) > len(pods) else []
+    notes += [f"the last at {end}"] if end != start else []
+    text = f"{when}, {words}" + (f" ({', '.join(notes)})" if notes else "")
+    if first.reason != "not_ready":
+        text = with_last_message(text, [entry.details.get("message", "") for entry in episode])
+    lesser = first.reason in ("not_ready", "disrupted")
+    return Finding(first, text, Weight.NOTABLE if lesser else Weight.ESSENTIAL, BAD)
 
 
 def _failures(entries: Sequence[Entry]) -> Iterator[tuple[Entry, str]]:
     warnings = [entry for entry in entries if entry.source == "pod" and entry.warning]
+    evictions = {entry.uid: entry for entry in warnings if entry.reason == "evicted"}
+    warnings = [entry for entry in warnings if not _is_part_of(evictions.get(entry.uid), entry)]
     explained = {
         (entry.uid, _period(entry) + step)
         for entry in warnings
@@ -60,6 +70,13 @@ def _failures(entries: Sequence[Entry]) -> Iterator[tuple[Entry, str]]:
             words = _symptom(entry)
         if words:
             yield entry, words
+
+
+def _is_part_of(eviction: Entry | None, entry: Entry) -> bool:
+    """An eviction stops the containers, which is no second failure."""
+    if not eviction or entry.seq <= eviction.seq or entry.details.get("reason") == "OOMKilled":
+        return False
+    return abs(entry.time - eviction.time) < _AFTERMATH
 
 
 def _period(entry: Entry) -> int:
@@ -94,37 +111,51 @@ def _symptom(entry: Entry) -> str:
     return ""
 
 
-def _who(episode: Sequence[Entry], rollout: Rollout | None, owner: Name | None) -> str:
-    pods = {entry.uid: entry.about for entry in episode}
-    if rollout and episode[0].time - rollout.entry.time < _NEW_FOR:
-        return _share(len(pods), rollout)
+def _who(
+    episode: Sequence[Entry], rollout: Rollout | None, owner: Name | None, times: LocalTime
+) -> str:
+    first, pods = episode[0], {entry.uid for entry in episode}
+    if rollout and first.time - rollout.time < _NEW_FOR:
+        return f"{len(pods)} of {_pods_of(rollout, first, times)}"
     if len(pods) == 1:
-        return phrases.title(episode[0].about)
+        return phrases.title(first.about)
     return count(len(pods), "pod") + (f" of {phrases.title(owner)}" if owner and owner.name else "")
 
 
-def _share(number: int, rollout: Rollout) -> str:
-    return f"{number} of {count(len(rollout.pods), 'pod' if rollout.is_first else 'new pod')}"
+def _pods_of(rollout: Rollout, told_with: Entry, times: LocalTime) -> str:
+    """They are new only until the next rollout, whose pods they must not be taken for."""
+    number = len(rollout.pods)
+    if rollout.replaced and told_with.time >= rollout.replaced and told_with.time > rollout.time:
+        return f"{count(number, 'pod')} of the earlier rollout ({times.short(rollout.time)})"
+    return count(number, "pod" if rollout.is_first else "new pod")
 
 
 def outcomes(
     entries: Sequence[Entry], rollouts: Sequence[Rollout], times: LocalTime
 ) -> Iterator[Finding]:
-    """For each rollout whose pods did not fail, how many came up."""
-    failed = {entry.uid for entry, _ in _failures(entries) if _cause(entry)}
-    came_up = {e.uid: e for e in reversed(entries) if e.is_a("pod", "ready", "succeeded")}
+    """For each rollout, how many of its pods came up, unless their failure tells more."""
+    causes = [entry for entry, _ in _failures(entries) if _cause(entry)]
+    failed = {entry.uid for entry in causes}
+    died = {entry.uid for entry in causes if entry.reason == "container_terminated"}
+    ready = {entry.uid: entry for entry in reversed(entries) if entry.is_a("pod", "ready")}
+    # Any pod that exits cleanly when it is told to stop ends in the phase Succeeded.
+    done = {e.uid: e for e in entries if e.is_a("pod", "succeeded") and e.status != "Terminating"}
     for rollout in rollouts:
-        if not rollout.pods or failed & rollout.pods.keys():
+        if not rollout.pods or not died.isdisjoint(rollout.pods):
             continue
-        up = sorted((came_up[uid] for uid in rollout.pods if uid in came_up), key=lambda e: e.time)
-        share = _share(len(up), rollout)
-        if not up:
-            first = next(iter(rollout.pods.values()))
-            text = f"from {times.short(first.time)}, {share} became ready"
-            yield Finding(first, text, Weight.ESSENTIAL, WARN)
-        elif not rollout.is_first:
-            text = f"from {times.short(up[0].time)}, {share} became ready"
-            yield Finding(up[0], text, Weight.NOTABLE, GOOD if len(up) == len(rollout.pods) else "")
+        oldest = next(iter(rollout.pods.values()))
+        up = [ready[uid] for uid in rollout.pods if uid in ready]
+        if oldest.owner.kind == "Job" or not up:
+            up = [done[uid] for uid in rollout.pods if uid in done] or up
+        first = min(up, key=lambda one: one.time, default=oldest)
+        text = f"from {times.short(first.time)}, {len(up)} of {_pods_of(rollout, first, times)}"
+        style = GOOD if len(up) == len(rollout.pods) else ""
+        if first.reason == "succeeded":
+            yield Finding(first, f"{text} succeeded", Weight.NOTABLE, style)
+        elif up and not rollout.is_first:
+            yield Finding(first, f"{text} became ready", Weight.NOTABLE, style)
+        elif not up and failed.isdisjoint(rollout.pods):
+            yield Finding(first, f"{text} seen ready", Weight.ESSENTIAL, WARN)
 
 
 def warning_events(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
@@ -142,19 +173,21 @@ def warning_events(entries: Sequence[Entry], times: LocalTime) -> Iterator[Findi
         noun = "pod" if kind == "Pod" else kind
         who = count(len(objects), noun) if len(objects) > 1 else phrases.title(group[0].about)
         text = f"Event {reason} for {who} {repeats(group, times)}"
-        text = phrases.with_message(text, group[-1].message, _LONGEST_MESSAGE)
+        text = with_last_message(text, [entry.message for entry in group])
         yield Finding(group[0], text, Weight.NOTABLE, WARN)
 
 
 def still_unready(entries: Sequence[Entry]) -> Counter[str]:
     """The pods that were last seen neither ready nor finished, counted by their status."""
-    pods = [entry for entry in entries if entry.source == "pod"]
+    # Their times come from several clocks, so the order of arrival is the true one.
+    pods = sorted((entry for entry in entries if entry.source == "pod"), key=lambda one: one.seq)
     status = {entry.uid: entry.status for entry in pods}
     state = {entry.uid: entry.reason for entry in pods if entry.reason in _READINESS}
-    over = {e.uid for e in pods if e.reason in ("succeeded", "failed", "terminating", "deleted")}
-    waiting = {entry.uid for entry in pods if entry.reason == "container_waiting"}
+    over = {entry.uid for entry in pods if entry.reason in _ENDS}
+    # In a pod that is running, the one that waits is a debug container.
+    waiting = {e.uid for e in pods if e.reason == "container_waiting" and e.status != "Running"}
     return Counter(
         status[uid] or "unknown"
-        for uid in (state.keys() | waiting) - over
+        for uid in sorted((state.keys() | waiting) - over)
         if state.get(uid) != "ready"
     )

@@ -1,9 +1,10 @@
 """The points at which a workload began to make a different pod, and the pods that followed each."""
 
 from bisect import bisect_right, insort
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 from oarlock_cli.explain.story import phrases
 from oarlock_cli.explain.story.entries import REPLICA_SET, Entry, Name
@@ -14,6 +15,7 @@ _CLOCK_ERROR = timedelta(seconds=1)
 """A change that has no time of its own is dated when it was seen, which is a little late."""
 _LOOK_BACK = 20
 """How many rollouts a record is compared with. Kubernetes keeps 10 to go back to."""
+_BEFORE_THE_STORY = datetime.min.replace(tzinfo=UTC)
 
 
 @dataclass(eq=False)
@@ -22,12 +24,17 @@ class Rollout:
     """A change of the pod template or a creation or, failing those, its first sign."""
     is_first: bool = False
     """It is the workload's creation."""
+    returns: bool = False
+    """It brings back an earlier template."""
     is_rollback: bool = False
+    """It returns, and is not a second try of what was just rolled back."""
     replica_set: Name | None = None
     replaced_images: Sequence[str] = ()
     """For one that only a pod shows, the images of the pod before."""
     pods: dict[str, Entry] = field(default_factory=dict)
     """The creation of each, by its UID."""
+    replaced: datetime | None = None
+    """When the next one began."""
 
     @property
     def time(self) -> datetime:
@@ -42,6 +49,15 @@ class Rollout:
             for c in changed
         )
 
+    def undoes(self, earlier: "Rollout") -> bool:
+        """Whether its change restores the values that the earlier one replaced."""
+        restored = {(c.path, c.after, c.before) for c in self.entry.template_changes}
+        return (
+            self.entry.uid == earlier.entry.uid
+            and any(before or after for _, before, after in restored)
+            and restored == {(c.path, c.before, c.after) for c in earlier.entry.template_changes}
+        )
+
 
 def find_rollouts(entries: Sequence[Entry], root: Name) -> list[Rollout]:
     """From the recorded changes or, where those are missing, from new ReplicaSets and pods."""
@@ -53,20 +69,17 @@ def find_rollouts(entries: Sequence[Entry], root: Name) -> list[Rollout]:
         if entry.about == root and entry.reason == "created":
             rollouts.append(Rollout(entry, is_first=True))
         elif entry.template_changes and (entry.about == root or entry.about.kind != REPLICA_SET):
-            rollouts.append(Rollout(entry, is_rollback=_undoes_one(entry, rollouts)))
+            rollout = Rollout(entry)
+            rollout.returns = any(map(rollout.undoes, rollouts[-_LOOK_BACK:]))
+            rollouts.append(rollout)
     for entry in changes:
         if entry.about.kind == REPLICA_SET and entry.about != root:
             _place_replica_set(entry, rollouts)
-    _place_pods([entry for entry in entries if entry.is_a("pod", "created")], rollouts)
+    _place_pods(entries, rollouts)
+    for earlier, later in pairwise(rollouts):
+        earlier.replaced = later.time
+    _mark_rollbacks(rollouts)
     return rollouts
-
-
-def _undoes_one(entry: Entry, earlier: Sequence[Rollout]) -> bool:
-    undone = {(c.path, c.after, c.before) for c in entry.template_changes}
-    return any(before or after for _, before, after in undone) and any(
-        undone == {(c.path, c.before, c.after) for c in rollout.entry.template_changes}
-        for rollout in earlier[-_LOOK_BACK:]
-    )
 
 
 def _place_replica_set(entry: Entry, rollouts: list[Rollout]) -> None:
@@ -86,39 +99,75 @@ def _place_replica_set(entry: Entry, rollouts: list[Rollout]) -> None:
     else:
         insort(rollouts, rollout := Rollout(entry), key=lambda one: one.time)
     rollout.replica_set = entry.about
-    rollout.is_rollback |= reused
+    rollout.returns |= reused
 
 
-def _place_pods(pods: Sequence[Entry], rollouts: list[Rollout]) -> None:
-    before: list[str] = []
+def _place_pods(entries: Sequence[Entry], rollouts: list[Rollout]) -> None:
+    """A pod whose images differ from the last one's, with no change to say why, begins one."""
+    first_used = _first_uses(entries)
     seen: set[tuple[str, ...]] = set()
-    for pod in pods:
-        images, rollout = phrases.images_of(pod), _rollout_of(pod, rollouts)
-        unannounced = before and not set(images) <= set(before) and (not rollout or rollout.pods)
+    last: Entry | None = None
+    for pod in (entry for entry in entries if entry.is_a("pod", "created")):
+        rollout = _rollout_of(pod, rollouts, first_used)
+        images = phrases.images_of(pod)
+        before = phrases.images_of(last) if last else images
         is_new = tuple(images) not in seen
-        # It returns only once, since a workload can also run two versions side by side.
-        returns = rollout and rollout.entry.source == "pod" and not rollout.is_rollback
-        if unannounced and ((is_new and (rollout or not _begun_by(pod.time, rollouts))) or returns):
-            rollout = Rollout(pod, is_rollback=not is_new, replaced_images=before)
+        if not last or set(images) <= set(before):
+            begins = False
+        elif is_new:
+            is_old = first_used.get(pod.template) == _BEFORE_THE_STORY
+            unexplained = bool(rollout.pods) if rollout else not _begun_by(pod.time, rollouts)
+            begins = unexplained and not (is_old and pod.template != last.template)
+        else:
+            # It returns only once, since a workload can also run two versions side by side.
+            begins = bool(rollout and rollout.entry.source == "pod" and not rollout.returns)
+        if begins:
+            rollout = Rollout(pod, returns=not is_new, replaced_images=before)
             insort(rollouts, rollout, key=lambda one: one.time)
         if rollout:
             rollout.pods[pod.uid] = pod
-        before = images
+        last = pod
         seen.add(tuple(images))
 
 
-def _rollout_of(pod: Entry, rollouts: Sequence[Rollout]) -> Rollout | None:
-    """None for such as the replacement of an old pod, while a rollout is stuck."""
+def _first_uses(entries: Sequence[Entry]) -> dict[str, datetime]:
+    """For each template, when the first object that has it was created."""
+    made = [entry for entry in entries if entry.template and entry.source in ("pod", "change")]
+    created = {entry.uid: entry.time for entry in made if entry.reason == "created"}
+    first: dict[str, datetime] = {}
+    for entry in made:
+        time = created.get(entry.uid, _BEFORE_THE_STORY)
+        first[entry.template] = min(time, first.get(entry.template, time))
+    return first
+
+
+def _rollout_of(
+    pod: Entry, rollouts: Sequence[Rollout], first_used: Mapping[str, datetime]
+) -> Rollout | None:
+    """None for a pod from an old template, as while a rollout is stuck, paused or partitioned."""
     for rollout in reversed(_begun_by(pod.time + _CLOCK_ERROR, rollouts)):
         if rollout.replica_set:
             fits = rollout.replica_set == pod.owner
         else:
+            is_older = first_used.get(pod.template, pod.time) < rollout.time - _CLOCK_ERROR
+            may_be_older = rollout.is_first or rollout.returns or rollout.entry.source == "pod"
             fits = rollout.time <= pod.time and not rollout.rules_out(pod)
+            fits &= may_be_older or not is_older
         if fits:
             return rollout
         if pod.time - rollout.time > _CLOCK_ERROR:
             break
     return None
+
+
+def _mark_rollbacks(rollouts: Sequence[Rollout]) -> None:
+    for number, rollout in enumerate(rollouts):
+        last_two = rollouts[max(number - 2, 0) : number]
+        tries_again = False
+        if last_two and last_two[-1].is_rollback:
+            same_set = rollout.replica_set and rollout.replica_set == last_two[0].replica_set
+            tries_again = bool(same_set) or rollout.undoes(last_two[-1])
+        rollout.is_rollback = rollout.returns and not tries_again
 
 
 def _begun_by(moment: datetime, rollouts: Sequence[Rollout]) -> Sequence[Rollout]:

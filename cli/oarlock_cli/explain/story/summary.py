@@ -5,19 +5,24 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from oarlock_cli.explain.story import phrases, pod_findings
-from oarlock_cli.explain.story.entries import Entry, Name
-from oarlock_cli.explain.story.findings import Finding, Weight, between, repeats, runs
+from oarlock_cli.explain.story import node_findings, phrases, pod_findings
+from oarlock_cli.explain.story.entries import MADE_FROM_TEMPLATES, Entry, Name
+from oarlock_cli.explain.story.findings import (
+    Finding,
+    Weight,
+    at,
+    between,
+    during,
+    repeats,
+    runs,
+    with_last_message,
+)
 from oarlock_cli.explain.story.rollouts import Rollout, find_rollouts
 from oarlock_cli.output.local_time import LocalTime
 from oarlock_cli.output.page import BAD, BOLD, GOOD, WARN
 from oarlock_cli.output.wording import count
 
 _MOST_FINDINGS = 14
-_NODES_TOLD_APART = 3
-_LONGEST_REASON = 100
-_MADE_FROM_TEMPLATES = ("ReplicaSet", "Job")
-"""Their changes are their owners' doing."""
 
 
 class Summary(NamedTuple):
@@ -26,21 +31,26 @@ class Summary(NamedTuple):
     """How many more there were."""
 
 
-def summarize(entries: Sequence[Entry], root: Name, times: LocalTime) -> Summary:
-    """The weightiest findings and, among equals, the latest, in the order of the story."""
+def summarize(
+    entries: Sequence[Entry], root: Name, times: LocalTime, *, has_changes: bool
+) -> Summary:
+    """The weightiest findings and, among equals, the latest, in the order of the story.
+
+    `has_changes` says that none of the root's recorded changes is left out of the entries.
+    """
     rollouts = find_rollouts(entries, root)
-    failures = list(pod_findings.failures(entries, rollouts, root, times))
     findings = [
         *(_rollout(rollout, root, times) for rollout in rollouts),
         *_other_changes(entries, root, times),
-        *failures,
+        *pod_findings.failures(entries, rollouts, root, times),
         *pod_findings.outcomes(entries, rollouts, times),
         *pod_findings.warning_events(entries, times),
-        *_node_conditions(entries, times),
+        *node_findings.conditions(entries, times),
         *_writes(entries, times),
         *_gaps(entries, times),
     ]
-    if failures and not rollouts and root.kind != "Node":
+    troubled = any(one.entry.warning and _is_of_workload(one.entry) for one in findings)
+    if troubled and has_changes and not rollouts and root.kind != "Node":
         text = "no change to the pod template is recorded in this period"
         findings.insert(0, Finding(entries[0], text, Weight.ESSENTIAL))
     place = {entry: number for number, entry in enumerate(entries)}
@@ -49,9 +59,13 @@ def summarize(entries: Sequence[Entry], root: Name, times: LocalTime) -> Summary
     return Summary([one for one in findings if one in kept], len(findings) - len(kept))
 
 
+def _is_of_workload(entry: Entry) -> bool:
+    return entry.source != "gap" and entry.about.kind != "Node"
+
+
 def _rollout(rollout: Rollout, root: Name, times: LocalTime) -> Finding:
     entry, images = rollout.entry, phrases.images_of(rollout.entry)
-    when = f"at {times.short(entry.time)}{phrases.by(entry)}"
+    when = f"{at(entry, times)}{phrases.by(entry)}"
     if rollout.is_first:
         # From a list, it has the images of that later time.
         text = f"created{'' if entry.backfilled else phrases.with_images(images)} {when}"
@@ -59,17 +73,15 @@ def _rollout(rollout: Rollout, root: Name, times: LocalTime) -> Finding:
     if entry.source == "pod":
         came = [image for image in images if image not in rollout.replaced_images]
         went = phrases.listing(image for image in rollout.replaced_images if image not in images)
-        text = (
-            f"{'again a' if rollout.is_rollback else 'first'} pod{phrases.with_images(came)} {when}"
-        )
+        text = f"{'again a' if rollout.returns else 'first'} pod{phrases.with_images(came)} {when}"
         text += f", after pods with {went}" if went else ""
     elif changed := entry.template_changes:
         first, *rest = sorted(changed, key=lambda change: ".metadata." in change.path)
         undone = "rolled back: " if rollout.is_rollback else ""
-        text = f"{_whose(entry, root)}{undone}{phrases.changes([first])} {when}"
-        text += f"; also {phrases.changes(rest, most=2)}" if rest else ""
+        text = f"{_whose(entry, root)}{undone}{phrases.changes([first], beside=rest)} {when}"
+        text += f"; also {phrases.changes(rest, most=2, beside=[first])}" if rest else ""
     else:
-        words = "rolled back to" if rollout.is_rollback else "new"
+        words = "rolled back to" if rollout.is_rollback else "again" if rollout.returns else "new"
         text = f"{words} {phrases.title(entry.about)}{phrases.with_images(images)} {when}"
     return Finding(entry, text, Weight.ESSENTIAL, BOLD)
 
@@ -81,13 +93,12 @@ def _whose(entry: Entry, root: Name) -> str:
 def _other_changes(entries: Sequence[Entry], root: Name, times: LocalTime) -> Iterator[Finding]:
     scalings: dict[tuple[Name, str], list[Entry]] = defaultdict(list)
     for entry in entries:
-        is_derived = entry.about.kind in _MADE_FROM_TEMPLATES and entry.about != root
+        is_derived = entry.about.kind in MADE_FROM_TEMPLATES and entry.about != root
         if entry.source != "change" or is_derived:
             continue
-        whose, when = _whose(entry, root), f"at {times.short(entry.time)}{phrases.by(entry)}"
-        rest = [
-            c for c in entry.changes if c not in entry.template_changes and not _is_echo(c.path)
-        ]
+        whose, when = _whose(entry, root), f"{at(entry, times)}{phrases.by(entry)}"
+        told = set(entry.template_changes)
+        rest = [c for c in entry.changes if c not in told and not _is_echo(c.path)]
         if entry.is_scaling:
             scalings[entry.about, entry.manager].append(entry)
         elif entry.reason == "changed" and rest:
@@ -97,54 +108,25 @@ def _other_changes(entries: Sequence[Entry], root: Name, times: LocalTime) -> It
             yield Finding(entry, text, Weight.ESSENTIAL, BAD)
         elif entry.reason == "rollout_complete":
             yield Finding(entry, f"{whose}rollout complete {when}", Weight.ROUTINE, GOOD)
-        elif entry.reason == "deleted" and entry.about.kind in (root.kind, "Node"):
-            words = f"found deleted {when}" if entry.backfilled else f"deleted {when}"
+        elif entry.reason == "deleted":
             weight = Weight.NOTABLE if whose else Weight.ESSENTIAL
-            yield Finding(entry, f"{whose}{words}", weight, BOLD)
+            yield Finding(entry, f"{whose}deleted {when}", weight, BOLD)
         elif entry.reason in ("cordoned", "uncordoned"):
             weight = Weight.ROUTINE if whose else Weight.NOTABLE
             yield Finding(entry, f"{whose}{entry.reason} {when}", weight, WARN)
         elif entry.reason == "created" and entry.about == root and root.kind == "Node":
             yield Finding(entry, f"joined the cluster {when}", Weight.NOTABLE)
+        elif entry.reason == "created" and whose:
+            yield Finding(entry, f"{whose}created {when}", Weight.ROUTINE)
     for group in scalings.values():
         first = group[0]
-        text = f"{_whose(first, root)}{phrases.scaling(group)} {repeats(group, times)}"
+        text = f"{_whose(first, root)}{phrases.scaling(group)} {during(group, times)}"
         yield Finding(first, f"{text}{phrases.by(first)}", Weight.NOTABLE)
 
 
 def _is_echo(path: str) -> bool:
     """Kubernetes taints a node for each bad condition, and for a cordon."""
     return path.startswith("spec.taints[node.kubernetes.io/")
-
-
-def _node_conditions(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
-    by_state: dict[str, list[Entry]] = defaultdict(list)
-    cleared: dict[Entry, Entry] = {}
-    holding: dict[tuple[Name, str | None], Entry] = {}
-    for entry in entries:
-        key = (entry.about, entry.details.get("condition"))
-        if not entry.is_a("change", "node_condition"):
-            continue
-        if entry.warning and key not in holding:
-            holding[key] = entry
-            by_state[phrases.condition_of(entry)].append(entry)
-        elif not entry.warning and key in holding:
-            cleared[holding.pop(key)] = entry
-    for state, onsets in by_state.items():
-        if len(onsets) > _NODES_TOLD_APART:
-            nodes = phrases.listing(phrases.title(onset.about) for onset in onsets)
-            text = f"{state} on {nodes}, {repeats(onsets, times)}"
-            yield Finding(onsets[0], text, Weight.ESSENTIAL, BAD)
-            continue
-        for onset in onsets:
-            end = cleared.get(onset)
-            when = (
-                between(onset.time, end.time, times) if end else f"from {times.short(onset.time)}"
-            )
-            if end and when.startswith("at"):
-                when = f"briefly {when}"
-            text = f"{phrases.title(onset.about)} {state} {when}"
-            yield Finding(onset, text, Weight.ESSENTIAL, BAD)
 
 
 def _writes(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
@@ -155,17 +137,20 @@ def _writes(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
     for (controller, verb), writes in groups.items():
         last, objects = writes[-1], {entry.about for entry in writes}
         what = count(len(objects), "object") if len(objects) > 1 else phrases.title(last.about)
-        when = repeats(writes, times)
-        if len(writes) == len(objects):
-            when = between(writes[0].time, last.time, times)
-        text = f"Oarlock's {controller} {verb} {what} {when}"
-        text += ", the last" if len(writes) > 1 and last.message else ""
-        text = phrases.with_message(text, last.message, _LONGEST_REASON)
+        text = f"Oarlock's {controller} {verb} {what} {repeats(writes, times)}"
+        text = with_last_message(text, [write.message for write in writes])
         yield Finding(writes[0], text, Weight.NOTABLE)
 
 
 def _gaps(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
-    gaps = [entry for entry in entries if entry.source == "gap"]
+    # An upgrade can leave a gap for every controller, and most never write to this workload.
+    writers = {name for entry in entries if entry.source == "write" for name in (entry.manager, "")}
+    gaps = [
+        entry
+        for entry in entries
+        if entry.source == "gap"
+        and (entry.about.kind != "Write" or entry.details.get("controller", "") in writers)
+    ]
     for run in runs([gap for gap in gaps if gap.reason == "changes_missed"], timedelta()):
         when = between(run[0].time, max(gap.end for gap in run), times)
         only_writes = all(gap.about.kind == "Write" for gap in run)

@@ -41,7 +41,8 @@ def test_repeats_fold_but_never_across_a_change_or_a_long_pause():
     ) == [
         "10:01:00  2 pods of web-a: container app OOMKilled at 256Mi (6 times, until 10:07:00)",
         "10:02:00  pod/web-a-1: container app OOMKilled at 1Gi",
-        "10:02:00  2 pods: Event Unhealthy: probe of 10.0.0.2 failed (7 times, until 10:04:00)",
+        "10:02:00  2 pods: Event Unhealthy: probe of 10.0.0.2 failed "
+        "(7 times, until 10:04:00, the last is shown)",
         "10:10:00  deployment/web: changed by helm: image app:1 to app:2",
         "10:11:00  2 pods of web-a: container app OOMKilled at 256Mi",
         "11:00:00  2 pods of web-a: container app OOMKilled at 256Mi",
@@ -56,6 +57,12 @@ def test_each_turn_of_a_node_and_each_outage_has_its_line():
         "10:02:00  node/node-1: NotReady",
         "10:05:00  gap: changes to Events and Pods may be missing: the feed began again "
         "(until 10:10:00)",
+    ]
+
+
+def test_a_time_that_is_only_when_it_was_noticed_says_so():
+    assert lines_of(changed(1, (IMAGE, "app:1", "app:2"), by="", backfilled=True)) == [
+        "10:01:00  deployment/web: image app:1 to app:2 (noticed at this time)"
     ]
 
 
@@ -110,6 +117,7 @@ def test_whatever_is_left_out_is_stated():
             ),
             "restart requested",
         ),
+        (("spec.paused", "removed", "true", ""), "rollouts resumed"),
         (("spec.maxReplicas", "changed", "5", "9"), "maxReplicas 5 to 9"),
     ],
 )

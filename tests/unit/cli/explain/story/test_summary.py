@@ -50,7 +50,7 @@ CASES = {
         ],
         [
             ROLLED_OUT,
-            "from 10:10, 0 of 1 new pod became ready",
+            "from 10:10, 0 of 1 new pod seen ready",
             "rollout passed its deadline at 10:20",
             "not ready now: 1 pod (Pending)",
         ],
@@ -89,7 +89,11 @@ CASES = {
         ],
     ),
     "a creation that a list showed has no images": (
-        [record(0, "change", "created", WEB, changes=[(IMAGE, "", "app:9")], backfilled=True)],
+        [
+            record(
+                0, "change", "created", WEB, changes=[(IMAGE, "", "app:9")], backfilled=True, seen=9
+            )
+        ],
         ["created at 10:00"],
     ),
     "a rollback by its values": (
@@ -159,7 +163,7 @@ CASES = {
     ),
     "a pod that is stopped has not failed": (
         [pods(1, "failed", "web-a-1", True, "Terminating"), pods(1, "deleted", "web-a-1")],
-        ["no change and no trouble is recorded in this period"],
+        ["nothing stands out in the lines below"],
     ),
     "nodes": (
         [
@@ -177,11 +181,14 @@ CASES = {
     ),
     "many nodes": (
         [condition(number, f"n{number}", "False") for number in range(5)],
-        ["NotReady on node/n0, node/n1, node/n2 and 2 more, 5 times from 10:00 to 10:04"],
+        ["NotReady on node/n0, node/n1, node/n2 and 2 more, from 10:00 to 10:04"],
     ),
     "an autoscaler's steps": (
         [scaled(1, "3", "9"), scaled(8, "9", "2"), scaled(30, "2", "4")],
-        ["scaled 3 to 4 (between 2 and 9) 3 times from 10:01 to 10:30 by kube-controller-manager"],
+        [
+            "scaled 3 to 4 in 3 steps (between 2 and 9) from 10:01 to 10:30 "
+            "by kube-controller-manager"
+        ],
     ),
     "Oarlock's writes, without the routine ones": (
         [write(1, "the image differed"), write(2, "status", routine="true")],
@@ -193,14 +200,23 @@ CASES = {
     ),
     "the gaps of several feeds are one": (
         [gap(5, 9, "Pod"), gap(6, 12, "ReplicaSet"), gap(40, 41, "Write")],
+        ["gap from 10:05 to 10:12: changes to Pods and ReplicaSets may be missing"],
+    ),
+    "a gap in writes counts if that controller writes here": (
         [
-            "gap from 10:05 to 10:12: changes to Pods and ReplicaSets may be missing",
-            "gap from 10:40 to 10:41: Oarlock's writes may be missing",
+            write(1, "status", routine="true"),
+            gap(10, 11, "Write", controller="cpu-boost"),
+            gap(20, 21, "Write", controller="revision"),
+            gap(30, 31, "Write"),
+        ],
+        [
+            "gap from 10:20 to 10:21: Oarlock's writes may be missing",
+            "gap from 10:30 to 10:31: Oarlock's writes may be missing",
         ],
     ),
     "a deletion whose time is not known": (
         [record(5, "change", "deleted", WEB, backfilled=True)],
-        ["found deleted at 10:05"],
+        ["deleted at or before 10:05"],
     ),
 }
 
@@ -220,3 +236,17 @@ def test_a_long_summary_keeps_what_weighs_most_and_says_how_much_it_left_out():
         "Event Odd8 for deployment/web at 10:28",
     ]
     assert summary[-1] == "and 8 more, earlier or lesser, in the lines below"
+
+
+@pytest.mark.parametrize("left_out", [{"withheld_kinds": ["Deployment.apps"]}, {"omitted": 1}])
+def test_it_never_says_that_there_was_no_change_if_one_may_be_left_out(left_out):
+    assert drawn(killed(1, "web-a-1"), **left_out)[1] == [
+        "at 10:01, pod/web-a-1 OOMKilled at 256Mi"
+    ]
+
+
+def test_an_empty_story_says_whether_anything_is_withheld():
+    assert drawn()[1] == ["nothing is recorded in this period"]
+    assert drawn(withheld_kinds=["Pod"])[1] == [
+        "nothing that you may see is recorded in this period"
+    ]
