@@ -179,7 +179,7 @@ def run_as_documented(heading, pair, here):
 
 @pytest.mark.slow
 def test_a_running_observer_is_backed_up_and_restored(sandbox, namespace, pair, tmp_path):
-    pair.start()
+    pair.start(change_kinds="")
     sandbox.api.create(event("before", namespace, reason="Before"))
     pair.wait_for("thing", "Before")
     assert run_as_documented("Back up", pair, tmp_path) == "copied 1 records to copy.db\n"
