@@ -19,6 +19,9 @@ from tests.bench.usage import cpu_seconds, resident_mib
 
 T = TypeVar("T")
 
+AS_IN_A_POD = {"PYTHONPATH": f"{ROOT}/tests/bench/programs/as_in_a_pod:{ROOT}"}
+"""With these variables, a process of the checkout imports all that it would in a cluster."""
+
 ROOT = Path(__file__).parents[2]
 WORKLOAD_PROCESSES = ("kube-controller-manager", "kube-scheduler", "nodes")
 
@@ -91,7 +94,8 @@ class Run:
         """With the settings and the tracing that every case has."""
         settings = options.pop("settings", {})
         settings["services"] = {"max-writes-per-second": 0, **settings.get("services", {})}
-        env = {"*": {"OTEL_BSP_SCHEDULE_DELAY": None}}  # the sandbox hurries spans, for tests
+        # The sandbox hurries spans, for tests.
+        env = {"*": {"OTEL_BSP_SCHEDULE_DELAY": None, **AS_IN_A_POD}}
         with Sandbox(self.plan.directory, settings=settings, env=env, **options) as self.sandbox:
             yield self.sandbox
 

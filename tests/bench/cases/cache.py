@@ -14,7 +14,7 @@ from tests.bench import objects
 from tests.bench.baselines import Baselines
 from tests.bench.installs import require_code
 from tests.bench.load import create_all
-from tests.bench.run import ROOT, Run, require, until
+from tests.bench.run import AS_IN_A_POD, ROOT, Run, require, until
 from tests.support import release
 
 _READER = "pod-reader"
@@ -48,7 +48,7 @@ async def cache(run: Run) -> None:
             if turn % len(_NAMESPACES) == 0:
                 await _sync_kopf(run, baselines, pods, number)
             released = contender == "release"
-            env = release.environment() if released else release.checkout_environment()
+            env = release.environment() if released else AS_IN_A_POD
             sandbox.restart("gateway", {"namespaces": _NAMESPACES[contender]}, env)
             if contender == "large":
                 await _sync_gateway(run, pods)
