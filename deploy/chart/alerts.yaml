@@ -55,4 +55,4 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: The observer's routes file has a fault, which would stop a restart.
+          summary: The observer's new routes file was refused, and may stop a restart.

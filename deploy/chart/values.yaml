@@ -127,7 +127,7 @@ observer:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}
   # The text of the routes file, or else a Secret that holds it as routes.yaml. A change is
-  # loaded with no restart, so run `oarlock routes check` first: a bad file does not fail the upgrade.
+  # loaded with no restart. A bad file does not fail the upgrade: run `oarlock routes check` first.
   routes: ""
   routesSecret: ""
   storage:

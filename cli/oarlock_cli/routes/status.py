@@ -23,7 +23,7 @@ async def report(session: Session) -> Report:
         page.line(("That is the file which the observer has now.", GOOD))
         page.command("Next", hints.oarlock(session.options, "receivers"))
         return Report(data, page)
-    page.line(("A newer one was refused, and would stop a restart:", BAD)).blank()
+    page.line(("A newer one was refused, and may stop a restart:", BAD)).blank()
     for fault in faults:
         page.unwrapped(fault)
     page.blank().command("Check your copy with", "oarlock routes check FILE")

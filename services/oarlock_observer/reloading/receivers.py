@@ -83,7 +83,7 @@ class Receivers:
         task = self._running.pop(worker.name)
         task.cancel()
         await asyncio.wait([task])
-        with suppress(OSError):  # its successor must start all the same
+        with suppress(Exception):  # its successor must start all the same
             await worker.sink.close()
         if worker.name not in self._definitions:
             metrics.backlog.remove(worker.name)

@@ -2,7 +2,7 @@
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from oarlock_observer import metrics
 from oarlock_observer.routing.base import Mode
 from oarlock_observer.routing.loading import BadRoutes, Reading
 from oarlock_observer.routing.routes import Routes
-from oarlock_observer.routing.source import Source
+from oarlock_observer.routing.source import Finding, Source
 
 _POLL_SECONDS = 1.0
 """By reading it, since a ConfigMap is replaced through links and a size or time can repeat."""
@@ -38,6 +38,7 @@ class RoutesFile:
         self._mode = Mode(compatible)
         self._in_force = ""
         """The text of the last good file."""
+        self._unset_at_start: Collection[str] = ()
         self._loaded_at = clock()
         self._faults: Sequence[str] = ()
         self._refused_at: datetime | None = None
@@ -47,12 +48,14 @@ class RoutesFile:
         if not self._path:
             return Routes()
         source = Source.read(self._path)
+        reading = Reading(source, self._environ, self._mode)
         try:
-            routes, warnings = self._parse(source)
+            routes, warnings = reading.result()
         except BadRoutes as error:
             if len(error.faults) > 1:  # the error's own line may be too short for them all
                 _log_faults(_faults_of(error))
             raise
+        self._unset_at_start = reading.unset_variables
         self._note_loaded(source, warnings)
         return routes
 
@@ -92,7 +95,7 @@ class RoutesFile:
         first, *others = self._faults
         more = f" (and {len(others)} more)" if others else ""
         problem = (
-            "it was refused, so the last good one stays in force, and a restart would fail: "
+            "it was refused, so the last good one stays in force, but a restart may fail: "
             f"{first}{more}"
         )
         command = ("oarlock", "routes", "status")
@@ -101,7 +104,7 @@ class RoutesFile:
     async def _reload(self, source: Source, age: float, apply: Apply) -> float:
         """Returns the seconds until this text may be tried again."""
         try:
-            routes, warnings = await asyncio.to_thread(self._parse, source)
+            routes, warnings = await asyncio.to_thread(self._read_changed, source)
             if age < _UNFINISHED_SECONDS and self._looks_unfinished(source, routes):
                 return _UNFINISHED_SECONDS - age
             await apply(routes)
@@ -113,8 +116,17 @@ class RoutesFile:
         log.info("routes file reloaded", receivers=len(routes.receivers))
         return 0
 
-    def _parse(self, source: Source) -> tuple[Routes, list[str]]:
-        return Reading(source, self._environ, self._mode).result()
+    def _read_changed(self, source: Source) -> tuple[Routes, list[str]]:
+        """A new variable may be on its way. Empty, it would make a rule match everything."""
+        reading = Reading(source, self._environ, self._mode)
+        why = "is not set in the running observer: set it and restart"
+        if faults := [
+            Finding("error", source.name, line, "", f"${name} {why}")
+            for name, line in reading.unset_variables.items()
+            if name not in self._unset_at_start
+        ]:
+            raise BadRoutes(faults)
+        return reading.result()
 
     def _looks_unfinished(self, source: Source, routes: Routes) -> bool:
         """What is recorded under such a file would never get to the receivers that it lacks."""

@@ -30,19 +30,13 @@ class BadRoutes(InvalidInput):
         self.faults = faults
 
 
-def load_routes(
-    path: Path, environ: Mapping[str, str], *, compatible: bool = False
-) -> tuple[Routes, list[str]]:
-    """The routes, and warnings about them. Raises InvalidInput, with every fault."""
-    return Reading(Source.read(path), environ, Mode(compatible)).result()
-
-
 class Reading:
     """As much of a file as is valid, and everything that is wrong with the rest."""
 
     def __init__(self, source: Source, environ: Mapping[str, str], mode: Mode) -> None:
         self._expansion = expand(source, environ, mode)
         self.document = Document(self._expansion.source, mode)
+        self.unset_variables = self._expansion.unset
         self.names: dict[str, int] = {}
         """The index of each receiver that has a name, valid or not."""
         self.incomplete: set[int] = set()

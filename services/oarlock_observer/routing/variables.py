@@ -14,6 +14,7 @@ UNKNOWN = "unset-variable"
 """It stands for a value that cannot be known, such as a variable that is not set on a laptop."""
 
 _VARIABLE = re.compile(r"\$(?:\{([^}$\n]+)\}|([A-Za-z_][A-Za-z0-9_]*))")
+_COMMENT = re.compile(r"(?:^|\s)#")
 
 
 class Expansion(NamedTuple):
@@ -22,6 +23,8 @@ class Expansion(NamedTuple):
     findings: list[Finding]
     values: dict[str, str]
     """Those that the file uses, by name."""
+    unset: dict[str, int]
+    """The line of the first use of each that has no value, by name."""
 
 
 def expand(source: Source, environ: Mapping[str, str], mode: Mode) -> Expansion:
@@ -29,6 +32,7 @@ def expand(source: Source, environ: Mapping[str, str], mode: Mode) -> Expansion:
     effect = " here, so its use is not checked" if mode.offline else ", so it is empty"
     findings: list[Finding] = []
     values: dict[str, str] = {}
+    unset: dict[str, int] = {}
     expanded: list[str] = []
     lines: list[int] = []
 
@@ -38,17 +42,18 @@ def expand(source: Source, environ: Mapping[str, str], mode: Mode) -> Expansion:
             return found[0]
         if name in environ:
             return values.setdefault(name, environ[name])
-        if not is_comment:
+        if not _COMMENT.search(found.string, 0, found.start()):
+            unset.setdefault(name, number)
             message = f"{found[0]} is not set{effect}"
             findings.append(Finding("note", source.name, number, "", message))
         return UNKNOWN if mode.offline else ""
 
     for index, line in enumerate(source.text.split("\n")):
-        number, is_comment = source.line(index), line.lstrip().startswith("#")
+        number = source.line(index)
         expanded.append(_VARIABLE.sub(value_of, line))
         lines += [number] * (expanded[-1].count("\n") + 1)
         start += len(line) + 1
-    return Expansion(Source(source.name, "\n".join(expanded), lines), findings, values)
+    return Expansion(Source(source.name, "\n".join(expanded), lines), findings, values, unset)
 
 
 def _template_variables(text: str) -> set[int]:

@@ -5,7 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 from oarlock.times import format_time
 from oarlock_observer.model.records import Cluster
-from oarlock_observer.routing.loading import load_routes
+from oarlock_observer.routing.base import Mode
+from oarlock_observer.routing.loading import Reading
+from oarlock_observer.routing.source import Source
 
 START = datetime(2026, 3, 1, 12, tzinfo=UTC)
 OBSERVED = 1000
@@ -83,6 +85,11 @@ def event(name="web.1", uid="", about=None, namespace="shop", **fields):
         "count": 1,
         **fields,
     }
+
+
+def load_routes(path, environ, *, compatible=False):
+    """The routes, and warnings about them."""
+    return Reading(Source.read(path), environ, Mode(compatible)).result()
 
 
 def routes_from(directory, text, *, compatible=False, **environ):

@@ -2,12 +2,11 @@
 
 from typing import NamedTuple
 
-from oarlock_observer.routing.loading import load_routes
 from oarlock_observer.sinks.base import SendResult, SinkUnavailable
 from oarlock_observer.sinks.factory import make_sink
 from oarlock_observer.sinks.options import SinkOptions
 from oarlock_observer.sinks.outgoing import Outgoing
-from tests.support.observer.builders import CLUSTER, event
+from tests.support.observer.builders import CLUSTER, event, load_routes
 from tests.support.observer.observers import write_routes
 
 DEAD, RETRIED, PAUSED, DELIVERED = "dead", "retried", "paused", "delivered"

@@ -81,6 +81,31 @@ async def test_a_record_on_its_way_is_not_sent_again(running, endpoint):
     assert received(endpoint) == [("/old", "a"), ("/new", "b")]
 
 
+async def test_a_stuck_batch_is_cut_off_and_goes_to_the_new_definition(
+    running, endpoint, monkeypatch
+):
+    monkeypatch.setattr("oarlock_observer.reloading.receivers._FINISH_SECONDS", 0)
+    await running.apply(out=hook(endpoint, "old"))
+    sending = asyncio.Event()
+
+    async def never_ends(*_):
+        sending.set()
+        await asyncio.Future()
+
+    async def fails_to_close():
+        await close()
+        raise RuntimeError
+
+    sink = running.writer.workers["out"].sink
+    close, sink.send, sink.close = sink.close, never_ends, fails_to_close
+    await running.record("a")
+    await sending.wait()
+
+    await running.apply(out=hook(endpoint, "new"))
+    await drained(running.history)
+    assert received(endpoint) == [("/new", "a")]
+
+
 async def test_a_removed_receiver_keeps_its_backlog_until_it_returns(running, endpoint):
     endpoint.script = [404]
     await running.apply(out=hook(endpoint, "out"))

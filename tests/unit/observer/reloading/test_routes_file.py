@@ -116,3 +116,14 @@ async def test_a_file_that_could_not_be_applied_is_tried_again(followed):
     mounted.refusal = None
     await asyncio.sleep(11)
     assert (mounted.applied, mounted.is_refused()) == ([["c"]], False)
+
+
+async def test_a_new_variable_that_the_process_lacks_is_not_taken_for_empty(followed):
+    mounted = followed(f"clusterName: $NEVER_SET\n{ONE}")
+    mounted.swap(f"clusterName: $NEVER_SET\n{TWO}    namespace: ${{TEAM}}\n")
+    await asyncio.sleep(30)
+    assert (mounted.applied, mounted.is_refused()) == ([], True)
+    assert ":7: $TEAM is not set in the running" in mounted.file.details()["routes.fault.01"]
+    mounted.swap(f"clusterName: $NEVER_SET\n{TWO}    namespace: shop  # was $TEAM\n")
+    await asyncio.sleep(3)
+    assert (mounted.applied, mounted.is_refused()) == ([["a", "b"]], False)

@@ -9,9 +9,8 @@ from oarlock.errors import InvalidInput
 from oarlock_observer.decide.events import subject_reference
 from oarlock_observer.decide.subjects import SubjectKey
 from oarlock_observer.model.records import Subject
-from oarlock_observer.routing.loading import load_routes
 from oarlock_observer.routing.templated import map_layout
-from tests.support.observer.builders import event, pod, routes_from
+from tests.support.observer.builders import event, load_routes, pod, routes_from
 
 # Every key is one that kubernetes-event-exporter reads.
 EXPORTER = """
