@@ -9,6 +9,7 @@ from typing import NamedTuple
 import yaml
 
 from oarlock.errors import InvalidInput
+from oarlock_observer.model.extras import LAST_APPLIED
 from oarlock_observer.routing.source import Source
 
 _MENTIONS_RECEIVERS = re.compile(r"""\breceivers["']?:|^route:""", re.MULTILINE)
@@ -38,7 +39,7 @@ def routes_files(source: Source) -> list[Held]:
 
 
 def _within(source: Source, node: yaml.Node, key: str, seen: set[yaml.Node]) -> Iterator[Source]:
-    if node in seen:  # an alias
+    if node in seen or key == LAST_APPLIED:  # an alias, or kubectl's copy of the manifest
         return
     seen.add(node)
     if isinstance(node, yaml.ScalarNode):
@@ -47,9 +48,11 @@ def _within(source: Source, node: yaml.Node, key: str, seen: set[yaml.Node]) -> 
     elif _is_routes_map(node):
         if not _ALERTMANAGERS_KEYS.search((inner := _from_map(source, node, key)).text):
             yield inner
+    elif isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            yield from _within(source, item, key, seen)
     else:
-        items = _keys(node).items() or ((key, item) for item in node.value)
-        for name, child in items:
+        for name, child in _keys(node).items():
             yield from _within(source, child, name, seen)
 
 

@@ -100,7 +100,10 @@ class Lints:
             )
         if routes.compatible and is_known(rule.name):
             message = "the exporter ignored this key; here it must match the object's name"
-            self._reading.document.report("note", (*location, "name"), message)
+            if location[-2] == "drop":
+                self._warn((*location, "name"), f"{message}, so more is sent than before")
+            else:
+                self._reading.document.report("note", (*location, "name"), message)
 
     def _sees_no_repeats(self, rule: Rule, location: Location, way: Way) -> bool:
         compatible = self._routes.compatible

@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, get_args
+from typing import Any
 
 import re2
 
-from oarlock_observer.model.records import Source
-from oarlock_observer.routing.rules import NEVER, Rule
+from oarlock_observer.routing.rules import NEVER, SOURCES, Rule
 from oarlock_observer.routing.variables import UNKNOWN
 
 TYPES = ("Normal", "Warning")
-SOURCES: tuple[str, ...] = get_args(Source)
 
 _COMMON_KINDS = (
     *("Pod", "Node", "Deployment", "ReplicaSet", "StatefulSet", "DaemonSet", "Job", "CronJob"),

@@ -15,7 +15,7 @@ _NON_BREAKING_SPACE = re.compile(r"^(?:[^#\n]*[:-])? *\xa0")
 """Pasted from a web page. YAML takes it for a letter, so a pattern would quietly never match."""
 _QUOTED_TEXT = re.compile(r" '[^'<]{3,}'")
 """In the parser's messages. It is a password, if one begins with a sign that YAML reads."""
-_KEY_WITH_VALUE = re.compile(r"[\w-]+[:=](.+)")
+_KEY_WITH_VALUE = re.compile(r"[\w-]+[:= ](.+)")
 _MAX_VALUES = 200_000
 """Aliases of aliases can make a small file stand for billions."""
 _VALUE_LENGTH = 100
@@ -34,7 +34,7 @@ class Document:
         self.mode = mode
         self.findings: list[Finding] = []
         self.run_on_values: list[str] = []
-        """Values that became part of their key, for lack of a space. They may be secrets."""
+        """Values that became part of their key, for lack of `: `. They may be secrets."""
         self._source = source
         self._lines: dict[Location, int] = {(): 0}
         """The index of each key's or item's line."""

@@ -1,5 +1,6 @@
 """A receiver: a name and one sink."""
 
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
@@ -107,5 +108,7 @@ class Receiver(Config):
         if not self.file:
             return None
         path = Path(self.file.path)
-        is_stream = path.parent == Path("/dev") or path.parent.name == "fd" or path.is_fifo()
+        is_stream = path.parent == Path("/dev") or path.parent.name == "fd"
+        with suppress(OSError):  # the sink reports a path that cannot be used
+            is_stream = is_stream or path.is_fifo()
         return None if is_stream else path.absolute()

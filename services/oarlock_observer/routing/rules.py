@@ -4,14 +4,16 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 import re2
-from pydantic import Field, PlainValidator
+from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
-from oarlock_observer.model.records import Record
-from oarlock_observer.routing.base import Config, Location
+from oarlock_observer.model.records import Record, Source
+from oarlock_observer.routing.base import Config, Location, Mode, UnknownKeys
+from oarlock_observer.routing.variables import UNKNOWN
 
+SOURCES: tuple[str, ...] = get_args(Source)
 REPEATS = "repeats"
 """What a rule asks for, beside sources, to get an Event's recurrences."""
 NEVER = r"[^\x00-\x{10FFFF}]"
@@ -78,6 +80,14 @@ def _compile(pattern: object) -> Any:
     raise BadPattern(message)
 
 
+def _can_match_a_source(pattern: object) -> bool:
+    try:
+        compiled = _compile(pattern)
+    except ValueError:
+        return False
+    return UNKNOWN in str(pattern) or any(compiled.search(each.encode()) for each in SOURCES)
+
+
 Pattern = Annotated[Any, PlainValidator(_compile)]
 
 
@@ -99,6 +109,16 @@ class Rule(Config):
     min_count: int = Field(default=0, ge=0)
     occurrences: Literal["first", "repeats", "all"] | None = None
     receiver: str = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _source_is_ours(cls, given: Any, info: ValidationInfo) -> Any:
+        """The exporter has no such key, so it ignored a slip such as `source: kubelet`."""
+        has_source = Mode.of(info).compatible and isinstance(given, dict) and "source" in given
+        if has_source and not _can_match_a_source(given["source"]):
+            message = f"a source is one of {', '.join(SOURCES)}; did you mean the key component?"
+            raise UnknownKeys({"source": message})
+        return given
 
     @cached_property
     def asks_for(self) -> frozenset[str]:

@@ -25,7 +25,7 @@ def _secrets_in(value: object, key: str = "") -> Iterator[str]:
     """A layout can hold one too, such as a pager's `routing_key`."""
     if isinstance(value, dict):
         for name, item in value.items():
-            yield from _secrets_in(item, name)
+            yield from _secrets_in(item, key if _SECRET_KEY.search(key) else name)
     elif isinstance(value, list):
         for item in value:
             yield from _secrets_in(item, key)
@@ -34,8 +34,8 @@ def _secrets_in(value: object, key: str = "") -> Iterator[str]:
 
 
 def _forms(value: str) -> Iterator[str]:
-    """The value and its words, as they are and as JSON escapes them."""
-    for part in (value, *value.split()):
+    """The value and the parts that YAML may cut it into, as they are and as JSON escapes them."""
+    for part in (value, *value.split(), *re.split(r"[\s,\[\]{}]", value)):
         if len(part) >= _SHORTEST_SECRET:
             in_json = json.dumps(part, ensure_ascii=False)[1:-1]
             by_go = re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", in_json)

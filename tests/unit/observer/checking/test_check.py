@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from oarlock.errors import InvalidInput
+from oarlock_observer.model.extras import LAST_APPLIED
 from tests.support.observer.routes import ask, found, to_out
 
 OUT = {"receiver": "out"}
@@ -64,6 +65,8 @@ def test_what_will_never_work_is_a_warning(route, wanted):
     ("file", "wanted"),
     [
         (to_out(matching(reason="*BackOff*")), ["write '^.*BackOff.*$'", UNREACHED]),
+        (to_out({"drop": [{"name": "a"}], **matching()}), ["more is sent than before"]),
+        (to_out(matching(name="a", source="$UNSET")), []),
         (to_out(matching(minCount=5)), ["occurrences: all"]),
         (to_out(matching(minCount=5, occurrences="all")), []),
         (to_out(matching(labels={"a": "b"})) | {"omitLookup": True}, ["omitLookup"]),
@@ -113,6 +116,7 @@ def test_faults_hide_no_warning_and_cause_none():
         "opsgenie: {apiKey: $KEY, URL: $HOST, priority: $PRIORITY, message: a}",
         "slack: {token: $TOKEN, channel: $CHANNEL, message: '{{ add .Count $N }}'}",
         "file: {path: $DIR/events, maxsize: $SIZE}",
+        pytest.param(f"file: {{path: /{'a' * 300}/events}}", id="a path that cannot be looked at"),
     ],
 )
 def test_what_a_laptop_lacks_is_no_fault(sink):
@@ -147,6 +151,7 @@ def under(head, text=ROUTES):
 
 
 CONFIG_MAP = under("kind: ConfigMap\ndata:\n  config.yaml: |")
+APPLIED = json.dumps({"data": {"config.yaml": "receivers: [{name: old}]"}})
 
 
 @pytest.mark.parametrize(
@@ -162,6 +167,8 @@ CONFIG_MAP = under("kind: ConfigMap\ndata:\n  config.yaml: |")
         under("exporter:\n  image: a\n  config:"),
         under("components: [observer]\nobserver:\n  routes: |"),
         under("kind: Application\nspec:\n  helm:\n    values: |", under("config:")),
+        f"metadata:\n  name: {{{{ .Release.Name }}}}\n{CONFIG_MAP}",
+        f"metadata:\n  annotations:\n    {LAST_APPLIED}: '{APPLIED}'\n{CONFIG_MAP}",
     ],
     ids=[
         "the file itself",
@@ -174,6 +181,8 @@ CONFIG_MAP = under("kind: ConfigMap\ndata:\n  config.yaml: |")
         "a subchart's values",
         "Oarlock's values",
         "values as text in a manifest",
+        "a chart's template",
+        "beside the copy that kubectl apply keeps",
     ],
 )
 def test_a_fault_has_the_line_of_the_file_that_holds_the_routes(text):

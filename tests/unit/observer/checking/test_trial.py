@@ -74,12 +74,14 @@ def test_each_receiver_has_its_counts_and_its_latest_body():
 
 def test_no_secret_is_shown_and_nothing_is_sent_unasked(endpoint):
     layout = {"routing_key": "written-secret", "auth": "$KEY", "text": "{{ .Reason }}"}
+    layout["credentials"] = {"value": "nested-secret"}
     webhook = {"endpoint": f"{endpoint.url}/path-secret", "headers": {"A": "header-secret"}}
     file = yaml.safe_dump(to_all(out={"webhook": webhook | {"layout": layout}}))
     request = {"over": "sample", "exporter": True, "environ": {"KEY": 'env<"secret'}}
 
     answer = ask(file, **request)
     body = json.loads(answer["receivers"][0]["examples"][0]["body"])
+    assert body.pop("credentials") == {"value": "…"}
     assert body == {"routing_key": "…", "auth": "${KEY}", "text": "BackOff"}
     assert "secret" not in json.dumps(answer)
     assert endpoint.requests == []

@@ -73,10 +73,14 @@ def test_a_variable_of_several_lines_moves_no_fault():
         "opensearch: {hosts: ['http://a.example'], password: *hunter2222}",
         "opensearch: {hosts: ['http://a.example'], password: !hunter2222!x y}",
         "slack: {token:hunter2222, channel: a}",
+        "slack: {token hunter2222, channel: a}",
+        "opensearch: {hosts: ['http://a.example'], password: $WITH_COMMA}",
     ],
 )
 def test_no_fault_quotes_a_secret(sink):
-    found = faults(f"receivers:\n  - name: out\n    {sink}", SECRET="hunter2222")
+    found = faults(
+        f"receivers:\n  - name: out\n    {sink}", SECRET="hunter2222", WITH_COMMA="a,hunter3333"
+    )
     assert {fault.line for fault in found} == {3}
     assert "hunter" not in repr(found)
 
@@ -145,6 +149,15 @@ def test_what_the_exporter_runs_with_only_warns_in_its_mode(tmp_path, file, key,
     history.add(event())
     assert len(history.backlog("out")) == is_sent
     history.database.close()
+
+
+@pytest.mark.parametrize("source", ["kubelet", "*", {"component": "kubelet"}])
+def test_a_source_that_the_exporter_ignored_is_ignored_in_its_mode(source):
+    rule = {"source": source, "type": "Normal"}
+    routes, warnings = read(to_out({"drop": [rule], "match": [rule]}), compatible=True).result()
+    for each in (*routes.route.drop, *routes.route.match):
+        assert (each.source, each.type.pattern) == (None, b"Normal")
+    assert ["did you mean the key component?" in each for each in warnings] == [True, True]
 
 
 def test_of_two_things_compatible_mode_takes_the_one_that_the_exporter_takes():
