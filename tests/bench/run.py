@@ -19,10 +19,10 @@ from tests.bench.usage import cpu_seconds, resident_mib
 
 T = TypeVar("T")
 
+ROOT = Path(__file__).parents[2]
 AS_IN_A_POD = {"PYTHONPATH": f"{ROOT}/tests/bench/programs/as_in_a_pod:{ROOT}"}
 """With these variables, a process of the checkout imports all that it would in a cluster."""
 
-ROOT = Path(__file__).parents[2]
 WORKLOAD_PROCESSES = ("kube-controller-manager", "kube-scheduler", "nodes")
 
 _QUIET_SECONDS = 0.25
