@@ -24,8 +24,9 @@ class Author(NamedTuple):
     """Of its latest write to the object."""
 
 
-class _Entry(msgspec.Struct, rename={"fields": "fieldsV1"}):
+class _Entry(msgspec.Struct, rename={"fields": "fieldsV1", "api_version": "apiVersion"}):
     manager: str = ""
+    api_version: str = ""
     operation: str = ""
     subresource: str = ""
     time: str | None = None
@@ -33,7 +34,7 @@ class _Entry(msgspec.Struct, rename={"fields": "fieldsV1"}):
 
     @property
     def key(self) -> str:
-        return f"{self.manager}/{self.operation}/{self.subresource}"
+        return f"{self.manager}/{self.operation}/{self.subresource}/{self.api_version}"
 
     def depth_owned(self, steps: Sequence[str]) -> int:
         """How much of a path it owns: all, the part up to an atomic list or map, or 0."""
@@ -69,11 +70,19 @@ class Managers:
         """The author of one write, which set these fields and may have removed others."""
         if self._active:
             return _only(self._active)
-        authors = {author for field in changed if (author := self.of_field(field)).manager}
+        authors = {author for field in changed if (author := self._last_to_set(field)).manager}
         return authors.pop() if len(authors) == 1 else Author()
 
     def of_field(self, field: Field) -> Author:
-        """The author of a field's new value, however many writes there have been."""
+        """The author of a field's new value, however many writes there have been.
+
+        An atomic list, such as a node's taints, belongs to whoever last changed any part of it.
+        """
+        steps = field.place.steps
+        has_own_entry = any(entry.depth_owned(steps) == len(steps) for entry in self._entries)
+        return self._last_to_set(field) if has_own_entry else Author()
+
+    def _last_to_set(self, field: Field) -> Author:
         depths = [(entry.depth_owned(field.place.steps), entry) for entry in self._entries]
         deepest = max((depth for depth, _ in depths), default=0)
         owners = [entry for depth, entry in depths if depth == deepest > 0]

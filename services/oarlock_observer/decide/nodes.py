@@ -9,6 +9,9 @@ from oarlock_observer.model.records import Details
 from oarlock_observer.model.summaries import ObjectSummary
 from oarlock_observer.model.timestamps import first_real_time
 
+_HEALTHY_IF_TRUE = ("Ready", "Healthy", "EtcdIsVoter")
+"""The endings of such types. The last is of k3s and RKE2."""
+
 
 def observe_conditions(summary: ObjectSummary, node: Object, *, backfilled: bool) -> Iterator[Fact]:
     """Updates the summary. A condition that is new and healthy is no news."""
@@ -22,7 +25,7 @@ def observe_conditions(summary: ObjectSummary, node: Object, *, backfilled: bool
             summary.conditions[type_] = (status_before, since_before)
             continue
         summary.conditions[type_] = (status, since)
-        healthy = status == ("True" if type_.endswith(("Ready", "Healthy")) else "False")
+        healthy = status == ("True" if type_.endswith(_HEALTHY_IF_TRUE) else "False")
         flapped = backfilled and status == status_before and since != since_before
         if (status == status_before and not flapped) or (healthy and not status_before):
             continue

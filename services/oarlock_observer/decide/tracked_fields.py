@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import annotations, controller_of
+from oarlock.objects import annotations, controller_of, labels
 from oarlock_observer.model.extras import LAST_APPLIED
 from oarlock_observer.model.timestamps import first_real_time
 
@@ -76,14 +76,26 @@ class Field(NamedTuple):
 
 
 def tracked_fields(obj: Object) -> Iterator[Field]:
-    metadata = Place().child("metadata")
+    metadata, is_replica_set = Place().child("metadata"), obj.get("kind") == "ReplicaSet"
     if owner := controller_of(obj):
         yield _shown(metadata.child("ownerReferences"), f"{owner.get('kind')}/{owner.get('name')}")
     # A rollback makes no new ReplicaSet. It gives an old one the next number.
-    if obj.get("kind") == "ReplicaSet" and (revision := annotations(obj).get(REVISION)):
+    if is_replica_set and (revision := annotations(obj).get(REVISION)):
         yield _shown(metadata.child("annotations").entry(REVISION), revision)
-    if isinstance(spec := obj.get("spec"), dict):
-        yield from _within(Place().child("spec"), spec)
+    spec = _map(obj.get("spec"))
+    # Its template copies its Deployment's and never changes, and a cluster has ten for each.
+    if is_replica_set and "pod-template-hash" in labels(obj):
+        spec = spec | {"template": _only_images(spec.get("template"))}
+    yield from _within(Place().child("spec"), spec)
+
+
+def _only_images(template: Any) -> Object:
+    pod = {
+        name: [{"name": one.get("name"), "image": one.get("image")} for one in containers]
+        for name in _CONTAINERS
+        if (containers := dig(template, "spec", name))
+    }
+    return {"spec": pod}
 
 
 def _within(place: Place, parent: Object) -> Iterator[Field]:
@@ -129,7 +141,7 @@ def _of_list(place: Place, name: str, items: list[Object]) -> Iterator[Field]:
     elif name == "taints":
         for taint in items:
             label = f"{taint.get('key')}:{taint.get('effect')}"
-            yield _shown(Place(f"{place.path}[{label}]", place.steps), taint.get("value", ""))
+            yield _shown(place.item(label), taint.get("value", ""))
     elif name == "metrics":
         yield Field(place, items, ", ".join(map(_metric, items))[:_LONGEST_VALUE])
     else:

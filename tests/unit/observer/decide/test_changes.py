@@ -302,6 +302,13 @@ AUTHORS = {
         [by(HELM, livenessProbe=PROBE | {"periodSeconds": 1}), by(HELM, livenessProbe=PROBE)],
         ("", None),
     ),
+    "a manager that speaks two versions of the API": (
+        [
+            by(HELM | {"apiVersion": "v1"}, HELM_WITHOUT_IMAGE, args=["a"]),
+            by(HELM | {"apiVersion": "v1", "time": at(9)}, HELM_WITHOUT_IMAGE),
+        ],
+        ("helm", moment(9)),
+    ),
     "a manager that the API server made up": (
         [by(), by(managed("before-first-apply", 3, f"{APP}.image"), image="b")],
         ("", None),
@@ -325,6 +332,27 @@ def test_after_a_gap_each_field_goes_to_its_own_manager():
         ("kubectl-set", moment(7), "containers[app].image changed app:1 b"),
     ]
     assert len({fact.discriminator for fact in facts}) == 3
+
+
+def test_after_a_gap_the_last_to_change_an_atomic_list_is_not_named_for_all_of_it():
+    def tainted(manager, seconds, *keys):
+        meta = {"managedFields": [managed(manager, seconds, "spec.taints")]}
+        return node(meta=meta, taints=[TAINT | {"key": key} for key in keys])
+
+    versions = [tainted("alice", 1, "a"), tainted("alice", 2, "a", "b")]
+    versions.append(tainted("bob", 3, "a", "b", "c"))
+    assert [fact.manager for (fact,) in observe(*versions)[1]] == ["alice", "alice", "bob"]
+    (fact,) = last_facts(versions[0], versions[2], backfilled=[1])
+    assert (fact.manager, len(fact.changes)) == ("", 2)
+
+
+def test_of_a_deployment_s_replica_set_only_the_images_and_the_count_are_remembered():
+    meta = {"labels": {"pod-template-hash": "1"}}
+    before, after = (workload("ReplicaSet", meta=meta, env=env(A=value)) for value in "12")
+    summary, (_, (changed,)) = observe(before, after)
+    assert {"spec.replicas", "spec.template.spec.containers[app].image"} <= summary.fields.keys()
+    assert not any("env" in path for path in summary.fields)
+    assert changes_of(changed) == ["spec.template changed"]
 
 
 def rollout(number, present, updated, available, progress="", seconds=0, observed=None):
@@ -396,6 +424,7 @@ NODES = {
         [("Warning", "Node's condition DiskPressure is True: Full", moment(5))],
     ),
     "a new condition that is healthy": ([UP, ready("True", 1, cond("KernelReady", "True", 5))], []),
+    "one that is healthy if true": ([UP, ready("True", 1, cond("EtcdIsVoter", "True", 5))], []),
     "a cordon": (
         [UP, ready("True", 1, unschedulable=True)],
         [("Normal", "Node was cordoned", None)],
