@@ -85,7 +85,8 @@ spec:
             httpGet: {path: /healthz, port: metrics}
             periodSeconds: 2
             timeoutSeconds: 5
-            failureThreshold: 150
+            {{- /* The observer may first copy and upgrade a large database, and a kill undoes that. */}}
+            failureThreshold: {{ ternary 1800 150 $isObserver }}
           readinessProbe:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 5

@@ -108,13 +108,21 @@ MIGRATIONS: Sequence[str] = (
     );
     CREATE INDEX owners_by_owner ON owners (namespace, owner);
     CREATE INDEX owners_by_end ON owners (ended) WHERE ended IS NOT NULL;
+    -- Not GROUP BY, which would sort every record of a pod in memory.
+    CREATE TABLE pods (
+        pod, pod_owner, last, began, arrived, departed, PRIMARY KEY (pod, pod_owner)
+    ) WITHOUT ROWID;
+    INSERT INTO pods SELECT uid, owner, seq, time,
+        CASE WHEN node != '' AND reason != 'created' THEN time END,
+        CASE WHEN reason IN ('succeeded', 'failed', 'deleted') THEN time END
+    FROM records NOT INDEXED WHERE source = 'pod' AND owner != ''
+    ON CONFLICT (pod, pod_owner) DO UPDATE SET
+        last = max(last, excluded.last),
+        began = min(began, excluded.began),
+        arrived = coalesce(min(arrived, excluded.arrived), arrived, excluded.arrived),
+        departed = coalesce(min(departed, excluded.departed), departed, excluded.departed);
     -- The pods that have records, and then the living ones whose records have all been pruned.
-    WITH pods AS (
-        SELECT max(seq) AS last, min(time) AS began,
-            min(CASE WHEN node != '' AND reason != 'created' THEN time END) AS arrived,
-            min(CASE WHEN reason IN ('succeeded', 'failed', 'deleted') THEN time END) AS departed
-        FROM records NOT INDEXED WHERE source = 'pod' AND owner != '' GROUP BY uid, owner
-    ), known AS (
+    WITH known AS (
         SELECT uid, namespace, name, node, began, arrived, departed,
             json_extract(body, '$.owner') AS reference,
             CASE WHEN NOT EXISTS (
@@ -139,6 +147,7 @@ MIGRATIONS: Sequence[str] = (
         json_extract(reference, '$.name'), coalesce(json_extract(reference, '$.uid'), ''),
         began, ended, node, arrived, departed
     FROM versioned;
+    DROP TABLE pods;
 
     -- For an Event's record, the rest of kubernetes-event-exporter's payload.
     CREATE TABLE extras (seq INTEGER PRIMARY KEY, body TEXT NOT NULL);

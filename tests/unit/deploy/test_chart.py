@@ -132,6 +132,11 @@ def test_the_issuer_touches_only_named_objects(everything):
     assert {verb for *_, verb in writes(everything, "oarlock-issuer")} == {"update"}
 
 
+def test_the_observer_has_an_hour_to_upgrade_its_database(everything):
+    probe = chart.pod_of(everything, "observer")["containers"][0]["startupProbe"]
+    assert probe["periodSeconds"] * probe["failureThreshold"] == 3600
+
+
 def test_the_observer_may_write_nothing(everything):
     assert not writes(everything, "oarlock-observer")
     assert writes(everything, "oarlock-cpu-boost")
