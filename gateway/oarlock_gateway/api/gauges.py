@@ -69,7 +69,7 @@ class Gauges(Collector):
             yield "oarlock_paused_keys", [name], status.paused
             yield "oarlock_controller_paused", [name], bool(status.paused_reason)
             yield "oarlock_history_bytes", [name], dispatcher.runner.history.bytes
-        for watch in gateway.cache:
+        for watch in gateway.cache.reported():
             kind, reflector = str(watch.kind), watch.reflector
             yield "oarlock_watch_state", [kind, reflector.state.name.lower()], 1
             yield "oarlock_watch_objects", [kind], len(watch.store)

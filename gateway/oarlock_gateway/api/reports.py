@@ -41,7 +41,7 @@ def overview(gateway: Gateway) -> pb.OverviewResponse:
         response.leader, response.leader_address = elector.identity, elector.address
     elif led_by_another:
         response.leader, response.leader_address = elector.leader, elector.leader_address
-    for watch in sorted(gateway.cache, key=lambda watch: watch.kind):
+    for watch in gateway.cache.reported():
         status = _watch_status(watch.reflector)
         status.objects, status.lists = len(watch.store), watch.lists
         status.unreadable = len(watch.store.unreadable)

@@ -36,6 +36,11 @@ class Cache:
     def __iter__(self) -> Iterator[SharedWatch]:
         return iter(self._watches.values())
 
+    def reported(self) -> list[SharedWatch]:
+        """Those that count for the gateway's health, by kind."""
+        watches = (watch for watch in self if not watch.is_forbidden_extra)
+        return sorted(watches, key=lambda watch: watch.kind)
+
     def existing(self, kind: Kind) -> SharedWatch | None:
         return self._watches.get(kind)
 

@@ -115,6 +115,11 @@ class SharedWatch:
         return bool(self.users or self.listeners or len(self.dependencies))
 
     @property
+    def is_forbidden_extra(self) -> bool:
+        """Only a feed of changes wants it. That subscriber is told, and can do without it."""
+        return self._options.owners and self.reflector.state is State.FORBIDDEN and not self.in_use
+
+    @property
     def seconds_since_use(self) -> float:
         return self._loop.time() - self._last_used
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from oarlock.errors import describe
 from oarlock_observer import metrics
+from oarlock_observer.model.records import ON_REQUEST, Record
 from oarlock_observer.recording.batch import Batch, BatchResult, RecordingPolicy
 from oarlock_observer.recording.pruner import Pruner
 from oarlock_observer.recording.recorder import Recorder
@@ -76,7 +77,7 @@ class HistoryWriter:
 
     def announce(self, result: BatchResult) -> None:
         """Count what has been committed, and wake the workers and the Follow streams."""
-        for source, count in Counter(record.source for record in result.records).items():
+        for source, count in Counter(map(_counted_as, result.records)).items():
             metrics.records.labels(source).inc(count)
             self.counts[f"{source}_records"] += count
         metrics.pod_statuses.count(result.pod_statuses)
@@ -84,3 +85,10 @@ class HistoryWriter:
         if result.records:
             self.records_added.set()
             self.records_added = asyncio.Event()
+
+
+def _counted_as(record: Record) -> str:
+    """Alerts on `gap` are about pods and Events, and an upgrade often leaves a gap in writes."""
+    if record.source == "gap" and record.feed in ON_REQUEST:
+        return f"{record.feed}_gap"
+    return record.source

@@ -8,6 +8,9 @@ import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1 import observer_pb2 as pb
+from oarlock.v1.gateway_pb2 import OverviewRequest
+from oarlock.v1.gateway_pb2_grpc import GatewayServiceStub
+from oarlock_cli.client.health import is_broken
 from tests.support.faults.api_proxy import ApiProxy
 from tests.support.observer.builders import reasons
 from tests.support.observer.observers import Pair, on_node, pod
@@ -133,6 +136,8 @@ def test_a_confined_observer_follows_nodes_and_custom_kinds(sandbox_factory, tmp
         eventually(lambda: "may not watch" in pair.details()[f"feed.{kinds[2]}.problem"])
         eventually(lambda: pair.details()[f"feed.{kinds[1]}.state"] == "not served")
         assert "problems" not in pair.details()
+        overview = sandbox.stub(pair.gateway, GatewayServiceStub).Overview(OverviewRequest())
+        assert not any(map(is_broken, overview.watches))
 
         def of_node():
             request = pb.QueryRequest(source="change", node="node-2")
@@ -215,6 +220,22 @@ def test_what_changed_in_a_gap_is_found_by_comparison(sandbox, namespace, tmp_pa
         ]
         assert pair.query(source="gap") == []
         assert gap not in pair.timeline("any").records
+
+
+def test_a_database_without_its_key_makes_up_no_change(sandbox, namespace, pair):
+    pair.start(change_kinds=DEPLOYMENTS)
+    pair.wait_synced(DEPLOYMENTS)
+    env = [{"name": "MODE", "value": "a"}]
+    sandbox.api.create(manifest(spec={"replicas": 0}, env=env), namespace)
+    eventually(lambda: recorded(pair, reason="created"))
+    with sandbox.stopped(pair.name):
+        Path(f"{pair.database}.key").unlink()
+    (gap,) = eventually(lambda: pair.query(source="gap", include=["change"]))
+    assert gap.details["cause"] == "the key for hashing values was replaced"
+    assert recorded(pair, reason="changed") == []
+    sandbox.kubectl("-n", namespace, "set", "env", "deploy/web", "MODE=b")
+    (changed,) = eventually(lambda: recorded(pair, reason="changed"))
+    assert changes_of(changed) == ["containers[app].env[MODE] changed"]
 
 
 def test_a_planted_secret_is_in_no_file_and_no_answer(sandbox, namespace, pair):

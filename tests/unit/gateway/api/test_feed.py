@@ -82,8 +82,8 @@ class Gateway:
     def __init__(self, api, kind, settings):
         self._settings = GatewaySettings(**settings)
         self._tasks = Tasks()
-        cache = Cache(api.kube, self._settings, self._tasks)
-        self._watch = cache.watch(kind, WatchOptions(whole_objects=True))
+        self.cache = Cache(api.kube, self._settings, self._tasks)
+        self._watch = self.cache.watch(kind, WatchOptions(whole_objects=True))
         self._subscribers = []
 
     def subscribe(self, **request):
@@ -533,3 +533,18 @@ async def test_only_a_feed_that_asks_is_told_who_made_a_change_and_when(api, sta
 
     assert told(asking) == [([helm], False), ([helm], True)]
     assert (told(plain), plain.gaps) == ([([], False)] * 2, [""])
+
+
+async def test_a_forbidden_kind_is_not_reported_while_only_a_feed_of_changes_wants_it(
+    api, start_gateway
+):
+    api.fault = on_lists_and_watches(Forbidden(403, {}))
+    gateway = start_gateway()
+    with pytest.raises(CacheReadError):
+        await gateway.follow()
+    (watch,) = gateway.cache.reported()
+    with pytest.raises(CacheReadError):
+        await gateway.follow(attributed=True)
+    assert gateway.cache.reported() == []
+    watch.users.add("a controller")
+    assert gateway.cache.reported() == [watch]

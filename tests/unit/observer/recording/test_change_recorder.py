@@ -8,9 +8,10 @@ from oarlock.v1 import gateway_pb2 as pb
 from oarlock.v1.observer_pb2 import ReplayDeadLettersRequest
 from oarlock_observer.decide.changes import Hasher
 from oarlock_observer.recording import change_recorder, pod_recorder
+from oarlock_observer.recording.batch import BatchResult
 from oarlock_observer.store import hash_key
 from tests.support.observer.builders import cond, ended, moment, pod, reasons, running
-from tests.support.observer.history import DAY, prune, servicer_of
+from tests.support.observer.history import DAY, prune, servicer_of, writer_of
 from tests.support.observer.workloads import (
     LAST_APPLIED,
     SECRET,
@@ -76,6 +77,13 @@ def test_a_node_is_recorded_without_a_namespace(history):
     assert reasons(records) == ["created", "node_condition", "changes_missed", "deleted"]
     assert changes_of(records[0]) == ["spec.unschedulable added true"]
     assert [record.node for record in records] == ["node-1", "node-1", "", "node-1"]
+
+
+def test_its_gaps_are_counted_apart_from_those_of_pods(history):
+    gaps = [gap for kind in (KIND, "Pod") * 2 for gap in history.relist(kind, gap="410")]
+    writer = writer_of(history)
+    writer.announce(BatchResult(history.position(KIND), gaps))
+    assert writer.counts == {"change_gap_records": 1, "gap_records": 1}
 
 
 def test_kinds_of_one_name_keep_apart(history):
