@@ -60,8 +60,11 @@ def reference_to(obj: Object) -> Object:
 
 def condition(obj: Object | None, type_: str) -> Object | None:
     """The entry of `status.conditions` with this type."""
-    conditions = dig(obj, "status", "conditions", default=())
-    return next((entry for entry in conditions if entry.get("type") == type_), None)
+    conditions: Iterable[Object] = dig(obj, "status", "conditions", default=())
+    for entry in conditions:
+        if entry.get("type") == type_:
+            return entry
+    return None
 
 
 def is_true(obj: Object | None, type_: str) -> bool:

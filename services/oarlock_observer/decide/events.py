@@ -33,7 +33,8 @@ def observe_event(
     first_candidates = (event_time, first, created)
     # These two only tell versions apart and go into the id, so a time in 1970 is accepted.
     last_seen = first_real_time(*last_candidates, accept=_is_set)
-    first_seen = first_real_time(*first_candidates, accept=_is_set) or last_seen or now
+    first_given = first_real_time(*first_candidates, accept=_is_set)
+    first_seen = first_given or last_seen or now
     count = int(series.get("count") or event.get("count") or event.get("deprecatedCount") or 1)
     message = str(event.get("message") or event.get("note") or "")
 
@@ -50,10 +51,11 @@ def observe_event(
     counted = before.count if before and before.first_seen == first_seen else 0
     about = event.get("involvedObject") or event.get("regarding")
     container = _CONTAINER.fullmatch(dig(about, "fieldPath") or "")
+    began = _if_real(first_given) or first_real_time(*first_candidates, *last_candidates)
     return summary, Fact(
         reason=str(event.get("reason") or ""),
         message=message,
-        time=last_seen if last_seen and is_real(last_seen) else first_real_time(*last_candidates),
+        time=_if_real(last_seen) or first_real_time(*last_candidates),
         type=str(event.get("type") or ""),
         container=container[1] if container else "",
         discriminator=content,
@@ -64,11 +66,15 @@ def observe_event(
             action=event.get("action") or "",
             component=dig(source, "component") or reporter or "",
             host=dig(source, "host") or "",
-            first_seen=first_real_time(*first_candidates, *last_candidates) or now,
+            first_seen=began or now,
             count=count,
             delta=max(0, count - counted),
         ),
     )
+
+
+def _if_real(moment: datetime | None) -> datetime | None:
+    return moment if moment and is_real(moment) else None
 
 
 def _is_set(moment: datetime) -> bool:

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 import msgspec
 
 from oarlock.fields import dig
-from oarlock.keys import Kind, Object
+from oarlock.keys import POD, Kind, Object
 from oarlock.objects import annotations, controller_of, labels
 from oarlock_observer.model.extras import LAST_APPLIED
 from oarlock_observer.model.records import Reference, Subject
@@ -24,7 +24,8 @@ class SubjectKey(NamedTuple):
 
     @classmethod
     def of(cls, reference: Reference) -> Self:
-        kind = Kind(reference.kind, reference.api_version.rpartition("/")[0])
+        name, group = reference.kind, reference.api_version.rpartition("/")[0]
+        kind = POD if name == POD.name and not group else Kind(name, group)  # for speed
         return cls(kind, reference.namespace, reference.name, reference.uid)
 
     @property
@@ -58,7 +59,7 @@ def select_keys(values: Mapping[str, str], wanted: Collection[str]) -> dict[str,
 
 def within_limit(values: dict[str, str]) -> dict[str, str]:
     """As many entries as fit in `_COPIED_LENGTH`. The longest are left out."""
-    if sum(map(len, values)) + sum(map(len, values.values())) <= _COPIED_LENGTH:
+    if not values or sum(map(len, values)) + sum(map(len, values.values())) <= _COPIED_LENGTH:
         return values
     kept, room = {}, _COPIED_LENGTH
     for length, key in sorted((len(key) + len(value), key) for key, value in values.items()):

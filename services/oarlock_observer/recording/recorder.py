@@ -188,6 +188,6 @@ class Recorder(ABC, Generic[S]):
         self._drafts.append(record)
         if extras:
             self._extras.setdefault(record.id, extras)
-        if policy.deliver_backfill or not self._in_first_list:
+        if policy.routes.receivers and (policy.deliver_backfill or not self._in_first_list):
             self._routable.setdefault(record.id, Routable(subject.annotations, extras, annotations))
         return record
