@@ -22,8 +22,10 @@ def pod_status(pod: Object) -> str:
 
 
 def _init_status(pod: Object) -> str:
+    if not (statuses := dig(pod, "status", "initContainerStatuses")):
+        return ""
     specs, sidecar_names = dig(pod, "spec", "initContainers", default=()), sidecars(pod)
-    for index, status in enumerate(dig(pod, "status", "initContainerStatuses", default=())):
+    for index, status in enumerate(statuses):
         terminated = dig(status, "state", "terminated")
         waiting = dig(status, "state", "waiting", "reason")
         if status["name"] in sidecar_names and status.get("started"):

@@ -130,8 +130,10 @@ def _containers(summary: PodSummary, pod: Object, backfilled: bool) -> Iterator[
     work_ended = work_ended_at(pod) if sidecar_names else None
     before, summary.containers = summary.containers, {}
     for spec_field, status_field in CONTAINER_FIELDS:
+        if not (specs := dig(pod, "spec", spec_field)):
+            continue
         statuses = {entry["name"]: entry for entry in dig(pod, "status", status_field, default=())}
-        for spec in dig(pod, "spec", spec_field, default=()):
+        for spec in specs:
             name = spec["name"]
             status = statuses.get(name, {})
             stopping_since = work_ended if name in sidecar_names else None
