@@ -25,6 +25,7 @@ _HEADER_NAME = re.compile(r"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 _NOT_IN_INDEX_NAME = re.compile(r'[A-Z\\/*?"<>| ,#:{}]|^[-_+]')
 _DATE = re.compile(r"\{([^{}]+)\}")
 _PLAIN_DATE_PARTS = "2006|002|06|01|02|15|04"
+_PLAIN_DATE = re.compile(f"(?:{_PLAIN_DATE_PARTS}|[-_.])+")
 
 
 def _header_value(text: object) -> Template:
@@ -61,13 +62,20 @@ def _index_name(name: str) -> str:
 
 def format_index(index_format: str, time: datetime) -> str:
     """Fill in the Go date layouts that a name has in braces."""
-    return _DATE.sub(lambda date: Time.of(time).format(date[1]), index_format)
+    return _DATE.sub(lambda date: _format_date(date[1], Time.of(time)), index_format)
+
+
+def _format_date(layout: str, time: Time) -> str:
+    if not _PLAIN_DATE.fullmatch(layout):
+        return time.format(layout)
+    # Part by part, or Go would find a day of the year, padded with spaces, in `__2006`.
+    return re.sub(_PLAIN_DATE_PARTS, lambda part: time.format(part[0]), layout)
 
 
 def _index_format(text: str, info: ValidationInfo) -> str:
     # Go takes any digits for some part of a date, so a slip such as {2024-01-02} goes unnoticed.
     for date in () if Mode.of(info).compatible else _DATE.finditer(text):
-        if not re.fullmatch(f"(?:{_PLAIN_DATE_PARTS}|[-_.])+", date[1]):
+        if not _PLAIN_DATE.fullmatch(date[1]):
             raise ValueError(
                 f"{date[0]} is not a date such as {{2006-01-02}}, made of {_PLAIN_DATE_PARTS}"
             )
