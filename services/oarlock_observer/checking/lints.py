@@ -2,7 +2,7 @@
 
 import re
 
-from oarlock_observer.checking.patterns import hopeless_patterns, is_known
+from oarlock_observer.checking.patterns import hopeless_patterns, is_known, own_reasons
 from oarlock_observer.checking.reach import Way
 from oarlock_observer.routing.base import Location
 from oarlock_observer.routing.document import key_path
@@ -116,6 +116,8 @@ class Lints:
         drops = [way.dropped_by(sort) for sort in sorts]
         if None in drops:
             self._reached.add(rule.receiver)
+            if not way.has_unknown_source:
+                self._check_reasons(rule, location, {sort.source for sort in sorts})
         elif drops:
             culprits = " and ".join(dict.fromkeys(key_path(at) for at in drops if at))
             self._warn(location, f"never sends: all that it matches is dropped by {culprits}")
@@ -123,6 +125,13 @@ class Lints:
             self._warn(location, "never sends: it matches only sources that no rule names in full")
         elif not way.has_hopeless_rule:  # or else that rule has its own warning
             self._warn(location, "never sends: no record can match both it and the rules above it")
+
+    def _check_reasons(self, rule: Rule, location: Location, sources: set[str]) -> None:
+        """`sources` are those of the records that can get to the rule."""
+        for reason, source in own_reasons(rule):
+            if source not in sources:
+                message = f"{reason!r} never matches: it needs a rule with source: {source}"
+                self._warn((*location, "reason"), message)
 
 
 def _is_unknown(rule: Rule) -> bool:

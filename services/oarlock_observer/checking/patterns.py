@@ -26,6 +26,11 @@ _STATUSES = {
     "OOMKilled": "source: pod with message: OOMKilled",
 }
 """kubectl shows these for a pod, so people take them for reasons. Each with what does match."""
+_OWN_REASONS = {
+    "pod": re.compile(r"(?:container|resize)_\w+|not_ready"),
+    "change": re.compile(r"rollout_\w+|node_condition|changed|(?:un)?cordoned"),
+}
+"""By source, those of its reasons that no Event is likely to have."""
 _WORDS = re.compile(r"[-\w!, |^$()]+")
 """A pattern that is only a choice between words."""
 
@@ -50,11 +55,24 @@ def hopeless_patterns(rule: Rule) -> Iterator[tuple[str, str]]:
         if not any(admits(pattern, value) for value in values) and text_of(pattern) != NEVER:
             yield key, _none_of(text_of(pattern), key, values)
     for key in ("namespace", "kind", "reason"):
-        pattern = getattr(rule, key)
-        if is_known(pattern) and _WORDS.fullmatch(text := text_of(pattern)):
-            for word in filter(None, re.split(r"[|^$()]", text)):
-                if why := _why_never(key, word):
-                    yield key, f"{word!r} never matches: {why}"
+        for word in _choices(getattr(rule, key)):
+            if why := _why_never(key, word):
+                yield key, f"{word!r} never matches: {why}"
+
+
+def own_reasons(rule: Rule) -> Iterator[tuple[str, str]]:
+    """Each is a reason that the rule names, and the only source that has it."""
+    for word in _choices(rule.reason):
+        for source, reasons in _OWN_REASONS.items():
+            if reasons.fullmatch(word):
+                yield word, source
+
+
+def _choices(pattern: Any) -> list[str]:
+    """Empty unless the pattern is only a choice between words."""
+    if is_known(pattern) and _WORDS.fullmatch(text := text_of(pattern)):
+        return list(filter(None, re.split(r"[|^$()]", text)))
+    return []
 
 
 def _none_of(text: str, key: str, values: Sequence[str]) -> str:

@@ -45,6 +45,11 @@ class Way:
     """One of them cannot match anything, even by itself."""
     drops: tuple[tuple[Location, "Way"], ...] = ()
 
+    @property
+    def has_unknown_source(self) -> bool:
+        """A rule's `source` has a variable that is not set here, so it may ask for anything."""
+        return any(key == "source" for key, _ in self.conditions)
+
     def through(self, *rules: Rule) -> "Way":
         way = self
         for rule in rules:

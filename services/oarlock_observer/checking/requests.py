@@ -68,7 +68,8 @@ def _run(trial: Trial, request: Request, history: Iterable[Stored], clock: Clock
     else:
         given, now = request.events, clock()
         events = samples.events_in(given.name, given.text) if given else [samples.built_in(now)]
-        result = trial.run(samples.as_recorded(events, trial.cluster, now)) | {"limits": []}
+        sample = samples.as_recorded(events, trial.cluster, now)
+        result = trial.run(sample) | {"limits": trial.limits_of_sample(sample)}
     if request.send:
         for receiver in result["receivers"]:
             receiver["sent"] = asyncio.run(trial.send(receiver["name"]))

@@ -78,6 +78,13 @@ class Trial:
             )
         return limits
 
+    def limits_of_sample(self, sample: Iterable[Stored]) -> list[str]:
+        """How a run over some Events can differ from what the file will do."""
+        rules = [rule for _, rule in self._routes.route.rules()]
+        if any(rule.labels for rule in rules) and not any(each.record.labels for each in sample):
+            return ["No rule on labels matched, as these Events lack their subjects' labels."]
+        return []
+
     async def send(self, name: str) -> dict[str, Any]:
         """Try once to send a receiver its examples."""
         tally, result = self._tallies[name], SendResult()

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, get_args
 import re2
 from pydantic import Field, PlainValidator, ValidationInfo, model_validator
 
+from oarlock.errors import suggestion
 from oarlock_observer.model.records import Record, Source
 from oarlock_observer.routing.base import Config, Location, Mode, UnknownKeys
 from oarlock_observer.routing.variables import UNKNOWN
@@ -69,7 +70,10 @@ class BadPattern(ValueError):
 def _compile(pattern: object) -> Any:
     """RE2 is Go's syntax, and takes linear time on whatever an Event says."""
     if not isinstance(pattern, str | None):
-        raise ValueError("expected a regular expression; quote one that begins with [ or {")
+        raise ValueError(
+            "expected one regular expression: write a choice as A|B, "
+            "and quote a pattern that begins with [ or {"
+        )
     try:
         return re2.compile((pattern or "").encode(), _OPTIONS)
     except re2.error as error:
@@ -116,8 +120,8 @@ class Rule(Config):
         """The exporter has no such key, so it ignored a slip such as `source: kubelet`."""
         has_source = Mode.of(info).compatible and isinstance(given, dict) and "source" in given
         if has_source and not _can_match_a_source(given["source"]):
-            message = f"a source is one of {', '.join(SOURCES)}; did you mean the key component?"
-            raise UnknownKeys({"source": message})
+            hint = suggestion(str(given["source"]), SOURCES) or "; did you mean the key component?"
+            raise UnknownKeys({"source": f"a source is one of {', '.join(SOURCES)}{hint}"})
         return given
 
     @cached_property

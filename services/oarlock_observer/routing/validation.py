@@ -77,6 +77,8 @@ class Validation(Generic[C]):
             return False
         self._settled.add(location)
         message = cause or _MESSAGES.get(fault["type"]) or fault["msg"].replace("Input", "this")
+        if fault["type"] == "missing" and location[-1] in (document.at(location[:-1]) or ()):
+            message = f"{message}, but has no value; quote one that begins with #"
         document.report("error", location, str(message), getattr(cause, "line", 0))
         if location[:1] == ("route",):
             return self._blur(location)

@@ -72,6 +72,19 @@ def test_each_receiver_has_its_counts_and_its_latest_body():
     assert list(pager["templateErrors"].values()) == [1]
 
 
+@pytest.mark.parametrize(
+    ("rule", "about", "is_said"),
+    [
+        ({"labels": {"team": "db"}}, {}, True),
+        ({"labels": {"team": "db"}}, {"labels": {"team": "shop"}}, False),
+        ({"type": "Warning"}, {}, False),
+    ],
+)
+def test_it_says_when_the_events_lack_the_labels_that_a_rule_needs(rule, about, is_said):
+    answer = over(to_out({"drop": [rule], "match": [{"receiver": "out"}]}), event(about=about))
+    assert ["lack their subjects' labels" in each for each in answer["limits"]] == [True] * is_said
+
+
 def test_no_secret_is_shown_and_nothing_is_sent_unasked(endpoint):
     layout = {"routing_key": "written-secret", "auth": "$KEY", "text": "{{ .Reason }}"}
     layout["credentials"] = {"value": "nested-secret"}

@@ -10,7 +10,9 @@ from oarlock_observer.decide.events import subject_reference
 from oarlock_observer.decide.subjects import SubjectKey
 from oarlock_observer.model.records import Subject
 from oarlock_observer.routing.templated import map_layout
-from tests.support.observer.builders import event, load_routes, pod, routes_from
+from oarlock_observer.sinks.search_documents import index_at
+from tests.support.observer.builders import event, load_routes, moment, pod, routes_from, to_all
+from tests.support.observer.workloads import workload
 
 # Every key is one that kubernetes-event-exporter reads.
 EXPORTER = """
@@ -128,11 +130,37 @@ def test_name_source_and_namespace_narrow_the_routes(open_history):
     assert history.backlog("out") == [wanted]
 
 
-def test_the_manuals_example_routes_as_it_reads(open_history):
+def manuals_example(index):
     manual = (Path(__file__).parents[4] / "docs" / "routes.md").read_text()
-    history = open_history(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
+    return re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)[index]
+
+
+def test_the_manuals_example_routes_as_it_reads(open_history):
+    history = open_history(manuals_example(0))
     records = history.add(pod(phase="Failed", meta={"labels": {"team": "shop"}}))
     assert (history.backlog("archive"), history.backlog("pager")) == (records, records[-1:])
+
+
+def test_the_manuals_pager_gets_only_oom_kills_and_new_images(open_history):
+    history = open_history(manuals_example(1))
+    for name, reason in (("a", "OOMKilled"), ("b", "Error")):
+        ended = {"terminated": {"exitCode": 137, "reason": reason, "containerID": name}}
+        history.add(pod({"name": "app", "state": ended}, name=name))
+    history.see(workload())
+    history.see(workload(imagePullPolicy="Always"))
+    history.see(workload(image="app:2", args=["a"], command=["b"], workingDir="/c"))
+    (killed,), (changed,) = history.backlog("oom"), history.backlog("images")
+    assert (killed.object.name, changed.changes[0].after) == ("a", "app:2")
+
+
+@pytest.mark.parametrize(
+    ("layout", "date"),
+    [("__2006", "__2026"), ("01__2006_002", "03__2026_060"), ("_2006.01.02", "_2026.03.01")],
+)
+def test_underscores_in_an_index_s_date_stay_as_they_are(tmp_path, layout, date):
+    search = {"hosts": ["http://search.example"], "indexFormat": f"k{{{layout}}}"}
+    (out,) = routes_from(tmp_path, to_all(out={"opensearch": search})).receivers
+    assert index_at(moment(0), out.opensearch) == f"k{date}"
 
 
 def receiver(block):
@@ -152,6 +180,8 @@ HOOK = "webhook:\n      endpoint: http://hook.example\n      "
         ("route:\n  drop:\n    - labels: {a: '(?=x)'}", ":3: route.drop[0].labels.a: '(?=x)' is"),
         ("route:\n  drop:\n    - namespace: *test*", ":3: not valid YAML"),
         ("route:\n  drop:\n    - minCount: many", ":3: route.drop[0].minCount: expected a whole"),
+        ("route:\n  drop:\n    - kind: [Pod, Job]", "write a choice as A|B"),
+        (receiver("slack:\n      channel: #alerts"), "no value; quote one that begins with #"),
         ("route:\n  drop:\n    kind: Pod", ":2: route.drop: expected a list"),
         ("route:\n  drop:\n    -\n", ":3: route.drop[0]: expected a map of keys"),
         ("route: {}\nrecievers: []", ":2: recievers: unknown key 'recievers'; did you mean receiv"),
