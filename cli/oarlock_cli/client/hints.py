@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from oarlock.host.installation import USUAL_NAMESPACE
+from oarlock.keys import POD, Key
 from oarlock_cli.options import (
     DEFAULT_SANDBOX_DIR,
     SANDBOX_VARIABLE,
@@ -37,6 +38,11 @@ def any_command(options: ClientOptions, words: Sequence[str]) -> str:
     if program := {"oarlock": oarlock, "kubectl": kubectl}.get(words[0]):
         return f"{program(options, *words[1:end])} {shlex.join(words[end:])}".rstrip()
     return shlex.join(words)
+
+
+def timeline(options: ClientOptions, key: Key, *flags: str) -> str:
+    name = key.name if key.kind == POD else f"{str(key.kind).lower()}/{key.name}"
+    return oarlock(options, "timeline", name, *namespace_flag(key.namespace), *flags)
 
 
 def system_pods(options: ClientOptions) -> str:

@@ -52,8 +52,5 @@ def _in_group(resource: Resource, suffix: str) -> bool:
 def no_such_object(key: Key, options: ClientOptions) -> DoesNotExist:
     scope = hints.namespace_flag(key.namespace)
     get = hints.kubectl(options, "get", key.kind.name.lower(), *scope)
-    remedy = f"see `{get}`"
-    if key.kind.name == "Pod":
-        timeline = hints.oarlock(options, "timeline", key.name, *scope)
-        remedy += f", or `{timeline}` for one that was deleted"
-    return DoesNotExist(f"there is no {object_title(key)}: {remedy}")
+    past = f"`{hints.timeline(options, key)}` for one that was deleted"
+    return DoesNotExist(f"there is no {object_title(key)}: see `{get}`, or {past}")

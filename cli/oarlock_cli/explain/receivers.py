@@ -1,6 +1,7 @@
 """Draws the observer's receivers: how their deliveries go, and what they have refused."""
 
 from collections.abc import Mapping, Sequence
+from datetime import UTC
 
 from oarlock.errors import suggestion
 from oarlock.v1 import observer_pb2 as pb
@@ -9,7 +10,8 @@ from oarlock_cli.client import hints
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import AccessDenied, DoesNotExist
 from oarlock_cli.options import ClientOptions
-from oarlock_cli.output.page import BAD, BOLD, GOOD, Page, Part
+from oarlock_cli.output.local_time import LocalTime
+from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, Page, Part
 from oarlock_cli.output.report import Report, as_json
 from oarlock_cli.output.wording import count
 
@@ -82,12 +84,15 @@ def draw(
     for name, facts in receivers.items():
         if error := facts.get("last_error"):
             page.blank().line((f"The last error of {name}:", BOLD)).line(error, indent=2)
+    times = LocalTime.current()
     if letters:
-        page.blank().line(("The oldest dead letters:", BOLD))
+        zone = times.zone_name(times.now)
+        page.blank().line(("The oldest dead letters", BOLD), f", with times in {zone}:")
     for letter in letters:
         about = letter.record.object
         subject = "/".join(filter(None, (about.namespace, about.kind, about.name)))
-        page.line(f"{letter.record.reason} of {subject}: ", (letter.error, BAD), indent=2)
+        lead = [(f"  {times.short(letter.record.time.ToDatetime(UTC))}  ", DIM)]
+        page.wrap(lead, f"{letter.record.reason} of {subject}: ", (letter.error, BAD))
     refusing = [name for name, facts in receivers.items() if facts.get("dead_letters", "0") != "0"]
     if letters:
         words = ("receivers", *refusing, "--replay", *hints.namespace_flag(options.namespace))

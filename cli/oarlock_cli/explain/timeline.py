@@ -14,6 +14,7 @@ from oarlock.v1 import observer_pb2 as pb
 from oarlock_cli.client import hints
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import DoesNotExist
+from oarlock_cli.explain.story import namesakes
 from oarlock_cli.explain.story import report as story
 from oarlock_cli.explain.story.entries import Entry
 from oarlock_cli.options import ClientOptions
@@ -59,10 +60,20 @@ async def report(
         return await story.report(session, key, period, times, unserved)
     history = await _read_history(session, key, uid)
     page = draw(key, history, times.now.replace(microsecond=0), session.options, period)
+    if history.records and (note := zone_note(_time(history.records[-1]), times)):
+        page.blank().line((note, WARN))
     listed = _within(history.records, period)
     del history.records[:]
     history.records.extend(listed)
     return Report(as_json(history), page)
+
+
+def zone_note(moment: datetime, times: LocalTime) -> str:
+    """The workload's timeline, from which people come here, is in their own zone."""
+    if not times.local(moment).utcoffset():
+        return ""
+    local = f"{times.clock(moment)} in {times.zone_name(moment)}"
+    return f"These times are in UTC: {moment:%H:%M:%S} is {local}."
 
 
 def _within(records: Sequence[pb.Record], period: Period) -> list[pb.Record]:
@@ -83,15 +94,21 @@ async def _read_history(session: Session, key: Key, uid: str) -> pb.TimelineResp
     if not history.uid:
         with_uid = f" with the UID {uid}" if uid else ""
         gaps = f", though it has {count(len(history.records), 'gap')}" if history.records else ""
-        raise DoesNotExist(
-            f"the history has no {object_title(key)}{with_uid}{gaps}: check the name and -n"
-        )
+        remedy = ": check the name and -n" if uid else await _remedy(session, key)
+        raise DoesNotExist(f"the history has no {object_title(key)}{with_uid}{gaps}{remedy}")
     while history.next_page_token:
         request.uid, request.page_token = history.uid, history.next_page_token
         more = await session.ask_service("observer", request, pb.TimelineResponse)
         history.records.extend(more.records)
         history.next_page_token = more.next_page_token
     return history
+
+
+async def _remedy(session: Session, key: Key) -> str:
+    other = await namesakes.of_another_kind(session, key)
+    if other := other or await namesakes.in_another_namespace(session, key):
+        return namesakes.offer(session, other)
+    return ": check the name and -n, or name a workload as KIND/NAME"
 
 
 def draw(

@@ -13,6 +13,7 @@ from oarlock.keys import POD, Key, Kind
 from oarlock.kube import Forbidden
 from oarlock.v1 import controller_pb2
 from oarlock.v1 import gateway_pb2 as pb
+from oarlock_cli.client import hints
 from oarlock_cli.client.health import is_down
 from oarlock_cli.client.object_names import no_such_object, resolve_key
 from oarlock_cli.client.remedies import describe_with_remedy
@@ -28,6 +29,7 @@ from oarlock_cli.output.results import describe_action, describe_outcome
 from oarlock_cli.output.wording import ago, count, object_title, plural, short_duration, short_key
 
 _NODE = Kind("Node")
+_WORKLOAD_GROUPS = ("apps", "batch")
 _MOST_RELATIONS = 20
 _MOST_ITEMS = 6
 
@@ -105,6 +107,8 @@ async def _explain(
     past_writes.draw(page, key, past, {each.controller for each in relations}, local)
     for name, problem in down.items():
         page.blank().line((f"{name} is down", BAD), f", so its keys wait: {problem}")
+    if not past.problem and (key.kind.group in _WORKLOAD_GROUPS or key.kind in (POD, _NODE)):
+        page.blank().command("What happened to it", hints.timeline(session.options, key))
     data = {
         "object": str(key),
         "exists": exists,

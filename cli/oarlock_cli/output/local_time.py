@@ -1,5 +1,6 @@
 """Times as people type and read them: in their own zone, or in UTC if they ask."""
 
+import os
 import re
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ _CLOCK = re.compile(
     r"(?:^|[ t])(?:at )?([0-9]{1,2})(?=:| ?[ap]m)(?::([0-9]{2})(?::([0-9]{2}))?)? ?([ap]m)?(?= |$)"
 )
 _LONGEST_TEXT = 100
+_LAST_NIGHT = "yesterday 18:00"
 
 
 class Period(NamedTuple):
@@ -34,7 +36,10 @@ class LocalTime:
 
     @classmethod
     def current(cls, *, utc: bool = False) -> Self:
-        return cls(times.now(), UTC if utc else None)
+        now = times.now()
+        # The C library takes a misspelt `Europe/Berln` for UTC, and calls that zone `Europe`.
+        misspelt = os.getenv("TZ", "").startswith(f"{now.astimezone():%Z}/")
+        return cls(now, UTC if utc or misspelt else None)
 
     def period(self, since: str, until: str) -> Period:
         """From the flags. Where a text can mean two moments, the period is the longer one."""
@@ -73,6 +78,14 @@ class LocalTime:
         zone = "" if local.utcoffset() == present.utcoffset() else f" {local:%Z}"
         return f"{day}{local:%H:%M}{zone}"
 
+    def span(self, start: datetime, end: datetime | None) -> str:
+        """Such as `02:10 to now`, or `yesterday 22:00 to today 02:00`."""
+        if not end:
+            return f"{self.short(start)} to now"
+        first, last, today = (self.local(each).date() for each in (start, end, self.now))
+        day = "today " if first != today and last == today else ""
+        return f"{self.short(start)} to {day}{self.short(end)}"
+
     def full(self, moment: datetime) -> str:
         """Such as `2026-03-01 02:10:05 CET`."""
         return f"{self.local(moment):%Y-%m-%d %H:%M:%S %Z}"
@@ -87,6 +100,8 @@ class LocalTime:
 
     def _parse(self, flag: str, text: str, start: datetime | None = None) -> datetime:
         words = " ".join(text[:_LONGEST_TEXT].lower().split())
+        if (flag, words) == ("--since", "last night"):
+            words = _LAST_NIGHT
         with suppress(InvalidInput):
             return self.now - _duration(words)
         with suppress(InvalidInput):

@@ -145,11 +145,16 @@ def test_a_bad_night_is_told_after_the_workload_and_the_processes_are_gone(
     assert SECRET not in seen + json.dumps(whole)
 
     on_node = user.sees("timeline", "node", "node-2")
-    assert in_order(on_node, r"3 pods of replicaset/checkout-\w+ OOMKilled", "NotReady"), on_node
+    killed = rf"3 pods of replicaset/checkout-\w+ in {namespace} OOMKilled"
+    assert in_order(on_node, killed, "NotReady"), on_node
     quiet = user.sees("timeline", "deploy/checkout", "-n", namespace, "--until", "2020-01-01")
     assert in_order(quiet, "nothing is recorded", "Its latest record is from"), quiet
     told = user.is_told(5, "timeline", "sts/checkout", "-n", namespace)
-    assert f"try `oarlock timeline deployment.apps/checkout -n {namespace}`" in told
+    meant = f"try `oarlock timeline deployment.apps/checkout -n {namespace}`"
+    assert meant in told
+    assert meant in user.is_told(5, "timeline", "checkout", "-n", namespace)
+    assert "try `oarlock timeline node/node-2`" in user.is_told(5, "timeline", "node-2")
+    assert user.sees("why", "node/node-2").endswith("oarlock timeline node/node-2")
 
 
 def test_a_custom_workloads_story_outlives_its_crd(sandbox, namespace, user):
@@ -175,6 +180,7 @@ def test_a_custom_workloads_story_outlives_its_crd(sandbox, namespace, user):
         history.wait_for(name, "container_waiting" if orders else "ready")
     story = ("first pod with image app:2", "1 of 1 new pod could not pull the image")
     assert in_order(user.sees("timeline", "flk/geese", "-n", namespace), *story)
+    assert f"/geese -n {namespace}`" in user.is_told(5, "timeline", "flk/geese")
 
     sandbox.kubectl("delete", "crd", f"flocks.{group}")
     seen = user.sees("timeline", f"flocks.v1.{group}/geese", "-n", namespace)

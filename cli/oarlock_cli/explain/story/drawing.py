@@ -35,9 +35,8 @@ class Question(NamedTuple):
 
     def command(self, *flags: str) -> str:
         """This command, with other flags for the period."""
-        key, utc = self.key, ["--utc"] if self.times.zone is UTC else []
-        words = [f"{str(key.kind).lower()}/{key.name}", *hints.namespace_flag(key.namespace)]
-        return hints.oarlock(self.options, "timeline", *words, *flags, *utc)
+        utc = ["--utc"] if self.times.zone is UTC else []
+        return hints.timeline(self.options, self.key, *flags, *utc)
 
     def up_to(self, moment: datetime) -> str:
         """The command for the part of the period that ends with this second."""
@@ -69,8 +68,9 @@ def _heading(question: Question, story: pb.StoryResponse) -> Page:
     is_node = key.kind == Kind("Node")
     page = Page().line((object_title(key._replace(namespace="") if is_node else key), BOLD))
     start = story.history_start_time.ToDatetime(UTC)
-    period = f"{times.short(since or start)} to {times.short(until) if until else 'now'}"
-    if not since:
+    if since:
+        period = times.span(since, until)
+    else:
         period = f"up to {times.short(until)}" if until else "all of the history"
     page.field("Period", f"{period}; times are in {times.zone_name(times.now)}")
     if story.HasField("history_start_time") and (not since or since < start):

@@ -42,7 +42,17 @@ class Line(NamedTuple):
 def worth_showing(entries: Sequence[Entry]) -> list[Entry]:
     """Without the routine steps that other records imply."""
     recorded = {entry.about.name for entry in entries if entry.source in ("pod", "change")}
-    return [entry for entry in entries if not _is_routine(entry, recorded)]
+    evictions = {_what_was_said(entry) for entry in entries if entry.is_a("pod", "evicted")}
+    return [
+        entry
+        for entry in entries
+        if not _is_routine(entry, recorded)
+        if not (entry.is_a("pod", "disrupted") and _what_was_said(entry) in evictions)
+    ]
+
+
+def _what_was_said(entry: Entry) -> tuple[str, str | None]:
+    return entry.uid, entry.details.get("message")
 
 
 def _is_routine(entry: Entry, recorded: set[str]) -> bool:
@@ -102,7 +112,7 @@ def _key(entry: Entry, root: Name) -> Hashable:
     if entry.is_a("gap", "changes_missed"):
         return entry.reason, entry.about.kind == "Write"
     if entry.about.kind == "Pod":
-        group: Hashable = _group(entry, root)
+        group: Hashable = entry.namespace, _group(entry, root)
     else:
         group = entry.about.kind if entry.about.kind == "Job" else entry.about
     if entry.is_scaling:
@@ -127,12 +137,14 @@ def subject(line: Line, root: Name) -> str:
     first, objects = line.entries[0], line.objects
     if first.source == "gap":
         return "gap"
+    where = phrases.in_namespaces([first], root)
     if len(objects) == 1:
-        return phrases.title(first.about)
+        return phrases.title(first.about) + where
     if first.about.kind != "Pod":
         return count(len(objects), first.about.kind)
     owner = _group(first, root)
-    return count(len(objects), "pod") + (f" of {owner.name}" if owner and owner.name else "")
+    whose = f" of {owner.name}" if owner and owner.name else ""
+    return count(len(objects), "pod") + whose + where
 
 
 def describe(line: Line) -> str:
@@ -160,7 +172,7 @@ def describe(line: Line) -> str:
 
 
 def _transition(entry: Entry) -> str:
-    said, container = entry.details.get("message"), f"container {entry.container}"
+    said, container = phrases.message_of(entry), f"container {entry.container}"
     match entry.reason:
         case "created":
             return f"created{phrases.with_images(phrases.images_of(entry))}"

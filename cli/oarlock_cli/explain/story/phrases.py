@@ -30,6 +30,8 @@ _SHORT_KINDS = {"HorizontalPodAutoscaler": "hpa"}
 _GOOD_CONDITIONS = ("Ready", "Healthy")
 _PAST = {"create": "created", "delete": "deleted", "evict": "evicted"}
 _PULL_FAILURES = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "ErrImageNeverPull")
+_EVICTION_API_WORDS = "Eviction API: evicting"
+"""Kubernetes's message for every eviction through the API, which adds nothing to `by the API`."""
 
 
 def title(about: Name) -> str:
@@ -43,6 +45,18 @@ def listing(words: Iterable[str], most: int = 3) -> str:
     if len(named) > most:
         named[most:] = [f"{len(named) - most} more"]
     return " and ".join(filter(None, [", ".join(named[:-1]), *named[-1:]]))
+
+
+def in_namespaces(entries: Iterable[Entry], root: Name) -> str:
+    """Such as ` in shop`. Only a node's story has pods of more than one namespace."""
+    namespaces = listing(entry.namespace for entry in entries if entry.about.kind == "Pod")
+    return f" in {namespaces}" if namespaces and root.kind == "Node" else ""
+
+
+def message_of(transition: Entry) -> str:
+    """What Kubernetes said of it, if that tells anything."""
+    message = transition.details.get("message", "")
+    return "" if transition.reason == "evicted" and message == _EVICTION_API_WORDS else message
 
 
 def by(entry: Entry) -> str:
@@ -156,7 +170,8 @@ def missed(gaps: Iterable[Entry]) -> str:
 def with_message(words: str, message: str | None, longest: int = 2000) -> str:
     message = " ".join((message or "").split())
     if len(message) > longest:
-        message = f"{message[:longest]}..."
+        whole_words = message[: longest + 1].rpartition(" ")[0]
+        message = f"{whole_words if len(whole_words) > longest // 2 else message[:longest]}..."
     return f"{words}: {message}" if message else words
 
 

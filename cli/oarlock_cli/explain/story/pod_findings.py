@@ -29,16 +29,20 @@ def failures(
 ) -> Iterator[Finding]:
     rollout_of = {uid: rollout for rollout in rollouts for uid in rollout.pods}
     containers = {entry.container for entry in entries if entry.source == "pod"} - {""}
-    groups: dict[tuple[str, Rollout | None, Name | None], list[Entry]] = defaultdict(list)
+    groups: dict[tuple[str, Rollout | None, str, Name | None], list[Entry]] = defaultdict(list)
     for entry, words in _failures(entries):
         if entry.container and len(containers) > 1:
             words += f" in container {entry.container}"
-        rollout = None if entry.reason in _REMOVALS else rollout_of.get(entry.uid)
-        groups[words, rollout, entry.owner if root.kind == "Node" else None].append(entry)
-    for (words, rollout, owner), group in groups.items():
+        if entry.reason in _REMOVALS:  # one finding for a drain, however many workloads it meets
+            groups[words, None, "", None].append(entry)
+        else:
+            owner = entry.owner if root.kind == "Node" else None
+            groups[words, rollout_of.get(entry.uid), entry.namespace, owner].append(entry)
+    for (words, rollout, _, owner), group in groups.items():
         *earlier, latest = runs(group, _EPISODE_ENDS_AFTER)
         for episode in filter(None, ([entry for run in earlier for entry in run], latest)):
-            yield _episode(episode, f"{_who(episode, rollout, owner, times)} {words}", times)
+            who = _who(episode, rollout, owner, times) + phrases.in_namespaces(episode, root)
+            yield _episode(episode, f"{who} {words}", times)
 
 
 def _episode(episode: Sequence[Entry], words: str, times: LocalTime) -> Finding:
@@ -49,7 +53,7 @@ def _episode(episode: Sequence[Entry], words: str, times: LocalTime) -> Finding:
     notes += [f"the last at {end}"] if end != start else []
     text = f"{when}, {words}" + (f" ({', '.join(notes)})" if notes else "")
     if first.reason != "not_ready":
-        text = with_last_message(text, [entry.details.get("message", "") for entry in episode])
+        text = with_last_message(text, [phrases.message_of(entry) for entry in episode])
     lesser = first.reason in ("not_ready", "disrupted")
     return Finding(first, text, Weight.NOTABLE if lesser else Weight.ESSENTIAL, BAD)
 
@@ -162,10 +166,12 @@ def warning_events(entries: Sequence[Entry], times: LocalTime) -> Iterator[Findi
     """Those that tell something new, such as a failed mount or an exceeded quota."""
     failed = {entry.about for entry, _ in _failures(entries)}
     nodes_told = any(entry.is_a("change", "node_condition") for entry in entries)
+    without_metrics = {e.about for e in entries if e.is_a("event", "FailedGetResourceMetric")}
     groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)
     for entry in entries:
         echo = entry.reason in _ECHOES and entry.about in failed
         echo |= entry.reason == "NodeNotReady" and nodes_told
+        echo |= entry.reason == "FailedComputeMetricsReplicas" and entry.about in without_metrics
         if entry.source == "event" and entry.warning and not echo:
             groups[entry.about.kind, entry.reason].append(entry)
     for (kind, reason), group in groups.items():

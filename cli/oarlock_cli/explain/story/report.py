@@ -13,7 +13,7 @@ from oarlock_cli.client.object_names import resolve_key
 from oarlock_cli.client.session import Session
 from oarlock_cli.client.story import read_story
 from oarlock_cli.errors import AccessDenied, DoesNotExist
-from oarlock_cli.explain.story import phrases
+from oarlock_cli.explain.story import namesakes, phrases
 from oarlock_cli.explain.story.drawing import Question, draw
 from oarlock_cli.options import Format
 from oarlock_cli.output.local_time import LocalTime, Period
@@ -92,6 +92,8 @@ async def _unknown(
         return DoesNotExist(
             f"{lacks}; it exists, so it has been quiet or the observer does not follow it"
         )
+    if elsewhere := await namesakes.in_another_namespace(session, key):
+        return DoesNotExist(lacks + namesakes.offer(session, elsewhere))
     return DoesNotExist(f"{lacks}: check the name and -n{suggestion(key.name, names)}")
 
 

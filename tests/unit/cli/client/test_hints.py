@@ -92,6 +92,8 @@ def test_commands_that_only_look_stay_in_the_cluster_too():
     told = str(no_such_object(POD, STAGING))
     assert f"`kubectl get pod -n shop {CLUSTER_FLAGS}`" in told
     assert f"`oarlock timeline web -n shop {FLAGS}`" in told
+    told = str(no_such_object(Key.parse("shop/Deployment.apps/web"), STAGING))
+    assert f"`oarlock timeline deployment.apps/web -n shop {FLAGS}`" in told
 
 
 def test_the_cause_of_a_trace_is_looked_up_in_the_same_sandbox():

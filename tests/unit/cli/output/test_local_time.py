@@ -29,6 +29,7 @@ WEDNESDAY = LocalTime(at("2026-03-04T08:30+01:00"), BERLIN)
         ("12:15 AM", "2026-03-04T00:15+01:00"),
         ("02:10 UTC", "2026-03-04T02:10Z"),
         ("today", "2026-03-04T00:00+01:00"),
+        ("last night", "2026-03-03T18:00+01:00"),
         ("Yesterday  22:00", "2026-03-03T22:00+01:00"),
         ("yesterday at 10pm", "2026-03-03T22:00+01:00"),
         ("22:00 yesterday", "2026-03-03T22:00+01:00"),
@@ -102,5 +103,21 @@ def test_the_systems_zone_is_the_default_and_utc_is_on_request(monkeypatch):
             assert summer == datetime(2020, 7, 1, 16, tzinfo=UTC)
             assert LocalTime.current().full(summer) == "2020-07-01 12:00:00 EDT"
             assert LocalTime.current(utc=True).full(summer) == "2020-07-01 16:00:00 UTC"
+            patch.setenv("TZ", "America/New_Yrok")
+            time.tzset()
+            assert LocalTime.current().full(summer) == "2020-07-01 16:00:00 UTC"
     finally:
         time.tzset()
+
+
+@pytest.mark.parametrize(
+    ("since", "until", "words"),
+    [
+        ("yesterday", "yesterday", "yesterday 00:00 to today 00:00"),
+        ("02:10", "03:00", "02:10 to 03:00"),
+        ("22:00", "23:00", "yesterday 22:00 to yesterday 23:00"),
+        ("22:00", "", "yesterday 22:00 to now"),
+    ],
+)
+def test_a_period_that_ends_on_another_day_says_so(since, until, words):
+    assert WEDNESDAY.span(*WEDNESDAY.period(since, until)) == words

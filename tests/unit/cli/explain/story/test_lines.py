@@ -123,3 +123,11 @@ def test_whatever_is_left_out_is_stated():
 )
 def test_a_change_in_words(change, words):
     assert phrases.changes([Change(*change)]) == words
+
+
+@pytest.mark.parametrize(
+    ("message", "kept"),
+    [("could not find it", "could not..."), ("a 0123456789abcdef", "a 0123456789...")],
+)
+def test_a_long_message_is_cut_between_words_if_that_loses_little(message, kept):
+    assert phrases.with_message("Failed", message, longest=12) == f"Failed: {kept}"

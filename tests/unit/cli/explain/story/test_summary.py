@@ -250,3 +250,11 @@ def test_an_empty_story_says_whether_anything_is_withheld():
     assert drawn(withheld_kinds=["Pod"])[1] == [
         "nothing that you may see is recorded in this period"
     ]
+
+
+def test_an_autoscaler_without_metrics_is_one_finding():
+    hpa = "HorizontalPodAutoscaler/web"
+    first = event(10, "FailedGetResourceMetric", hpa, "no metrics")
+    second = event(10, "FailedComputeMetricsReplicas", hpa, "invalid metrics")
+    assert drawn(first, second)[1] == drawn(first)[1]
+    assert "invalid metrics" in drawn(second)[1][-1]
