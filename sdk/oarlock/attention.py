@@ -96,7 +96,7 @@ def held_after(
     if not response.attention:
         # A run that is to be retried may have failed before it could look.
         is_final = response.outcome in (pb.OUTCOME_DONE, pb.OUTCOME_TERMINAL)
-        return () if is_final else earlier
+        return () if is_final or response.reported else earlier
     now = clock()
     first_heard = {item.about: item.since for item in reversed(earlier)}
     items = [with_defaults(item, key) for item in bounded([*map(_read, response.attention)])]

@@ -60,8 +60,8 @@ class ReadingContext:
         self.actions: builtins.list[Action] = []
         self.unsent: builtins.list[Write] = []
         """In a dry run, each of its actions in full."""
-        self.attention: builtins.list[Attention] = []
-        """What it has reported so far."""
+        self.attention: builtins.list[Attention] | None = None
+        """What it has reported so far. None until `report` is called."""
         self._controller = controller
         self._inputs = inputs
         self._ensured: set[Key] = set()
@@ -105,9 +105,10 @@ class ReadingContext:
     def report(self, *items: Attention) -> None:
         """Have `oarlock status` and `why` show these until the key's next reconcile.
 
+        With no items it says that all is well, which then holds even if the run goes on to fail.
         A paused or observing run reports as any other. A preview changes nothing that is shown.
         """
-        self.attention.extend(items)
+        self.attention = [*(self.attention or ()), *items]
 
     # Pausing
 

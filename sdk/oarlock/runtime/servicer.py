@@ -271,7 +271,8 @@ class ControllerServicer:
             response.changed = bool(ctx.actions)
             response.dry_run, response.dry_run_reason = ctx.dry_run, ctx.dry_run_reason
             response.paused = ctx.paused
-            if ctx.attention:
+            if ctx.attention is not None:
+                response.reported = True
                 response.attention.extend(item.to_proto() for item in bounded(ctx.attention))
         outcome = pb.Outcome.Name(response.outcome).removeprefix("OUTCOME_").lower()
         _reconciles_with(self._controller.name, outcome, str(response.dry_run).lower()).inc()

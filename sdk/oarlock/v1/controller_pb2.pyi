@@ -145,6 +145,7 @@ class ReconcileResponse(_message.Message):
     CONVERGED_FIELD_NUMBER: _builtins.int
     RECORDING_FIELD_NUMBER: _builtins.int
     ATTENTION_FIELD_NUMBER: _builtins.int
+    REPORTED_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """How it ended."""
     changed: _builtins.bool
@@ -167,6 +168,8 @@ class ReconcileResponse(_message.Message):
     """With OUTCOME_DONE: once the actions have taken effect there is nothing left to do, so their own
     watch events need not run the key again. Any other change still does.
     """
+    reported: _builtins.bool
+    """The run got far enough to tell what needs attention, so an empty `attention` means nothing does."""
     @_builtins.property
     def actions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Action]:
         """The writes, in order. After a failure, those that succeeded before it. Writes to kinds that
@@ -184,7 +187,7 @@ class ReconcileResponse(_message.Message):
     @_builtins.property
     def attention(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attention]:
         """What a person should look at. A gateway holds these for the key until its next reconcile. One
-        that ends in OUTCOME_RETRY and has none leaves the earlier ones in place.
+        that ends in OUTCOME_RETRY and has none leaves the earlier ones, unless it sets `reported`.
         """
 
     def __init__(
@@ -203,10 +206,11 @@ class ReconcileResponse(_message.Message):
         converged: _builtins.bool = ...,
         recording: Global___Recording | None = ...,
         attention: _abc.Iterable[Global___Attention] | None = ...,
+        reported: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "requeue_after", b"requeue_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "attention", b"attention", "changed", b"changed", "converged", b"converged", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "paused", b"paused", "recording", b"recording", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "attention", b"attention", "changed", b"changed", "converged", b"converged", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "paused", b"paused", "recording", b"recording", "reported", b"reported", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
