@@ -2,12 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from oarlock import Attention, Context, Done, Object
+from oarlock import POD, Attention, Context, Done, Object
 from oarlock.util.recent import Recent
 from oarlock_cpu_boost.model.pod_status import resize_is_infeasible, unapplied_cpu
 
 _CHECK_EVERY = timedelta(seconds=5)
-_RECHECK_REPORTED = timedelta(seconds=30)
+_KEEP_KEY_FOR = timedelta(hours=1)
+"""A pod without marks has no root, so only a timer keeps its key and its report. It can be long,
+since the pod has been read, and any change to it wakes the key."""
 _MAX_PODS = 10_000
 
 
@@ -24,8 +26,10 @@ class PendingReverts:
         self._reverted_at[pod["metadata"]["uid"]] = now
         return min(_CHECK_EVERY, self._grace)
 
-    def check(self, ctx: Context, pod: Object) -> Done:
+    async def check(self, ctx: Context, pod: Object) -> Done:
         """The result of reconciling a pod that is not boosted."""
+        if unapplied_cpu(pod):  # read it, since the root's fields leave out its CPU
+            pod = await ctx.get(POD, ctx.key.name) or pod
         uid = pod["metadata"]["uid"]
         difference = unapplied_cpu(pod)
         if not difference:
@@ -44,5 +48,4 @@ class PendingReverts:
             message = f"The node has not applied the revert: {difference}"
             ctx.event(pod, "BoostRevertNotApplied", message, warning=True)
             del self._reverted_at[uid]
-        # With its marks gone the pod has no root, so only this timer keeps its key and its report.
-        return Done(summary, requeue_after=_RECHECK_REPORTED)
+        return Done(summary, requeue_after=_KEEP_KEY_FOR)

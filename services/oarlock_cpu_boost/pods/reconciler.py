@@ -19,7 +19,7 @@ from oarlock_cpu_boost.pods.pending_reverts import PendingReverts
 from oarlock_cpu_boost.pods.restarts import boost_restarting_containers
 from oarlock_cpu_boost.settings import CpuBoostSettings
 
-_GRACE_FOR_A_PASSING_ERROR = timedelta(seconds=30)
+_GRACE_FOR_A_TRANSIENT_ERROR = timedelta(seconds=30)
 
 
 class PodReconciler:
@@ -49,7 +49,7 @@ class PodReconciler:
             done = await boost_restarting_containers(ctx, pod, marks)
             if done:
                 return done
-        return self._pending_reverts.check(ctx, pod)
+        return await self._pending_reverts.check(ctx, pod)
 
     async def revert_if_due(
         self, ctx: Context, pod: Object, marks: Marks, boost: Object | None
@@ -99,9 +99,9 @@ class PodReconciler:
                 return Done("the pod is gone")
             message = f"cannot revert the boost: {error.message}"
             ctx.event(pod, "BoostRevertFailed", message, warning=True)
-            may_pass = error.code >= 500 or error.code == 429
-            grace = _GRACE_FOR_A_PASSING_ERROR if may_pass else timedelta()
-            _report(ctx, f"its CPU boost cannot be reverted: {error.message}", grace)
+            is_transient = error.code >= 500 or error.code == 429
+            grace = _GRACE_FOR_A_TRANSIENT_ERROR if is_transient else timedelta()
+            _report_stuck_boost(ctx, error.message, grace)
             raise Retry(message) from None
         if ctx.dry_run:
             return Done(f"would revert {changes} now: {why}")
@@ -119,14 +119,14 @@ def read_marks_or_report(ctx: Context, pod: Object) -> Marks | None:
     except InvalidInput as error:
         message = f"cannot restore the original CPU: {error}"
         ctx.event(pod, "BoostUnreadable", message, warning=True)
-        _report(ctx, f"its CPU boost cannot be reverted: {error}")
+        _report_stuck_boost(ctx, str(error))
         raise Terminal(message) from None
     return marks
 
 
-def _report(ctx: Context, problem: str, grace: timedelta = timedelta()) -> None:
+def _report_stuck_boost(ctx: Context, cause: str, grace: timedelta = timedelta()) -> None:
     if ctx.key.kind == POD:  # and not again under the key of its boost
-        ctx.report(Attention(problem, grace=grace))
+        ctx.report(Attention(f"its CPU boost cannot be reverted: {cause}", grace=grace))
 
 
 async def _is_gone(ctx: Context, pod: Object) -> bool:

@@ -6,6 +6,7 @@ import pytest
 
 from oarlock.testing import eventually
 from tests.support.cli.user import User
+from tests.support.cpu_boost import builders as boosts
 from tests.support.cpu_boost.builders import boost, limit_range
 from tests.support.cpu_boost.namespace import BoostNamespace, starting
 from tests.support.observer.endpoint import Endpoint
@@ -33,16 +34,21 @@ def paste(user, item):
     return user.sees(*words)
 
 
-def test_a_revision_that_crash_loops_through_restarts_until_it_is_mended(sandbox, namespace):
+def test_a_revision_that_crash_loops_through_restarts_until_it_is_deleted(sandbox, namespace):
     user, scope = User.of(sandbox), ("-n", namespace)
     sandbox.api.create(revision("slow", annotations=on_node(ready_after="never")), namespace)
     sandbox.api.create(revision(annotations=on_node(crash_loop="OOMKilled")), namespace)
     [item] = eventually(lambda: reported(user, "revision", *scope))
-    seen = user.sees("status", *scope)
-    assert seen.startswith(f"1 thing needs attention. Revision {namespace}/web, since ")
-    assert "keeps exiting with code 137: OOMKilled" in seen
-    assert "revision attention 1/1" in seen
-    assert "OOMKilled (ExitCode137) Attention needed for that, since " in paste(user, item)
+
+    def is_shown():
+        """It is not while the container runs for the second time, or a lost race is retried."""
+        seen = user.sees("status", *scope)
+        assert seen.startswith(f"1 thing needs attention. Revision {namespace}/web, since ")
+        assert "keeps exiting with code 137: OOMKilled" in seen
+        assert "revision attention 1/1" in seen
+        assert "OOMKilled (ExitCode137) Attention needed for that, since " in paste(user, item)
+
+    eventually(is_shown)
     assert reported(user, "revision", "-n", "default") == []
 
     for process in ("gateway", "revision"):
@@ -86,7 +92,25 @@ def test_a_boost_that_cannot_be_reverted(sandbox, namespace):
     assert "minimum cpu" in paste(user, item)
 
     sandbox.api.delete("LimitRange", "range", namespace)
-    sandbox.trigger("cpu-boost", ns.key())
+
+    def is_reverted():
+        sandbox.trigger("cpu-boost", ns.key())  # its retries may be far apart by now
+        assert not reported(user, "cpu-boost", "-n", namespace)
+
+    eventually(is_reverted)
+
+
+def test_a_revert_that_the_node_refuses_goes_with_its_pod(sandbox, namespace):
+    """The pod has no marks by then, and its key's timer is an hour away."""
+    user, ns = User.of(sandbox), BoostNamespace(sandbox, namespace)
+    ns.add_boost(boost())
+    pod = ns.create(boosts.pod(annotations=on_node(ready_after="never", resize="Infeasible")))
+    ns.wait_running()
+    ns.make_ready()
+    [item] = eventually(lambda: reported(user, "cpu-boost", "-n", namespace))
+    assert item["problem"].startswith("its node has not applied its CPU")
+
+    sandbox.api.delete("Pod", pod["metadata"]["name"], namespace)
     eventually(lambda: not reported(user, "cpu-boost", "-n", namespace))
 
 

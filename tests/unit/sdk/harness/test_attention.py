@@ -39,6 +39,8 @@ class Reporter(Controller):
         ctx.report(*(Attention(word, grace=grace) for word in data.get("wrong", "").split()))
         if data.get("end") == "terminal":
             raise Terminal("give up")
+        if data.get("end") == "retry":
+            raise Retry("something else failed")
 
     async def needs_attention(self):
         return self.trouble
@@ -73,6 +75,7 @@ def test_an_item_gets_the_key_a_time_and_a_command_and_keeps_that_time(h):
     [
         pytest.param({"wrong": ""}, [], id="mended"),
         pytest.param({"wrong": "", "end": "early"}, ["expired"], id="a retry could not look"),
+        pytest.param({"wrong": "", "end": "retry"}, [], id="a retry looked, and it is mended"),
         pytest.param({"wrong": "worse", "end": "terminal"}, ["worse"], id="a failure reports"),
         pytest.param({"wrong": "", "end": "terminal"}, [], id="a failure has nothing to report"),
     ],
@@ -223,14 +226,17 @@ def test_a_revert_that_the_node_does_not_apply_is_shown_until_it_does():
         assert MARK not in labels(h.get("Pod", "web"))
         assert h.attention == []
 
-        h.advance("10m")
+        h.advance("30s")
         assert "its node has not applied its CPU" in problems(h)[0]
+        assert len(h.advance("3h")) <= 3
+        assert len(problems(h)) == 1
         assert [event.reason for event in h.events].count("BoostRevertNotApplied") == 1
 
         h.patch("Pod", "web", "default", {"status": {"containerStatuses": running_with("100m")}})
-        h.advance("30s")
+        h.converge()
         assert h.attention == []
-        assert h.advance("1h") == []
+        h.advance("1h")
+        assert h.advance("1d") == []
 
 
 # Transition rules
