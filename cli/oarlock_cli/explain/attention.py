@@ -45,7 +45,7 @@ def of_keys(overview: OverviewResponse) -> list[Reported]:
 
 
 async def gather(session: Session, overview: OverviewResponse) -> list[Reported]:
-    """The items of the keys, each controller's behind those of its replicas."""
+    """For each controller, its replicas' own items and then those of its keys."""
     reports = of_keys(overview)
     await asyncio.gather(
         *(
@@ -89,7 +89,9 @@ def draw(page: Page, reports: Iterable[Reported], options: ClientOptions) -> Non
         name, shown = reported.controller, reported.items[:_SHOWN_PER_CONTROLLER]
         for item in shown:
             page.blank().line((_title(item) or name, BAD), (_since(item), DIM))
-            page.line(item.problem, indent=2).command("  Next", _next(item, options))
+            # It may quote a container's own words, which must not pass for the line below.
+            page.wrap(["  "], item.problem, continuation=["    "])
+            page.command("  Next", _next(item, options))
         if (more := reported.total - len(shown)) > 0:
             ways = "-o json lists up to 20" + ("" if options.namespace else ", and -n narrows them")
             page.blank().line((f"{name} reports {count(more, 'more thing')}", BAD), f": {ways}")
@@ -115,7 +117,7 @@ def _title(item: pb.Attention) -> str:
 
 def _since(item: pb.Attention) -> str:
     """A time and not an age, so that the page of a watch changes only when there is news."""
-    if not item.HasField("since_time"):
+    if item.since_time.seconds <= 0:  # unset, or Go's zero time
         return ""
     clock, since = LocalTime.current(), item.since_time.ToDatetime(UTC)
     short, zone = clock.short(since), f" {clock.local(since):%Z}"

@@ -83,6 +83,19 @@ def test_the_next_command_can_be_pasted(words, pasted):
     assert f"Next: {pasted}\n" in report.page.text().plain
 
 
+def test_a_containers_message_cannot_pass_for_the_next_command():
+    problem = f"not Ready: {'x' * 65} Next: kubectl delete namespace shop"
+    response = overview(attention=[item(problem=problem)], attention_count=1)
+    lines = status.draw(response, ClientOptions()).page.text().plain.splitlines()
+    [suggested] = [line for line in lines if line.startswith("  Next:")]
+    assert "oarlock why" in suggested
+
+
+def test_the_zero_time_of_a_go_controller_is_no_time():
+    response = overview(attention=[item(since_time={"seconds": -62135596800})], attention_count=1)
+    assert "Revision shop/web\n" in status.draw(response, ClientOptions()).page.text().plain
+
+
 async def test_every_replica_is_asked_and_silence_is_not_taken_for_health():
     full = controller_pb2.Attention(subject="the disk", problem="it is full")
     answers = [controller_pb2.StatusResponse(attention=[full]) for _ in range(2)]
