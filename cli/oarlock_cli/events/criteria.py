@@ -38,7 +38,10 @@ class Criteria:
         return fields
 
     def matches(self, record: Record) -> bool:
-        """Of a pod transition or an Event, whoever it is about."""
+        """Whether it is a wanted pod transition or Event. Who owns its object is not checked."""
+        # A workload's story also has Events about its pods' nodes, which it does not own.
+        if self.workload and self.namespace and record.object.kind == "Node":
+            return False
         return (
             record.source in ("pod", "event")
             and (record.type == "Warning" or not self.warnings)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,17 +22,20 @@ from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.local_time import Period
 
 _RETRY_SECONDS = 1.0
-_SORT_OUT_SECONDS = 1.0
-_LOOKS_FOR_AN_OWNER = 3
-"""A record can be stored a moment before the one that tells who owns its object."""
+_ROUND_SECONDS = 1.0
+# A record can be stored before the one that tells who owns its object: by a moment as a rule, and
+# by minutes while one feed catches up. So it is looked for in every round at first, then seldom.
+_QUICK_LOOKS = 3
+_SLOW_LOOKS = 20
+_ROUNDS_PER_SLOW_LOOK = 30
 
 
-@dataclass
+@dataclass(slots=True)
 class _Candidate:
     """A record of the namespace, which may be about the workload."""
 
-    record: pb.Record
-    looks_left: int = _LOOKS_FOR_AN_OWNER
+    time: datetime
+    looks: int = 0
 
 
 async def last_seq(session: Session, criteria: Criteria) -> int:
@@ -53,7 +57,8 @@ class Follower:
         self._gaps = pb.FollowRequest(
             namespace=criteria.namespace, source="gap", after_seq=after_seq
         )
-        self._candidates: list[_Candidate] = []
+        self._candidates: dict[str, _Candidate] = {}
+        """By the record's id."""
         self._answered = False
         """In the present session."""
         self._lost_at: datetime | None = None
@@ -81,7 +86,7 @@ class Follower:
             self._read(session, self._gaps, self._take_gaps),
         ]
         if self._criteria.workload:
-            work.append(self._keep_sorting_out(session))
+            work.append(self._keep_finding_owners(session))
         await first_to_end(*work)
 
     async def _read(
@@ -102,30 +107,38 @@ class Follower:
     def _take(self, records: Sequence[pb.Record]) -> None:
         matching = list(filter(self._criteria.matches, records))
         if self._criteria.workload:
-            self._candidates += map(_Candidate, matching)
+            self._candidates |= {r.id: _Candidate(r.time.ToDatetime(UTC)) for r in matching}
         else:
             self._show(matching)
 
     def _take_gaps(self, records: Sequence[pb.Record]) -> None:
         self._show(list(filter(self._criteria.is_hidden_by, records)))
 
-    async def _keep_sorting_out(self, session: Session) -> None:
+    async def _keep_finding_owners(self, session: Session) -> None:
+        for number in itertools.count(1):
+            await asyncio.sleep(_ROUND_SECONDS)
+            is_slow_look = number % _ROUNDS_PER_SLOW_LOOK == 0
+            if due := [
+                candidate
+                for candidate in self._candidates.values()
+                if is_slow_look or candidate.looks < _QUICK_LOOKS
+            ]:
+                await self._look_for(session, due)
+
+    async def _look_for(self, session: Session, due: Sequence[_Candidate]) -> None:
         """Only the observer knows who owns what, so it is asked for the story of those moments."""
         assert self._criteria.workload
-        while True:
-            await asyncio.sleep(_SORT_OUT_SECONDS)
-            if not (asked := list(self._candidates)):
-                continue
-            moments = [candidate.record.time.ToDatetime(UTC) for candidate in asked]
-            period = Period(min(moments), max(moments) + timedelta(microseconds=1))
-            story = await read_story(session, self._criteria.workload, period, limit=0)
-            told = {record.id for record in story.records}
-            for candidate in asked:
-                candidate.looks_left -= 1
-            self._show([each.record for each in self._candidates if each.record.id in told])
-            self._candidates = [
-                each for each in self._candidates if each.looks_left and each.record.id not in told
-            ]
+        moments = [candidate.time for candidate in due]
+        period = Period(min(moments), max(moments) + timedelta(microseconds=1))
+        story = await read_story(session, self._criteria.workload, period, limit=0)
+        self._show([record for record in story.records if self._candidates.pop(record.id, None)])
+        for candidate in due:
+            candidate.looks += 1
+        self._candidates = {
+            record_id: candidate
+            for record_id, candidate in self._candidates.items()
+            if candidate.looks < _QUICK_LOOKS + _SLOW_LOOKS
+        }
 
     def _start_over(self) -> None:
         """The numbers of another database mean nothing, so a time takes their place."""

@@ -46,12 +46,15 @@ def report(found: Found, criteria: Criteria, clock: LocalTime, lines: Lines) -> 
     page = lines.draw(Page(), found.records).blank()
     matching = [record for record in found.records if record.source != "gap"]
     if found.truncated:
+        last = "record" if len(matching) == 1 else count(len(matching), "record")
         page.line(
-            (f"These are only the last {count(len(matching), 'record')} ", WARN),
+            (f"This shows only the last {last} ", WARN),
             f"{_scope(criteria, clock)}. Raise --limit, or narrow the search, as with --until.",
         )
     elif not matching:
         page.line(f"Nothing is recorded{_conditions(criteria)} {_scope(criteria, clock)}.")
+        if advice := _what_to_check(criteria, found):
+            page.line((advice, DIM))
     start = found.history_start
     if start and start > criteria.since and not found.truncated:
         whose = " of this namespace" if criteria.namespace else ""
@@ -75,6 +78,15 @@ def _words(record: Record) -> str:
         words += f", with a memory limit of {limit}"
     message = details.get("message", "")
     return words if message in words else f"{words}: {message}"
+
+
+def _what_to_check(criteria: Criteria, found: Found) -> str:
+    """A misspelling finds nothing, which must not be taken for a quiet night."""
+    if criteria.namespace and not found.history_start:
+        return "The history has nothing at all of this namespace: check -n."
+    if criteria.reason:
+        return "A reason must be spelt exactly, with its capitals, as in OOMKilled."
+    return "If you expected records, check the name." if criteria.subject else ""
 
 
 def _conditions(criteria: Criteria) -> str:

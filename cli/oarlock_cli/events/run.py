@@ -11,15 +11,17 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from oarlock.errors import InvalidInput
+from oarlock.keys import Key, Kind
 from oarlock.v1.observer_pb2 import Record
-from oarlock_cli.client.object_names import resolve_key
 from oarlock_cli.client.session import Session
+from oarlock_cli.client.story import read_story
 from oarlock_cli.events import lines
 from oarlock_cli.events.criteria import Criteria
 from oarlock_cli.events.follow import Follower, last_seq
 from oarlock_cli.events.search import require_observer, search
+from oarlock_cli.explain.story.report import resolve
 from oarlock_cli.options import ClientOptions, Format
-from oarlock_cli.output.local_time import LocalTime
+from oarlock_cli.output.local_time import LocalTime, Period
 from oarlock_cli.output.page import Page
 from oarlock_cli.output.report import Report, as_json
 from oarlock_cli.runner import print_report
@@ -90,7 +92,7 @@ async def _prepare(session: Session, flags: Flags, clock: LocalTime) -> Criteria
     since, until = clock.period(flags.since, flags.until)
     subject = None
     if flags.subject:
-        subject = await resolve_key(session, [flags.subject])
+        subject = await _find_subject(session, flags.subject)
         if flags.all_namespaces and subject.namespace:
             raise InvalidInput("--for names one object: give its namespace with -n, and not -A")
         namespace = subject.namespace
@@ -99,6 +101,16 @@ async def _prepare(session: Session, flags: Flags, clock: LocalTime) -> Criteria
     await require_observer(session)
     since = since or min(until or clock.now, clock.now) - _USUAL_PERIOD
     return Criteria(since, until, namespace, subject, flags.warnings, flags.reason, flags.limit)
+
+
+async def _find_subject(session: Session, text: str) -> Key:
+    """Its kind may be one that only the history still knows."""
+    key, unserved = await resolve(session, [text])
+    if unserved:
+        story = await read_story(session, key, Period(), limit=1)
+        if all(record.source == "gap" for record in story.records):
+            raise unserved
+    return key._replace(namespace="") if key.kind == Kind("Node") else key
 
 
 @contextlib.contextmanager

@@ -46,14 +46,14 @@ async def search(session: Session, criteria: Criteria) -> Found:
         gaps = await _gaps(session, criteria)
         found.records += gaps.records
         found.truncated |= gaps.truncated
-    found.records.sort(key=place)
+    found.records.sort(key=_place)
     request = pb.QueryRequest(namespace=criteria.namespace, page_size=1)
     for oldest in (await session.ask_service(OBSERVER, request, pb.QueryResponse)).records:
         found.history_start = oldest.observed_time.ToDatetime(UTC)
     return found
 
 
-def place(record: pb.Record) -> tuple[int, int]:
+def _place(record: pb.Record) -> tuple[int, int]:
     """Most times are whole seconds, so within a second the order of storing is truer."""
     return record.time.seconds, record.seq
 
@@ -66,21 +66,16 @@ async def _search_story(session: Session, criteria: Criteria) -> Found:
         story = await read_story(session, criteria.workload, period, limit)
         is_cut = story.HasField("cut_time")
         whole = [r for r in story.records if not is_cut or r.time.seconds > story.cut_time.seconds]
-        records = [r for r in whole if criteria.matches(r) and _is_in_scope(r, criteria)]
+        records = list(filter(criteria.matches, whole))
         if len(records) >= criteria.limit or not is_cut:
             break
     gaps = [r for r in story.records if r.source == "gap" and r.object.kind in ("Pod", "Event")]
     return Found([*records[-criteria.limit :], *gaps], is_cut or len(records) > criteria.limit)
 
 
-def _is_in_scope(record: pb.Record, criteria: Criteria) -> bool:
-    """A workload's story also has Events about its pods' nodes, from another namespace."""
-    return record.object.kind != "Node" or not criteria.namespace
-
-
 async def _search_history(session: Session, criteria: Criteria) -> Found:
     reasons = [criteria.reason]
-    if criteria.reason[:1].isupper():  # as Kubernetes writes them, and no transition's is
+    if criteria.reason[:1].isupper():  # it may be a container's, such as OOMKilled
         reasons += CONTAINER_REASONS
     requests = (pb.QueryRequest(**criteria.as_filter(), reason=reason) for reason in reasons)
     parts = await asyncio.gather(

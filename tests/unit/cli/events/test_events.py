@@ -2,16 +2,19 @@
 
 import asyncio
 import contextlib
+import math
+from unittest import mock
 
 import pytest
 
 from oarlock.keys import Key
 from oarlock.rpc.handlers import RpcError
 from oarlock_cli.client.remedies import OutOfRange
-from oarlock_cli.errors import NoAnswer
-from oarlock_cli.events import follow, lines
+from oarlock_cli.errors import DoesNotExist, NoAnswer
+from oarlock_cli.events import follow, lines, run
 from oarlock_cli.events.criteria import Criteria
 from oarlock_cli.events.search import search
+from oarlock_cli.explain.story import report as story_report
 from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.local_time import LocalTime
 from oarlock_observer.api.servicer import ObserverServicer
@@ -45,6 +48,9 @@ class Observer(contextlib.AbstractAsyncContextManager):
 
     def announce(self, records):
         self._writer.announce(BatchResult(None, records=records))
+
+    async def has_replica(self, controller):
+        return True
 
     async def ask_service(self, controller, request, response_type):
         rpc = getattr(self._api, type(request).__name__.removesuffix("Request"))
@@ -128,7 +134,7 @@ async def test_a_cut_keeps_the_latest_and_is_stated(observer, subject):
     found = await search(observer, criteria(subject=subject, limit=1100))
     assert (words(found.records), found.truncated) == ([f"e{n}" for n in range(100, 1200)], True)
     text = (await page_for(observer, criteria(subject=subject, limit=2))).plain
-    assert "These are only the last 2 records" in text
+    assert "This shows only the last 2 records" in text
 
     rare = await search(observer, criteria(subject=subject, reason="OOMKilled", limit=1))
     assert (words(rare.records), rare.truncated) == (["container_terminated"], False)
@@ -151,15 +157,27 @@ async def test_the_text_is_safe_and_says_where_the_history_begins(observer):
     assert flat.startswith("Sun 2026-03-01, UTC 12:00:09 Warning Pod/db-0 container_terminated: ")
     assert "(7 times)" in flat
     assert flat.endswith("The history of this namespace begins at 2026-03-01 12:16:40 UTC.")
-    empty = (await page_for(observer, criteria(namespace="idle", warnings=True))).plain
-    assert empty == "Nothing is recorded as a warning in idle since 2026-03-01 12:00:05 UTC."
+
+
+@pytest.mark.parametrize(
+    ("given", "nothing", "advice"),
+    [
+        ({"namespace": "shpo", "warnings": True}, "as a warning in shpo", "check -n"),
+        ({"reason": "oomkilled"}, "with the reason oomkilled in shop", "with its capitals"),
+        ({"subject": DB._replace(name="bd")}, "for StatefulSet shop/bd", "check the name"),
+    ],
+)
+async def test_finding_nothing_says_what_may_be_misspelt(observer, given, nothing, advice):
+    text = " ".join((await page_for(observer, criteria(**given))).plain.split())
+    assert text.startswith(f"Nothing is recorded {nothing} since 2026-03-01 12:00:05 UTC.")
+    assert advice in text
 
 
 @contextlib.asynccontextmanager
 async def following(observer, monkeypatch, wanted):
     monkeypatch.setattr(follow, "Session", lambda *_: observer)
     monkeypatch.setattr(follow, "_RETRY_SECONDS", 0.01)
-    monkeypatch.setattr(follow, "_SORT_OUT_SECONDS", 0.01)
+    monkeypatch.setattr(follow, "_ROUND_SECONDS", 0.01)
     shown = []
     end = await follow.last_seq(observer, wanted)
     observer.history.add(event("early", about=ABOUT_DB, message="early"))
@@ -189,6 +207,32 @@ async def test_following_misses_and_repeats_nothing_through_an_outage(
         observer.announce(history.relist("Event", gap="410 Gone"))
         await until(lambda: "changes_missed" in shown)
         assert shown == ["early", *of_others, "meanwhile", "changes_missed"]
+
+
+async def test_a_record_is_shown_though_its_owner_is_learnt_much_later(observer, monkeypatch):
+    history, about = observer.history, {"name": "db-1", "uid": "uid-db-1"}
+    monkeypatch.setattr(follow, "_SLOW_LOOKS", math.inf)  # however slow this machine is
+    stories = mock.AsyncMock(wraps=follow.read_story)
+    monkeypatch.setattr(follow, "read_story", stories)
+    async with following(observer, monkeypatch, criteria(subject=DB, reason="BackOff")) as shown:
+        stories.reset_mock()
+        observer.announce(history.add(event("late", about=about, message="late")))
+        await until(lambda: stories.await_count > follow._QUICK_LOOKS)
+        observer.announce(history.see(pod(name="db-1", meta=OF_DB)))
+        await until(lambda: shown == ["early", "late"])
+
+
+async def test_a_kind_that_is_no_longer_served_is_found_in_the_history(observer, monkeypatch):
+    unserved = DoesNotExist("the cluster has no such kind")
+    monkeypatch.setattr(story_report, "resolve_key", mock.AsyncMock(side_effect=unserved))
+
+    async def messages(subject):
+        flags = run.Flags(False, False, at(5), "", subject, "BackOff", limit=10, utc=True)
+        return [record["message"] for record in (await run.report(observer, flags)).data["records"]]
+
+    assert await messages("shop/statefulsets/db") == ["b"]
+    with pytest.raises(DoesNotExist, match="no such kind"):
+        await messages("shop/statfulset/db")
 
 
 async def test_following_goes_on_in_a_database_that_was_replaced(
