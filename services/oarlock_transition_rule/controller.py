@@ -93,7 +93,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         seconds = self.settings.reconcile_timeout.total_seconds() / 2
         annotator = PodAnnotator(ctx, min(seconds, _SLICE_SECONDS) if ctx.can_requeue else seconds)
         if evaluation:
-            if not self.service.observing_reason:  # which holds no pod
+            if not self.service.observing_reason:  # a service that only observes holds no pod
                 ctx.report(*attention_for(evaluation, self.settings.long_hold))
             await publish(ctx, annotator, evaluation, self._extensions)
         else:

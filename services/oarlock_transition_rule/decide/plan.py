@@ -67,7 +67,7 @@ class Plan:
 
     @cached_property
     def figures(self) -> dict[str, BudgetFigures]:
-        """Of a finished plan. It takes a look at every pod."""
+        """Cached, since it goes through every pod. Ask only once the plan is finished."""
         return {name: budget.figures for name, budget in self.budgets.items()}
 
     def find(self, uid: str, stage: str) -> StagedPod | None:

@@ -47,7 +47,7 @@ def attention_for(evaluation: Evaluation, long_hold: timedelta) -> list[Attentio
 def _operation(staged: StagedPod) -> str:
     if GUARD_REQUEST in staged.entry.requests:
         return "its deletion" if staged.entry.deleted_by_controller else "its eviction"
-    return f"its way out of {staged.entry.stage}"
+    return f"its transition through {staged.entry.stage}"
 
 
 def _and_others(pods: Sequence[StagedPod]) -> str:

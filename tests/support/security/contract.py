@@ -6,14 +6,18 @@ import re
 import secrets
 import time
 
+import msgspec
 import pytest
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
 
 from oarlock.sandbox.manifests import grant, service_account
 from oarlock.testing import eventually
+from oarlock_transition_rule.model.ledger import Entry, Ledger
 from tests.support.deploy.chart import SYSTEM
 from tests.support.security import rpcs
+from tests.support.transition_rule import builders as transitions
+from tests.support.transition_rule.space import Space
 
 DENIED = "PERMISSION_DENIED"
 _DEPLOYMENT = {"apiVersion": "apps/v1", "kind": "Deployment"}
@@ -63,6 +67,14 @@ class Tenants:
                 "nodes-only", ([_READ_ALL[0] | {"resources": ["nodes"]}, *_USE], "")
             ),
             "nosy": self._user("nosy", (_READ_ALL, self.own), (_USE, "")),
+            **{
+                f"nosy about {resource}": self._user(
+                    f"nosy-about-{resource}",
+                    ([_READ_ALL[0] | {"resources": [resource]}], self.own),
+                    (_USE, ""),
+                )
+                for resource in ("pods", "podtransitionrules")
+            },
         }
         for name in ("GatewayService/Overview", "ObserverService/Timeline"):
             eventually(lambda name=name: self.other in self.ask("admin", name, self.other).text)
@@ -91,6 +103,20 @@ class Tenants:
         }
         self._api.create(autoscaler, self.own)
         return name
+
+    def hold_a_pod_for_an_hour(self, namespace):
+        """Until the gateway shows that the rule set `holder` has held the pod `held` that long."""
+        space, now = Space(self._cluster, namespace), int(time.time())
+        pod = space.create(transitions.pod("held") | {"spec": {"containers": [self._container]}})
+        space.create(transitions.rule_set(transitions.label_check(), name="holder"))
+        entry = Entry(pod["metadata"]["uid"], since=now - 3600, requests={"drain": now + 3600})
+
+        def is_shown():
+            """The entry is dropped if the service has not seen its pod yet."""
+            space.write_ledger(msgspec.json.encode(Ledger(entries=[entry])).decode(), "holder")
+            return f"{namespace}/Pod/held" in self.ask("admin", "GatewayService/Overview").text
+
+        eventually(is_shown)
 
     def _populate(self, namespace, container):
         self._cluster.create_namespace(namespace)
@@ -250,6 +276,31 @@ class AccessContract:
         deployment = tenants.write_to_a_deployment()
         eventually(lambda: deployment in writes("confined", tenants.own).text)
         assert deployment not in writes("pods only", tenants.own).text
+
+    @pytest.mark.slow
+    def test_what_needs_attention_is_shown_by_the_right_to_list_both_its_kinds(self, tenants):
+        """The item is about a pod, and comes from the reconcile of a rule set."""
+
+        def shown(user, name, **request):
+            code, text = tenants.ask(user, f"GatewayService/{name}", **request)
+            assert code == "OK", text
+            namespaces = re.findall(r'attention {\s+object: "([^/]+)/Pod/held"', text)
+            if name == "Overview":
+                counts = re.findall(r"attention_count: (\d+)", text)
+                assert sum(map(int, counts)) == len(namespaces)
+            return set(namespaces)
+
+        for namespace in (tenants.own, tenants.other):
+            tenants.hold_a_pod_for_an_hour(namespace)
+        assert shown("nosy", "Overview") == {tenants.own}
+        assert shown("nosy", "Overview", attention_namespace=tenants.other) == set()
+        for user in ("nosy about pods", "nosy about podtransitionrules", "nodes only"):
+            assert shown(user, "Overview") == set()
+
+        key = {"controller": "transition-rule", "key": f"{tenants.own}/holder"}
+        for name in ("Inspect", "Trigger"):
+            assert shown("nosy", name, **key) == {tenants.own}
+            assert shown("nosy about podtransitionrules", name, **key) == set()
 
     def test_the_gateway_dispatches_and_answers_the_services_reads(self, tenants):
         assert "OUTCOME_DONE" in tenants.ask("operator", "GatewayService/Trigger").text
