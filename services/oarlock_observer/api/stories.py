@@ -9,6 +9,7 @@ from oarlock.errors import InvalidInput
 from oarlock.keys import EVENT, POD, Kind, is_name
 from oarlock.rpc.access import PermissionDenied, current_caller
 from oarlock.times import Clock
+from oarlock.util.recent import Recent
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_observer.api import access, paging
 from oarlock_observer.api.messages import filter_of
@@ -35,7 +36,7 @@ class Stories:
         self._database = database
         self._read = read
         self._clock = clock
-        self._unfinished: dict[story.Wanted, story.Story] = {}
+        self._unfinished: Recent[story.Wanted, story.Story] = Recent(_STORIES_KEPT)
         """Those with pages to come, so that a long one is not found again for each page."""
 
     async def answer(self, request: pb.StoryRequest) -> pb.StoryResponse:
@@ -65,8 +66,6 @@ class Stories:
             last = page.extras[-1] if page.extras else places[-1]
             response.next_page_token = paging.make_token(paging.Order.STORY, *last)
             self._unfinished[wanted] = found
-            if len(self._unfinished) > _STORIES_KEPT:
-                del self._unfinished[next(iter(self._unfinished))]
         return response
 
     async def _wanted(self, request: pb.StoryRequest) -> tuple[story.Wanted, list[Kind]]:

@@ -20,8 +20,6 @@ _AWAITED_SECONDS = 5.0
 
 
 class ChangeFollower(FeedFollower):
-    optional = True
-
     def __init__(
         self,
         kind: Kind,

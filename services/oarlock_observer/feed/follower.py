@@ -33,9 +33,6 @@ Lookup = Callable[[Iterable[FeedEntry]], Awaitable[Mapping[SubjectKey, Subject]]
 
 
 class FeedFollower:
-    optional = False
-    """The observer is healthy without this feed."""
-
     def __init__(
         self,
         recorder: type[Recorder[Any]],

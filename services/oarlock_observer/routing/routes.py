@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
+from oarlock_observer.model.extras import is_first
 from oarlock_observer.model.records import ON_REQUEST, Record
 from oarlock_observer.routing.base import Config, Location, Mode, NestedError
 from oarlock_observer.routing.receivers import Receiver
@@ -82,7 +83,7 @@ class Routes(Config):
     ) -> Candidate:
         if not (event := record.event):
             return Candidate(record, annotations, first=True, count=1, component="")
-        first = reported.first if reported else event.delta == event.count
+        first = reported.first if reported else is_first(record, None)
         count, component = max(1, event.count), event.component
         if reported and self.compatible:  # or a rule would match more than it used to
             count, component = reported.count if first else count, reported.component

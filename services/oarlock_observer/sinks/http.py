@@ -60,6 +60,13 @@ class Reply(NamedTuple):
         """A part of the body, fit for a log."""
         return one_line(hide(text, self.secrets)[:300].strip())
 
+    def settle(self, item: Outgoing, result: SendResult) -> None:
+        """As the last word on one item: it is delivered, or else a dead letter."""
+        if self.ok:
+            result.delivered.append(item.seq)
+        else:
+            result.refused[item.seq] = str(self)
+
     def unavailable(self, *, paused: bool = False) -> SinkUnavailable:
         return SinkUnavailable(str(self), wait=self.retry_after or 0, paused=paused)
 

@@ -27,10 +27,7 @@ class WebhookSink(OneByOneSink):
         if reply.status == 409 and reply.retry_after is not None:
             raise reply.unavailable()  # an earlier try is still running
         reply.raise_if_unavailable()
-        if reply.ok:
-            result.delivered.append(item.seq)
-        else:
-            result.refused[item.seq] = str(reply)
+        reply.settle(item, result)
 
     async def _post(self, item: Outgoing) -> Reply:
         url, body = self._url, self.preview(item).encode()

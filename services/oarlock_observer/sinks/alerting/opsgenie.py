@@ -40,10 +40,7 @@ class OpsgenieSink(OneByOneSink):
         # A malformed key gets 422, as a malformed alert does.
         if reply.status in (402, 405, 410) or b"Key format is not valid" in reply.body:
             raise reply.unavailable(paused=True)
-        if reply.ok:
-            result.delivered.append(item.seq)
-        else:
-            result.refused[item.seq] = str(reply)
+        reply.settle(item, result)
 
     def _alert(self, item: Outgoing) -> Object:
         config, record = self._config, item.record

@@ -48,10 +48,7 @@ class TeamsSink(OneByOneSink):
         reply.raise_if_unavailable()
         if reply.status in (405, 410) or b"WorkflowTriggerIsNotEnabled" in reply.body:
             raise reply.unavailable(paused=True)
-        if reply.ok:
-            result.delivered.append(item.seq)
-        else:
-            result.refused[item.seq] = str(reply)
+        reply.settle(item, result)
 
     def _message(self, item: Outgoing) -> Object:
         render = partial(item.render, escape=_escape, de_dot=self._config.de_dot)
