@@ -23,14 +23,30 @@ _REMOVALS = ("evicted", "disrupted")
 _ENDS = ("succeeded", "failed", "terminating", "deleted")
 _READINESS = ("created", "ready", "not_ready", *_ENDS)
 
+_Failures = Sequence[tuple[Entry, str]]
+"""Each record that tells of one, with the words for it."""
 
-def failures(
+
+def findings(
     entries: Sequence[Entry], rollouts: Sequence[Rollout], root: Name, times: LocalTime
+) -> Iterator[Finding]:
+    failures = list(_failures(entries))
+    yield from _episodes(entries, failures, rollouts, root, times)
+    yield from _outcomes(entries, failures, rollouts, times)
+    yield from _warning_events(entries, failures, times)
+
+
+def _episodes(
+    entries: Sequence[Entry],
+    failures: _Failures,
+    rollouts: Sequence[Rollout],
+    root: Name,
+    times: LocalTime,
 ) -> Iterator[Finding]:
     rollout_of = {uid: rollout for rollout in rollouts for uid in rollout.pods}
     containers = {entry.container for entry in entries if entry.source == "pod"} - {""}
     groups: dict[tuple[str, Rollout | None, str, Name | None], list[Entry]] = defaultdict(list)
-    for entry, words in _failures(entries):
+    for entry, words in failures:
         if entry.container and len(containers) > 1:
             words += f" in container {entry.container}"
         if entry.reason in _REMOVALS:  # one finding for a drain, however many workloads it meets
@@ -134,11 +150,11 @@ def _pods_of(rollout: Rollout, told_with: Entry, times: LocalTime) -> str:
     return count(number, "pod" if rollout.is_first else "new pod")
 
 
-def outcomes(
-    entries: Sequence[Entry], rollouts: Sequence[Rollout], times: LocalTime
+def _outcomes(
+    entries: Sequence[Entry], failures: _Failures, rollouts: Sequence[Rollout], times: LocalTime
 ) -> Iterator[Finding]:
     """For each rollout, how many of its pods came up, unless their failure tells more."""
-    causes = [entry for entry, _ in _failures(entries) if _cause(entry)]
+    causes = [entry for entry, _ in failures if _cause(entry)]
     failed = {entry.uid for entry in causes}
     died = {entry.uid for entry in causes if entry.reason == "container_terminated"}
     ready = {entry.uid: entry for entry in reversed(entries) if entry.is_a("pod", "ready")}
@@ -162,9 +178,11 @@ def outcomes(
             yield Finding(first, f"{text} seen ready", Weight.ESSENTIAL, WARN)
 
 
-def warning_events(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
+def _warning_events(
+    entries: Sequence[Entry], failures: _Failures, times: LocalTime
+) -> Iterator[Finding]:
     """Those that tell something new, such as a failed mount or an exceeded quota."""
-    failed = {entry.about for entry, _ in _failures(entries)}
+    failed = {entry.about for entry, _ in failures}
     nodes_told = any(entry.is_a("change", "node_condition") for entry in entries)
     without_metrics = {e.about for e in entries if e.is_a("event", "FailedGetResourceMetric")}
     groups: dict[tuple[str, str], list[Entry]] = defaultdict(list)

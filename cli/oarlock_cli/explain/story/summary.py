@@ -42,9 +42,7 @@ def summarize(
     findings = [
         *(_rollout(rollout, root, times) for rollout in rollouts),
         *_other_changes(entries, root, times),
-        *pod_findings.failures(entries, rollouts, root, times),
-        *pod_findings.outcomes(entries, rollouts, times),
-        *pod_findings.warning_events(entries, times),
+        *pod_findings.findings(entries, rollouts, root, times),
         *node_findings.conditions(entries, times),
         *_writes(entries, times),
         *_gaps(entries, times),
