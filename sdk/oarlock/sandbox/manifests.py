@@ -87,9 +87,15 @@ class Component:
         self._directory = directory or COMPONENTS / name
 
     def crds(self) -> dict[str, Object]:
-        return {
-            crd["metadata"]["name"]: crd for crd in load_documents(self._directory / "crd.yaml")
-        }
+        return _by_name([self._directory / "crd.yaml"])
+
+    def optional_crds(self) -> dict[str, Object]:
+        """Those that it also runs without."""
+        return _by_name(sorted(self._directory.glob("optional-crds/*.yaml")))
+
+    def admission(self) -> list[Object]:
+        """The admission policies, and their bindings, that guard the optional kinds."""
+        return load_documents(self._directory / "admission.yaml")
 
     def settings(self, sandbox: Path) -> dict[str, Any]:
         return {
@@ -150,6 +156,10 @@ def grant(name: str, rules: list[Object], account: str, home: str, scope: str = 
         "subjects": [{"kind": "ServiceAccount", "name": account, "namespace": home}],
     }
     return [{**head, "kind": kind, "rules": rules}, {**head, "kind": f"{kind}Binding", **binding}]
+
+
+def _by_name(paths: list[Path]) -> dict[str, Object]:
+    return {obj["metadata"]["name"]: obj for path in paths for obj in load_documents(path)}
 
 
 def _load_map(path: Path) -> dict[str, Any]:

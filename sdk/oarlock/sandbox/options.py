@@ -30,6 +30,8 @@ class Options:
     """Environment variables, keyed like `settings`."""
     crds: Path | None = None
     """The CRDs under this directory are installed, in place of any of the same name."""
+    optional_crds: bool = True
+    """Install each component's `optional-crds` and `admission.yaml`."""
     examples: bool = False
     tracing: bool = True
     """Run an OTLP receiver, unless the environment names another destination for spans."""

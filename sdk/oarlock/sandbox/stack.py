@@ -301,6 +301,8 @@ class Stack:
     def _install(self, names: Sequence[str], given_crds: Mapping[str, Any]) -> None:
         components = [self._components[name] for name in names]
         crds = {name: crd for each in names for name, crd in self._crds_of(each).items()}
+        if self.options.optional_crds:
+            self.cluster.apply_all(obj for each in components for obj in each.admission())
         self.cluster.install_crds(list({**crds, **given_crds}.values()))
         for component in components:
             self.cluster.create_account(component)
@@ -310,7 +312,9 @@ class Stack:
     def _crds_of(self, name: str) -> dict[str, Object]:
         """A crd.yaml takes precedence over the code, and the option `crds` over both."""
         declared = self.custom[name].declaration.crds if name in self.custom else {}
-        crds = declared | self._components[name].crds()
+        component = self._components[name]
+        optional = component.optional_crds() if self.options.optional_crds else {}
+        crds = declared | component.crds() | optional
         return {each: self._given_crds.get(each, crd) for each, crd in crds.items()}
 
     def _write_env(self) -> None:

@@ -118,6 +118,12 @@ class ControlledStack(Stack):
                 self._cluster.remove_webhooks(component)
         self._write_state()
 
+    def install_optional_crds(self, component: str) -> None:
+        """Add them to a sandbox that started with `optional_crds=False`."""
+        manifests = self._components[component]
+        self.cluster.apply_all(manifests.admission())
+        self.cluster.install_crds(list(manifests.optional_crds().values()))
+
     def kubeconfig_via(self, name: str, address: str) -> Path:
         """A process's credentials, for a TCP proxy on loopback in front of the API server."""
         return self.cluster.kubeconfig(self.process(name).component, address)
