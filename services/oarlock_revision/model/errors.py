@@ -1,13 +1,15 @@
-"""The errors that make a Revision's status say InvalidSpec."""
+"""The errors that make a status say InvalidSpec."""
 
 from oarlock.errors import Terminal
 
 
 class InvalidSpec(Terminal):
-    """Only an edit of the Revision, or of the settings, can help."""
+    """Only an edit of the object, or of the settings, can help."""
 
     def __init__(self, field: str, problem: str) -> None:
         super().__init__(f"{field}: {problem}")
+        self.field = field
+        self.problem = problem
 
 
 class InvalidAnnotation(InvalidSpec):

@@ -40,11 +40,7 @@ _TYPE_NAMES = {str: "a string", list: "a list", dict: "a map", bool: "true or fa
 
 def validate(revision: Object, max_timeout_seconds: int) -> None:
     """Raises InvalidSpec for the first fault."""
-    if not _DNS_1035_LABEL.fullmatch(revision["metadata"]["name"]):
-        raise InvalidSpec(
-            "metadata.name",
-            "must be at most 63 lower-case letters, digits and hyphens, starting with a letter",
-        )
+    check_dns_label("metadata.name", revision["metadata"]["name"])
     spec = revision.get("spec") or {}
     if not spec.get("containers"):
         raise InvalidSpec("spec.containers", "at least one container is required")
@@ -63,6 +59,21 @@ def validate(revision: Object, max_timeout_seconds: int) -> None:
         _check_name(f"{field}.name", container.get("name"), names)
         _check_env(field, container, serving=container is serving)
         _check_mounts(field, container, volumes)
+
+
+def check_dns_label(field: str, name: str) -> None:
+    """For a name that becomes a core Service's, or part of one."""
+    if not _DNS_1035_LABEL.fullmatch(name):
+        raise InvalidSpec(
+            field,
+            "must be at most 63 lower-case letters, digits and hyphens, starting with a letter",
+        )
+
+
+def check_reference(field: str, name: str | None) -> None:
+    """For a name, if one is given, by which Oarlock reads an object."""
+    if name and not _OBJECT_NAME.fullmatch(name):
+        raise InvalidSpec(field, f"{quoted(name)} is not a name within this namespace")
 
 
 def _check_init_container(field: str, container: Object) -> None:
@@ -123,8 +134,7 @@ def _check_references(spec: Object) -> None:
         for index, secret in enumerate(spec.get("imagePullSecrets") or ())
     }
     for field, name in names.items():
-        if name and not _OBJECT_NAME.fullmatch(name):
-            raise InvalidSpec(field, f"{quoted(name)} is not a name within this namespace")
+        check_reference(field, name)
 
 
 def _check_volumes(spec: Object) -> None:
