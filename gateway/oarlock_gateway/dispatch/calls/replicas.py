@@ -35,6 +35,7 @@ class Replica:
         self._changed = changed
         self._tasks = tasks
         self._probe_wanted = asyncio.Event()
+        self._backoff = Backoff(0.1, 1)
         self._stream: DispatchStream | None = None
 
     @property
@@ -86,17 +87,17 @@ class Replica:
         """A restart must not go unnoticed until the next poll: it may bring a new description."""
         while True:
             await self.peer.connection_changed()
+            self._backoff.reset()
             self._probe_wanted.set()
 
     async def _poll(self) -> None:
-        backoff = Backoff(0.1, 1)
         while True:
             self._probe_wanted.clear()
             await self.probe()
             if self.ready and not await wait_for(self._probe_wanted, _PROBE_SECONDS):
-                backoff.reset()
+                self._backoff.reset()
             else:
-                await asyncio.sleep(backoff.next())
+                await asyncio.sleep(self._backoff.next())
 
     def _update(self, problem: str, description: Description | None) -> None:
         ready = not problem
