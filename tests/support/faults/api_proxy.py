@@ -194,7 +194,7 @@ class ApiProxy(Background):
                 return await self._relay_watch(request, answer, headers)
             body = await answer.read()
         wrote = request.method != "GET" and answer.ok and not NOT_STATE.search(request.path)
-        if wrote and self.after_write:
+        if wrote and self.after_write and "dryRun" not in request.query:
             self.after_write(f"{request.method} {request.path}")
         await self._flowing.wait()
         return web.Response(status=answer.status, body=body, headers=headers)

@@ -1,6 +1,7 @@
 """A loopback proxy that can cut or freeze the connections through it."""
 
 import asyncio
+import collections
 import contextlib
 
 from oarlock.settings import split_address
@@ -8,9 +9,10 @@ from tests.support.background import Background, open_gate
 
 
 class TcpProxy(Background):
-    def __init__(self, target):
+    def __init__(self, *targets):
+        """Connections go to the targets in turn, and pass over one that refuses."""
         super().__init__()
-        self._target = split_address(target)
+        self._targets = collections.deque(map(split_address, targets))
         self._flowing = open_gate()
         self._writers = set()
         self._server = self.run(asyncio.start_server(self._serve, "127.0.0.1", 0))
@@ -32,7 +34,7 @@ class TcpProxy(Background):
         writers = [writer]
         try:
             with contextlib.suppress(OSError, asyncio.CancelledError):
-                target_reader, target_writer = await asyncio.open_connection(*self._target)
+                target_reader, target_writer = await self._connect()
                 writers.append(target_writer)
                 self._writers.update(writers)
                 await asyncio.gather(
@@ -42,6 +44,14 @@ class TcpProxy(Background):
             self._writers.difference_update(writers)
             for each in writers:
                 each.transport.abort()
+
+    async def _connect(self):
+        self._targets.rotate()
+        *others, last = self._targets
+        for target in others:
+            with contextlib.suppress(OSError):
+                return await asyncio.open_connection(*target)
+        return await asyncio.open_connection(*last)
 
     async def _pipe(self, reader, writer):
         with contextlib.suppress(OSError), contextlib.closing(writer):
