@@ -1,4 +1,4 @@
-"""Generate docs/api.md, docs/settings.md, docs/sdk-reference.md and the chart's settings schema.
+"""Generate docs/api.md, docs/settings.md, docs/sdk-reference.md and the chart's schemas.
 
 With --check, fail if the committed ones differ.
 """
@@ -16,6 +16,7 @@ from google.protobuf import descriptor_pb2 as pb
 from grpc_tools import protoc
 from pydantic.fields import FieldInfo
 from sdk_reference import sdk_page
+from template_schema import template_crds
 
 from oarlock.host.settings_loader import env_names
 from oarlock.settings import ServiceSettings, Settings, flag_name, show
@@ -218,6 +219,7 @@ def main() -> None:
     wanted[ROOT / "docs/sdk-reference.md"] = sdk_page()
     components = {"gateway": GatewaySettings, "issuer": IssuerSettings, **controller_settings()}
     wanted |= chart_files(ROOT / "deploy/chart", components)
+    wanted |= template_crds(ROOT / "deploy/chart/components/revision")
     stale = [path for path in wanted if not path.exists() or path.read_text() != wanted[path]]
     if "--check" not in sys.argv:
         for path in stale:

@@ -6,6 +6,9 @@ import hashlib
 from oarlock.keys import CONFIG_MAP, DEPLOYMENT, HPA, SERVICE, Kind, Object
 
 REVISION = Kind("Revision", "serving.knative.dev", "v1")
+KNATIVE_SERVICE = Kind("Service", "serving.knative.dev", "v1")
+CONFIGURATION = Kind("Configuration", "serving.knative.dev", "v1")
+ROUTE = Kind("Route", "serving.knative.dev", "v1")
 VPA = Kind("VerticalPodAutoscaler", "autoscaling.k8s.io", "v1")
 SERVICE_ACCOUNT = Kind("ServiceAccount", "", "v1")
 KNATIVE_AUTOSCALER = Kind("PodAutoscaler", "autoscaling.internal.knative.dev")
@@ -18,6 +21,17 @@ NAME_LABEL = SERVING + "revision"
 UID_LABEL = SERVING + "revisionUID"
 ROUTING_STATE_LABEL = SERVING + "routingState"
 KNATIVE_HASH_LABEL = SERVING + "deployment-hash"
+SERVICE_LABEL = SERVING + "service"
+SERVICE_UID_LABEL = SERVING + "serviceUID"
+CONFIGURATION_LABEL = SERVING + "configuration"
+CONFIGURATION_UID_LABEL = SERVING + "configurationUID"
+GENERATION_LABEL = SERVING + "configurationGeneration"
+ROUTE_LABEL = SERVING + "route"
+
+ROUTES = SERVING + "routes"
+ROUTING_STATE_MODIFIED = SERVING + "routingStateModified"
+NO_GC = SERVING + "no-gc"
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 PROGRESS_DEADLINE = SERVING + "progress-deadline"
 SERVING_STATE = OARLOCK + "serving-state"
@@ -35,6 +49,16 @@ LOG_CONFIG_VOLUME = "fluentd-config"
 _LONGEST_NAME = 63
 
 
+def child_name(parent: str, suffix: str) -> str:
+    """Shortened as Knative does it, so that both give a child the same name."""
+    name = f"{parent}-{suffix}"
+    if len(name) <= _LONGEST_NAME:
+        return name
+    digest = hashlib.md5(parent.encode(), usedforsecurity=False).hexdigest()
+    tail = f"{digest}-{suffix}"
+    return parent[: _LONGEST_NAME - len(tail)] + tail
+
+
 class Child(enum.Enum):
     """What a Revision can own, in the order of creation."""
 
@@ -49,13 +73,7 @@ class Child(enum.Enum):
         self.suffix = suffix
 
     def name_for(self, revision_name: str) -> str:
-        """Shortened as Knative does it, so that both give a Deployment the same name."""
-        name = f"{revision_name}-{self.suffix}"
-        if len(name) <= _LONGEST_NAME:
-            return name
-        digest = hashlib.md5(revision_name.encode(), usedforsecurity=False).hexdigest()
-        tail = f"{digest}-{self.suffix}"
-        return revision_name[: _LONGEST_NAME - len(tail)] + tail
+        return child_name(revision_name, self.suffix)
 
 
 OPTIONAL_CHILDREN = (Child.LOG_CONFIG, Child.VPA)

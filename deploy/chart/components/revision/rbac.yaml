@@ -1,13 +1,19 @@
 rules:
   - apiGroups: [serving.knative.dev]
-    resources: [revisions]
+    resources: [services]
     verbs: [get, list]
+  # A Service makes a Configuration and a Route, and a Configuration makes Revisions. `delete`
+  # collects old Revisions, and lets it set an owner where that is enforced.
   - apiGroups: [serving.knative.dev]
-    resources: [revisions/status]
+    resources: [configurations, routes, revisions]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [serving.knative.dev]
+    resources: [services/status, configurations/status, routes/status, revisions/status]
     verbs: [patch]
   # Some clusters demand this of whoever sets blockOwnerDeletion on a child.
   - apiGroups: [serving.knative.dev]
-    resources: [revisions/finalizers]
+    resources:
+      [services/finalizers, configurations/finalizers, routes/finalizers, revisions/finalizers]
     verbs: [update]
   # The children. `delete` also lets it set their owner where that is enforced.
   - apiGroups: [apps]
@@ -54,7 +60,7 @@ rules:
     verbs: [create, patch]
 gatewayRules:
   - apiGroups: [serving.knative.dev]
-    resources: [revisions]
+    resources: [services, configurations, routes, revisions]
     verbs: [list, watch]
   - apiGroups: [apps]
     resources: [deployments]

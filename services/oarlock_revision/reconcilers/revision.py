@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from oarlock import ApiError, Context, Done, Object, Retry, Terminal, dig
 from oarlock.errors import OarlockError
-from oarlock.objects import annotations, condition
+from oarlock.objects import annotations, condition, is_terminating
 from oarlock_revision.cluster import reads
 from oarlock_revision.cluster.child_sync import ChildSync
 from oarlock_revision.decide import health, status
@@ -23,6 +23,7 @@ from oarlock_revision.model.conditions import (
     CONTAINER,
     CONTAINER_MISSING,
     FAILED_CREATE,
+    READY,
     RESOLVING_DIGESTS,
     RESOURCES,
     Condition,
@@ -39,7 +40,34 @@ from oarlock_revision.settings import RevisionSettings
 _TRANSIENT_CODES = (401, 404, 408, 409, 429)
 
 
-class Reconciler:
+class RevisionReconciler:
+    def __init__(self, settings: RevisionSettings, resolver: DigestResolver) -> None:
+        self._settings = settings
+        self._resolver = resolver
+        self._child_sync = ChildSync()
+
+    async def reconcile(self, ctx: Context) -> Done:
+        revision = await ctx.object()
+        if not revision or is_terminating(revision):
+            self._resolver.forget(ctx)
+            return Done(f"{ctx.key.name} {'is being deleted' if revision else 'does not exist'}")
+        return await _Run(ctx, revision, self._settings, self._resolver, self._child_sync).run()
+
+    async def explain(self, ctx: Context) -> str:
+        revision = await ctx.object()
+        reason = dig(condition(revision, READY), "reason")
+        # A dry run would ask the registry, and wait for it.
+        if revision and reason in (RESOLVING_DIGESTS, CONTAINER_MISSING):
+            return status.summary(revision)
+        summary = (await self.reconcile(ctx)).summary
+        # A dry run sends nothing, so only the stored status knows that a write is being refused.
+        pending = any(action.subresource != "status" for action in ctx.actions)
+        if revision and pending and reason == FAILED_CREATE:
+            return status.summary(revision)
+        return summary
+
+
+class _Run:
     """Lives for one reconcile. `run` is the outline."""
 
     def __init__(

@@ -1,0 +1,1 @@
+"""What a Configuration makes, which of its Revisions run, and which are deleted."""

@@ -1,0 +1,1 @@
+"""Where a Route sends traffic, and what it owns to do so."""

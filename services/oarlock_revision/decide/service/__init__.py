@@ -1,0 +1,1 @@
+"""The children and the status of a Knative Service."""

@@ -1,0 +1,1 @@
+"""The outline of one reconcile, for each kind."""
