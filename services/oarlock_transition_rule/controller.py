@@ -50,7 +50,10 @@ _SOON = timedelta(milliseconds=100)
 class TransitionRuleController(Controller[TransitionRuleSettings]):
     name = "transition-rule"
     main_kind = names.RULE_SET
-    roots = (Root(names.RULE_SET, min_interval=_SOON),)
+    roots = (
+        Root(names.RULE_SET, min_interval=_SOON),
+        Root(names.POLICY, min_interval=_SOON),
+    )
     reads = (Reads(POD), Reads(DEPLOYMENT), Reads(names.REPLICA_SET), Reads(names.STATEFUL_SET))
 
     def __init__(self, service: Service) -> None:

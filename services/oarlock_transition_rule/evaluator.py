@@ -97,6 +97,8 @@ class Evaluator:
             ctx.event(stored, "SlotHeldLong", message, warning=True)
         for warning in plan.warnings:
             ctx.event(stored, warning.reason, warning.message, warning=True)
+        for notice in plan.notices:
+            ctx.event(stored, notice.reason, notice.message)
         return dataclasses.replace(evaluation, obj=stored)
 
     def _log_malformed_skips(self, plan: Plan) -> None:

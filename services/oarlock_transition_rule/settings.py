@@ -9,7 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from oarlock.outbound import Hosts
 from oarlock.selectors import Selector
 from oarlock.settings import Commas, Duration, EnvAlias, Names, ServiceSettings
-from oarlock_transition_rule.model.rule_set import RuleType
+from oarlock_transition_rule.model.rules import CommonRuleType
 
 
 def _parse_map(value: object) -> object:
@@ -37,7 +37,7 @@ NamedSelectors = Annotated[
 
 class TransitionRuleSettings(ServiceSettings):
     skip_rule_types: Annotated[
-        tuple[RuleType, ...], Commas, EnvAlias("SKIP_POD_TRANSITION_RULES")
+        tuple[CommonRuleType, ...], Commas, EnvAlias("SKIP_POD_TRANSITION_RULES")
     ] = ()
     """Switch these types off in every rule set: availablePolicy, labelCheck, webhook."""
     honor_failure_policy: bool = False

@@ -13,7 +13,8 @@ from oarlock_transition_rule.model.approvals import POLL_DEFAULTS
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.limits import MAX_UNAVAILABLE, MIN_AVAILABLE, resolve_limits
 from oarlock_transition_rule.model.names import GUARD_ANNOTATION, detail_annotation
-from oarlock_transition_rule.model.rule_set import RULE_TYPES, guarded_routes, type_of
+from oarlock_transition_rule.model.rule_set import guarded_routes
+from oarlock_transition_rule.model.rules import COMMON_TYPES, types_of
 
 MOST_TERMS = 500
 
@@ -110,7 +111,7 @@ def warnings(obj: Object, extensions: Extensions) -> list[str]:
 
 
 def _never_runs(rule: Object, extensions: Extensions) -> Iterator[Finding]:
-    types = [type_ for type_ in RULE_TYPES if rule.get(type_) is not None]
+    types = types_of(rule, COMMON_TYPES)
     if not types:
         yield "", "has no availablePolicy, labelCheck or webhook, so it protects nothing"
     for ignored in types[1:]:
@@ -135,7 +136,7 @@ def _always_rejects(rule: Object) -> Iterator[Finding]:
     ]
     for field, parse in checks:
         path = field.split(".")
-        if path[0] in ("filter", type_of(rule)):
+        if path[0] in ("filter", *types_of(rule, COMMON_TYPES)[:1]):
             for _, problem in _parse_errors(field, parse, dig(rule, *path)):
                 yield f".{field}", f"{problem}, so the rule holds its pods"
     for index, parameter in enumerate(dig(rule, "webhook", "parameters", default=())):

@@ -16,7 +16,6 @@ from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.names import PRE_CHECK
 from oarlock_transition_rule.model.pods import is_leaving, uid_of
 from oarlock_transition_rule.model.rule_set import RuleSet, guarded_routes
-from oarlock_transition_rule.model.skips import skips_of
 from oarlock_transition_rule.settings import TransitionRuleSettings
 
 _TIMEOUT_SECONDS = 8
@@ -106,7 +105,7 @@ class Guard:
             return False
         rules = rule_set.of_stage(PRE_CHECK)
         if by_controller:  # in a Recreate rollout, it also waits for the rules of the other pods
-            return any(rule.name not in skips_of(pod).rules for rule in rules)
+            return any(not rule.is_skipped_by(pod) for rule in rules)
         return any(rule.applies_to(pod, self._extensions) for rule in rules)
 
     async def _is_gone_or_leaving(self, key: Key) -> bool:

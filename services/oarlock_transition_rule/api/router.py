@@ -1,9 +1,10 @@
 """Puts one pod's request to several rule sets, for the guard and for gRPC."""
 
+import asyncio
 import dataclasses
 from collections.abc import Sequence
 
-from oarlock import Key, Object, Retry, Terminal
+from oarlock import Key, Kind, Object, Retry, Terminal
 from oarlock.errors import NotServed, describe
 from oarlock.kube import Kube
 from oarlock.objects import is_terminating
@@ -17,7 +18,7 @@ from oarlock_transition_rule.api.verdicts import (
 )
 from oarlock_transition_rule.decide.plan import Environment
 from oarlock_transition_rule.model.changes import Request
-from oarlock_transition_rule.model.names import RULE_SET
+from oarlock_transition_rule.model.names import RULE_SET_KINDS
 from oarlock_transition_rule.model.rule_set import RuleSet, parse_rule_set
 
 
@@ -36,7 +37,7 @@ class RequestRouter:
         self._lists: SharedReads[list[RuleSet]] = SharedReads()
 
     async def rule_sets(self, namespace: str) -> list[RuleSet]:
-        """Those that are not being deleted, read live, in name order."""
+        """Those that are not being deleted, read live: each kind in turn, in name order."""
         return await self._lists.get(namespace, lambda: self._list(namespace))
 
     async def request(
@@ -67,8 +68,12 @@ class RequestRouter:
         return verdicts
 
     async def _list(self, namespace: str) -> list[RuleSet]:
+        lists = await asyncio.gather(*(self._list_kind(k, namespace) for k in RULE_SET_KINDS))
+        return [rule_set for listed in lists for rule_set in listed]
+
+    async def _list_kind(self, kind: Kind, namespace: str) -> list[RuleSet]:
         try:
-            found = await self._kube.list(RULE_SET, namespace)
+            found = await self._kube.list(kind, namespace)
         except NotServed:
             return []
         return [

@@ -15,8 +15,7 @@ from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.decide.budget import BudgetFigures
 from oarlock_transition_rule.decide.explanation import refusal_of
 from oarlock_transition_rule.decide.memo import Memo
-from oarlock_transition_rule.decide.plan import Plan
-from oarlock_transition_rule.decide.rule_runner import NOT_EVALUATED
+from oarlock_transition_rule.decide.plan import NOT_EVALUATED, Plan
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.decide.status import detail_of
 from oarlock_transition_rule.model.changes import MOST_REQUESTS, Request
@@ -52,7 +51,7 @@ class RuleSetVerdict:
     @property
     def message(self) -> str:
         rule = f", rule {self.staged.held_by}" if self.staged and self.staged.held_by else ""
-        return one_line(f"PodTransitionRule {self.rule_set.name}{rule}: {self.reason}")
+        return one_line(f"{self.rule_set}{rule}: {self.reason}")
 
 
 def first_refusal(verdicts: Iterable[RuleSetVerdict], dry_run: bool) -> RuleSetVerdict | None:
@@ -100,6 +99,8 @@ def verdict_as_stored(rule_set: RuleSet, plan: Plan, pod: Object, stage: str) ->
 
 
 def _annotated_detail(rule_set: RuleSet, pod: Object) -> Object | None:
+    if rule_set.is_policy:
+        return None
     try:
         text = annotations(pod).get(detail_annotation(rule_set.name), "")
         shown = msgspec.json.decode(text, type=_Annotation)

@@ -18,6 +18,7 @@ from oarlock_transition_rule.model.ledger import (
 )
 from oarlock_transition_rule.model.pods import name_of, uid_of
 from oarlock_transition_rule.model.rule_set import RuleSet
+from oarlock_transition_rule.model.rules import BUDGET_TYPES
 
 
 def adopt(
@@ -32,13 +33,15 @@ def adopt(
         for pod in pods
         if _seconds(pod["metadata"].get("creationTimestamp"), 0) <= written_at
     }
-    kept_types = ("availablePolicy", "webhook") if rule_set.is_observed else ("availablePolicy",)
+    kept_types = (*BUDGET_TYPES, "webhook") if rule_set.is_observed else BUDGET_TYPES
     entries: dict[str, Entry] = {}
     for detail in status.get("details") or ():
         pod, stage = known.get(detail.get("name")), detail.get("stage")
-        if not pod or stage not in extensions.stage_names:
+        if not pod or stage not in rule_set.stages(extensions):
             continue
-        entry = Entry(uid_of(pod), int(now), stage, extensions.marks(pod, stage))
+        if detail.get("uid", uid_of(pod)) != uid_of(pod):  # a policy's status has it
+            continue
+        entry = Entry(uid_of(pod), int(now), stage, rule_set.marks(pod, stage, extensions))
         entry.passes = {
             rule.name: rule.digest
             for rule in rule_set.of_stage(stage)

@@ -6,16 +6,16 @@ Such an owner may also have shrunk or gone, which nothing shows. So the wait has
 import math
 
 from oarlock_transition_rule.decide.availability import Availability
-from oarlock_transition_rule.decide.plan import WarningEvent
+from oarlock_transition_rule.decide.plan import PlannedEvent
 from oarlock_transition_rule.model.ledger import Headcount, Ledger
 
 
-def expire_headcounts(ledger: Ledger, now: float) -> list[WarningEvent]:
+def expire_headcounts(ledger: Ledger, now: float) -> list[PlannedEvent]:
     """Returns an Event for each wait that has run out."""
     expired = [count for count in ledger.headcounts if 0 < count.until <= now]
     ledger.headcounts = [count for count in ledger.headcounts if not 0 < count.until <= now]
     return [
-        WarningEvent(
+        PlannedEvent(
             "PodNotReplaced",
             f"the {count.workload.kind} {count.workload.name} is not back at {count.pods} pods "
             "within replacement-timeout, so those that it lacks no longer count as missing",

@@ -1,19 +1,24 @@
 """What a decision is made from, and what it comes to."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
 from oarlock.keys import Object
 from oarlock_transition_rule.decide.approval_tasks import Replica
+from oarlock_transition_rule.decide.availability import Availability
 from oarlock_transition_rule.decide.budget import Budget, BudgetFigures
 from oarlock_transition_rule.decide.neighbours import Neighbour
 from oarlock_transition_rule.decide.staging import StagedPod
-from oarlock_transition_rule.model.extensions import Extensions
+from oarlock_transition_rule.model.extensions import ExtensionFailed, Extensions
 from oarlock_transition_rule.model.ledger import Ledger, Workload
 from oarlock_transition_rule.model.rule_set import RuleSet
+from oarlock_transition_rule.model.rules import Rule, RuleType
 from oarlock_transition_rule.model.workloads import Owners
+
+NOT_EVALUATED = "the pod has not been evaluated yet"
+LEDGER_FULL = "the ledger is full until other pods leave their stage"
 
 
 @dataclass(frozen=True)
@@ -39,7 +44,7 @@ class Snapshot:
     neighbours: Sequence[Neighbour] = ()
 
 
-class WarningEvent(NamedTuple):
+class PlannedEvent(NamedTuple):
     reason: str
     message: str
 
@@ -58,8 +63,12 @@ class Plan:
     """The UIDs of the pods that are available, if there is a budget."""
     long_holds: list[StagedPod] = field(default_factory=list)
     """The pods that have had a slot for long, and are yet to be reported."""
-    warnings: list[WarningEvent] = field(default_factory=list)
-    """The other Events that are due."""
+    warnings: list[PlannedEvent] = field(default_factory=list)
+    """The other Warning Events that are due."""
+    notices: list[PlannedEvent] = field(default_factory=list)
+    """The Events of the type Normal that are due."""
+    timers: list[float] = field(default_factory=list)
+    """When time alone may change what a step has decided."""
     wake_at: float | None = None
     """When to decide again, even if nothing changes."""
     recheck_at: float | None = None
@@ -75,6 +84,48 @@ class Plan:
             if staged.entry.uid == uid and staged.entry.stage == stage:
                 return staged
         return None
+
+
+@dataclass
+class Decision:
+    """A plan in the making. A pod counts as passed until a rule holds it, then meets no more."""
+
+    snapshot: Snapshot
+    plan: Plan
+    availability: Availability
+    environment: Environment
+    now: float
+    grant: bool
+    """False if the plan is only to show what is stored."""
+
+    def run_rules(
+        self,
+        stage: str,
+        type_: RuleType,
+        queue: list[StagedPod],
+        judge: Callable[[Rule, list[StagedPod]], None],
+    ) -> None:
+        """`judge` gets each rule of the type with the pods that reach it, and holds some."""
+        for rule in self.snapshot.rule_set.of_stage(stage, type_):
+            candidates = [staged for staged in queue if self.reaches(staged, rule)]
+            judge(rule, candidates)
+            for staged in candidates:
+                if staged.passed:
+                    staged.passed_rules.append(rule.name)
+
+    def reaches(self, staged: StagedPod, rule: Rule) -> bool:
+        """Whether the rule is to judge the pod. One that applies but cannot judge it holds it."""
+        try:
+            if not (staged.passed and rule.applies_to(staged.pod, self.environment.extensions)):
+                return False
+        except ExtensionFailed as error:
+            staged.hold(rule.name, str(error), pending=True)
+            return False
+        if rule.fault:
+            staged.hold(rule.name, rule.fault)
+        elif rule.type != "labelCheck" and not staged.recorded:
+            staged.hold(rule.name, LEDGER_FULL, pending=True)
+        return staged.passed
 
 
 @dataclass(frozen=True)

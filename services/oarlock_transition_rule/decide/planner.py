@@ -46,7 +46,7 @@ def decide(
     plan.available = availability.available
 
     runner = RuleRunner(snapshot, plan, availability, environment, now, grant)
-    for stage in extensions.stage_names:
+    for stage in rule_set.stages(extensions):
         runner.run_stage(stage)
 
     tidy_tasks(ledger, environment.replica if grant else None, now)
@@ -79,6 +79,7 @@ def _timers(
 ) -> list[float]:
     """When time alone may change the plan, other than by ending a request."""
     times = [wake_time(task, environment.replica) for task in plan.ledger.tasks]
+    times += plan.timers
     times += (headcount.until for headcount in plan.ledger.headcounts)
     for entry in plan.ledger.entries:
         if entry.acts_until:

@@ -1,47 +1,34 @@
-"""Runs a stage's rules over the pods in it: label checks, then budgets, then webhooks."""
-
-from collections.abc import Callable
-from dataclasses import dataclass
+"""Runs a stage's rules over the pods in it, one type after another."""
 
 from oarlock.errors import InvalidInput, one_line
 from oarlock.objects import is_terminating, labels
 from oarlock_transition_rule.decide.approval_tasks import await_approval
-from oarlock_transition_rule.decide.availability import Availability
 from oarlock_transition_rule.decide.budget import Budget
 from oarlock_transition_rule.decide.neighbours import reason_to_wait
-from oarlock_transition_rule.decide.plan import Environment, Plan, Snapshot, WarningEvent
+from oarlock_transition_rule.decide.plan import LEDGER_FULL, NOT_EVALUATED, Decision, PlannedEvent
+from oarlock_transition_rule.decide.policy.gates import run_gates
+from oarlock_transition_rule.decide.policy.surge import run_surge
 from oarlock_transition_rule.decide.rollouts import hold_rollouts
 from oarlock_transition_rule.decide.slots import give_up_slots, take_slot, update_slot_times
 from oarlock_transition_rule.decide.staging import StagedPod
-from oarlock_transition_rule.model.extensions import ExtensionFailed
 from oarlock_transition_rule.model.ledger import SLOT, Entry
 from oarlock_transition_rule.model.names import PRE_CHECK
 from oarlock_transition_rule.model.parameters import parameters_for
-from oarlock_transition_rule.model.rule_set import Rule, RuleType
+from oarlock_transition_rule.model.rules import BUDGET_TYPES, Rule
 
-NOT_EVALUATED = "the pod has not been evaluated yet"
-
-_LEDGER_FULL = "the ledger is full until other pods leave their stage"
 _NO_SLOT = "waiting for a slot"
 
 
-@dataclass
-class RuleRunner:
-    """Fills in the plan. A pod counts as passed until a rule holds it, and then meets no more."""
-
-    snapshot: Snapshot
-    plan: Plan
-    availability: Availability
-    environment: Environment
-    now: float
-    grant: bool
-
+class RuleRunner(Decision):
     def run_stage(self, stage: str) -> None:
         pods = [staged for staged in self.plan.staged_pods if staged.entry.stage == stage]
         self._hold_undecidable(stage, pods)
         queue = self._in_serving_order(stage, pods)
 
-        self._run_rules(stage, "labelCheck", queue, _check_labels)
+        is_policy = self.snapshot.rule_set.is_policy
+        if is_policy:
+            run_gates(self, queue)
+        self.run_rules(stage, "labelCheck", queue, _check_labels)
         for staged in pods:
             if not staged.passed:
                 give_up_slots(staged.entry, self.now)
@@ -49,9 +36,11 @@ class RuleRunner:
         held_rollouts = self._hold_rollouts(pods) if stage == PRE_CHECK else {}
 
         slots_are_short = self._run_budgets(stage, queue)
-        self._run_rules(stage, "webhook", queue, self._seek_approval)
+        self.run_rules(stage, "webhook", queue, self._seek_approval)
         if slots_are_short and self.grant:
             self._requeue_refused_holders(pods)
+        if is_policy:
+            run_surge(self, queue)
         if stage == PRE_CHECK:
             self._report_rollouts(self._hold_rollouts(pods) | held_rollouts)
 
@@ -64,7 +53,7 @@ class RuleRunner:
         first_rule = rules[0].name if rules else ""
         for staged in pods:
             if staged.entry.requests and not staged.recorded:
-                staged.hold(first_rule, _LEDGER_FULL, pending=True)
+                staged.hold(first_rule, LEDGER_FULL, pending=True)
             elif fault := self.environment.extensions.stage_fault(staged.pod, stage):
                 staged.hold(first_rule, fault, pending=True)
 
@@ -77,43 +66,15 @@ class RuleRunner:
 
         return sorted(pods, key=lambda staged: not has_a_slot(staged))
 
-    def _run_rules(
-        self,
-        stage: str,
-        type_: RuleType,
-        queue: list[StagedPod],
-        judge: Callable[[Rule, list[StagedPod]], None],
-    ) -> None:
-        for rule in self.snapshot.rule_set.of_stage(stage, type_):
-            candidates = [staged for staged in queue if self._reaches(staged, rule)]
-            judge(rule, candidates)
-            for staged in candidates:
-                if staged.passed:
-                    staged.passed_rules.append(rule.name)
-
-    def _reaches(self, staged: StagedPod, rule: Rule) -> bool:
-        """Whether the rule is to judge the pod. One that applies but cannot judge it holds it."""
-        try:
-            if not (staged.passed and rule.applies_to(staged.pod, self.environment.extensions)):
-                return False
-        except ExtensionFailed as error:
-            staged.hold(rule.name, str(error), pending=True)
-            return False
-        if rule.fault:
-            staged.hold(rule.name, rule.fault)
-        elif rule.type != "labelCheck" and not staged.recorded:
-            staged.hold(rule.name, _LEDGER_FULL, pending=True)
-        return staged.passed
-
     # Budgets
 
     def _run_budgets(self, stage: str, queue: list[StagedPod]) -> bool:
         """A pod takes the slots of all its budgets, or none. Returns whether any found no room."""
-        rules = self.snapshot.rule_set.of_stage(stage, "availablePolicy")
+        rules = self.snapshot.rule_set.of_stage(stage, *BUDGET_TYPES)
         malformed = self._add_budgets(rules, queue)
         budgets, refused = self.plan.budgets, []
         for staged in queue:
-            reached = [rule.name for rule in rules if self._reaches(staged, rule)]
+            reached = [rule.name for rule in rules if self.reaches(staged, rule)]
             wanted = [name for name in reached if name not in staged.entry.passes]
             if not (staged.passed and wanted):
                 continue
@@ -167,7 +128,7 @@ class RuleRunner:
                     f"the pod {staged.name} gives its slot to the next, as the rule "
                     f"{staged.held_by} still holds it: {staged.reason}"
                 )
-                self.plan.warnings.append(WarningEvent("SlotGivenUp", message))
+                self.plan.warnings.append(PlannedEvent("SlotGivenUp", message))
         self.plan.ledger.entries.sort(key=lambda entry: (entry.uid, entry.stage) in requeued)
 
     def _is_long_hold(self, entry: Entry) -> bool:
@@ -198,7 +159,7 @@ class RuleRunner:
     def _report_rollouts(self, reasons: dict[str, str]) -> None:
         ledger = self.plan.ledger
         for deployment in sorted(reasons.keys() - set(ledger.held_rollouts)):
-            self.plan.warnings.append(WarningEvent("RolloutHeld", reasons[deployment]))
+            self.plan.warnings.append(PlannedEvent("RolloutHeld", reasons[deployment]))
         ledger.held_rollouts = sorted(reasons)
 
     # The ledger

@@ -57,18 +57,19 @@ def find_staged_pods(
     now: float,
 ) -> list[StagedPod]:
     """Oldest first. They take over the ledger's entries, and change them."""
+    stages = rule_set.stages(extensions)
     by_uid = {uid_of(pod): pod for pod in sorted(pods, key=name_of)}
     marks = {
         (uid, stage): pod_marks
         for uid, pod in by_uid.items()
-        for stage in extensions.stage_names
-        if (pod_marks := extensions.marks(pod, stage))
+        for stage in stages
+        if (pod_marks := rule_set.marks(pod, stage, extensions))
     }
     polling = {task.key for task in ledger.tasks if task.state == "polling"}
     found: dict[tuple[str, str], StagedPod] = {}
     for entry in ledger.entries:
         pod = by_uid.get(entry.uid)
-        if pod and entry.stage in extensions.stage_names:
+        if pod and entry.stage in stages:
             _expire_requests(entry, pod, now, entry.task_key in polling)
             entry.passes = _valid_passes(entry, rule_set)
             found[entry.uid, entry.stage] = StagedPod(pod, entry)

@@ -11,6 +11,7 @@ import msgspec
 from oarlock.keys import Object
 from oarlock.times import format_time
 from oarlock_transition_rule.decide.plan import Plan, Snapshot
+from oarlock_transition_rule.decide.policy.status import policy_fields
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.encoding import json_size
 from oarlock_transition_rule.model.ledger import Task
@@ -40,13 +41,17 @@ def status_of(
     Each list is cut to its size. The pods that have a slot or an approval are the last to go.
     """
     shown = sorted(_one_per_pod(plan, stages), key=lambda s: (not s.entry.passes, s.name))
-    details = _ByteLimit(_DETAILS_BYTES).take(map(detail_of, shown))
+    is_policy = snapshot.rule_set.is_policy
+    details = _ByteLimit(_DETAILS_BYTES).take(
+        detail_of(staged) | ({"uid": staged.entry.uid} if is_policy else {}) for staged in shown
+    )
     targets = sorted({*map(name_of, snapshot.pods), *departed})
     status = _non_empty(
         observedGeneration=snapshot.rule_set.generation,
         targets=_ByteLimit(_TARGETS_BYTES).take(targets),
         details=sorted(details, key=lambda detail: detail["name"]),
         ruleStates=_rule_states(snapshot, plan),
+        **(policy_fields(snapshot, plan, now) if is_policy else {}),
     )
     stored: Object = snapshot.rule_set.obj.get("status") or {}
     if status == {name: value for name, value in stored.items() if name != "updateTime"}:

@@ -1,8 +1,12 @@
 """The names that users, Kuperator and this service share."""
 
-from oarlock.keys import Kind
+from oarlock.keys import Kind, Object
 
 RULE_SET = Kind("PodTransitionRule", "apps.kusionstack.io", "v1alpha1")
+POLICY = Kind("DisruptionPolicy", "oarlock.dev", "v1alpha1")
+RULE_SET_KINDS = (RULE_SET, POLICY)
+"""In the order in which a pod passes them."""
+DISRUPTION_APPROVAL = Kind("DisruptionApproval", "oarlock.dev", "v1alpha1")
 COLLA_SET = Kind("CollaSet", "apps.kusionstack.io", "v1alpha1")
 REPLICA_SET = Kind("ReplicaSet", "apps", "v1")
 STATEFUL_SET = Kind("StatefulSet", "apps", "v1")
@@ -18,6 +22,7 @@ STAGE_LABEL_PREFIXES = {
 }
 
 FINALIZER = "finalizer.operating.kusionstack.io/protected"
+POLICY_FINALIZER = "oarlock.dev/disruption-policy"
 SKIP_ANNOTATION = "podtransitionrule.kusionstack.io/skip-rule-conditions"
 CONTROL_LABEL = "kusionstack.io/control"
 SERVICE_AVAILABLE_LABEL = "podopslifecycle.kusionstack.io/service-available"
@@ -25,6 +30,14 @@ SERVICE_AVAILABLE_LABEL = "podopslifecycle.kusionstack.io/service-available"
 GUARD_LABEL = "oarlock.dev/transition-guard"
 GUARD_ANNOTATION = "oarlock.dev/guard"
 LEDGER_ANNOTATION = "oarlock.dev/transition-ledger"
+
+
+def is_policy(rule_set: Object) -> bool:
+    return rule_set.get("kind") == POLICY.name
+
+
+def finalizer_of(rule_set: Object) -> str:
+    return POLICY_FINALIZER if is_policy(rule_set) else FINALIZER
 
 
 def detail_annotation(rule_set: str) -> str:

@@ -1,58 +1,37 @@
-"""A rule set as evaluation sees it. Parsing never fails: a fault stays with the part it spoils."""
+"""A PodTransitionRule or a DisruptionPolicy as evaluation sees it.
+
+Parsing never fails: a fault stays with the part it spoils.
+"""
 
 import collections
 import contextlib
 import functools
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from typing import Literal, get_args
 
-from oarlock.errors import InvalidInput
 from oarlock.fields import dig
-from oarlock.keys import Object
+from oarlock.keys import Kind, Object
 from oarlock.objects import annotations, is_terminating, labels
-from oarlock.selectors import EVERYTHING, Selector
-from oarlock_transition_rule.model.encoding import digest
+from oarlock.selectors import Selector
+from oarlock_transition_rule.model import names
 from oarlock_transition_rule.model.extensions import ExtensionFailed, Extensions
-from oarlock_transition_rule.model.ledger import SLOT
-from oarlock_transition_rule.model.names import GUARD_ANNOTATION, PRE_CHECK
 from oarlock_transition_rule.model.parameters import reads_pod_fields
-from oarlock_transition_rule.model.skips import skips_of
+from oarlock_transition_rule.model.rules import (
+    BUDGET_TYPES,
+    COMMON_TYPES,
+    POLICY_TYPES,
+    RUNNING_ORDER,
+    SINGLE_TYPES,
+    Rule,
+    RuleType,
+    parse_rule,
+    parse_selector,
+    types_of,
+)
 
-RuleType = Literal["availablePolicy", "labelCheck", "webhook"]
-RULE_TYPES: tuple[RuleType, ...] = get_args(RuleType)
-"""A rule that sets several of these fields has the type of the first."""
-_RUNNING_ORDER = ("labelCheck", "availablePolicy", "webhook")
+__all__ = ["Rule", "RuleSet", "guarded_routes", "known_types", "parse_rule_set"]
 
-
-@dataclass(frozen=True)
-class Rule:
-    name: str
-    type: RuleType
-    spec: Object
-    """The part of the manifest under its type."""
-    written_stage: str | None
-    """None if the manifest names no stage."""
-    conditions: tuple[str, ...]
-    filter: Selector
-    requires: Selector
-    """What a label check wants of the pod."""
-    digest: str
-    """Changes when a remembered pass should no longer count."""
-    fault: str
-    """Why it rejects every pod that it applies to."""
-
-    @property
-    def stage(self) -> str:
-        return PRE_CHECK if self.written_stage is None else self.written_stage
-
-    def applies_to(self, pod: Object, extensions: Extensions) -> bool:
-        """Raises ExtensionFailed if a condition does."""
-        return (
-            self.name not in skips_of(pod).rules
-            and self.filter.matches(labels(pod))
-            and (not self.conditions or any(extensions.meets(pod, c) for c in self.conditions))
-        )
+_ROUTES_OF_GUARD = {"Eviction": {"eviction"}, "EvictionAndDelete": {"eviction", "delete"}}
 
 
 @dataclass(frozen=True)
@@ -67,6 +46,17 @@ class RuleSet:
     @property
     def name(self) -> str:
         return str(self.obj["metadata"]["name"])
+
+    @property
+    def is_policy(self) -> bool:
+        return names.is_policy(self.obj)
+
+    @property
+    def kind(self) -> Kind:
+        return names.POLICY if self.is_policy else names.RULE_SET
+
+    def __str__(self) -> str:
+        return f"{self.kind.name} {self.name}"
 
     @property
     def generation(self) -> int:
@@ -86,8 +76,20 @@ class RuleSet:
             return False
         return self.selector.matches(labels(pod))
 
-    def of_stage(self, stage: str, type_: RuleType | None = None) -> list[Rule]:
-        return [rule for rule in self.rules if rule.stage == stage and type_ in (None, rule.type)]
+    def stages(self, extensions: Extensions) -> list[str]:
+        return [names.PRE_CHECK] if self.is_policy else extensions.stage_names
+
+    def marks(self, pod: Object, stage: str, extensions: Extensions) -> list[str]:
+        """See `Extensions.marks`. A pod enters a policy's stage by a request only."""
+        return [] if self.is_policy else extensions.marks(pod, stage)
+
+    def of_stage(self, stage: str, *types: RuleType) -> list[Rule]:
+        """Of these types, or of any."""
+        return [r for r in self.rules if r.stage == stage and (not types or r.type in types)]
+
+    def of_type(self, type_: RuleType) -> Rule | None:
+        """For the types that a policy has once. If it has more, each has a fault."""
+        return next((rule for rule in self.rules if rule.type == type_), None)
 
     def rule(self, name: str, digest: str) -> Rule | None:
         """The rule of this name, unless it has changed."""
@@ -108,7 +110,7 @@ class RuleSet:
 
     @property
     def has_budget(self) -> bool:
-        return any(rule.type == "availablePolicy" for rule in self.rules)
+        return any(rule.type in BUDGET_TYPES for rule in self.rules)
 
     def needs_whole_pods(self, extensions: Extensions) -> bool:
         """Whether an extension or a webhook's parameter may look at any field of a pod."""
@@ -118,55 +120,43 @@ class RuleSet:
 
 
 def parse_rule_set(obj: Object, skipped_types: Collection[str] = ()) -> RuleSet:
-    selector, fault = _parse_selector(dig(obj, "spec", "selector"), "spec.selector")
-    enabled = []
-    for spec in dig(obj, "spec", "rules", default=()):
-        type_ = type_of(spec)
-        if type_ and type_ not in skipped_types and not spec.get("disabled"):
-            enabled.append((spec, type_))
-    uses = collections.Counter(spec.get("name", "") for spec, _ in enabled)
-    rules = [_parse_rule(spec, type_, uses[spec.get("name", "")] > 1) for spec, type_ in enabled]
-    rules.sort(key=lambda rule: _RUNNING_ORDER.index(rule.type))
+    selector, fault = parse_selector(dig(obj, "spec", "selector"), "spec.selector")
+    enabled = list(_enabled_rules(obj, skipped_types))
+    names_used = collections.Counter(spec.get("name", "") for spec, _ in enabled)
+    types_used = collections.Counter(types[0] for _, types in enabled if types)
+    rules = []
+    for spec, types in enabled:
+        # One with no type is only there to refuse, which a label check does before any slot.
+        type_, problem = types[0] if types else "labelCheck", ""
+        if names_used[spec.get("name", "")] > 1:
+            problem = "another rule has the same name"
+        elif names.is_policy(obj) and len(types) != 1:
+            problem = f"it has {len(types)} types, and needs exactly one"
+        elif type_ in SINGLE_TYPES and types_used[type_] > 1:
+            problem = f"the policy has more than one {type_}"
+        rules.append(parse_rule(spec, type_, problem))
+    rules.sort(key=lambda rule: RUNNING_ORDER.index(rule.type))
     return RuleSet(obj, selector, fault, tuple(rules))
 
 
-def type_of(spec: Object) -> RuleType | None:
-    return next((type_ for type_ in RULE_TYPES if spec.get(type_) is not None), None)
+def known_types(rule_set: Object) -> tuple[RuleType, ...]:
+    return POLICY_TYPES if names.is_policy(rule_set) else COMMON_TYPES
 
 
 def guarded_routes(rule_set: Object) -> set[str]:
-    """The words of the guard annotation. The valid ones are `eviction` and `delete`."""
-    words = annotations(rule_set).get(GUARD_ANNOTATION, "").lower().split(",")
+    """Of `eviction` and `delete`. A PodTransitionRule's annotation may hold other words too."""
+    if names.is_policy(rule_set):
+        return set(_ROUTES_OF_GUARD.get(dig(rule_set, "spec", "guard"), ()))
+    words = annotations(rule_set).get(names.GUARD_ANNOTATION, "").lower().split(",")
     return {word.strip() for word in words} - {""}
 
 
-def _parse_rule(spec: Object, type_: RuleType, shares_name: bool) -> Rule:
-    filter_, fault = _parse_selector(
-        dig(spec, "filter", "labelSelector", default={}), "filter.labelSelector"
-    )
-    requires = None
-    if type_ == "labelCheck":
-        requires, problem = _parse_selector(spec[type_].get("requires"), "labelCheck.requires")
-        fault = fault or problem
-    stage = spec.get("stage")
-    return Rule(
-        name=spec.get("name", ""),
-        type=type_,
-        spec=spec[type_],
-        written_stage=stage,
-        conditions=tuple(spec.get("conditions") or ()),
-        filter=filter_ or EVERYTHING,
-        requires=requires or EVERYTHING,
-        digest=SLOT if type_ == "availablePolicy" else digest([stage, spec[type_]]),
-        fault="another rule has the same name" if shares_name else fault,
-    )
-
-
-def _parse_selector(spec: Object | None, field: str) -> tuple[Selector | None, str]:
-    """The selector, or else None and the fault."""
-    if spec is None:
-        return None, f"{field} is missing"
-    try:
-        return Selector.from_spec(spec), ""
-    except InvalidInput as error:
-        return None, f"{field} is invalid: {error}"
+def _enabled_rules(
+    obj: Object, skipped_types: Collection[str]
+) -> Iterator[tuple[Object, list[RuleType]]]:
+    """Each with its types. A PodTransitionRule ignores a rule that has none, as Kuperator does."""
+    for spec in dig(obj, "spec", "rules", default=()):
+        types = types_of(spec, known_types(obj))
+        in_force = types[0] not in skipped_types if types else names.is_policy(obj)
+        if in_force and not spec.get("disabled"):
+            yield spec, types

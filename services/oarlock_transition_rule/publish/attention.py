@@ -29,7 +29,7 @@ def attention_for(evaluation: Evaluation, long_hold: timedelta) -> list[Attentio
     for rule, pods in held.items():
         first = min(pods, key=lambda staged: (not staged.recorded, staged.entry.since, staged.name))
         problem = (
-            f"{_operation(first)} is held by the PodTransitionRule {rule_set.name}"
+            f"{_operation(first)} is held by the {rule_set}"
             f"{f', rule {rule}' if rule else ''}{_and_others(pods)}: "
             f"{refusal_of(first, plan.figures)}"
         )
@@ -37,7 +37,7 @@ def attention_for(evaluation: Evaluation, long_hold: timedelta) -> list[Attentio
     if holders:
         first = min(holders, key=lambda staged: (staged.entry.slot_since, staged.name))
         problem = (
-            f"it keeps a slot of the PodTransitionRule {rule_set.name}: {_operation(first)} is "
+            f"it keeps a slot of the {rule_set}: {_operation(first)} is "
             "allowed, but has not happened"
         )
         items.append(item(first, problem, first.entry.slot_since))

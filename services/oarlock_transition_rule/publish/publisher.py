@@ -9,7 +9,7 @@ from oarlock_transition_rule import validation
 from oarlock_transition_rule.decide.plan import Evaluation
 from oarlock_transition_rule.decide.status import may_lack_targets, pod_details, status_of
 from oarlock_transition_rule.model.extensions import Extensions
-from oarlock_transition_rule.model.names import FINALIZER, LEDGER_ANNOTATION
+from oarlock_transition_rule.model.names import LEDGER_ANNOTATION, POLICY, finalizer_of
 from oarlock_transition_rule.model.pods import name_of, uid_of
 from oarlock_transition_rule.publish.annotator import PodAnnotator
 from oarlock_transition_rule.store.reads import read_named
@@ -26,8 +26,9 @@ async def publish(
     snapshot, plan = evaluation.snapshot, evaluation.plan
     old_status = evaluation.obj.get("status") or {}
     selected = set(map(name_of, snapshot.pods))
-    departed = set(old_status.get("targets") or ()) - selected
-    if only is None:
+    annotates = not snapshot.rule_set.is_policy
+    departed = set(old_status.get("targets") or ()) - selected if annotates else set()
+    if annotates and only is None:
         if may_lack_targets(old_status):
             candidates = await ctx.list(POD, fields=annotator.fields)
         else:
@@ -43,7 +44,7 @@ async def publish(
         message = f"the status names {len(status['targets'])} of {len(selected)} selected pods"
         ctx.event(obj, "StatusTruncated", f"{message}; all are still judged")
 
-    if validation.can_annotate(snapshot.rule_set.name):
+    if annotates and validation.can_annotate(snapshot.rule_set.name):
         pods = [pod for pod in snapshot.pods if only is None or uid_of(pod) in only]
         await annotator.show(pods, pod_details(plan, extensions.stage_names))
     return obj
@@ -51,8 +52,11 @@ async def publish(
 
 async def withdraw(ctx: Context, annotator: PodAnnotator, obj: Object | None) -> None:
     """Take the annotation off every pod, and once that is done, let go of the rule set."""
-    await annotator.erase(await ctx.list(POD, fields=annotator.fields, live=obj is not None))
-    if not obj or annotator.unwritten or not (metadata := removing_finalizer(obj, FINALIZER)):
+    if ctx.key.kind != POLICY:
+        await annotator.erase(await ctx.list(POD, fields=annotator.fields, live=obj is not None))
+    if not obj or annotator.unwritten:
+        return
+    if not (metadata := removing_finalizer(obj, finalizer_of(obj))):
         return
     if not is_terminating(obj):
         metadata["annotations"] = {LEDGER_ANNOTATION: None}

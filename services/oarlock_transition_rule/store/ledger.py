@@ -11,7 +11,7 @@ from oarlock.objects import adding_finalizer
 from oarlock.util.backoff import Backoff
 from oarlock_transition_rule import metrics
 from oarlock_transition_rule.model.ledger import Ledger, read_ledger
-from oarlock_transition_rule.model.names import FINALIZER, LEDGER_ANNOTATION, RULE_SET
+from oarlock_transition_rule.model.names import LEDGER_ANNOTATION, finalizer_of
 
 T = TypeVar("T")
 
@@ -20,7 +20,7 @@ _TRIES = 8
 
 async def read_live_rule_set(ctx: Context) -> Object | None:
     """If it has been paused meanwhile, so is the context."""
-    return await ctx.get(RULE_SET, ctx.key.name, optional=True, live=True)
+    return await ctx.get(ctx.key.kind, ctx.key.name, optional=True, live=True)
 
 
 async def retry_on_conflict(
@@ -40,7 +40,7 @@ async def retry_on_conflict(
 
 async def store_ledger(ctx: Context, obj: Object, ledger: Ledger, before: Ledger) -> Object:
     """Also adds the finalizer. Raises Conflict if the rule set has changed since it was read."""
-    metadata = adding_finalizer(obj, FINALIZER)
+    metadata = adding_finalizer(obj, finalizer_of(obj))
     reasons = ["add the finalizer"] if metadata else []
     # `before` differs from what is stored when it was adopted from the status.
     if ledger != before or before != (read_ledger(obj) or Ledger()):

@@ -47,7 +47,8 @@ async def read_snapshot(
     if not (rule_set.has_budget or "delete" in guarded_routes(rule_set.obj)):
         return Snapshot(rule_set, ledger, pods)
 
-    any_marked = any(extensions.marks(p, stage) for p in pods for stage in extensions.stage_names)
+    stages = rule_set.stages(extensions)
+    any_marked = any(rule_set.marks(pod, stage, extensions) for pod in pods for stage in stages)
     idle = not (any_marked or ledger.entries or ledger.workloads or ledger.headcounts)
     # Unwatched workloads cost live reads, which a reconcile with nothing to judge can spare.
     with_unwatched = rule_set.has_budget and not (idle and source.cached)
@@ -65,6 +66,8 @@ def _pod_fields(rule_set: RuleSet, extensions: Extensions) -> Sequence[Field]:
     """Empty for whole pods."""
     if rule_set.needs_whole_pods(extensions):
         return ()
+    if rule_set.is_policy:
+        return _POD_FIELDS
     return (*_POD_FIELDS, ("metadata", "annotations", names.detail_annotation(rule_set.name)))
 
 

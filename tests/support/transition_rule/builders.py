@@ -22,6 +22,12 @@ def rule_set(*rules, name="db", guard="", selector=None):
     }
 
 
+def policy(*rules, name="db", guard="Eviction", selector=None):
+    manifest = rule_set(*rules, name=name, selector=selector)
+    manifest["spec"]["guard"] = guard
+    return manifest | {"apiVersion": "oarlock.dev/v1alpha1", "kind": "DisruptionPolicy"}
+
+
 def budget(most=None, least=None, *, name="budget", **more):
     limits = {"maxUnavailableValue": most, "minAvailableValue": least}
     policy = {field: value for field, value in limits.items() if value is not None}

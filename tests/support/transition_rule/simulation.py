@@ -32,8 +32,8 @@ def stamp(seconds):
 
 
 class Simulation:
-    def __init__(self, *rules, extensions=None, skipped_types=(), **more):
-        self.obj = rule_set(*rules, **more)
+    def __init__(self, *rules, extensions=None, skipped_types=(), build=rule_set, **more):
+        self.obj = build(*rules, **more)
         self.obj["metadata"]["generation"] = 1
         self.pods, self.desired, self.neighbours = {}, {}, []
         self.now, self.replica, self.owners_error = START, "first", ""

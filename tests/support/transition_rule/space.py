@@ -18,6 +18,11 @@ from tests.support.transition_rule.builders import PRE, pod, workload
 
 NAME = "transition-rule"
 KIND = "PodTransitionRule"
+POLICY = "DisruptionPolicy"
+_RESOURCES = {
+    KIND: ("apps.kusionstack.io", "podtransitionrules"),
+    POLICY: ("oarlock.dev", "disruptionpolicies"),
+}
 UNSTAGED = {"stage": "Unknown", "passed": True}
 READY_AFTER = "sandbox.oarlock.dev/ready-after"
 NODE_PRESSURE = {"sandbox.oarlock.dev/evict": "memory"}
@@ -34,8 +39,9 @@ def refusal(action, *arguments, **options):
 
 
 class Space:
-    def __init__(self, sandbox, name):
-        self.sandbox, self.api, self.name = sandbox, sandbox.api, name
+    def __init__(self, sandbox, name, kind=KIND):
+        """`kind` is that of the rule sets that its methods name."""
+        self.sandbox, self.api, self.name, self.kind = sandbox, sandbox.api, name, kind
 
     def create(self, obj, **options):
         return self.api.create(obj, self.name, **options)
@@ -65,7 +71,7 @@ class Space:
         self.wait_evaluated(obj["metadata"]["name"])
 
     def edit_rules(self, *rules, name="db"):
-        self.patch(KIND, name, {"spec": {"rules": list(rules)}})
+        self.patch(self.kind, name, {"spec": {"rules": list(rules)}})
         self.wait_evaluated(name)
 
     def wait_evaluated(self, name="db"):
@@ -92,16 +98,17 @@ class Space:
         return self.api.patch(kind, name, self.name, patch)
 
     def rule_set(self, name="db"):
-        return self.get(KIND, name)
+        return self.get(self.kind, name)
 
     def ledger(self, name="db"):
         return read_ledger(self.rule_set(name)) or Ledger()
 
     def write_ledger(self, text, name="db"):
         """As the service does. Any other writer's change is undone."""
+        group, plural = _RESOURCES[self.kind]
         self.api.request(
             "PATCH",
-            f"/apis/apps.kusionstack.io/v1alpha1/namespaces/{self.name}/podtransitionrules/{name}",
+            f"/apis/{group}/v1alpha1/namespaces/{self.name}/{plural}/{name}",
             {"metadata": {"annotations": {LEDGER_ANNOTATION: text}}},
             params={"fieldManager": f"oarlock-{NAME}"},
             headers={"Content-Type": "application/merge-patch+json"},
@@ -114,7 +121,8 @@ class Space:
         return obj | {"metadata": {field: obj["metadata"][field] for field in kept}}
 
     def key(self, name="db"):
-        return f"{self.name}/{name}"
+        kind = "" if self.kind == KIND else f"{POLICY}.oarlock.dev/"
+        return f"{self.name}/{kind}{name}"
 
     def pods(self, labels=""):
         return self.api.list("Pod", self.name, labels=labels)

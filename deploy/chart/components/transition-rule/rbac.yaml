@@ -6,6 +6,12 @@ rules:
   - apiGroups: [apps.kusionstack.io]
     resources: [podtransitionrules/status]
     verbs: [patch]
+  - apiGroups: [oarlock.dev]
+    resources: [disruptionpolicies]
+    verbs: [get, list, patch]
+  - apiGroups: [oarlock.dev]
+    resources: [disruptionpolicies/status]
+    verbs: [patch]
   # Patched for the detail annotation. The service never deletes or evicts a pod.
   - apiGroups: [""]
     resources: [pods]
@@ -33,6 +39,9 @@ rules:
     resources: [events]
     verbs: [create, patch]
 gatewayRules:
+  - apiGroups: [oarlock.dev]
+    resources: [disruptionpolicies]
+    verbs: [list, watch]
   - apiGroups: [apps.kusionstack.io]
     resources: [podtransitionrules, collasets]
     verbs: [list, watch]

@@ -1,0 +1,1 @@
+"""The rules that only a DisruptionPolicy has, as values."""
