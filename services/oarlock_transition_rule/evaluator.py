@@ -66,6 +66,7 @@ class Evaluator:
         *,
         live: bool = False,
         grant: bool = True,
+        preview: bool = False,
     ) -> Evaluation | None:
         """Writes nothing."""
         if obj is None or is_terminating(obj):
@@ -75,7 +76,7 @@ class Evaluator:
         environment = await self._environment_of(ctx)
         rule_set = parse_rule_set(obj, environment.skipped_types)
         snapshot = await read_snapshot(ctx, self._kube, rule_set, environment, now, live=live)
-        plan = decide(snapshot, changes, environment, now, grant=grant)
+        plan = decide(snapshot, changes, environment, now, grant=grant, preview=preview)
         self._log_malformed_skips(plan)
         return Evaluation(snapshot, plan, obj, now)
 

@@ -43,12 +43,13 @@ class ChangeBatcher:
     async def preview(self, key: Key, change: Change, caller: str) -> BatchResult:
         """What the change alone would come to. Nothing is written."""
         async with self._evaluator.read_only_limit:
-            return await self._apply(key, [change], caller, dry_run=True)
+            ctx = await self._service.context(key, caller=caller, dry_run=True)
+            obj = await ctx.object()
+            evaluation = await self._evaluator.evaluate(ctx, obj, [change], live=True, preview=True)
+            return BatchResult(evaluation, ctx.dry_run_reason)
 
-    async def _apply(
-        self, key: Key, changes: Sequence[Change], callers: str, *, dry_run: bool = False
-    ) -> BatchResult:
-        ctx = await self._service.context(key, caller=callers, dry_run=dry_run)
+    async def _apply(self, key: Key, changes: Sequence[Change], callers: str) -> BatchResult:
+        ctx = await self._service.context(key, caller=callers)
         evaluation = await self._evaluator.evaluate_and_store(ctx, changes)
         if evaluation and not ctx.dry_run:
             evaluation = await self._publish(ctx, evaluation, changes)

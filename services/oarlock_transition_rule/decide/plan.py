@@ -97,6 +97,15 @@ class Decision:
     now: float
     grant: bool
     """False if the plan is only to show what is stored."""
+    preview: bool = False
+    """It answers a dry run of an eviction or a delete."""
+
+    def hold_unless_preview(self, staged: StagedPod, rule: str, reason: str) -> None:
+        """For what comes only after a real request, such as an approval or a replacement."""
+        if self.preview:
+            staged.unmet.append((rule, reason))
+        else:
+            staged.hold(rule, reason)
 
     def run_rules(
         self,

@@ -25,6 +25,7 @@ def decide(
     now: float,
     *,
     grant: bool = True,
+    preview: bool = False,
 ) -> Plan:
     """Without `grant`, no slot is given and no task opened: the plan shows what is stored."""
     rule_set, extensions = snapshot.rule_set, environment.extensions
@@ -45,7 +46,7 @@ def decide(
     plan.missing = availability.missing
     plan.available = availability.available
 
-    runner = RuleRunner(snapshot, plan, availability, environment, now, grant)
+    runner = RuleRunner(snapshot, plan, availability, environment, now, grant, preview)
     for stage in rule_set.stages(extensions):
         runner.run_stage(stage)
 

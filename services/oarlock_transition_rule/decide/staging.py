@@ -32,6 +32,8 @@ class StagedPod:
     pending: bool = False
     """It is held for want of an answer, not by a refusal."""
     awaits_approval: bool = False
+    unmet: list[tuple[str, str]] = field(default_factory=list)
+    """In a preview, each rule that would hold a real request for a while, and its reason."""
 
     @property
     def name(self) -> str:
