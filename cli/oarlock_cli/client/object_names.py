@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from oarlock.errors import InvalidInput, suggestion
-from oarlock.keys import Key, is_name
+from oarlock.keys import SERVICE, Key, is_name
 from oarlock.kube import Resource
 from oarlock_cli.client import hints
 from oarlock_cli.client.session import Session
@@ -51,6 +51,8 @@ def _in_group(resource: Resource, suffix: str) -> bool:
 
 def no_such_object(key: Key, options: ClientOptions) -> DoesNotExist:
     scope = hints.namespace_flag(key.namespace)
-    get = hints.kubectl(options, "get", key.kind.name.lower(), *scope)
+    # To kubectl, a bare `service` is the core kind.
+    kind = str(key.kind) if key.kind.name == SERVICE.name else key.kind.name
+    get = hints.kubectl(options, "get", kind.lower(), *scope)
     past = f"`{hints.timeline(options, key)}` for one that was deleted"
     return DoesNotExist(f"there is no {object_title(key)}: see `{get}`, or {past}")

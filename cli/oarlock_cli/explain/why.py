@@ -26,7 +26,15 @@ from oarlock_cli.output.local_time import LocalTime
 from oarlock_cli.output.page import BAD, BOLD, DIM, WARN, Page
 from oarlock_cli.output.report import Report, as_json
 from oarlock_cli.output.results import describe_action, describe_outcome
-from oarlock_cli.output.wording import ago, count, object_title, plural, short_duration, short_key
+from oarlock_cli.output.wording import (
+    ago,
+    count,
+    kind_name,
+    kind_plural,
+    object_title,
+    short_duration,
+    short_key,
+)
 
 _NODE = Kind("Node")
 _WORKLOAD_GROUPS = ("apps", "batch")
@@ -156,7 +164,8 @@ def draw(page: Page, key: Key, related: RelatedKey) -> None:
     if related.status_error:
         page.field("Now", (f"unknown, as {related.status_error}", BAD))
     elif related.status:
-        page.field("Now", related.status)
+        for number, line in enumerate(related.status.split("\n")):
+            page.field("" if number else "Now", line)
     attention.draw_fields(page, inspection.attention, key, related.status)
     if inspection.paused and inspection.paused not in related.status:
         page.field("Paused", (inspection.paused, WARN))
@@ -221,5 +230,5 @@ def _waits_for(inspection: pb.InspectResponse, namespace: str) -> str:
 
 
 def _describe_query(query: pb.Query) -> str:
-    kind = query.kind.partition(".")[0]
-    return f"{kind}/{query.name}" if query.name else plural(kind)
+    kind = Kind.parse(query.kind)
+    return f"{kind_name(kind)}/{query.name}" if query.name else kind_plural(kind)

@@ -32,6 +32,8 @@ from oarlock.v1 import controller_pb2 as pb
 T = TypeVar("T")
 
 _PER_REPLICA = {"address", "probe-address", "admission-address", "kubeconfig", "gateway"}
+_MOST_LINES = 50
+"""Of an explanation. Any more are joined to the last."""
 
 _reconciles = Counter(
     "oarlock_reconciles_total",
@@ -288,7 +290,9 @@ class ControllerServicer:
             text = await self._in_time(self._controller.explain(ctx))
         except OarlockError as error:
             return describe(error)
-        return one_line(f"{text} ({ctx.paused})" if ctx.paused else text, 4000)
+        first, *rest = text.split("\n", _MOST_LINES - 1)
+        lines = [f"{first} ({ctx.paused})" if ctx.paused else first, *rest]
+        return "\n".join(one_line(line, 4000) for line in lines)
 
     async def _in_time(self, work: Awaitable[T]) -> T:
         limit = self._settings.reconcile_timeout

@@ -48,3 +48,13 @@ def test_a_time_that_has_passed_is_not_shown_as_ahead(monkeypatch, seconds, fail
 )
 def test_a_list_is_named_by_the_plural_of_its_kind(kind, plural):
     assert waits_for(dependencies=[gateway_pb2.Query(kind=kind)]) == f"a change to {plural}"
+
+
+def test_each_line_of_an_explanation_is_indented_under_now():
+    page, status = Page(), "web is Ready\nweb-00001 serves\x1b[2J"
+    related = why.RelatedKey(gateway_pb2.Relation(), gateway_pb2.InspectResponse(), status)
+    why.draw(page, Key.parse("shop/Pod/web"), related)
+    assert page.text().plain.splitlines()[1:3] == [
+        "  Now       web is Ready",
+        "            web-00001 serves\\x1b[2J",
+    ]
