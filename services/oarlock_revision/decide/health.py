@@ -12,6 +12,7 @@ from oarlock_revision.model.conditions import (
     AUTOSCALED,
     CONTAINER,
     FAILED_CREATE,
+    METRIC_UNSUPPORTED,
     NO_TRAFFIC,
     RESOURCES,
     SCALED_TO_ZERO,
@@ -133,7 +134,7 @@ def _autoscaled(spec: ParsedSpec, observed: Observed) -> Conditions:
         stuck = failure_from(active, "ScalingInactive")
     if caveat := spec.scaling.caveat:
         message = f"{caveat}; {stuck.reason}: {stuck.message}" if stuck else caveat
-        return {AUTOSCALED: failed("MetricUnsupported", message)}
+        return {AUTOSCALED: failed(METRIC_UNSUPPORTED, message)}
     if dig(active, "status") == "True":
         return {AUTOSCALED: TRUE}
     return {AUTOSCALED: stuck or unknown("Deploying", "the HPA has not reported yet")}

@@ -21,6 +21,7 @@ AUTOSCALED = "Autoscaled"
 CONTAINER_MISSING = "ContainerMissing"
 FAILED_CREATE = "FailedCreate"
 INVALID_SPEC = "InvalidSpec"
+METRIC_UNSUPPORTED = "MetricUnsupported"
 NO_TRAFFIC = "NoTraffic"
 NOT_OWNED = "NotOwned"
 RESOLVING_DIGESTS = "ResolvingDigests"
@@ -103,10 +104,10 @@ def is_observed(obj: Object) -> bool:
 def status_with(obj: Object, conditions: Conditions, fields: Object, now: datetime) -> Object:
     """The whole status of a Service, Configuration or Route, for `ctx.set_status`.
 
-    Ready sums up `conditions` in their order. Empty fields are left out, and a condition's time
-    moves only with its status, so that an unchanged status is not written.
+    Unless it is given, Ready sums up `conditions` in their order. Empty fields are left out, and a
+    condition's time moves only with its status, so that an unchanged status is not written.
     """
-    every = {**conditions, READY: sum_up(conditions.values())}
+    every = {READY: sum_up(conditions.values()), **conditions}
     entries = [every[type_].entry(type_) for type_ in sorted(every)]
     return {
         "observedGeneration": obj["metadata"]["generation"],

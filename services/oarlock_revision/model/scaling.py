@@ -19,6 +19,7 @@ KPA_CLASS = "kpa.autoscaling.knative.dev"
 HPA_CLASS = "hpa.autoscaling.knative.dev"
 
 _REQUEST_METRICS = ("concurrency", "rps")
+_UNMEASURED = "nothing in the request path measures"
 _DEFAULT_CPU_PERCENT = 80
 _OLD_SPELLINGS = {
     "min-scale": "minScale",
@@ -42,7 +43,7 @@ class Scaling:
     scaled_to_zero: bool = False
     """That autoscaler has scaled the Deployment to 0."""
     caveat: str = ""
-    """Why the HPA does not use the metric that was asked for."""
+    """Why it does not scale on the metric that was asked for."""
 
     @property
     def is_fixed(self) -> bool:
@@ -87,7 +88,10 @@ def parse_scaling(annotations: Mapping[str, str], default_max_scale: int) -> Sca
     if class_ == KPA_CLASS and metric not in _REQUEST_METRICS:
         raise given.invalid("metric", f"{quoted(metric)} needs {AUTOSCALING}class: {HPA_CLASS}")
     if class_ == KPA_CLASS and max_scale <= floor:
-        return Scaling(floor, initial)
+        if max_scale or not (target or given.text("metric")):
+            return Scaling(floor, initial)
+        instead = f"so the count of pods stays at {floor}; a max-scale would scale it on CPU"
+        return Scaling(floor, initial, caveat=f"{_UNMEASURED} {metric}, {instead}")
 
     caveat = _caveat(metric, target)
     if caveat or target is None:
@@ -106,7 +110,7 @@ def parse_scaling(annotations: Mapping[str, str], default_max_scale: int) -> Sca
 def _caveat(metric: str, target: Fraction | None) -> str:
     instead = f"so it scales on CPU at {_DEFAULT_CPU_PERCENT}%"
     if metric in _REQUEST_METRICS:
-        return f"nothing in the request path measures {metric}, {instead}"
+        return f"{_UNMEASURED} {metric}, {instead}"
     if metric != "cpu" and target is None:
         return f"the metric {quoted(metric)} has no target, {instead}"
     return ""

@@ -9,8 +9,9 @@ from oarlock.errors import OarlockError
 from oarlock.objects import annotations, condition, is_terminating
 from oarlock_revision.cluster import reads
 from oarlock_revision.cluster.child_sync import ChildSync
+from oarlock_revision.cluster.refusals import is_refusal
 from oarlock_revision.decide import health, status
-from oarlock_revision.decide.attention import attention_for
+from oarlock_revision.decide.attention import attention_for, is_made_for_a_service
 from oarlock_revision.decide.builds import build_condition
 from oarlock_revision.decide.children import wanted_children
 from oarlock_revision.decide.health import Health
@@ -36,8 +37,6 @@ from oarlock_revision.model.observed import Observed
 from oarlock_revision.model.persisted_status import PersistedStatus
 from oarlock_revision.model.spec import ParsedSpec, ServingState, is_retired, parse_spec
 from oarlock_revision.settings import RevisionSettings
-
-_TRANSIENT_CODES = (401, 404, 408, 409, 429)
 
 
 class RevisionReconciler:
@@ -109,7 +108,8 @@ class _Run:
             return await self._deploy(spec)
         finally:
             stored = as_read if self._ctx.dry_run else self._revision
-            self._ctx.report(*attention_for(self._revision, stored, self._observed.pods))
+            items = attention_for(self._revision, stored, self._observed.pods)
+            self._ctx.report(*(() if is_made_for_a_service(self._revision) else items))
 
     # The stages
 
@@ -304,7 +304,7 @@ class _Run:
     # The status
 
     async def _report_failed_step(self, spec: ParsedSpec, step: Step, error: OarlockError) -> None:
-        if isinstance(error, ApiError) and error.code < 500 and error.code not in _TRANSIENT_CODES:
+        if isinstance(error, ApiError) and is_refusal(error):
             cause = failed(FAILED_CREATE, f"cannot {step}: {error.message}")
             await self._report_blocked(RESOURCES, cause)
         else:

@@ -1,0 +1,10 @@
+"""Tells a write that the API server refuses from one that may pass when it is tried again."""
+
+from oarlock import ApiError
+
+_TRANSIENT_CODES = (401, 404, 408, 409, 429)
+
+
+def is_refusal(error: ApiError) -> bool:
+    """As by validation, a quota or an admission policy. A status should name such a cause."""
+    return error.code < 500 and error.code not in _TRANSIENT_CODES
