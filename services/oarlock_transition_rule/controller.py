@@ -5,7 +5,7 @@ import socket
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
-from oarlock import Context, Controller, Done, Key, Kind, Reads, Retry, Root, Terminal
+from oarlock import Context, Controller, Done, Key, KeyFields, Kind, Reads, Retry, Root, Terminal
 from oarlock.admission import Webhook
 from oarlock.keys import DEPLOYMENT, POD
 from oarlock.objects import is_terminating
@@ -18,21 +18,23 @@ from oarlock_transition_rule.api.guard import Guard, retry_later
 from oarlock_transition_rule.api.memos import Memos
 from oarlock_transition_rule.api.repeater import RefusalRepeater
 from oarlock_transition_rule.api.router import RequestRouter
+from oarlock_transition_rule.api.rule_set_lists import RuleSetLists
 from oarlock_transition_rule.api.rule_set_webhooks import RuleSetWebhooks
 from oarlock_transition_rule.api.servicer import TransitionServicer
 from oarlock_transition_rule.approval.client import ApprovalClient
 from oarlock_transition_rule.approval.worker import ApprovalWorker
 from oarlock_transition_rule.decide.approval_tasks import Replica
 from oarlock_transition_rule.decide.explanation import explanation_of, summary_of
-from oarlock_transition_rule.decide.plan import Environment, Evaluation
+from oarlock_transition_rule.decide.plan import Environment
 from oarlock_transition_rule.evaluator import Evaluator
 from oarlock_transition_rule.extension_loader import load_extensions
 from oarlock_transition_rule.model import names
 from oarlock_transition_rule.model.encoding import digest
 from oarlock_transition_rule.publish.annotator import PodAnnotator
-from oarlock_transition_rule.publish.attention import attention_for
+from oarlock_transition_rule.publish.attention import attention_for, enforcement_attention
 from oarlock_transition_rule.publish.publisher import publish, withdraw
 from oarlock_transition_rule.settings import TransitionRuleSettings
+from oarlock_transition_rule.store.disruption_approvals import delete_old_approvals
 from oarlock_transition_rule.store.ledger import read_live_rule_set
 
 _KUPERATOR = Key(
@@ -45,6 +47,7 @@ _KUPERATOR = Key(
 _SLICE_SECONDS = 3.0
 """How long a dispatched reconcile writes to pods before it looks at them afresh."""
 _SOON = timedelta(milliseconds=100)
+_POLICY_OF_APPROVAL = KeyFields((), (), "spec.policy", "oarlock.dev/v1alpha1", names.POLICY.name)
 
 
 class TransitionRuleController(Controller[TransitionRuleSettings]):
@@ -53,6 +56,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
     roots = (
         Root(names.RULE_SET, min_interval=_SOON),
         Root(names.POLICY, min_interval=_SOON),
+        Root(names.DISRUPTION_APPROVAL, key=_POLICY_OF_APPROVAL, min_interval=_SOON),
     )
     reads = (Reads(POD), Reads(DEPLOYMENT), Reads(names.REPLICA_SET), Reads(names.STATEFUL_SET))
 
@@ -79,14 +83,16 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
             settings.long_hold.total_seconds(),
             settings.replacement_timeout.total_seconds(),
             settings.skip_rule_types,
+            system_namespace=settings.system_namespace,
         )
+        self._lists = RuleSetLists(self.service, settings.skip_rule_types)
         self._evaluator = Evaluator(self.service.kube, environment, self._approvals)
 
     async def start(self) -> None:
         memos, environment = Memos(), self._evaluator.environment
         self._batcher = ChangeBatcher(self.service, self._evaluator, memos)
         repeater = RefusalRepeater(self.service, memos)
-        self._router = RequestRouter(self.service.kube, environment, self._batcher, repeater)
+        self._router = RequestRouter(self.service, self._lists, environment, self._batcher, repeater)
 
     async def stop(self) -> None:
         await self._client.close()
@@ -96,15 +102,21 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         seconds = self.settings.reconcile_timeout.total_seconds() / 2
         annotator = PodAnnotator(ctx, min(seconds, _SLICE_SECONDS) if ctx.can_requeue else seconds)
         if evaluation:
-            if not self.service.observing_reason:  # a service that only observes holds no pod
+            self._lists.saw(ctx.key.kind)
+            observing = self.service.observing_reason
+            ctx.report(*enforcement_attention(evaluation, observing))
+            if not observing:  # a service that only observes holds no pod
                 ctx.report(*attention_for(evaluation, self.settings.long_hold))
-            await publish(ctx, annotator, evaluation, self._extensions)
+            await publish(ctx, annotator, evaluation, self._evaluator.environment)
         else:
             obj = await read_live_rule_set(ctx)
             if not obj or is_terminating(obj):
                 await withdraw(ctx, annotator, obj)
 
-        wake_after = _wake_after(ctx, evaluation)
+        timers = [evaluation.plan.wake_at if evaluation else None]
+        if ctx.key.kind == names.POLICY:
+            timers.append(await delete_old_approvals(ctx, self.settings.approval_retention))
+        wake_after = _wake_after(ctx, timers)
         if annotator.error:
             if wake_after:  # one pod that cannot be written must not delay the others' expiries
                 ctx.enqueue(ctx.key, reason="a timer of the rule set", after=wake_after)
@@ -112,7 +124,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         if annotator.unwritten:
             return Done(f"{len(annotator.unwritten)} pods are still to be written", _SOON)
         if not evaluation:
-            return Done()
+            return Done(requeue_after=wake_after)
         if fault := evaluation.snapshot.rule_set.fault:
             raise Terminal(f"it selects no pod, as {fault}")
         return Done(summary_of(evaluation.snapshot, evaluation.plan), wake_after)
@@ -122,7 +134,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
             evaluation = await self._evaluator.evaluate(ctx, await ctx.object(), grant=False)
         if not evaluation:
             return "the rule set does not exist, or is being deleted"
-        return explanation_of(evaluation.snapshot, evaluation.plan)
+        return explanation_of(evaluation, self.service.observing_reason)
 
     async def cleanup(self, ctx: Context) -> None:
         """Remove the detail annotations, the ledger and the finalizer."""
@@ -150,7 +162,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         return [Api(descriptor, servicer)]
 
     def webhooks(self) -> Sequence[Webhook]:
-        rule_sets = RuleSetWebhooks(self.service.kube, self._extensions)
+        rule_sets = RuleSetWebhooks(self.service.kube, self._lists, self._evaluator.environment)
         guard = Guard(self.service, self._router, self.settings, self._extensions)
         return [
             Webhook("/default-rule-set", rule_sets.mutate),
@@ -160,7 +172,6 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         ]
 
 
-def _wake_after(ctx: Context, evaluation: Evaluation | None) -> timedelta | None:
-    if not (evaluation and evaluation.plan.wake_at):
-        return None
-    return max(_SOON, timedelta(seconds=evaluation.plan.wake_at - ctx.clock().timestamp()))
+def _wake_after(ctx: Context, timers: Sequence[float | None]) -> timedelta | None:
+    first = min(filter(None, timers), default=None)
+    return max(_SOON, timedelta(seconds=first - ctx.clock().timestamp())) if first else None

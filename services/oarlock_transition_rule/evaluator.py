@@ -20,8 +20,10 @@ from oarlock_transition_rule.model.changes import Change
 from oarlock_transition_rule.model.ledger import Ledger, read_ledger
 from oarlock_transition_rule.model.rule_set import parse_rule_set
 from oarlock_transition_rule.model.skips import skips_of
+from oarlock_transition_rule.store.disruption_approvals import with_approvals
 from oarlock_transition_rule.store.ledger import read_live_rule_set, retry_on_conflict, store_ledger
-from oarlock_transition_rule.store.snapshot import read_snapshot
+from oarlock_transition_rule.store.nodes import NodeReader
+from oarlock_transition_rule.store.snapshot import read_snapshot, with_namespace
 
 _READ_ONLY_AT_ONCE = 3
 _REMEMBERED_SKIP_ERRORS = 1024
@@ -36,6 +38,7 @@ class Evaluator:
         """Hold it for an evaluation that any number of callers can start: each keeps every pod."""
         self._kube = kube
         self._approvals = approvals
+        self._nodes = NodeReader()
         self._logged_skip_errors: Recent[str, str] = Recent(_REMEMBERED_SKIP_ERRORS)
         """By pod UID."""
 
@@ -76,6 +79,10 @@ class Evaluator:
         environment = await self._environment_of(ctx)
         rule_set = parse_rule_set(obj, environment.skipped_types)
         snapshot = await read_snapshot(ctx, self._kube, rule_set, environment, now, live=live)
+        snapshot = await with_namespace(ctx, snapshot, environment.system_namespace)
+        snapshot = await with_approvals(ctx, snapshot, live=live)
+        nodes = await self._nodes.read(ctx, snapshot, changes, live=live)
+        snapshot = dataclasses.replace(snapshot, nodes=nodes)
         plan = decide(snapshot, changes, environment, now, grant=grant, preview=preview)
         self._log_malformed_skips(plan)
         return Evaluation(snapshot, plan, obj, now)
@@ -129,8 +136,8 @@ def _grants_or_releases(evaluation: Evaluation) -> bool:
 def _commitments(ledger: Ledger) -> object:
     """The parts of a ledger that only a live read may change, for comparing."""
     entries = {
-        (entry.uid, entry.stage): (entry.marks, entry.passes)
-        for entry in ledger.entries
-        if not entry.only_waits
+        (e.uid, e.stage): (e.marks, e.passes, e.keeps_until, e.reported_approval)
+        for e in ledger.entries
+        if not e.only_waits
     }
-    return entries, ledger.workloads, ledger.headcounts
+    return entries, ledger.workloads, ledger.headcounts, ledger.turn

@@ -61,6 +61,8 @@ class TransitionRuleSettings(ServiceSettings):
     """Warn of a pod that has waited, or held a slot, this long. A refused holder then gives way."""
     replacement_timeout: Duration = Field(default=timedelta(minutes=30), gt=timedelta())
     """How long a granted pod counts as missing if its owner has no scale subresource."""
+    approval_retention: Duration = timedelta(hours=168)
+    """How long a DisruptionApproval is kept as a record. One that is still valid is kept longer."""
     stages: NamedSelectors = Field(default_factory=dict)
     """Further stages, as a map from name to the label selector of the pods in it."""
     conditions: NamedSelectors = Field(default_factory=dict)

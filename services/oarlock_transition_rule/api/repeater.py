@@ -15,7 +15,13 @@ from oarlock_transition_rule.decide.memo import Memo
 from oarlock_transition_rule.decide.renewal import needs_renewal, renewed
 from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.ledger import read_ledger
+from oarlock_transition_rule.model.pods import uid_of
+from oarlock_transition_rule.model.policy.disruption_approvals import (
+    DisruptionApproval,
+    newest_approvals,
+)
 from oarlock_transition_rule.model.rule_set import RuleSet
+from oarlock_transition_rule.store.disruption_approvals import approvals_of_pod
 from oarlock_transition_rule.store.ledger import retry_on_conflict, store_ledger
 
 
@@ -66,16 +72,20 @@ class RefusalRepeater:
     async def _confirm(
         self, rule_set: RuleSet, memo: Memo, pod: Object, request: Request, caller: str
     ) -> RuleSetVerdict | None:
-        """Look for a pause and at the witnesses, and renew the request if that is due."""
+        """Look for a pause, at the witnesses and the pod's approval, and renew the request."""
         key = Key.of(rule_set.obj)
-        ctx, witnesses_agree = await asyncio.gather(
-            self._service.context(key, caller=caller), self._witnesses_agree(memo)
+        ctx, witnesses_agree, approval = await asyncio.gather(
+            self._service.context(key, caller=caller),
+            self._witnesses_agree(memo),
+            self._newest_approval(rule_set, pod),
         )
         if ctx.dry_run or not witnesses_agree:
             return None
         obj = await ctx.object() or {}
         now = ctx.clock().timestamp()
         staged = memo.recall(obj, pod, request, now)
+        if staged and staged.disruption_approval != approval:
+            return None
         if staged and needs_renewal(staged.entry, request):
             obj = await self._renewals.submit(key, request, caller)
             staged = memo.recall(obj, pod, request, ctx.clock().timestamp())
@@ -86,6 +96,12 @@ class RefusalRepeater:
     async def _witnesses_agree(self, memo: Memo) -> bool:
         found = await asyncio.gather(*map(self._service.kube.get, memo.witnesses))
         return all(map(memo.is_unchanged, memo.witnesses, found))
+
+    async def _newest_approval(self, rule_set: RuleSet, pod: Object) -> DisruptionApproval | None:
+        if not rule_set.of_type("approval"):
+            return None
+        found = await approvals_of_pod(self._service.kube, pod)
+        return newest_approvals(found, rule_set.name).get(uid_of(pod))
 
     async def _renew(self, key: Key, requests: Sequence[Request], callers: str) -> Object:
         """Returns the rule set as it is stored. Empty if it has gone, or may not be written."""

@@ -4,41 +4,42 @@ import asyncio
 import dataclasses
 from collections.abc import Sequence
 
-from oarlock import Key, Kind, Object, Retry, Terminal
+from oarlock import Key, Kind, Object, Retry, Service, Terminal
 from oarlock.errors import NotServed, describe
-from oarlock.kube import Kube
 from oarlock.objects import is_terminating
 from oarlock.util.shared_reads import SharedReads
 from oarlock_transition_rule.api.batcher import ChangeBatcher
 from oarlock_transition_rule.api.repeater import RefusalRepeater
+from oarlock_transition_rule.api.rule_set_lists import RuleSetLists
 from oarlock_transition_rule.api.verdicts import (
     RuleSetVerdict,
     first_refusal,
     verdict_after_request,
 )
 from oarlock_transition_rule.decide.plan import Environment
+from oarlock_transition_rule.decide.policy.gates import Gates
 from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.names import RULE_SET_KINDS
+from oarlock_transition_rule.model.policy.disruption_approvals import newest_approvals
 from oarlock_transition_rule.model.rule_set import RuleSet, parse_rule_set
+from oarlock_transition_rule.store.disruption_approvals import approvals_of_pod
 
 
 class RequestRouter:
     def __init__(
         self,
-        kube: Kube,
+        service: Service,
+        lists: RuleSetLists,
         environment: Environment,
         batcher: ChangeBatcher,
         repeater: RefusalRepeater,
     ) -> None:
-        self._kube = kube
+        self._kube = service.kube
+        self._clock = service.clock
         self._environment = environment
         self._batcher = batcher
         self._repeater = repeater
-        self._lists: SharedReads[list[RuleSet]] = SharedReads()
-
-    async def rule_sets(self, namespace: str) -> list[RuleSet]:
-        """Those that are not being deleted, read live: each kind in turn, in name order."""
-        return await self._lists.get(namespace, lambda: self._list(namespace))
+        self.rule_sets = lists.of
 
     async def request(
         self,
@@ -57,30 +58,32 @@ class RequestRouter:
         def passes_label_checks(rule_set: RuleSet) -> bool:
             return not rule_set.failed_label_check(pod, request.stage, self._environment.extensions)
 
-        ordered = sorted(rule_sets, key=passes_label_checks)
+        ordered = sorted(await self._gated_first(rule_sets, pod), key=passes_label_checks)
         verdicts = [] if dry_run else await self._repeater.repeat(ordered, pod, request, caller)
         for rule_set in ordered[len(verdicts) :]:
             if refusal := first_refusal(verdicts, dry_run):
-                reason = f"waiting for the rule set {refusal.rule_set.name}"
+                reason = f"waiting for the {refusal.rule_set.noun} {refusal.rule_set.name}"
                 verdicts.append(RuleSetVerdict.pending(rule_set, reason))
             elif verdict := await self._ask(rule_set, request, caller, dry_run):
                 verdicts.append(verdict)
-        return verdicts
+        now = self._clock().timestamp()
+        return [verdict.as_of(now) for verdict in verdicts]
 
-    async def _list(self, namespace: str) -> list[RuleSet]:
-        lists = await asyncio.gather(*(self._list_kind(k, namespace) for k in RULE_SET_KINDS))
-        return [rule_set for listed in lists for rule_set in listed]
+    async def _gated_first(self, rule_sets: Sequence[RuleSet], pod: Object) -> Sequence[RuleSet]:
+        """So that a pod does not sit on one policy's slot or surge while it waits at another."""
+        policies = [each for each in rule_sets if each.is_policy]
+        if not any(each.has_budget or each.of_type("surge") for each in policies[:-1]):
+            return rule_sets
+        approvals = []
+        if any(each.of_type("approval") for each in policies):
+            approvals = await approvals_of_pod(self._kube, pod)
+        now = self._clock().timestamp()
 
-    async def _list_kind(self, kind: Kind, namespace: str) -> list[RuleSet]:
-        try:
-            found = await self._kube.list(kind, namespace)
-        except NotServed:
-            return []
-        return [
-            parse_rule_set(obj, self._environment.skipped_types)
-            for obj in sorted(found, key=Key.of)
-            if not is_terminating(obj)
-        ]
+        def passes_gates(rule_set: RuleSet) -> bool:
+            gates = Gates(rule_set, newest_approvals(approvals, rule_set.name))
+            return not gates.first_refusing(pod, self._environment.extensions, now)
+
+        return sorted(rule_sets, key=lambda each: (each.is_policy, passes_gates(each)))
 
     async def _ask(
         self, rule_set: RuleSet, request: Request, caller: str, dry_run: bool

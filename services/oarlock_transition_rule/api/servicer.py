@@ -23,7 +23,7 @@ from oarlock_transition_rule.decide.plan import Evaluation
 from oarlock_transition_rule.evaluator import Evaluator
 from oarlock_transition_rule.model.changes import Release, Request
 from oarlock_transition_rule.model.ledger import Ledger, readable_ledger
-from oarlock_transition_rule.model.names import PRE_CHECK, RULE_SET
+from oarlock_transition_rule.model.names import POLICY, PRE_CHECK, RULE_SET
 from oarlock_transition_rule.model.pods import uid_of
 from oarlock_transition_rule.model.rule_set import RuleSet
 
@@ -52,10 +52,13 @@ class TransitionServicer:
         evaluations = [result for result in results if isinstance(result, Evaluation)]
         stage = request.stage or self._current_stage(pod, evaluations)
         verdicts = []
-        for result in results:
+        for rule_set, result in zip(rule_sets, results, strict=True):
+            if not self._has_stage(rule_set, stage):
+                continue
             if isinstance(result, Evaluation):
                 rule_set = result.snapshot.rule_set
-                verdicts.append(verdict_as_stored(rule_set, result.plan, pod, stage))
+                verdict = verdict_as_stored(rule_set, result.plan, pod, stage)
+                verdicts.append(verdict.as_of(self._service.clock().timestamp()))
             elif result:
                 verdicts.append(result)
         return pb.CheckResponse(transition=transition_of(pod, stage, verdicts))
@@ -83,14 +86,19 @@ class TransitionServicer:
         release = Release(request.request_id, request.pod_uid)
         rule_sets = await self._router.rule_sets(request.namespace)
         holding = [rule_set for rule_set in rule_sets if _has_request(rule_set, release)]
+        await _authorize_policies(holding, request.namespace)
         caller = current_caller().name
         results = await asyncio.gather(
             *(self._batcher.submit(Key.of(each.obj), release, caller) for each in holding)
         )
         for rule_set, result in zip(holding, results, strict=True):
             if reason := result.not_stored_reason:
-                raise _failed_precondition(f"{rule_set.name} keeps the request, as {reason}")
-        return pb.ReleaseTransitionResponse(rule_sets=[rule_set.name for rule_set in holding])
+                raise _failed_precondition(f"{rule_set} keeps the request, as {reason}")
+        holding.sort(key=lambda rule_set: rule_set.name)
+        return pb.ReleaseTransitionResponse(
+            rule_sets=[rule_set.name for rule_set in holding],
+            kinds=[rule_set.kind.name for rule_set in holding],
+        )
 
     async def _authorize(self, namespace: str) -> None:
         """Raises unless the service covers it, and the caller may read its pods and rule sets."""
@@ -124,7 +132,13 @@ class TransitionServicer:
             raise _failed_precondition(
                 f"the pod {name} has the UID {uid_of(pod)}, not {request.uid[:40]}"
             )
-        return pod, [rule_set for rule_set in rule_sets if rule_set.selects(pod)]
+        found = [r for r in rule_sets if r.selects(pod) and self._has_stage(r, request.stage)]
+        await _authorize_policies(found, request.namespace)
+        return pod, found
+
+    def _has_stage(self, rule_set: RuleSet, stage: str) -> bool:
+        """A policy has nothing to say about any stage but PreCheck."""
+        return stage in ("", *rule_set.stages(self._extensions))
 
     def _current_stage(self, pod: Object, evaluations: Sequence[Evaluation]) -> str:
         """The first that the pod is in; empty if there is none."""
@@ -147,6 +161,12 @@ class TransitionServicer:
                 return await self._evaluator.evaluate(ctx, obj, live=True, grant=False)
         except Terminal as error:
             return RuleSetVerdict.pending(rule_set, describe(error))
+
+
+async def _authorize_policies(rule_sets: Sequence[RuleSet], namespace: str) -> None:
+    """Only where one is concerned, so that callers who know nothing of policies keep working."""
+    if any(rule_set.is_policy for rule_set in rule_sets):
+        await current_caller().require_read(POLICY, namespace)
 
 
 def _has_request(rule_set: RuleSet, release: Release) -> bool:

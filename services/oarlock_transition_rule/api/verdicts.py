@@ -1,6 +1,8 @@
 """One rule set's verdict on one pod, and the gRPC answer that several add up to."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import copy
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypedDict
 
@@ -52,6 +54,25 @@ class RuleSetVerdict:
     def message(self) -> str:
         rule = f", rule {self.staged.held_by}" if self.staged and self.staged.held_by else ""
         return one_line(f"{self.rule_set}{rule}: {self.reason}")
+
+    def dry_run_warnings(self) -> Iterator[str]:
+        """What a dry run lets pass, and a real request would wait for."""
+        if not self.staged:
+            return
+        for rule, reason in self.staged.unmet:
+            yield one_line(f"{self.rule_set}, rule {rule}: {reason} (a dry run does not wait)")
+        if self.staged.awaits_approval:
+            yield f"{self.message}, which a dry run does not ask"
+
+    def as_of(self, now: float) -> "RuleSetVerdict":
+        """A window may have closed, or an approval expired, since the evaluation began."""
+        staged = copy.copy(self.staged)
+        if not (staged and staged.passed and (end := staged.pass_end) and now >= end.at):
+            return self
+        staged.hold(end.rule, end.reason or NOT_EVALUATED, pending=not end.reason)
+        staged.passed_rules = [rule for rule in staged.passed_rules if rule != end.rule]
+        code = pb.VERDICT_PENDING if staged.pending else pb.VERDICT_BLOCKED
+        return dataclasses.replace(self, code=code, reason=staged.reason, staged=staged)
 
 
 def first_refusal(verdicts: Iterable[RuleSetVerdict], dry_run: bool) -> RuleSetVerdict | None:
@@ -127,6 +148,8 @@ def _verdict(
         code, reason = pb.VERDICT_PENDING, staged.reason
     else:
         code, reason = pb.VERDICT_BLOCKED, refusal_of(staged, figures)
+    if expires_at and staged.pass_end:
+        expires_at = min(expires_at, int(staged.pass_end.at))
     task_ids = [t.id for t in tasks if t.key == staged.entry.task_key and t.id]
     return RuleSetVerdict(rule_set, code, reason, staged, budgets, task_ids, expires_at)
 
@@ -158,10 +181,10 @@ def transition_of(pod: Object, stage: str, verdicts: Sequence[RuleSetVerdict]) -
         verdict=worst,
         stage=stage,
         pod_uid=uid_of(pod),
-        message="; ".join(messages) or "no PodTransitionRule selects the pod",
+        message="; ".join(messages) or "no PodTransitionRule selects the pod, nor any policy",
         in_stage=all(verdict.staged for verdict in verdicts),
         in_stage_and_passed=worst in (pb.VERDICT_PASSED, pb.VERDICT_NO_RULES),
-        states=sorted(map(_state, verdicts), key=lambda state: state.name),
+        states=[_state(each) for each in sorted(verdicts, key=lambda each: each.rule_set.rank)],
     )
     if worst in _RETRY_SECONDS:
         transition.retry_after.FromSeconds(_RETRY_SECONDS[worst])
@@ -174,6 +197,7 @@ def _state(verdict: RuleSetVerdict) -> pb.RuleSetState:
     staged = verdict.staged
     return pb.RuleSetState(
         name=verdict.rule_set.name,
+        kind=verdict.rule_set.kind.name,
         generation=verdict.rule_set.generation,
         observed_generation=verdict.rule_set.observed_generation,
         verdict=verdict.code,

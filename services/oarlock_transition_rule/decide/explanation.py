@@ -1,13 +1,19 @@
 """A plan in words, for a reconcile's summary, a refusal and `oarlock why`."""
 
+import collections
 from collections.abc import Mapping
 
 from oarlock_transition_rule.decide.budget import BudgetFigures, Names
-from oarlock_transition_rule.decide.plan import Plan, Snapshot
+from oarlock_transition_rule.decide.plan import Evaluation, Plan, Snapshot
+from oarlock_transition_rule.decide.policy.gates import Gates
+from oarlock_transition_rule.decide.policy.zone_turn import describe_turn
 from oarlock_transition_rule.decide.staging import StagedPod
+from oarlock_transition_rule.decide.policy.enforcement import enforcement_of
+from oarlock_transition_rule.model.pods import is_leaving, uid_of
+from oarlock_transition_rule.model.workloads import is_read_by_scale
 
 _MOST_NAMED = 20
-"""Of the pods, and of the workloads."""
+"""Of the pods, of the workloads, and of the windows and freezes."""
 
 
 def summary_of(snapshot: Snapshot, plan: Plan) -> str:
@@ -16,7 +22,10 @@ def summary_of(snapshot: Snapshot, plan: Plan) -> str:
     return f"{len(snapshot.pods)} selected, {passed} passed, {held} held"
 
 
-def explanation_of(snapshot: Snapshot, plan: Plan) -> str:
+def explanation_of(evaluation: Evaluation, observing_reason: str = "") -> str:
+    snapshot, plan, now = evaluation.snapshot, evaluation.plan, evaluation.now
+    gates = Gates(snapshot.rule_set, snapshot.disruption_approvals)
+    schedules = [f"{rule.name}: {gates.describe(rule, now)}" for rule in gates.schedules]
     budgets = [
         f"{name}: {len(budget.holders)} granted, {budget.down} down and {budget.missing} missing "
         f"of {budget.base}"
@@ -27,15 +36,45 @@ def explanation_of(snapshot: Snapshot, plan: Plan) -> str:
         for workload, count in sorted(plan.missing.items())
         if count
     ]
+    is_policy = snapshot.rule_set.is_policy
     holders_first = sorted(plan.staged_pods, key=lambda staged: not staged.entry.slot_since)
     parts = (
-        snapshot.rule_set.fault,
+        _enforcement(snapshot, observing_reason) if is_policy else snapshot.rule_set.fault,
         summary_of(snapshot, plan),
+        *schedules[:_MOST_NAMED],
         *budgets,
+        describe_turn(snapshot, plan),
         *workloads[:_MOST_NAMED],
+        *_scales(snapshot),
         *map(_describe, holders_first[:_MOST_NAMED]),
     )
     return "; ".join(filter(None, parts))
+
+
+def _enforcement(snapshot: Snapshot, observing_reason: str) -> str:
+    if observing_reason:
+        return "not enforced: the service only observes"
+    enforcement = enforcement_of(snapshot)
+    return f"{'enforced' if enforcement.holds else 'not enforced'}: {enforcement.message}"
+
+
+def _scales(snapshot: Snapshot) -> list[str]:
+    """What custom workloads say they want. Some report a wrong number, which skews the budget."""
+    owners = snapshot.owners
+    present = collections.Counter(
+        owners.of_pod.get(uid_of(pod))
+        for pod in (*snapshot.pods, *owners.siblings)
+        if not is_leaving(pod)
+    )
+    wanted = {w: pods for w, pods in owners.desired.items() if is_read_by_scale(w)}
+    doubtful_first = sorted(wanted, key=lambda w: (wanted[w] == present[w], w))
+    lines = [
+        f"the scale of the {w.kind} {w.name} asks for {wanted[w]}, and it has {present[w]}"
+        for w in doubtful_first[:_MOST_NAMED]
+    ]
+    if any(wanted[workload] != present[workload] for workload in wanted):
+        lines.append("if a scale is wrong, use a whole number in minAvailableValue")
+    return lines
 
 
 def refusal_of(staged: StagedPod, figures: Mapping[str, BudgetFigures]) -> str:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import msgspec
 
 from oarlock_transition_rule.decide.plan import Snapshot
+from oarlock_transition_rule.decide.policy.gates import GATE_TYPES
+from oarlock_transition_rule.decide.policy.zone_turn import most_turn_bytes
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.encoding import json_size
 from oarlock_transition_rule.model.extensions import Extensions
@@ -16,6 +18,7 @@ _TASK_SHARE = 0.15
 """Of the ledger's space, what entries must leave for tasks."""
 _GRANT_BYTES = len(',"passes":,"held":1700000000,"task":"12345678","acts_until":0')
 """What the rules can add to an entry's JSON, beside the passes themselves."""
+_GATE_BYTES = len(',"keeps_until":1700000000,"approval":"12345678"')
 
 
 def choose_recorded(
@@ -28,6 +31,7 @@ def choose_recorded(
     """
     rule_set = snapshot.rule_set
     free = int(space * (1 - _TASK_SHARE)) - _size_of_unstaged_workloads(snapshot, staged_pods)
+    free -= most_turn_bytes(snapshot)
     stages = {staged.entry.stage for staged in staged_pods}
     growth = {stage: _most_growth(rule_set, stage) for stage in stages}
 
@@ -62,15 +66,16 @@ def _priority(staged: StagedPod) -> tuple[bool, bool, bool]:
 
 def _size_before_rules(entry: Entry) -> int:
     bare = msgspec.structs.replace(entry, passes={}, slot_since=0, task_key="", acts_until=None)
-    return json_size(bare)
+    return json_size(msgspec.structs.replace(bare, keeps_until=None, reported_approval=""))
 
 
 def _most_growth(rule_set: RuleSet, stage: str) -> int:
     """The most bytes that the stage's rules add to an entry. Label checks add none."""
-    remembered = [rule for rule in rule_set.of_stage(stage) if rule.type != "labelCheck"]
-    if not remembered:
-        return 0
-    return _GRANT_BYTES + sum(json_size({rule.name: rule.digest}) for rule in remembered)
+    growth = _GATE_BYTES if rule_set.of_stage(stage, *GATE_TYPES) else 0
+    remembered = [r for r in rule_set.of_stage(stage) if r.type not in ("labelCheck", *GATE_TYPES)]
+    if remembered:
+        growth += _GRANT_BYTES + sum(json_size({rule.name: rule.digest}) for rule in remembered)
+    return growth
 
 
 def _size_of_unstaged_workloads(snapshot: Snapshot, staged_pods: Sequence[StagedPod]) -> int:

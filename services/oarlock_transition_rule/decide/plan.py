@@ -1,6 +1,6 @@
 """What a decision is made from, and what it comes to."""
 
-from collections.abc import Callable, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +13,8 @@ from oarlock_transition_rule.decide.neighbours import Neighbour
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.extensions import ExtensionFailed, Extensions
 from oarlock_transition_rule.model.ledger import Ledger, Workload
+from oarlock_transition_rule.model.policy.disruption_approvals import DisruptionApproval
+from oarlock_transition_rule.model.policy.zone_budget import NodeZones
 from oarlock_transition_rule.model.rule_set import RuleSet
 from oarlock_transition_rule.model.rules import Rule, RuleType
 from oarlock_transition_rule.model.workloads import Owners
@@ -30,6 +32,9 @@ class Environment:
     long_hold_seconds: float
     replacement_seconds: float
     skipped_types: Sequence[str] = ()
+    surge: bool = False
+    """The setting of that name."""
+    system_namespace: str = field(default="", kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,11 @@ class Snapshot:
     """Those that the rule set selects."""
     owners: Owners = field(default_factory=Owners)
     neighbours: Sequence[Neighbour] = ()
+    unguarded: str = field(default="", kw_only=True)
+    """For a policy, why the guard does not act in its namespace."""
+    nodes: NodeZones = field(default_factory=NodeZones)
+    disruption_approvals: Mapping[str, DisruptionApproval] = field(default_factory=dict)
+    """The newest for each pod UID."""
 
 
 class PlannedEvent(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from oarlock_transition_rule.decide.plan import Snapshot
+from oarlock_transition_rule.decide.policy.gates import Gates
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.names import PRE_CHECK
@@ -10,11 +11,11 @@ from oarlock_transition_rule.model.pods import is_leaving, name_of, uid_of
 
 
 def hold_rollouts(
-    staged_pods: Sequence[StagedPod], snapshot: Snapshot, extensions: Extensions
+    staged_pods: Sequence[StagedPod], snapshot: Snapshot, extensions: Extensions, now: float
 ) -> dict[str, str]:
     """Hold the deletes of each rollout that has a pod which cannot go. Returns why, by Deployment.
 
-    Label checks are also judged for the pods whose delete has not arrived yet.
+    Label checks and gates are also judged for the pods whose delete has not arrived yet.
     """
     owners = snapshot.owners
     old_pods = {
@@ -33,8 +34,10 @@ def hold_rollouts(
 
     # By Deployment, the first rule that holds one of its pods, and that pod's name.
     obstacles: dict[str, tuple[str, str]] = {}
+    gates = Gates(snapshot.rule_set, snapshot.disruption_approvals)
     for uid, pod in old_pods.items():
-        if check := snapshot.rule_set.failed_label_check(pod, PRE_CHECK, extensions):
+        check = gates.first_refusing(pod, extensions, now)
+        if check := check or snapshot.rule_set.failed_label_check(pod, PRE_CHECK, extensions):
             obstacles.setdefault(deployment_of[uid], (check.name, name_of(pod)))
     for staged in deletes:
         if staged.held_by is not None:

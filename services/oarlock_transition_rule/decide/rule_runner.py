@@ -6,8 +6,9 @@ from oarlock_transition_rule.decide.approval_tasks import await_approval
 from oarlock_transition_rule.decide.budget import Budget
 from oarlock_transition_rule.decide.neighbours import reason_to_wait
 from oarlock_transition_rule.decide.plan import LEDGER_FULL, NOT_EVALUATED, Decision, PlannedEvent
-from oarlock_transition_rule.decide.policy.gates import run_gates
+from oarlock_transition_rule.decide.policy.gate_step import run_gates
 from oarlock_transition_rule.decide.policy.surge import run_surge
+from oarlock_transition_rule.decide.policy.zones import ZoneSlots
 from oarlock_transition_rule.decide.rollouts import hold_rollouts
 from oarlock_transition_rule.decide.slots import give_up_slots, take_slot, update_slot_times
 from oarlock_transition_rule.decide.staging import StagedPod
@@ -30,7 +31,7 @@ class RuleRunner(Decision):
             run_gates(self, queue)
         self.run_rules(stage, "labelCheck", queue, _check_labels)
         for staged in pods:
-            if not staged.passed:
+            if not staged.passed and staged.entry.keeps_until is None:
                 give_up_slots(staged.entry, self.now)
         # Before the budgets, so that a held rollout takes no slot, and again after the webhooks.
         held_rollouts = self._hold_rollouts(pods) if stage == PRE_CHECK else {}
@@ -82,17 +83,17 @@ class RuleRunner(Decision):
                 staged.hold(broken, malformed[broken])
             elif reason := self._reason_to_wait(staged):
                 staged.hold(wanted[0], reason, pending=True, brief=_NO_SLOT)
-            elif full := [name for name in wanted if not _has_room(budgets[name], staged.entry)]:
+            elif full := [name for name in wanted if budgets[name].refusal(staged.entry)]:
                 refused.append((staged, full[0]))
             elif not self.grant:
                 staged.hold(wanted[0], NOT_EVALUATED, pending=True)
             else:
                 for name in wanted:
-                    budgets[name].grant(staged.entry.uid)
+                    budgets[name].grant(staged.entry)
                     take_slot(staged.entry, name)
         # Only after all the grants are the counts those that the next evaluation will find.
         for staged, name in refused:
-            staged.hold(name, budgets[name].shortage(), brief=_NO_SLOT)
+            staged.hold(name, budgets[name].refusal(staged.entry), brief=_NO_SLOT)
         return bool(refused)
 
     def _add_budgets(self, rules: list[Rule], queue: list[StagedPod]) -> dict[str, str]:
@@ -104,6 +105,10 @@ class RuleRunner(Decision):
                 for staged in queue
                 if rule.name in staged.entry.passes and not is_terminating(staged.pod)
             )
+            if rule.type == "zoneBudget" and not rule.fault:
+                self.plan.budgets[rule.name] = slots = ZoneSlots(self, rule, holders)
+                slots.update_turn()
+                continue
             try:
                 self.plan.budgets[rule.name] = Budget(rule.spec, self.availability, holders)
             except InvalidInput as error:
@@ -154,7 +159,7 @@ class RuleRunner(Decision):
     # Recreate rollouts
 
     def _hold_rollouts(self, pods: list[StagedPod]) -> dict[str, str]:
-        return hold_rollouts(pods, self.snapshot, self.environment.extensions)
+        return hold_rollouts(pods, self.snapshot, self.environment.extensions, self.now)
 
     def _report_rollouts(self, reasons: dict[str, str]) -> None:
         ledger = self.plan.ledger
@@ -187,9 +192,3 @@ def _check_labels(rule: Rule, candidates: list[StagedPod]) -> None:
     for staged in candidates:
         if not rule.requires.matches(labels(staged.pod)):
             staged.hold(rule.name, reason)
-
-
-def _has_room(budget: Budget, entry: Entry) -> bool:
-    if budget.has_room_for(entry.uid):
-        return True
-    return entry.deleted_by_controller and budget.is_surplus(entry.uid)

@@ -13,11 +13,15 @@ def give_up_slots(entry: Entry, now: float) -> bool:
     """Unless a caller may still be acting. Returns whether it did."""
     if entry.acts_until is None or now < entry.acts_until:
         return False
+    drop_slots(entry)
+    return True
+
+
+def drop_slots(entry: Entry) -> None:
     for rule in entry.slots:
         del entry.passes[rule]
     entry.slot_since = 0
     entry.acts_until = None
-    return True
 
 
 def update_slot_times(entry: Entry, passed: bool, now: float) -> None:

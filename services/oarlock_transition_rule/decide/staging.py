@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from oarlock.errors import one_line
 from oarlock.keys import Object
@@ -10,9 +11,19 @@ from oarlock_transition_rule.model.changes import MOST_REQUESTS, Change, Release
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import GUARD_REQUEST, Entry, Ledger
 from oarlock_transition_rule.model.pods import name_of, uid_of
+from oarlock_transition_rule.model.policy.disruption_approvals import DisruptionApproval
 from oarlock_transition_rule.model.rule_set import RuleSet
 
 _REASON_LENGTH = 600
+
+
+class PassEnd(NamedTuple):
+    """When a window closes on a pod, a freeze begins or its approval expires."""
+
+    at: float
+    rule: str
+    reason: str
+    """Empty if the rule is only not known to pass the pod for longer."""
 
 
 @dataclass
@@ -32,6 +43,9 @@ class StagedPod:
     pending: bool = False
     """It is held for want of an answer, not by a refusal."""
     awaits_approval: bool = False
+    pass_end: PassEnd | None = None
+    disruption_approval: DisruptionApproval | None = None
+    """The newest that names it, even if that has expired."""
     unmet: list[tuple[str, str]] = field(default_factory=list)
     """In a preview, each rule that would hold a real request for a while, and its reason."""
 

@@ -25,6 +25,8 @@ GUARD_REQUEST_SECONDS = 120
 SLOT = "slot"
 """The digest of every budget rule, so that editing a limit takes no slot back."""
 
+APPROVAL_NEEDED = "needed"
+
 _ANNOTATIONS_BYTES = 256 << 10
 """The API server's limit on all of an object's annotations."""
 _SPARE_BYTES = 8 << 10
@@ -74,6 +76,17 @@ class Entry(msgspec.Struct, omit_defaults=True):
 
     0 if it never passed. None means for as long as it is in the stage.
     """
+    keeps_until: int | None = None
+    """While a freeze, a window or an approval refuses the pod: until when it keeps slots and surge.
+
+    It is the latest expiry that the pod's requests had when those rules last passed it, or 0.
+    """
+    reported_approval: str = field(default="", name="approval")
+    """What an Event has last said: `APPROVAL_NEEDED`, or the digest of the approval's UID."""
+
+    def has_forfeited(self, now: float) -> bool:
+        """Whether it waits for a time or a person, and no caller can be acting on a pass."""
+        return self.keeps_until is not None and now >= self.keeps_until
 
     @property
     def slots(self) -> list[str]:
@@ -116,16 +129,70 @@ class Task(msgspec.Struct, omit_defaults=True):
         return self.state in ("asking", "polling")
 
 
+class Turn(msgspec.Struct, omit_defaults=True):
+    """The one zone whose available pods a zoneBudget lets go."""
+
+    zone: str
+    source: str = ""
+    """Of the label that told the zones apart."""
+    available: dict[str, int] | None = None
+    """The other zones' pods at the last grant, by zone and workload. None if that is lost."""
+    gained: dict[str, int] = {}
+    """The most that were seen since, where that is more."""
+    whole: int = 0
+    """Since when the zone has lacked no pod. 0 while it may."""
+
+
+class Origin(msgspec.Struct, frozen=True, array_like=True):
+    """A released pod's way back."""
+
+    hash: str
+    """Its label `pod-template-hash`."""
+    replica_set: str
+    uid: str
+    """Of the ReplicaSet."""
+
+
+class Failure(msgspec.Struct, frozen=True):
+    """Why the API server refused a surge's patch."""
+
+    message: str
+    count: int
+    retry_at: int
+
+
+class Surge(msgspec.Struct, omit_defaults=True):
+    """One pod, from before it is released from its ReplicaSet until it leaves or is back."""
+
+    uid: str
+    deployment: str
+    needs: int
+    """How many other pods must be available before it may go."""
+    pod: str
+    origin: Origin
+    since: int
+    returning: bool = False
+    admitted_until: int = 0
+    """Until when an eviction or a delete that the guard let through may still land."""
+    failure: Failure | None = None
+    long_hold_reported: bool = field(default=False, name="reported")
+
+
 class Ledger(msgspec.Struct, omit_defaults=True):
     version: Literal[1] = 1
     entries: list[Entry] = []
     """Oldest first."""
     tasks: list[Task] = []
     workloads: list[Workload] = []
-    """Owners of granted pods, kept until their replicas are back: they may have no pod left."""
+    """Owners of granted pods, kept until their replicas are back: they may have no pod left.
+
+    Under a zoneBudget, the owners of all the selected pods.
+    """
     headcounts: list[Headcount] = []
     held_rollouts: list[str] = []
     """The Deployments whose Recreate rollout waits. An Event has said so."""
+    surges: list[Surge] = []
+    turn: Turn | None = None
 
     def find(self, uid: str, stage: str) -> Entry | None:
         return next((e for e in self.entries if e.uid == uid and e.stage == stage), None)

@@ -14,7 +14,7 @@ from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import SLOT
 from oarlock_transition_rule.model.names import PRE_CHECK
 from oarlock_transition_rule.model.policy.disruption_approvals import parse_approval_rule
-from oarlock_transition_rule.model.policy.periods import parse_schedule
+from oarlock_transition_rule.model.policy.schedule import parse_schedule
 from oarlock_transition_rule.model.policy.zone_budget import parse_zone_budget
 from oarlock_transition_rule.model.skips import skips_of
 

@@ -1,5 +1,6 @@
-"""The drains and other operations that a rule set has held for long."""
+"""The drains and other operations that a rule set has held for long, and unenforced policies."""
 
+import dataclasses
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -8,6 +9,8 @@ from oarlock.attention import Attention
 from oarlock.keys import POD, Key
 from oarlock_transition_rule.decide.explanation import refusal_of
 from oarlock_transition_rule.decide.plan import Evaluation
+from oarlock_transition_rule.decide.policy.gates import approve_command
+from oarlock_transition_rule.decide.policy.enforcement import GUARD_OFF, GUARDING, enforcement_of
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.ledger import GUARD_REQUEST
 
@@ -25,7 +28,7 @@ def attention_for(evaluation: Evaluation, long_hold: timedelta) -> list[Attentio
         start = datetime.fromtimestamp(since, UTC) if staged.recorded else None
         return Attention(problem, Key(namespace, POD, staged.name), start, grace=long_hold)
 
-    items = []
+    items, approval_rule = [], rule_set.of_type("approval")
     for rule, pods in held.items():
         first = min(pods, key=lambda staged: (not staged.recorded, staged.entry.since, staged.name))
         problem = (
@@ -33,7 +36,12 @@ def attention_for(evaluation: Evaluation, long_hold: timedelta) -> list[Attentio
             f"{f', rule {rule}' if rule else ''}{_and_others(pods)}: "
             f"{refusal_of(first, plan.figures)}"
         )
-        items.append(item(first, problem, first.entry.since))
+        waiting = item(first, problem, first.entry.since)
+        if approval_rule and rule == approval_rule.name and not approval_rule.fault:
+            # Only a person can end this wait, so there is no use in a grace.
+            command = approve_command(rule_set, first.pod)
+            waiting = dataclasses.replace(waiting, command=command, grace=timedelta())
+        items.append(waiting)
     if holders:
         first = min(holders, key=lambda staged: (staged.entry.slot_since, staged.name))
         problem = (
@@ -42,6 +50,18 @@ def attention_for(evaluation: Evaluation, long_hold: timedelta) -> list[Attentio
         )
         items.append(item(first, problem, first.entry.slot_since))
     return items
+
+
+def enforcement_attention(evaluation: Evaluation, observing_reason: str) -> list[Attention]:
+    """A policy that does not do what it says. `guard: None` is its author's choice."""
+    if not evaluation.snapshot.rule_set.is_policy:
+        return []
+    if observing_reason:
+        return [Attention(f"it is not enforced, as the service only observes: {observing_reason}")]
+    enforcement = enforcement_of(evaluation.snapshot)
+    if enforcement.reason in (GUARDING, GUARD_OFF):
+        return []
+    return [Attention(f"it is not enforced as written: {enforcement.message}")]
 
 
 def _operation(staged: StagedPod) -> str:

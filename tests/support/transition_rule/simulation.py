@@ -1,5 +1,6 @@
 """A rule set, its pods and a clock, driven through the pure decisions alone."""
 
+import dataclasses
 import itertools
 from datetime import UTC, datetime
 
@@ -18,6 +19,7 @@ from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import Workload, read_ledger
 from oarlock_transition_rule.model.names import LEDGER_ANNOTATION
 from oarlock_transition_rule.model.pods import uid_of
+from oarlock_transition_rule.model.policy.disruption_approvals import newest_approvals
 from oarlock_transition_rule.model.rule_set import parse_rule_set
 from oarlock_transition_rule.model.workloads import Owners
 from tests.support.transition_rule.builders import PRE, pod, rule_set
@@ -34,7 +36,8 @@ def stamp(seconds):
 class Simulation:
     def __init__(self, *rules, extensions=None, skipped_types=(), build=rule_set, **more):
         self.obj = build(*rules, **more)
-        self.obj["metadata"]["generation"] = 1
+        self.obj["metadata"] |= {"generation": 1, "namespace": "shop"}
+        self.approvals = []
         self.pods, self.desired, self.neighbours = {}, {}, []
         self.now, self.replica, self.owners_error = START, "first", ""
         self.extensions, self.skipped_types = extensions or Extensions(), skipped_types
@@ -107,7 +110,8 @@ class Simulation:
         ledger = self.ledger or adopt(parsed, pods, self.extensions, self.replica, self.now)
         neighbours = [neighbour_of(parsed, other.rule_set) for other in self.neighbours]
         snapshot = Snapshot(parsed, ledger, pods, self._owners(pods, ledger), neighbours)
-        self._snapshot = snapshot
+        approvals = newest_approvals(self.approvals, parsed.name)
+        self._snapshot = snapshot = dataclasses.replace(snapshot, disruption_approvals=approvals)
         self.plan = decide(snapshot, changes, self.environment, self.now)
         self._store(self.plan.ledger)
         self.obj["status"] = status_of(snapshot, self.plan, self.extensions.stage_names, self.now)

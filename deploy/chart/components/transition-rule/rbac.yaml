@@ -12,6 +12,10 @@ rules:
   - apiGroups: [oarlock.dev]
     resources: [disruptionpolicies/status]
     verbs: [patch]
+  # Deleted after `approval-retention`. The service can give no approval.
+  - apiGroups: [oarlock.dev]
+    resources: [disruptionapprovals]
+    verbs: [list, delete]
   # Patched for the detail annotation. The service never deletes or evicts a pod.
   - apiGroups: [""]
     resources: [pods]
@@ -30,6 +34,10 @@ rules:
   - apiGroups: [apps.kusionstack.io]
     resources: [collasets]
     verbs: [get, list]
+  # For the label that names a node's zone.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list]
   # To see whether Kuperator is installed.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]
@@ -40,13 +48,13 @@ rules:
     verbs: [create, patch]
 gatewayRules:
   - apiGroups: [oarlock.dev]
-    resources: [disruptionpolicies]
+    resources: [disruptionpolicies, disruptionapprovals]
     verbs: [list, watch]
   - apiGroups: [apps.kusionstack.io]
     resources: [podtransitionrules, collasets]
     verbs: [list, watch]
   - apiGroups: [""]
-    resources: [pods, namespaces]
+    resources: [pods, namespaces, nodes]
     verbs: [list, watch]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]
