@@ -10,7 +10,7 @@ from oarlock.keys import CONFIG_MAP, NAMESPACE, Key, Kind, Object
 from oarlock.kube import NotFound
 from oarlock.objects import controller_of
 from oarlock.pause import ANNOTATION, ANNOTATION_PATH, CONFIG_MAP_NAME
-from oarlock.v1.gateway_pb2 import RelatedRequest, RelatedResponse
+from oarlock.v1.gateway_pb2 import InspectRequest, InspectResponse, RelatedRequest, RelatedResponse
 from oarlock_cli.client import hints
 from oarlock_cli.client.object_names import no_such_object, resolve_key
 from oarlock_cli.client.session import Session
@@ -147,6 +147,29 @@ async def _warn_of_other_writers(session: Session, obj: Object, page: Page) -> N
         if each.key != str(key) and (each.wrote or each.root or each.key == owner_key):
             command = hints.oarlock(session.options, "pause", each.key)
             page.command(f"To stop {each.controller} too", command)
+        elif each.key == str(key):
+            for child in await _reconciled_children(session, obj, each.controller):
+                command = hints.oarlock(session.options, "pause", str(child))
+                page.command(f"Its {child.kind.name} is still reconciled. To stop that", command)
+
+
+async def _reconciled_children(session: Session, owner: Object, controller: str) -> list[Key]:
+    """What the owner's reconcile reads by name and controls, and is a key of its own there."""
+
+    async def inspect(key: Key) -> InspectResponse:
+        request = InspectRequest(controller=controller, key=str(key))
+        return await session.ask_gateway(request, InspectResponse)
+
+    children = []
+    with contextlib.suppress(OarlockError):
+        kube = await session.kube()
+        for query in (await inspect(Key.of(owner))).dependencies:
+            key = Key(query.namespace, Kind.parse(query.kind), query.name)
+            if query.name and (await inspect(key)).rooted and (child := await kube.get(key)):
+                is_own = dig(controller_of(child), "uid") == owner["metadata"]["uid"]
+                if is_own and PauseEntry(key).reason_in(child) is None:
+                    children.append(key)
+    return list(dict.fromkeys(children))
 
 
 def _resume_command(options: ClientOptions, entry: PauseEntry) -> str:

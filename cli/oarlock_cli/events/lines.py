@@ -11,7 +11,7 @@ from oarlock_cli.events.search import Found
 from oarlock_cli.output.local_time import LocalTime
 from oarlock_cli.output.page import BAD, BOLD, DIM, WARN, Page
 from oarlock_cli.output.report import Report, as_json
-from oarlock_cli.output.wording import count, object_title
+from oarlock_cli.output.wording import count, kind_in, object_title
 
 
 class Lines:
@@ -39,7 +39,7 @@ class Lines:
     def _subject(self, record: Record) -> str:
         about = record.object
         namespace = "" if about.namespace == self._namespace else about.namespace
-        return "/".join(filter(None, (namespace, about.kind, about.name)))
+        return "/".join(filter(None, (namespace, kind_in(about), about.name)))
 
 
 def report(found: Found, criteria: Criteria, clock: LocalTime, lines: Lines) -> Report:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from oarlock.keys import Kind
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_cli.client import hints
 from oarlock_cli.client.health import is_broken, is_down
@@ -11,7 +12,7 @@ from oarlock_cli.explain.attention import Reported
 from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part
 from oarlock_cli.output.report import Report, as_json
-from oarlock_cli.output.wording import count
+from oarlock_cli.output.wording import count, kind_name
 
 Note = tuple[str, str, str]
 """A subject, its style, and the cause."""
@@ -140,7 +141,8 @@ def _draw_watches(page: Page, overview: pb.OverviewResponse) -> None:
     heading = f"Watching {count(len(synced), 'kind')}"
     if synced:
         page.blank().line(f"{heading}, with these objects:")
-        page.line(" ".join(f"{w.kind.partition('.')[0]}={w.objects}" for w in synced), indent=2)
+        counts = (f"{kind_name(Kind.parse(each.kind))}={each.objects}" for each in synced)
+        page.line(" ".join(counts), indent=2)
     else:
         page.blank().line(heading)
     if absent := [w.kind for w in overview.watches if w.state == pb.WATCH_STATE_NOT_SERVED]:

@@ -7,7 +7,8 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from oarlock import times
 from oarlock.errors import InvalidInput
-from oarlock.keys import Key
+from oarlock.keys import SERVICE, Key, Kind
+from oarlock.v1.observer_pb2 import ObjectReference
 
 
 def short_duration(duration: timedelta) -> str:
@@ -43,10 +44,24 @@ def plural(noun: str) -> str:
     return noun if noun.endswith("s") else f"{noun}s"
 
 
+def kind_name(kind: Kind) -> str:
+    """Without its group, unless it would then be taken for the core Service, as Knative's would."""
+    return str(kind) if kind.name == SERVICE.name else kind.name
+
+
+def kind_in(reference: ObjectReference) -> str:
+    """As `kind_name`, of an object in the observer's history."""
+    return kind_name(Kind(reference.kind, reference.api_version.rpartition("/")[0]))
+
+
+def kind_plural(kind: Kind) -> str:
+    return kind_name(kind).replace(kind.name, plural(kind.name), 1)
+
+
 def object_title(key: Key) -> str:
     """Such as `Deployment shop/web` or `Node node-1`."""
     name = f"{key.namespace}/{key.name}" if key.namespace else key.name
-    return f"{key.kind.name} {name}"
+    return f"{kind_name(key.kind)} {name}"
 
 
 def short_key(text: str, namespace: str) -> str:
@@ -55,4 +70,4 @@ def short_key(text: str, namespace: str) -> str:
         key = Key.parse(text)
     except InvalidInput:
         return text
-    return f"{key.kind.name}/{key.name}" if key.namespace in ("", namespace) else text
+    return f"{kind_name(key.kind)}/{key.name}" if key.namespace in ("", namespace) else text

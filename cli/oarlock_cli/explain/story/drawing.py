@@ -16,7 +16,7 @@ from oarlock_cli.explain.story.summary import summarize
 from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.local_time import LocalTime, Period
 from oarlock_cli.output.page import BAD, BOLD, DIM, WARN, Page
-from oarlock_cli.output.wording import count, object_title, plural
+from oarlock_cli.output.wording import count, kind_name, kind_plural, object_title
 
 _MOST_LINES = 400
 _SECOND = timedelta(seconds=1)
@@ -31,7 +31,7 @@ class Question(NamedTuple):
 
     @property
     def root(self) -> Name:
-        return Name(self.key.kind.name, self.key.name)
+        return Name(kind_name(self.key.kind), self.key.name)
 
     def command(self, *flags: str) -> str:
         """This command, with other flags for the period."""
@@ -78,7 +78,7 @@ def _heading(question: Question, story: pb.StoryResponse) -> Page:
     if is_node and key.namespace:
         page.field("Pods", f"only those in the namespace {key.namespace}")
     if story.withheld_kinds:
-        kinds = phrases.listing((plural(k.partition(".")[0]) for k in story.withheld_kinds), 10)
+        kinds = phrases.listing(map(kind_plural, map(Kind.parse, story.withheld_kinds)), 10)
         page.field("Left out", (f"{kinds} that you may not list", WARN))
     if story.omitted:
         cut = times.full(story.cut_time.ToDatetime(UTC))

@@ -11,6 +11,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from oarlock.errors import InvalidInput
 from oarlock.times import parse_time
 from oarlock.v1 import observer_pb2 as pb
+from oarlock_cli.output.wording import kind_in
 
 REPLICA_SET = "ReplicaSet"
 MADE_FROM_TEMPLATES = (REPLICA_SET, "Job")
@@ -83,10 +84,10 @@ class Entry:
             reason=record.reason,
             warning=record.type == "Warning",
             message=record.message,
-            about=Name(record.object.kind, record.object.name),
+            about=Name(kind_in(record.object), record.object.name),
             namespace=record.object.namespace,
             uid=record.object.uid,
-            owner=Name(record.owner.kind, record.owner.name),
+            owner=Name(kind_in(record.owner), record.owner.name),
             template=_template_of(record),
             node=record.node,
             container=record.container,

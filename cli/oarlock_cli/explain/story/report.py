@@ -18,7 +18,7 @@ from oarlock_cli.explain.story.drawing import Question, draw
 from oarlock_cli.options import Format
 from oarlock_cli.output.local_time import LocalTime, Period
 from oarlock_cli.output.report import Report, as_json
-from oarlock_cli.output.wording import count, object_title, plural
+from oarlock_cli.output.wording import count, kind_plural, object_title
 
 _VERSION = re.compile(r"\.v[0-9]+((alpha|beta)[0-9]+)?(?=\.)")
 
@@ -81,7 +81,7 @@ async def _unknown(
     if unserved:
         return unserved
     if str(key.kind) in story.withheld_kinds:
-        kinds = phrases.listing(plural(kind.partition(".")[0]) for kind in story.withheld_kinds)
+        kinds = phrases.listing(map(kind_plural, map(Kind.parse, story.withheld_kinds)))
         return AccessDenied(f"{lacks} that you may see: you may not list {kinds}")
     if story.HasField("history_start_time"):
         lacks += f" since it began at {times.full(story.history_start_time.ToDatetime(UTC))}"
