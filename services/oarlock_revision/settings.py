@@ -4,18 +4,26 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from oarlock import ServiceSettings
 from oarlock.outbound import Hosts
 from oarlock.quantities import parse_quantity
 from oarlock.settings import Commas, Duration, KindName, Names
+from oarlock.times import parse_duration
 from oarlock_revision.model.options import (
     INT32_MAX,
     LogSidecar,
     Privilege,
+    Retention,
     SpecOptions,
     whole_seconds,
+)
+from oarlock_revision.model.route.options import (
+    GatewayName,
+    RouteOptions,
+    checked_domain,
+    checked_gateway,
 )
 
 
@@ -23,6 +31,22 @@ def _positive_quantity(text: str) -> str:
     if parse_quantity(text) <= 0:
         raise ValueError("it must be above 0")
     return text
+
+
+def _duration_or_disabled(value: object) -> object:
+    if isinstance(value, timedelta) or value == "disabled":
+        return value
+    return parse_duration(str(value))
+
+
+def _count_or_disabled(value: object) -> object:
+    if value != "disabled" and not str(value).strip().isdecimal():
+        raise ValueError("it must be a count, or disabled")
+    return value
+
+
+_DurationLimit = Annotated[timedelta | Literal["disabled"], BeforeValidator(_duration_or_disabled)]
+_CountLimit = Annotated[int | Literal["disabled"], BeforeValidator(_count_or_disabled)]
 
 
 class RevisionSettings(ServiceSettings):
@@ -53,6 +77,14 @@ class RevisionSettings(ServiceSettings):
     """The most that a Revision may give as timeoutSeconds, its pods' grace period."""
     default_max_scale: int = Field(default=10, ge=1, le=INT32_MAX)
     """An HPA's ceiling where the Revision gives no max-scale. Never below its min-scale."""
+    retain_since_create_time: _DurationLimit = timedelta(hours=48)
+    """How old a Configuration's parked Revision must be to be deleted, or `disabled`."""
+    retain_since_last_active_time: _DurationLimit = timedelta(hours=15)
+    """How long it must also have been parked, or `disabled`. If both are, age deletes none."""
+    min_non_active_revisions: int = Field(default=20, ge=0)
+    """How many parked Revisions each Configuration keeps, however old they are."""
+    max_non_active_revisions: _CountLimit = 1000
+    """The most that it keeps, however young they are, or `disabled`."""
     vertical_pod_autoscaling: bool = False
     """Give each active Revision a VerticalPodAutoscaler that only recommends."""
     log_collection: bool = False
@@ -68,12 +100,62 @@ class RevisionSettings(ServiceSettings):
     namespace, so keep secrets out of it."""
     log_url_template: str = ""
     """Gives status.logUrl, with ${REVISION_UID} replaced."""
+    route_gateway: Annotated[str, AfterValidator(checked_gateway)] = ""
+    """The Gateway API Gateway that publishes Routes and splits their traffic, as `NAMESPACE/NAME`
+    or `NAMESPACE/NAME/LISTENER`. Empty means that Routes have only their in-cluster addresses."""
+    route_domain: Annotated[str, AfterValidator(checked_domain)] = ""
+    """A Route's public host is NAME.NAMESPACE. and then this. Required with route-gateway."""
+    route_scheme: Literal["http", "https"] = "http"
+    """The scheme of the public URLs in a Route's status. The Gateway holds any certificate."""
+    cluster_domain: Annotated[str, AfterValidator(checked_domain), Field(min_length=1)] = (
+        "cluster.local"
+    )
+    """The cluster's DNS domain, for the in-cluster URLs in a Route's status."""
+    drain_period: Duration = Field(
+        default=timedelta(seconds=30), ge=timedelta(), le=timedelta(days=30)
+    )
+    """How long a Revision keeps its pods after a Route's traffic has left it."""
 
     @model_validator(mode="after")
     def _log_collection_is_complete(self) -> Self:
         if self.log_collection and not (self.log_sidecar_image and self.log_output_config):
             raise ValueError("log-collection needs log-sidecar-image and log-output-config")
         return self
+
+    @model_validator(mode="after")
+    def _retention_is_possible(self) -> Self:
+        retention = self.retention()
+        if retention.most is not None and retention.most < retention.least:
+            raise ValueError(
+                f"max-non-active-revisions ({retention.most}) must be at least "
+                f"min-non-active-revisions ({retention.least})"
+            )
+        return self
+
+    def retention(self) -> Retention:
+        created, active = self.retain_since_create_time, self.retain_since_last_active_time
+        most = self.max_non_active_revisions
+        return Retention(
+            since_creation=None if created == "disabled" else created,
+            since_active=None if active == "disabled" else active,
+            least=self.min_non_active_revisions,
+            most=None if most == "disabled" else most,
+        )
+
+    @model_validator(mode="after")
+    def _gateway_has_a_domain(self) -> Self:
+        if self.route_gateway and not self.route_domain:
+            raise ValueError("route-gateway needs route-domain, such as example.com")
+        return self
+
+    def route_options(self) -> RouteOptions:
+        return RouteOptions(
+            gateway=GatewayName.parse(self.route_gateway) if self.route_gateway else None,
+            domain=self.route_domain,
+            scheme=self.route_scheme,
+            cluster_domain=self.cluster_domain,
+            drain_period=self.drain_period,
+        )
 
     def spec_options(self) -> SpecOptions:
         log_sidecar = LogSidecar(

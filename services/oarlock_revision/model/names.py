@@ -9,6 +9,8 @@ REVISION = Kind("Revision", "serving.knative.dev", "v1")
 KNATIVE_SERVICE = Kind("Service", "serving.knative.dev", "v1")
 CONFIGURATION = Kind("Configuration", "serving.knative.dev", "v1")
 ROUTE = Kind("Route", "serving.knative.dev", "v1")
+GATEWAY = Kind("Gateway", "gateway.networking.k8s.io", "v1")
+HTTP_ROUTE = Kind("HTTPRoute", "gateway.networking.k8s.io", "v1")
 VPA = Kind("VerticalPodAutoscaler", "autoscaling.k8s.io", "v1")
 SERVICE_ACCOUNT = Kind("ServiceAccount", "", "v1")
 KNATIVE_AUTOSCALER = Kind("PodAutoscaler", "autoscaling.internal.knative.dev")
@@ -27,6 +29,12 @@ CONFIGURATION_LABEL = SERVING + "configuration"
 CONFIGURATION_UID_LABEL = SERVING + "configurationUID"
 GENERATION_LABEL = SERVING + "configurationGeneration"
 ROUTE_LABEL = SERVING + "route"
+VISIBILITY_LABELS = ("networking.knative.dev/visibility", SERVING + "visibility")
+CLUSTER_LOCAL = "cluster-local"
+
+# The values of ROUTING_STATE_LABEL.
+ACTIVE_STATE = "active"
+RESERVE_STATE = "reserve"
 
 ROUTES = SERVING + "routes"
 ROUTING_STATE_MODIFIED = SERVING + "routingStateModified"

@@ -36,3 +36,13 @@ class SpecOptions:
     progress_deadline: timedelta
     log_sidecar: LogSidecar | None
     """None while log collection is off."""
+
+
+@dataclass(frozen=True)
+class Retention:
+    """Which parked Revisions a Configuration keeps. None is a limit that is disabled."""
+
+    since_creation: timedelta | None
+    since_active: timedelta | None
+    least: int
+    most: int | None

@@ -46,7 +46,7 @@ def is_retired(revision: Object) -> bool:
 
 def parse_spec(revision: Object, accepted_hash: str, options: SpecOptions) -> ParsedSpec:
     """Raises InvalidSpec. `accepted_hash` is empty until a spec has been accepted."""
-    spec_hash = fingerprint(_without_crd_defaults(revision.get("spec")))
+    spec_hash = fingerprint(without_crd_defaults(revision.get("spec")))
     if accepted_hash not in ("", spec_hash):
         raise InvalidSpec("spec", "is immutable, and was edited: undo that, or make a new Revision")
     validate(revision, options.max_timeout_seconds)
@@ -56,7 +56,7 @@ def parse_spec(revision: Object, accepted_hash: str, options: SpecOptions) -> Pa
         spec_hash=spec_hash,
         workload=parse_workload(revision),
         scaling=parse_scaling(annotations(revision), options.default_max_scale),
-        progress_deadline=_progress_deadline(revision, options),
+        progress_deadline=progress_deadline(revision, options),
         build=_build(revision, options),
         log_sidecar=_log_sidecar(revision, options),
     )
@@ -65,7 +65,7 @@ def parse_spec(revision: Object, accepted_hash: str, options: SpecOptions) -> Pa
 def _serving_state(revision: Object) -> ServingState:
     given = annotations(revision).get(names.SERVING_STATE)
     if given is None:
-        in_reserve = labels(revision).get(names.ROUTING_STATE_LABEL) == "reserve"
+        in_reserve = labels(revision).get(names.ROUTING_STATE_LABEL) == names.RESERVE_STATE
         return ServingState.RESERVE if in_reserve else ServingState.ACTIVE
     try:
         return ServingState(given)
@@ -74,7 +74,7 @@ def _serving_state(revision: Object) -> ServingState:
         raise InvalidAnnotation(names.SERVING_STATE, problem) from None
 
 
-def _progress_deadline(revision: Object, options: SpecOptions) -> timedelta:
+def progress_deadline(revision: Object, options: SpecOptions) -> timedelta:
     given = annotations(revision).get(names.PROGRESS_DEADLINE)
     if given is None:
         return options.progress_deadline
@@ -113,11 +113,11 @@ def _check_sidecar_names_are_free(spec: Object) -> None:
             raise InvalidSpec(f"spec.volumes[{index}].name", problem)
 
 
-def _without_crd_defaults(value: Any) -> Any:
+def without_crd_defaults(value: Any) -> Any:
     """A CRD fills in its defaults on reading. Replacing the CRD must not look like an edit."""
     if isinstance(value, list):
-        return [_without_crd_defaults(item) for item in value]
+        return [without_crd_defaults(item) for item in value]
     if isinstance(value, dict):
         defaults = (("name", ""), ("service", ""), ("protocol", "TCP"))
-        return {k: _without_crd_defaults(v) for k, v in value.items() if (k, v) not in defaults}
+        return {k: without_crd_defaults(v) for k, v in value.items() if (k, v) not in defaults}
     return value

@@ -26,6 +26,17 @@ rules:
   - apiGroups: [""]
     resources: [services, configmaps]
     verbs: [get, create, patch, delete]
+  # A Route finds the children of a tag that it no longer has. The HTTPRoutes are written only
+  # with route-gateway, but must still be deleted once that setting has been taken away.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [httproutes]
+    verbs: [get, list, create, patch, delete]
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways]
+    verbs: [get]
   # `list` finds someone else's HPA for a Revision's Deployment.
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
@@ -77,6 +88,10 @@ gatewayRules:
     verbs: [list, watch]
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
+    verbs: [list, watch]
+  # Watched only with route-gateway.
+  - apiGroups: [gateway.networking.k8s.io]
+    resources: [gateways, httproutes]
     verbs: [list, watch]
   - apiGroups: [batch]
     resources: [jobs]

@@ -1,0 +1,1 @@
+"""A Route's settings, and what it sees of the cluster."""
