@@ -36,6 +36,7 @@ from oarlock_transition_rule.publish.publisher import publish, withdraw
 from oarlock_transition_rule.settings import TransitionRuleSettings
 from oarlock_transition_rule.store.disruption_approvals import delete_old_approvals
 from oarlock_transition_rule.store.ledger import read_live_rule_set
+from oarlock_transition_rule.store.surge_withdrawal import return_all
 
 _KUPERATOR = Key(
     "",
@@ -48,6 +49,15 @@ _SLICE_SECONDS = 3.0
 """How long a dispatched reconcile writes to pods before it looks at them afresh."""
 _SOON = timedelta(milliseconds=100)
 _POLICY_OF_APPROVAL = KeyFields((), (), "spec.policy", "oarlock.dev/v1alpha1", names.POLICY.name)
+_SURGE_LABEL = ("metadata", "labels", names.SURGE_KEY)
+_RELEASED_PODS = Root(
+    POD,
+    names.SURGE_KEY,
+    fields=(_SURGE_LABEL, "metadata.deletionTimestamp"),
+    key=KeyFields((), (), _SURGE_LABEL, "oarlock.dev/v1alpha1", names.POLICY.name),
+    min_interval=_SOON,
+)
+"""They lead to their policy even if that is gone, so that they are still returned."""
 
 
 class TransitionRuleController(Controller[TransitionRuleSettings]):
@@ -57,6 +67,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         Root(names.RULE_SET, min_interval=_SOON),
         Root(names.POLICY, min_interval=_SOON),
         Root(names.DISRUPTION_APPROVAL, key=_POLICY_OF_APPROVAL, min_interval=_SOON),
+        _RELEASED_PODS,
     )
     reads = (Reads(POD), Reads(DEPLOYMENT), Reads(names.REPLICA_SET), Reads(names.STATEFUL_SET))
 
@@ -83,6 +94,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
             settings.long_hold.total_seconds(),
             settings.replacement_timeout.total_seconds(),
             settings.skip_rule_types,
+            surge=settings.surge,
             system_namespace=settings.system_namespace,
         )
         self._lists = RuleSetLists(self.service, settings.skip_rule_types)
@@ -92,7 +104,9 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         memos, environment = Memos(), self._evaluator.environment
         self._batcher = ChangeBatcher(self.service, self._evaluator, memos)
         repeater = RefusalRepeater(self.service, memos)
-        self._router = RequestRouter(self.service, self._lists, environment, self._batcher, repeater)
+        self._router = RequestRouter(
+            self.service, self._lists, environment, self._batcher, repeater
+        )
 
     async def stop(self) -> None:
         await self._client.close()
@@ -111,6 +125,8 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         else:
             obj = await read_live_rule_set(ctx)
             if not obj or is_terminating(obj):
+                if delay := await return_all(ctx, obj, wait=True):
+                    return Done("a released pod's eviction may still be under way", delay)
                 await withdraw(ctx, annotator, obj)
 
         timers = [evaluation.plan.wake_at if evaluation else None]
@@ -137,7 +153,8 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         return explanation_of(evaluation, self.service.observing_reason)
 
     async def cleanup(self, ctx: Context) -> None:
-        """Remove the detail annotations, the ledger and the finalizer."""
+        """Return released pods, and remove the detail annotations, the ledger and the finalizer."""
+        await return_all(ctx, await ctx.object(), wait=False)
         annotator = PodAnnotator(ctx, math.inf)
         await withdraw(ctx, annotator, await ctx.object())
         if annotator.unwritten:

@@ -24,6 +24,8 @@ from oarlock_transition_rule.store.disruption_approvals import with_approvals
 from oarlock_transition_rule.store.ledger import read_live_rule_set, retry_on_conflict, store_ledger
 from oarlock_transition_rule.store.nodes import NodeReader
 from oarlock_transition_rule.store.snapshot import read_snapshot, with_namespace
+from oarlock_transition_rule.store.surge_moves import move_pods
+from oarlock_transition_rule.store.surge_reads import with_surges
 
 _READ_ONLY_AT_ONCE = 3
 _REMEMBERED_SKIP_ERRORS = 1024
@@ -83,6 +85,7 @@ class Evaluator:
         snapshot = await with_approvals(ctx, snapshot, live=live)
         nodes = await self._nodes.read(ctx, snapshot, changes, live=live)
         snapshot = dataclasses.replace(snapshot, nodes=nodes)
+        snapshot = await with_surges(ctx, snapshot, changes, environment.extensions, live=live)
         plan = decide(snapshot, changes, environment, now, grant=grant, preview=preview)
         self._log_malformed_skips(plan)
         return Evaluation(snapshot, plan, obj, now)
@@ -94,7 +97,7 @@ class Evaluator:
         return dataclasses.replace(self.environment, replica=dataclasses.replace(own, name=name))
 
     async def _store(self, ctx: Context, evaluation: Evaluation) -> Evaluation:
-        """Write the ledger, and then start the calls and record the Events that it implies."""
+        """Write the ledger, and then make the calls, Events and pods' patches that it implies."""
         snapshot, plan = evaluation.snapshot, evaluation.plan
         stored = await store_ledger(ctx, evaluation.obj, plan.ledger, snapshot.ledger)
         if not ctx.dry_run:
@@ -107,6 +110,7 @@ class Evaluator:
             ctx.event(stored, warning.reason, warning.message, warning=True)
         for notice in plan.notices:
             ctx.event(stored, notice.reason, notice.message)
+        stored = await move_pods(ctx, dataclasses.replace(evaluation, obj=stored))
         return dataclasses.replace(evaluation, obj=stored)
 
     def _log_malformed_skips(self, plan: Plan) -> None:
@@ -128,6 +132,8 @@ def _long_hold_message(staged: StagedPod, now: float) -> str:
 
 def _grants_or_releases(evaluation: Evaluation) -> bool:
     """Whether storing the plan would change more than who waits, and in what order."""
+    if evaluation.plan.moves:
+        return True
     stored = _commitments(read_ledger(evaluation.obj) or Ledger())
     before = _commitments(evaluation.snapshot.ledger)  # differs from `stored` if it was adopted
     return before != stored or _commitments(evaluation.plan.ledger) != before
@@ -140,4 +146,4 @@ def _commitments(ledger: Ledger) -> object:
         for e in ledger.entries
         if not e.only_waits
     }
-    return entries, ledger.workloads, ledger.headcounts, ledger.turn
+    return entries, ledger.workloads, ledger.headcounts, ledger.turn, ledger.surges

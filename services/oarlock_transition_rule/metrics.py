@@ -18,6 +18,9 @@ repeated_refusals = Counter(
 approval_calls = Counter(
     "oarlock_transition_approval_calls_total", "Calls to approval servers.", ["method", "result"]
 )
+surges = Counter(
+    "oarlock_transition_surges_total", "Patches that release or return a pod.", ["change"]
+)
 _slots = Counter(
     "oarlock_transition_slots_total", "Pods that got or gave up a budget's slot.", ["change"]
 )

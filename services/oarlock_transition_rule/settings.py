@@ -63,6 +63,8 @@ class TransitionRuleSettings(ServiceSettings):
     """How long a granted pod counts as missing if its owner has no scale subresource."""
     approval_retention: Duration = timedelta(hours=168)
     """How long a DisruptionApproval is kept as a record. One that is still valid is kept longer."""
+    surge: bool = False
+    """Let `surge` rules take pods out of their ReplicaSets. While it is off, those rules refuse."""
     stages: NamedSelectors = Field(default_factory=dict)
     """Further stages, as a map from name to the label selector of the pods in it."""
     conditions: NamedSelectors = Field(default_factory=dict)

@@ -10,6 +10,7 @@ from oarlock.objects import has_finished
 from oarlock_transition_rule.model.extensions import ExtensionFailed, Extensions
 from oarlock_transition_rule.model.ledger import Headcount, Workload
 from oarlock_transition_rule.model.pods import created_at, ended_at, is_leaving, is_serving, uid_of
+from oarlock_transition_rule.model.policy.surge_marks import released_by
 from oarlock_transition_rule.model.workloads import Owners
 
 
@@ -56,9 +57,12 @@ def count_availability(
         if owner in owners.desired:
             # Its leaving pods are already counted, as missing or as their replacements. Pods
             # beyond those that it wants, as in a rollout, are no loss while they are not up.
-            up = [uid for uid in living if uid in availability.available]
-            down = [uid for uid in living if uid not in availability.available]
-            counted = up + down[: max(0, owners.desired[owner] - len(up))]
+            # A released pod is not among those that it wants, so its replacement counts too.
+            released = [uid_of(pod) for pod in owned if released_by(pod) and not is_leaving(pod)]
+            wanted = [uid for uid in living if uid not in released]
+            up = [uid for uid in wanted if uid in availability.available]
+            down = [uid for uid in wanted if uid not in availability.available]
+            counted = released + up + down[: max(0, owners.desired[owner] - len(up))]
         else:
             availability.living[owner] = len(living)
             counted = living + _not_replaced(owned)
@@ -73,7 +77,9 @@ def count_availability(
 def count_missing(pods: Sequence[Object], owners: Owners) -> dict[Workload, int]:
     """For the owners that say how many pods they want."""
     present = collections.Counter(
-        owners.of_pod.get(uid_of(pod)) for pod in (*pods, *owners.siblings) if not is_leaving(pod)
+        owners.of_pod.get(uid_of(pod))
+        for pod in (*pods, *owners.siblings)
+        if not (is_leaving(pod) or released_by(pod))
     )
     return {owner: max(0, wanted - present[owner]) for owner, wanted in owners.desired.items()}
 

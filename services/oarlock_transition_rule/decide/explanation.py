@@ -5,10 +5,11 @@ from collections.abc import Mapping
 
 from oarlock_transition_rule.decide.budget import BudgetFigures, Names
 from oarlock_transition_rule.decide.plan import Evaluation, Plan, Snapshot
+from oarlock_transition_rule.decide.policy.enforcement import enforcement_of
 from oarlock_transition_rule.decide.policy.gates import Gates
+from oarlock_transition_rule.decide.policy.surge_status import describe_surges
 from oarlock_transition_rule.decide.policy.zone_turn import describe_turn
 from oarlock_transition_rule.decide.staging import StagedPod
-from oarlock_transition_rule.decide.policy.enforcement import enforcement_of
 from oarlock_transition_rule.model.pods import is_leaving, uid_of
 from oarlock_transition_rule.model.workloads import is_read_by_scale
 
@@ -44,11 +45,12 @@ def explanation_of(evaluation: Evaluation, observing_reason: str = "") -> str:
         *schedules[:_MOST_NAMED],
         *budgets,
         describe_turn(snapshot, plan),
+        *describe_surges(plan.ledger),
         *workloads[:_MOST_NAMED],
         *_scales(snapshot),
         *map(_describe, holders_first[:_MOST_NAMED]),
     )
-    return "; ".join(filter(None, parts))
+    return ("\n" if is_policy else "; ").join(filter(None, parts))
 
 
 def _enforcement(snapshot: Snapshot, observing_reason: str) -> str:

@@ -6,6 +6,7 @@ import msgspec
 
 from oarlock_transition_rule.decide.plan import Snapshot
 from oarlock_transition_rule.decide.policy.gates import GATE_TYPES
+from oarlock_transition_rule.decide.policy.surge_records import most_surge_bytes
 from oarlock_transition_rule.decide.policy.zone_turn import most_turn_bytes
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.encoding import json_size
@@ -41,7 +42,7 @@ def choose_recorded(
         stage = staged.entry.stage
         return growth[stage] > 0 and not rule_set.failed_label_check(staged.pod, stage, extensions)
 
-    counted_owners = set()
+    counted_owners, surging = set(), set()
     for staged in sorted(staged_pods, key=_priority):
         entry, must_keep = staged.entry, _must_keep(staged)
         if not (must_keep or needs_entry(staged)):
@@ -52,6 +53,10 @@ def choose_recorded(
         if owner and owner not in counted_owners:  # a grant makes the ledger remember it
             counted_owners.add(owner)
             free -= json_size(Headcount(owner, len(staged_pods), entry.since))
+        deployment = snapshot.surges.deployments.get(entry.uid)
+        if deployment and deployment.workload not in surging:
+            surging.add(deployment.workload)
+            free -= most_surge_bytes(staged.name)
         staged.recorded = must_keep or free >= 0
 
 

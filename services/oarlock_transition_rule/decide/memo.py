@@ -130,8 +130,6 @@ def _is_lasting(staged: StagedPod) -> bool:
 def _choose_witnesses(evaluation: Evaluation, whole_pods: bool) -> dict[Key, str]:
     """Those most likely to free a slot: new pods that are down, short workloads, then holders."""
     snapshot, plan = evaluation.snapshot, evaluation.plan
-    if not plan.budgets:
-        return {}
     namespace = Key.of(evaluation.obj).namespace
 
     def of_pods(pods: list[Object]) -> list[tuple[Key, str]]:
@@ -140,6 +138,8 @@ def _choose_witnesses(evaluation: Evaluation, whole_pods: bool) -> dict[Key, str
             for pod in pods[:MOST_WITNESSES]
         ]
 
+    if not plan.budgets:
+        return dict(of_pods(plan.awaited))
     down = [p for p in snapshot.pods if uid_of(p) not in plan.available and not has_finished(p)]
     down.sort(key=lambda pod: (is_terminating(pod), -created_at(pod)))
     short = [
@@ -148,7 +148,7 @@ def _choose_witnesses(evaluation: Evaluation, whole_pods: bool) -> dict[Key, str
         if plan.missing.get(workload)
     ]
     holders = [staged.pod for staged in plan.staged_pods if staged.entry.slot_since]
-    return dict([*of_pods(down), *short, *of_pods(holders)][:MOST_WITNESSES])
+    return dict([*of_pods(plan.awaited), *of_pods(down), *short, *of_pods(holders)][:MOST_WITNESSES])
 
 
 def _digest_rule_set(obj: Object, ledger: Ledger) -> str:

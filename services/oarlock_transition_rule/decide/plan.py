@@ -14,6 +14,7 @@ from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.extensions import ExtensionFailed, Extensions
 from oarlock_transition_rule.model.ledger import Ledger, Workload
 from oarlock_transition_rule.model.policy.disruption_approvals import DisruptionApproval
+from oarlock_transition_rule.model.policy.surge_view import Move, SurgeView
 from oarlock_transition_rule.model.policy.zone_budget import NodeZones
 from oarlock_transition_rule.model.rule_set import RuleSet
 from oarlock_transition_rule.model.rules import Rule, RuleType
@@ -52,6 +53,7 @@ class Snapshot:
     nodes: NodeZones = field(default_factory=NodeZones)
     disruption_approvals: Mapping[str, DisruptionApproval] = field(default_factory=dict)
     """The newest for each pod UID."""
+    surges: SurgeView = field(default_factory=SurgeView)
 
 
 class PlannedEvent(NamedTuple):
@@ -79,6 +81,10 @@ class Plan:
     """The Events of the type Normal that are due."""
     timers: list[float] = field(default_factory=list)
     """When time alone may change what a step has decided."""
+    moves: list[Move] = field(default_factory=list)
+    """The pods to release or to return, once the ledger is stored."""
+    awaited: list[Object] = field(default_factory=list)
+    """The pods that a surge waits for: starting replacements, and those whose surge is ahead."""
     wake_at: float | None = None
     """When to decide again, even if nothing changes."""
     recheck_at: float | None = None

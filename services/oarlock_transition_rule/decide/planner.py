@@ -7,15 +7,19 @@ from oarlock_transition_rule.decide.availability import Availability, count_avai
 from oarlock_transition_rule.decide.headcounts import expire_headcounts, update_headcounts
 from oarlock_transition_rule.decide.ledger_space import choose_recorded
 from oarlock_transition_rule.decide.plan import Environment, Plan, Snapshot
+from oarlock_transition_rule.decide.policy.surge_records import sync_surges
 from oarlock_transition_rule.decide.rule_runner import RuleRunner
 from oarlock_transition_rule.decide.staging import find_staged_pods
 from oarlock_transition_rule.model.changes import Change
+from oarlock_transition_rule.model.encoding import json_size
 from oarlock_transition_rule.model.ledger import Ledger, space_for_ledger
 from oarlock_transition_rule.model.workloads import Owners
 
 _REREAD_SECONDS = 5
 """How often to look at what cannot wake the key itself."""
 _SHORTEST_RECHECK_SECONDS = 0.1
+_WORKLOADS_SHARE = 0.4
+"""Of the ledger's space, what a zoneBudget may fill with the workloads of its pods."""
 
 
 def decide(
@@ -31,6 +35,7 @@ def decide(
     rule_set, extensions = snapshot.rule_set, environment.extensions
     ledger, space = snapshot.ledger.copy(), space_for_ledger(rule_set.obj)
 
+    changes = [*sync_surges(ledger, snapshot, now), *changes]
     staged_pods = find_staged_pods(ledger, rule_set, snapshot.pods, changes, extensions, now)
     choose_recorded(staged_pods, snapshot, extensions, space)
     ledger.entries = [staged.entry for staged in staged_pods if staged.recorded]
@@ -43,6 +48,9 @@ def decide(
         )
     else:
         availability = Availability(Owners())
+    availability.error = availability.error or snapshot.nodes.error
+    if not rule_set.of_type("zoneBudget"):
+        ledger.turn = None
     plan.missing = availability.missing
     plan.available = availability.available
 
@@ -51,7 +59,8 @@ def decide(
         runner.run_stage(stage)
 
     tidy_tasks(ledger, environment.replica if grant else None, now)
-    _remember_workloads(ledger, availability)
+    room = int(space * _WORKLOADS_SHARE) if rule_set.of_type("zoneBudget") else 0
+    _remember_workloads(ledger, availability, room)
     update_headcounts(ledger, snapshot.ledger, availability, now + environment.replacement_seconds)
     ledger.trim(space)
     timers = _timers(plan, availability, environment, now)
@@ -61,8 +70,8 @@ def decide(
     return plan
 
 
-def _remember_workloads(ledger: Ledger, availability: Availability) -> None:
-    """Keep the owner of each granted pod until it lacks no pod."""
+def _remember_workloads(ledger: Ledger, availability: Availability, room: int) -> None:
+    """Keep the owner of each granted pod until it lacks no pod, and others within `room` bytes."""
     owners = availability.owners
     if owners.error:
         return
@@ -72,7 +81,13 @@ def _remember_workloads(ledger: Ledger, availability: Availability) -> None:
         if entry.slot_since and entry.uid in owners.of_pod
     }
     short = {workload for workload in ledger.workloads if availability.missing.get(workload)}
-    ledger.workloads = sorted(granted | short)
+    kept = granted | short
+    for workload in sorted(set(owners.of_pod.values())):
+        room -= json_size(workload)
+        if room < 0:
+            break
+        kept.add(workload)
+    ledger.workloads = sorted(kept)
 
 
 def _timers(
@@ -90,7 +105,8 @@ def _timers(
     if availability.recheck_after is not None:
         times.append(now + max(availability.recheck_after, _SHORTEST_RECHECK_SECONDS))
     any_waits = not all(staged.passed for staged in plan.staged_pods)
-    if (availability.error and plan.staged_pods) or (availability.owners.unwatched and any_waits):
+    is_stuck = availability.error and (plan.staged_pods or plan.ledger.turn)
+    if is_stuck or (availability.owners.unwatched and any_waits):
         times.append(now + _REREAD_SECONDS)
     return times
 

@@ -34,6 +34,8 @@ class StagedPod:
     entry: Entry
     recorded: bool = True
     """The entry is in the ledger. It is not if that is full, or if there is nothing to remember."""
+    asks: list[Request] = field(default_factory=list)
+    """The requests that this evaluation answers."""
     passed_rules: list[str] = field(default_factory=list)
     held_by: str | None = None
     """The name of the rule that rejects it."""
@@ -109,6 +111,7 @@ def find_staged_pods(
                     del staged.entry.requests[change.id]
         elif change.uid in by_uid and not is_terminating(by_uid[change.uid]):
             _add_request(enter(change.uid, change.stage), change)
+            found[change.uid, change.stage].asks.append(change)
     for key, staged in found.items():
         staged.entry.marks = marks.get(key, [])
     return [staged for staged in found.values() if staged.entry.marks or staged.entry.requests]

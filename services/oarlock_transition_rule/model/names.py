@@ -4,13 +4,12 @@ from oarlock.keys import Kind, Object
 
 RULE_SET = Kind("PodTransitionRule", "apps.kusionstack.io", "v1alpha1")
 POLICY = Kind("DisruptionPolicy", "oarlock.dev", "v1alpha1")
-RULE_SET_KINDS = (RULE_SET, POLICY)
-"""In the order in which a pod passes them."""
 DISRUPTION_APPROVAL = Kind("DisruptionApproval", "oarlock.dev", "v1alpha1")
 COLLA_SET = Kind("CollaSet", "apps.kusionstack.io", "v1alpha1")
 REPLICA_SET = Kind("ReplicaSet", "apps", "v1")
 STATEFUL_SET = Kind("StatefulSet", "apps", "v1")
 DAEMON_SET = Kind("DaemonSet", "apps", "v1")
+NODE = Kind("Node", "", "v1")
 JOB = Kind("Job", "batch", "v1")
 
 PRE_CHECK = "PreCheck"
@@ -26,6 +25,10 @@ POLICY_FINALIZER = "oarlock.dev/disruption-policy"
 SKIP_ANNOTATION = "podtransitionrule.kusionstack.io/skip-rule-conditions"
 CONTROL_LABEL = "kusionstack.io/control"
 SERVICE_AVAILABLE_LABEL = "podopslifecycle.kusionstack.io/service-available"
+
+HASH_LABEL = "pod-template-hash"
+SURGE_KEY = "oarlock.dev/surge"
+"""Of the label and of the annotation that a released pod has."""
 
 GUARD_LABEL = "oarlock.dev/transition-guard"
 GUARD_ANNOTATION = "oarlock.dev/guard"

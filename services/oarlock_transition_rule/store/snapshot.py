@@ -1,9 +1,10 @@
 """Reads all that one decision needs, from the gateway's cache or live."""
 
 import asyncio
+import dataclasses
 from collections.abc import Sequence
 
-from oarlock import Context
+from oarlock import NAMESPACE, Context
 from oarlock.fields import Field
 from oarlock.kube import Kube
 from oarlock_transition_rule.decide.adoption import adopt
@@ -12,6 +13,7 @@ from oarlock_transition_rule.decide.plan import Environment, Snapshot
 from oarlock_transition_rule.model import names
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import read_ledger
+from oarlock_transition_rule.model.namespaces import why_unguarded
 from oarlock_transition_rule.model.rule_set import RuleSet, guarded_routes, parse_rule_set
 from oarlock_transition_rule.store.owners import OwnerReader
 from oarlock_transition_rule.store.reads import Source
@@ -38,7 +40,7 @@ async def read_snapshot(
 ) -> Snapshot:
     """The rule set is read first, so that live pods are no older than any release in its ledger."""
     extensions = environment.extensions
-    source = Source(ctx, kube, live, _pod_fields(rule_set, extensions))
+    source = Source(ctx, kube, live, pod_fields(rule_set, extensions))
     ledger = read_ledger(rule_set.obj)
     pods = await source.pods(rule_set.selector) if rule_set.selector else []
     if ledger is None:
@@ -51,7 +53,9 @@ async def read_snapshot(
     any_marked = any(rule_set.marks(pod, stage, extensions) for pod in pods for stage in stages)
     idle = not (any_marked or ledger.entries or ledger.workloads or ledger.headcounts)
     # Unwatched workloads cost live reads, which a reconcile with nothing to judge can spare.
-    with_unwatched = rule_set.has_budget and not (idle and source.cached)
+    # A zoneBudget cannot: it must know each workload before that loses its last pod.
+    spared = idle and source.cached and not rule_set.zone_budget
+    with_unwatched = rule_set.has_budget and not spared
     reading_owners = OwnerReader(source, rule_set).read(pods, ledger.workloads, with_unwatched)
     # Only a pod that a label puts in a stage waits for the slots of other rule sets.
     if not (any_marked and rule_set.has_budget):
@@ -62,13 +66,22 @@ async def read_snapshot(
     return Snapshot(rule_set, ledger, pods, owners, neighbours)
 
 
-def _pod_fields(rule_set: RuleSet, extensions: Extensions) -> Sequence[Field]:
+def pod_fields(rule_set: RuleSet, extensions: Extensions) -> Sequence[Field]:
     """Empty for whole pods."""
     if rule_set.needs_whole_pods(extensions):
         return ()
     if rule_set.is_policy:
-        return _POD_FIELDS
+        return (*_POD_FIELDS, "spec.nodeName", ("metadata", "annotations", names.SURGE_KEY))
     return (*_POD_FIELDS, ("metadata", "annotations", names.detail_annotation(rule_set.name)))
+
+
+async def with_namespace(ctx: Context, snapshot: Snapshot, system_namespace: str) -> Snapshot:
+    """Only a policy's status shows whether its namespace is guarded. No grant rests on it."""
+    if not snapshot.rule_set.is_policy:
+        return snapshot
+    name, label = ctx.key.namespace, ("metadata", "labels", names.GUARD_LABEL)
+    namespace = await ctx.get(NAMESPACE, name, namespace="", fields=[label])
+    return dataclasses.replace(snapshot, unguarded=why_unguarded(name, namespace, system_namespace))
 
 
 async def _read_neighbours(

@@ -1,0 +1,91 @@
+"""Keeps the ledger's surges in step with the pods, and says which patches are due."""
+
+from collections.abc import Iterator
+
+from oarlock.errors import one_line
+from oarlock.keys import Object
+from oarlock.util.backoff import doubled
+from oarlock_transition_rule.decide.plan import Plan, Snapshot
+from oarlock_transition_rule.model.changes import Request
+from oarlock_transition_rule.model.encoding import json_size
+from oarlock_transition_rule.model.ledger import Failure, Ledger, Surge, space_for_ledger
+from oarlock_transition_rule.model.pods import is_leaving, name_of, uid_of
+from oarlock_transition_rule.model.policy.surge_marks import (
+    is_back,
+    mark_of,
+    owning_deployment,
+    released_by,
+)
+from oarlock_transition_rule.model.policy.surge_view import Move, SurgeView
+
+_RECORD_BYTES = 300
+"""Without its names and the message of a failure."""
+_LONGEST_FAILURE = 400
+_FIRST_RETRY_SECONDS = 5
+_LONGEST_RETRY_SECONDS = 60
+
+
+def sync_surges(ledger: Ledger, snapshot: Snapshot, now: float) -> list[Request]:
+    """Drop the records that are done with, and make one for each released pod that has none.
+
+    Returns the stays of those pods.
+    """
+    policy, pods = snapshot.rule_set.name, snapshot.surges.pods
+    ledger.surges = [s for s in ledger.surges if is_open(s, pods.get(s.uid), policy)]
+    recorded = {surge.uid for surge in ledger.surges}
+    stays = []
+    for pod in sorted(pods.values(), key=name_of):
+        if uid_of(pod) in recorded or not (surge := recovered(pod, policy, now)):
+            continue
+        # However many pods are marked by hand, the ledger must still fit.
+        if json_size(ledger) > space_for_ledger(snapshot.rule_set.obj) // 2:
+            break
+        ledger.surges.append(surge)
+        stays.append(Request.from_guard(surge.uid, now))
+    return stays
+
+
+def recovered(pod: Object, policy: str, now: float) -> Surge | None:
+    """A record from the annotation of a pod that this policy released."""
+    mark, deployment = mark_of(pod), owning_deployment(pod)
+    if not (mark and deployment) or released_by(pod) != policy or is_leaving(pod):
+        return None
+    return Surge(uid_of(pod), deployment.name, mark.needs, name_of(pod), mark.origin, int(now))
+
+
+def due_moves(plan: Plan, view: SurgeView, now: float) -> Iterator[Move]:
+    """Also sets the timers of those that wait after a refusal."""
+    for surge in plan.ledger.surges:
+        pod = view.pods[surge.uid]
+        deployment = None if surge.returning else view.deployments.get(surge.uid)
+        if not surge.returning and (released_by(pod) or not deployment):
+            surge.failure = None
+        elif surge.failure and now < surge.failure.retry_at:
+            plan.timers.append(surge.failure.retry_at)
+        else:
+            yield Move(pod, surge, deployment.workload if deployment else None)
+
+
+def most_surge_bytes(pod: str) -> int:
+    """Of the pod's record, which also names its ReplicaSet and its Deployment."""
+    return _RECORD_BYTES + _LONGEST_FAILURE + 3 * len(pod)
+
+
+def cannot_surge(cause: str) -> str:
+    return f"cannot surge: {cause}"
+
+
+def note_failure(surge: Surge, message: str, now: float) -> bool:
+    """Returns whether the message is new."""
+    before, message = surge.failure, one_line(message, _LONGEST_FAILURE)
+    count = before.count if before else 0
+    delay = doubled(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS, count)
+    surge.failure = Failure(message, count + 1, int(now + delay))
+    return not before or before.message != message
+
+
+def is_open(surge: Surge, pod: Object | None, policy: str) -> bool:
+    """Of two policies that record one pod at once, the one whose patch lands keeps it."""
+    if not pod or is_leaving(pod) or released_by(pod) not in ("", policy):
+        return False
+    return not (surge.returning and is_back(pod))
