@@ -1,5 +1,6 @@
 """What admission defaults, refuses and warns of in a rule set. It checks syntax only."""
 
+import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -7,16 +8,25 @@ from oarlock.admission import pointer
 from oarlock.errors import InvalidInput, suggestion
 from oarlock.fields import dig
 from oarlock.keys import Object
+from oarlock.objects import annotations
 from oarlock.selectors import Selector, is_label_key
 from oarlock_transition_rule.approval.protocol import parse_ca_bundle, parse_url
 from oarlock_transition_rule.model.approvals import POLL_DEFAULTS
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.limits import MAX_UNAVAILABLE, MIN_AVAILABLE, resolve_limits
-from oarlock_transition_rule.model.names import GUARD_ANNOTATION, detail_annotation
-from oarlock_transition_rule.model.rule_set import guarded_routes
-from oarlock_transition_rule.model.rules import COMMON_TYPES, types_of
+from oarlock_transition_rule.model.names import GUARD_ANNOTATION, detail_annotation, is_policy
+from oarlock_transition_rule.model.rule_set import guarded_routes, known_types
+from oarlock_transition_rule.model.rules import (
+    BUDGET_TYPES,
+    PARSERS,
+    SINGLE_TYPES,
+    RuleType,
+    types_of,
+)
 
 MOST_TERMS = 500
+
+_MANY_PODS = 1_000_000
 
 Finding = tuple[str, str]
 """A field, and what is wrong with it."""
@@ -47,7 +57,8 @@ def can_annotate(name: str) -> bool:
 def problems(obj: Object) -> Iterator[Finding]:
     """Why the rule set is refused."""
     if not can_annotate(obj["metadata"]["name"]):
-        yield "metadata.name", "must have at most 63 characters, as it ends an annotation's key"
+        use = "is the value of a label" if is_policy(obj) else "ends an annotation's key"
+        yield "metadata.name", f"must have at most 63 characters, as it {use}"
     if unknown := sorted(guarded_routes(obj) - {"eviction", "delete"}):
         yield (
             f"metadata.annotations[{GUARD_ANNOTATION}]",
@@ -69,6 +80,8 @@ def problems(obj: Object) -> Iterator[Finding]:
         elif first_use.setdefault(name, at) != at:
             yield f"{at}.name", f"{name[:80]!r} is already the name of {first_use[name]}"
         yield from _rule_problems(at, rule)
+    if is_policy(obj):
+        yield from _policy_problems(obj)
 
 
 def _count_terms(obj: Object) -> int:
@@ -100,18 +113,56 @@ def _rule_problems(at: str, rule: Object) -> Iterator[Finding]:
         yield from _parse_errors(f"{at}.poll.url", parse_url, dig(config, "poll", "url"))
 
 
-def warnings(obj: Object, extensions: Extensions) -> list[str]:
-    """What is accepted, but will not do what its author meant."""
-    return [
-        f"{at}{field}: {problem}"
-        for at, rule in _rules(obj)
-        if not rule.get("disabled")
-        for field, problem in (*_never_runs(rule, extensions), *_always_rejects(rule))
-    ]
+def _policy_problems(policy: Object) -> Iterator[Finding]:
+    """Beyond what its CRD refuses. The parsers are those that evaluation uses."""
+    first_use: dict[str, str] = {}
+    for at, rule in _rules(policy):
+        for type_ in types_of(rule, known_types(policy)):
+            counts = type_ in SINGLE_TYPES and not rule.get("disabled")
+            if counts and first_use.setdefault(type_, at) != at:
+                yield f"{at}.{type_}", f"a policy has only one, and {first_use[type_]} is that"
+            if type_ in PARSERS:
+                yield from _parse_errors(f"{at}.{type_}", PARSERS[type_], rule[type_])
+        for field in ("filter", "conditions"):
+            if rule.get("approval") is not None and rule.get(field):
+                yield f"{at}.{field}", "is not allowed on an approval, which binds every pod"
 
 
-def _never_runs(rule: Object, extensions: Extensions) -> Iterator[Finding]:
-    types = types_of(rule, COMMON_TYPES)
+def warnings(obj: Object, extensions: Extensions, *, surge: bool = False) -> list[str]:
+    """What is accepted, but will not do what its author meant. `surge` is the setting."""
+    found = list(_policy_warnings(obj, surge)) if is_policy(obj) else []
+    for at, rule in _enabled_rules(obj):
+        types = types_of(rule, known_types(obj))
+        of_rule = (*_never_runs(rule, types, extensions), *_always_rejects(rule, types))
+        found += ((f"{at}{field}", problem) for field, problem in of_rule)
+    return [f"{field}: {problem}" for field, problem in found]
+
+
+def _policy_warnings(policy: Object, surge_is_on: bool) -> Iterator[Finding]:
+    if GUARD_ANNOTATION in annotations(policy):
+        yield f"metadata.annotations[{GUARD_ANNOTATION}]", "is ignored: a policy has spec.guard"
+    rules = dict(_enabled_rules(policy))
+    for at in (at for at, rule in rules.items() if rule.get("surge") is not None):
+        if not surge_is_on:
+            yield f"{at}.surge", "the service's setting `surge` is off, so the rule holds its pods"
+        for other in filter(_has_limit_of_zero, rules.values()):
+            yield (
+                f"{at}.surge",
+                f"never begins, as a pod first needs a slot and the rule {other.get('name')} has a "
+                "limit of 0: allow 1",
+            )
+
+
+def _has_limit_of_zero(rule: Object) -> bool:
+    """However many pods there are."""
+    for type_ in types_of(rule, BUDGET_TYPES):
+        with contextlib.suppress(InvalidInput):
+            most, least = resolve_limits(rule[type_], _MANY_PODS)
+            return most <= 0 or least >= _MANY_PODS
+    return False
+
+
+def _never_runs(rule: Object, types: list[RuleType], extensions: Extensions) -> Iterator[Finding]:
     if not types:
         yield "", "has no availablePolicy, labelCheck or webhook, so it protects nothing"
     for ignored in types[1:]:
@@ -127,7 +178,7 @@ def _never_runs(rule: Object, extensions: Extensions) -> Iterator[Finding]:
             yield f".availablePolicy.{policy}", "is never evaluated"
 
 
-def _always_rejects(rule: Object) -> Iterator[Finding]:
+def _always_rejects(rule: Object, types: list[RuleType]) -> Iterator[Finding]:
     checks: list[tuple[str, Callable[[Any], object]]] = [
         ("filter.labelSelector", Selector.from_spec),
         ("availablePolicy", lambda policy: resolve_limits(policy, 1)),
@@ -136,7 +187,7 @@ def _always_rejects(rule: Object) -> Iterator[Finding]:
     ]
     for field, parse in checks:
         path = field.split(".")
-        if path[0] in ("filter", *types_of(rule, COMMON_TYPES)[:1]):
+        if path[0] in ("filter", *types[:1]):
             for _, problem in _parse_errors(field, parse, dig(rule, *path)):
                 yield f".{field}", f"{problem}, so the rule holds its pods"
     for index, parameter in enumerate(dig(rule, "webhook", "parameters", default=())):
@@ -148,6 +199,10 @@ def _rules(obj: Object) -> Iterator[tuple[str, Object]]:
     """Each with its field path."""
     for index, rule in enumerate(dig(obj, "spec", "rules", default=())):
         yield f"spec.rules[{index}]", rule
+
+
+def _enabled_rules(obj: Object) -> Iterator[tuple[str, Object]]:
+    return ((at, rule) for at, rule in _rules(obj) if not rule.get("disabled"))
 
 
 def _parse_errors(field: str, parse: Callable[[Any], object], value: object) -> Iterator[Finding]:

@@ -6,7 +6,15 @@ from collections.abc import Awaitable, Callable, Sequence
 from oarlock.errors import OarlockError
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
-from oarlock_cli.doctor.checks import api_server, permissions, processes, rivals, webhooks
+from oarlock_cli.doctor.checks import (
+    admission,
+    api_server,
+    permissions,
+    policies,
+    processes,
+    rivals,
+    webhooks,
+)
 from oarlock_cli.doctor.findings import Finding
 from oarlock_cli.doctor.installation import Installation, read_installation
 from oarlock_cli.output.page import BAD, COMMAND, DIM, GOOD, WARN, Page
@@ -21,9 +29,11 @@ _CHECKS: dict[str, Check] = {
     "gateway": processes.check_gateway,
     "controllers": processes.check_controllers,
     "crds": api_server.check_crds,
+    "admission": admission.check_admission,
     "permissions": permissions.check_permissions,
     "webhooks": webhooks.check_webhooks,
     "rivals": rivals.check_rivals,
+    "policies": policies.check_policies,
 }
 """By the name that users see, in the order in which they are shown."""
 _REMEDY_LEAD = f"{'':<22}Remedy: "

@@ -78,7 +78,9 @@ def draw(page: Page, found: PodTransitions, *, whole_node: bool) -> None:
         page.field("Because", transition.message)
         for state in transition.states:
             for budget in state.budgets:
-                page.field("Budget", _describe_budget(budget))
+                # Rules of different rule sets may share a name.
+                of = f"{state.kind} {state.name}, ".lstrip() if len(transition.states) > 1 else ""
+                page.field("Budget", of + _describe_budget(budget))
     for problem in sorted(found.problems):
         page.blank().line((f"The transition rules could not be asked: {problem}", BAD))
     if whole_node and not (found.transitions or found.problems):

@@ -26,7 +26,7 @@ from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1boarlock/v1/transition.proto\x12\noarlock.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"J\n\x0c\x43heckRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0b\n\x03pod\x18\x02 \x01(\t\x12\x0b\n\x03uid\x18\x03 \x01(\t\x12\r\n\x05stage\x18\x04 \x01(\t\";\n\rCheckResponse\x12*\n\ntransition\x18\x01 \x01(\x0b\x32\x16.oarlock.v1.Transition\"\x92\x01\n\x18RequestTransitionRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0b\n\x03pod\x18\x02 \x01(\t\x12\x0b\n\x03uid\x18\x03 \x01(\t\x12\r\n\x05stage\x18\x04 \x01(\t\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12&\n\x03ttl\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\"G\n\x19RequestTransitionResponse\x12*\n\ntransition\x18\x01 \x01(\x0b\x32\x16.oarlock.v1.Transition\"R\n\x18ReleaseTransitionRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x0f\n\x07pod_uid\x18\x03 \x01(\t\".\n\x19ReleaseTransitionResponse\x12\x11\n\trule_sets\x18\x01 \x03(\t\"\x9c\x02\n\nTransition\x12$\n\x07verdict\x18\x01 \x01(\x0e\x32\x13.oarlock.v1.Verdict\x12\r\n\x05stage\x18\x02 \x01(\t\x12\x0f\n\x07pod_uid\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12.\n\x0bretry_after\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\nexpires_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08in_stage\x18\x07 \x01(\x08\x12\x1b\n\x13in_stage_and_passed\x18\x08 \x01(\x08\x12(\n\x06states\x18\t \x03(\x0b\x32\x18.oarlock.v1.RuleSetState\"\xd8\x01\n\x0cRuleSetState\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\ngeneration\x18\x02 \x01(\x03\x12\x1b\n\x13observed_generation\x18\x03 \x01(\x03\x12$\n\x07verdict\x18\x04 \x01(\x0e\x32\x13.oarlock.v1.Verdict\x12,\n\x06\x64\x65tail\x18\x05 \x01(\x0b\x32\x1c.oarlock.v1.TransitionDetail\x12#\n\x07\x62udgets\x18\x06 \x03(\x0b\x32\x12.oarlock.v1.Budget\x12\x10\n\x08task_ids\x18\x07 \x03(\t\"\x81\x01\n\x10TransitionDetail\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05stage\x18\x02 \x01(\t\x12\x0e\n\x06passed\x18\x03 \x01(\x08\x12\x14\n\x0cpassed_rules\x18\x04 \x03(\t\x12*\n\x0breject_info\x18\x05 \x03(\x0b\x32\x15.oarlock.v1.Rejection\".\n\tRejection\x12\x11\n\trule_name\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\x89\x01\n\x06\x42udget\x12\x11\n\trule_name\x18\x01 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x02 \x01(\x03\x12\x17\n\x0fmax_unavailable\x18\x03 \x01(\x03\x12\x15\n\rmin_available\x18\x04 \x01(\x03\x12\x0c\n\x04\x64own\x18\x05 \x01(\x03\x12\x0f\n\x07holders\x18\x06 \x01(\x03\x12\x0f\n\x07missing\x18\x07 \x01(\x03*\x90\x01\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x12\n\x0eVERDICT_PASSED\x10\x01\x12\x13\n\x0fVERDICT_BLOCKED\x10\x02\x12\x13\n\x0fVERDICT_PENDING\x10\x03\x12\x18\n\x14VERDICT_NOT_IN_STAGE\x10\x04\x12\x14\n\x10VERDICT_NO_RULES\x10\x05\x32\x9a\x02\n\x11TransitionService\x12\x41\n\x05\x43heck\x12\x18.oarlock.v1.CheckRequest\x1a\x19.oarlock.v1.CheckResponse\"\x03\x90\x02\x01\x12`\n\x11RequestTransition\x12$.oarlock.v1.RequestTransitionRequest\x1a%.oarlock.v1.RequestTransitionResponse\x12`\n\x11ReleaseTransition\x12$.oarlock.v1.ReleaseTransitionRequest\x1a%.oarlock.v1.ReleaseTransitionResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1boarlock/v1/transition.proto\x12\noarlock.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"J\n\x0c\x43heckRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0b\n\x03pod\x18\x02 \x01(\t\x12\x0b\n\x03uid\x18\x03 \x01(\t\x12\r\n\x05stage\x18\x04 \x01(\t\";\n\rCheckResponse\x12*\n\ntransition\x18\x01 \x01(\x0b\x32\x16.oarlock.v1.Transition\"\x92\x01\n\x18RequestTransitionRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x0b\n\x03pod\x18\x02 \x01(\t\x12\x0b\n\x03uid\x18\x03 \x01(\t\x12\r\n\x05stage\x18\x04 \x01(\t\x12\x12\n\nrequest_id\x18\x05 \x01(\t\x12&\n\x03ttl\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\"G\n\x19RequestTransitionResponse\x12*\n\ntransition\x18\x01 \x01(\x0b\x32\x16.oarlock.v1.Transition\"R\n\x18ReleaseTransitionRequest\x12\x11\n\tnamespace\x18\x01 \x01(\t\x12\x12\n\nrequest_id\x18\x02 \x01(\t\x12\x0f\n\x07pod_uid\x18\x03 \x01(\t\"=\n\x19ReleaseTransitionResponse\x12\x11\n\trule_sets\x18\x01 \x03(\t\x12\r\n\x05kinds\x18\x02 \x03(\t\"\x9c\x02\n\nTransition\x12$\n\x07verdict\x18\x01 \x01(\x0e\x32\x13.oarlock.v1.Verdict\x12\r\n\x05stage\x18\x02 \x01(\t\x12\x0f\n\x07pod_uid\x18\x03 \x01(\t\x12\x0f\n\x07message\x18\x04 \x01(\t\x12.\n\x0bretry_after\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\x12.\n\nexpires_at\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08in_stage\x18\x07 \x01(\x08\x12\x1b\n\x13in_stage_and_passed\x18\x08 \x01(\x08\x12(\n\x06states\x18\t \x03(\x0b\x32\x18.oarlock.v1.RuleSetState\"\xe6\x01\n\x0cRuleSetState\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\ngeneration\x18\x02 \x01(\x03\x12\x1b\n\x13observed_generation\x18\x03 \x01(\x03\x12$\n\x07verdict\x18\x04 \x01(\x0e\x32\x13.oarlock.v1.Verdict\x12,\n\x06\x64\x65tail\x18\x05 \x01(\x0b\x32\x1c.oarlock.v1.TransitionDetail\x12#\n\x07\x62udgets\x18\x06 \x03(\x0b\x32\x12.oarlock.v1.Budget\x12\x10\n\x08task_ids\x18\x07 \x03(\t\x12\x0c\n\x04kind\x18\x08 \x01(\t\"\x81\x01\n\x10TransitionDetail\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05stage\x18\x02 \x01(\t\x12\x0e\n\x06passed\x18\x03 \x01(\x08\x12\x14\n\x0cpassed_rules\x18\x04 \x03(\t\x12*\n\x0breject_info\x18\x05 \x03(\x0b\x32\x15.oarlock.v1.Rejection\".\n\tRejection\x12\x11\n\trule_name\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\t\"\x89\x01\n\x06\x42udget\x12\x11\n\trule_name\x18\x01 \x01(\t\x12\x0c\n\x04\x62\x61se\x18\x02 \x01(\x03\x12\x17\n\x0fmax_unavailable\x18\x03 \x01(\x03\x12\x15\n\rmin_available\x18\x04 \x01(\x03\x12\x0c\n\x04\x64own\x18\x05 \x01(\x03\x12\x0f\n\x07holders\x18\x06 \x01(\x03\x12\x0f\n\x07missing\x18\x07 \x01(\x03*\x90\x01\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x12\n\x0eVERDICT_PASSED\x10\x01\x12\x13\n\x0fVERDICT_BLOCKED\x10\x02\x12\x13\n\x0fVERDICT_PENDING\x10\x03\x12\x18\n\x14VERDICT_NOT_IN_STAGE\x10\x04\x12\x14\n\x10VERDICT_NO_RULES\x10\x05\x32\x9a\x02\n\x11TransitionService\x12\x41\n\x05\x43heck\x12\x18.oarlock.v1.CheckRequest\x1a\x19.oarlock.v1.CheckResponse\"\x03\x90\x02\x01\x12`\n\x11RequestTransition\x12$.oarlock.v1.RequestTransitionRequest\x1a%.oarlock.v1.RequestTransitionResponse\x12`\n\x11ReleaseTransition\x12$.oarlock.v1.ReleaseTransitionRequest\x1a%.oarlock.v1.ReleaseTransitionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,8 +35,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_TRANSITIONSERVICE'].methods_by_name['Check']._loaded_options = None
   _globals['_TRANSITIONSERVICE'].methods_by_name['Check']._serialized_options = b'\220\002\001'
-  _globals['_VERDICT']._serialized_start=1426
-  _globals['_VERDICT']._serialized_end=1570
+  _globals['_VERDICT']._serialized_start=1455
+  _globals['_VERDICT']._serialized_end=1599
   _globals['_CHECKREQUEST']._serialized_start=108
   _globals['_CHECKREQUEST']._serialized_end=182
   _globals['_CHECKRESPONSE']._serialized_start=184
@@ -48,17 +48,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RELEASETRANSITIONREQUEST']._serialized_start=467
   _globals['_RELEASETRANSITIONREQUEST']._serialized_end=549
   _globals['_RELEASETRANSITIONRESPONSE']._serialized_start=551
-  _globals['_RELEASETRANSITIONRESPONSE']._serialized_end=597
-  _globals['_TRANSITION']._serialized_start=600
-  _globals['_TRANSITION']._serialized_end=884
-  _globals['_RULESETSTATE']._serialized_start=887
-  _globals['_RULESETSTATE']._serialized_end=1103
-  _globals['_TRANSITIONDETAIL']._serialized_start=1106
-  _globals['_TRANSITIONDETAIL']._serialized_end=1235
-  _globals['_REJECTION']._serialized_start=1237
-  _globals['_REJECTION']._serialized_end=1283
-  _globals['_BUDGET']._serialized_start=1286
-  _globals['_BUDGET']._serialized_end=1423
-  _globals['_TRANSITIONSERVICE']._serialized_start=1573
-  _globals['_TRANSITIONSERVICE']._serialized_end=1855
+  _globals['_RELEASETRANSITIONRESPONSE']._serialized_end=612
+  _globals['_TRANSITION']._serialized_start=615
+  _globals['_TRANSITION']._serialized_end=899
+  _globals['_RULESETSTATE']._serialized_start=902
+  _globals['_RULESETSTATE']._serialized_end=1132
+  _globals['_TRANSITIONDETAIL']._serialized_start=1135
+  _globals['_TRANSITIONDETAIL']._serialized_end=1264
+  _globals['_REJECTION']._serialized_start=1266
+  _globals['_REJECTION']._serialized_end=1312
+  _globals['_BUDGET']._serialized_start=1315
+  _globals['_BUDGET']._serialized_end=1452
+  _globals['_TRANSITIONSERVICE']._serialized_start=1602
+  _globals['_TRANSITIONSERVICE']._serialized_end=1884
 # @@protoc_insertion_point(module_scope)

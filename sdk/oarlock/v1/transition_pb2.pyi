@@ -228,18 +228,24 @@ class ReleaseTransitionResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RULE_SETS_FIELD_NUMBER: _builtins.int
+    KINDS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def rule_sets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The rule sets that still held it, sorted."""
+
+    @_builtins.property
+    def kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The kind of each, in the same order. A PodTransitionRule and a policy may share a name."""
 
     def __init__(
         self,
         *,
         rule_sets: _abc.Iterable[_builtins.str] | None = ...,
+        kinds: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["rule_sets", b"rule_sets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kinds", b"kinds", "rule_sets", b"rule_sets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -278,11 +284,13 @@ class Transition(_message.Message):
 
     @_builtins.property
     def expires_at(self) -> _timestamp_pb2.Timestamp:
-        """When the request ends, and any grant with it. Unset for a pod that labels keep in the stage."""
+        """When the request ends, and any grant with it. Unset for a pod that labels keep in the stage.
+        A policy's pass also ends with its window, at its next freeze, and with its approval.
+        """
 
     @_builtins.property
     def states(self) -> _containers.RepeatedCompositeFieldContainer[Global___RuleSetState]:
-        """One for each rule set, sorted by name."""
+        """One for each rule set: PodTransitionRules sorted by name, then policies sorted by name."""
 
     def __init__(
         self,
@@ -318,6 +326,7 @@ class RuleSetState(_message.Message):
     DETAIL_FIELD_NUMBER: _builtins.int
     BUDGETS_FIELD_NUMBER: _builtins.int
     TASK_IDS_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The rule set's name."""
     generation: _builtins.int
@@ -326,13 +335,15 @@ class RuleSetState(_message.Message):
     """Its `status.observedGeneration`."""
     verdict: Global___Verdict.ValueType
     """Its own verdict."""
+    kind: _builtins.str
+    """`PodTransitionRule` or `DisruptionPolicy`."""
     @_builtins.property
     def detail(self) -> Global___TransitionDetail:
         """The pod's entry, as in `status.details`. Unset if it has not been evaluated in the stage."""
 
     @_builtins.property
     def budgets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Budget]:
-        """One for each availablePolicy rule of the stage."""
+        """One for each availablePolicy or zoneBudget rule of the stage."""
 
     @_builtins.property
     def task_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -348,10 +359,11 @@ class RuleSetState(_message.Message):
         detail: Global___TransitionDetail | None = ...,
         budgets: _abc.Iterable[Global___Budget] | None = ...,
         task_ids: _abc.Iterable[_builtins.str] | None = ...,
+        kind: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["budgets", b"budgets", "detail", b"detail", "generation", b"generation", "name", b"name", "observed_generation", b"observed_generation", "task_ids", b"task_ids", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budgets", b"budgets", "detail", b"detail", "generation", b"generation", "kind", b"kind", "name", b"name", "observed_generation", b"observed_generation", "task_ids", b"task_ids", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -427,7 +439,7 @@ Global___Rejection: _TypeAlias = Rejection  # noqa: Y015
 
 @_typing.final
 class Budget(_message.Message):
-    """The figures of one availablePolicy rule. A pod is in one of `down` and `holders` at most."""
+    """The figures of one budget rule. A pod is in one of `down` and `holders` at most."""
 
     DESCRIPTOR: _descriptor.Descriptor
 

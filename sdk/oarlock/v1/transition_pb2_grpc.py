@@ -26,13 +26,14 @@ if _version_not_supported:
 
 
 class TransitionServiceStub:
-    """Lets any tool ask the PodTransitionRules ("rule sets") of a namespace before it disturbs a pod.
-    Requests share one budget with evictions, deletes and stage labels. Every replica answers, with
-    or without a gateway.
+    """Lets any tool ask the PodTransitionRules and DisruptionPolicies ("rule sets") of a namespace
+    before it disturbs a pod. A policy takes part in `PreCheck` only. Requests share one budget with
+    evictions, deletes and stage labels. Every replica answers, with or without a gateway.
 
     A missing pod is NOT_FOUND, a pod with another UID is FAILED_PRECONDITION, an unknown stage is
     INVALID_ARGUMENT, and an API server that cannot be reached is UNAVAILABLE. The caller must be
-    allowed to list pods and rule sets in the namespace.
+    allowed to list pods and PodTransitionRules in the namespace, and DisruptionPolicies too if one
+    selects the pod or holds the request.
     """
 
     def __init__(self, channel):
@@ -59,13 +60,14 @@ class TransitionServiceStub:
 
 
 class TransitionServiceServicer:
-    """Lets any tool ask the PodTransitionRules ("rule sets") of a namespace before it disturbs a pod.
-    Requests share one budget with evictions, deletes and stage labels. Every replica answers, with
-    or without a gateway.
+    """Lets any tool ask the PodTransitionRules and DisruptionPolicies ("rule sets") of a namespace
+    before it disturbs a pod. A policy takes part in `PreCheck` only. Requests share one budget with
+    evictions, deletes and stage labels. Every replica answers, with or without a gateway.
 
     A missing pod is NOT_FOUND, a pod with another UID is FAILED_PRECONDITION, an unknown stage is
     INVALID_ARGUMENT, and an API server that cannot be reached is UNAVAILABLE. The caller must be
-    allowed to list pods and rule sets in the namespace.
+    allowed to list pods and PodTransitionRules in the namespace, and DisruptionPolicies too if one
+    selects the pod or holds the request.
     """
 
     def Check(self, request, context):
@@ -119,13 +121,14 @@ def add_TransitionServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class TransitionService:
-    """Lets any tool ask the PodTransitionRules ("rule sets") of a namespace before it disturbs a pod.
-    Requests share one budget with evictions, deletes and stage labels. Every replica answers, with
-    or without a gateway.
+    """Lets any tool ask the PodTransitionRules and DisruptionPolicies ("rule sets") of a namespace
+    before it disturbs a pod. A policy takes part in `PreCheck` only. Requests share one budget with
+    evictions, deletes and stage labels. Every replica answers, with or without a gateway.
 
     A missing pod is NOT_FOUND, a pod with another UID is FAILED_PRECONDITION, an unknown stage is
     INVALID_ARGUMENT, and an API server that cannot be reached is UNAVAILABLE. The caller must be
-    allowed to list pods and rule sets in the namespace.
+    allowed to list pods and PodTransitionRules in the namespace, and DisruptionPolicies too if one
+    selects the pod or holds the request.
     """
 
     @staticmethod

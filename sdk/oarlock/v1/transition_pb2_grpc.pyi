@@ -27,13 +27,14 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class TransitionServiceStub:
-    """Lets any tool ask the PodTransitionRules ("rule sets") of a namespace before it disturbs a pod.
-    Requests share one budget with evictions, deletes and stage labels. Every replica answers, with
-    or without a gateway.
+    """Lets any tool ask the PodTransitionRules and DisruptionPolicies ("rule sets") of a namespace
+    before it disturbs a pod. A policy takes part in `PreCheck` only. Requests share one budget with
+    evictions, deletes and stage labels. Every replica answers, with or without a gateway.
 
     A missing pod is NOT_FOUND, a pod with another UID is FAILED_PRECONDITION, an unknown stage is
     INVALID_ARGUMENT, and an API server that cannot be reached is UNAVAILABLE. The caller must be
-    allowed to list pods and rule sets in the namespace.
+    allowed to list pods and PodTransitionRules in the namespace, and DisruptionPolicies too if one
+    selects the pod or holds the request.
     """
 
     @_typing.overload
@@ -54,13 +55,14 @@ class TransitionServiceStub:
 
 @_typing.type_check_only
 class TransitionServiceAsyncStub(TransitionServiceStub):
-    """Lets any tool ask the PodTransitionRules ("rule sets") of a namespace before it disturbs a pod.
-    Requests share one budget with evictions, deletes and stage labels. Every replica answers, with
-    or without a gateway.
+    """Lets any tool ask the PodTransitionRules and DisruptionPolicies ("rule sets") of a namespace
+    before it disturbs a pod. A policy takes part in `PreCheck` only. Requests share one budget with
+    evictions, deletes and stage labels. Every replica answers, with or without a gateway.
 
     A missing pod is NOT_FOUND, a pod with another UID is FAILED_PRECONDITION, an unknown stage is
     INVALID_ARGUMENT, and an API server that cannot be reached is UNAVAILABLE. The caller must be
-    allowed to list pods and rule sets in the namespace.
+    allowed to list pods and PodTransitionRules in the namespace, and DisruptionPolicies too if one
+    selects the pod or holds the request.
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
@@ -77,13 +79,14 @@ class TransitionServiceAsyncStub(TransitionServiceStub):
     """
 
 class TransitionServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Lets any tool ask the PodTransitionRules ("rule sets") of a namespace before it disturbs a pod.
-    Requests share one budget with evictions, deletes and stage labels. Every replica answers, with
-    or without a gateway.
+    """Lets any tool ask the PodTransitionRules and DisruptionPolicies ("rule sets") of a namespace
+    before it disturbs a pod. A policy takes part in `PreCheck` only. Requests share one budget with
+    evictions, deletes and stage labels. Every replica answers, with or without a gateway.
 
     A missing pod is NOT_FOUND, a pod with another UID is FAILED_PRECONDITION, an unknown stage is
     INVALID_ARGUMENT, and an API server that cannot be reached is UNAVAILABLE. The caller must be
-    allowed to list pods and rule sets in the namespace.
+    allowed to list pods and PodTransitionRules in the namespace, and DisruptionPolicies too if one
+    selects the pod or holds the request.
     """
 
     @_abc_1.abstractmethod

@@ -64,7 +64,7 @@ class ChangeBatcher:
         uids.update(entry.uid for entry in evaluation.snapshot.ledger.entries if entry.requests)
         annotator = PodAnnotator(ctx, _PUBLISH_SECONDS)
         try:
-            obj = await publish(ctx, annotator, evaluation, self._extensions, only=uids)
+            obj = await publish(ctx, annotator, evaluation, self._evaluator.environment, only=uids)
         except OarlockError as error:
             log.debug("verdicts not published", key=str(ctx.key), error=describe(error))
             return evaluation

@@ -96,8 +96,7 @@ class Guard:
             if not refusal.staged and await self._is_gone_or_leaving(key):
                 return Allow()
             return retry_later(refusal.message)
-        unasked = (each for each in verdicts if each.staged and each.staged.awaits_approval)
-        return Allow(warnings=[f"{each.message}, which a dry run does not ask" for each in unasked])
+        return Allow(warnings=[text for each in verdicts for text in each.dry_run_warnings()])
 
     def _guards(self, rule_set: RuleSet, route: str, pod: Object, by_controller: bool) -> bool:
         """A pod that skips every rule needs no ledger, so it can leave whatever is wrong there."""

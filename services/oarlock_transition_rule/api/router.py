@@ -1,13 +1,10 @@
 """Puts one pod's request to several rule sets, for the guard and for gRPC."""
 
-import asyncio
 import dataclasses
 from collections.abc import Sequence
 
-from oarlock import Key, Kind, Object, Retry, Service, Terminal
-from oarlock.errors import NotServed, describe
-from oarlock.objects import is_terminating
-from oarlock.util.shared_reads import SharedReads
+from oarlock import Key, Object, Retry, Service, Terminal
+from oarlock.errors import describe
 from oarlock_transition_rule.api.batcher import ChangeBatcher
 from oarlock_transition_rule.api.repeater import RefusalRepeater
 from oarlock_transition_rule.api.rule_set_lists import RuleSetLists
@@ -19,9 +16,8 @@ from oarlock_transition_rule.api.verdicts import (
 from oarlock_transition_rule.decide.plan import Environment
 from oarlock_transition_rule.decide.policy.gates import Gates
 from oarlock_transition_rule.model.changes import Request
-from oarlock_transition_rule.model.names import RULE_SET_KINDS
 from oarlock_transition_rule.model.policy.disruption_approvals import newest_approvals
-from oarlock_transition_rule.model.rule_set import RuleSet, parse_rule_set
+from oarlock_transition_rule.model.rule_set import RuleSet
 from oarlock_transition_rule.store.disruption_approvals import approvals_of_pod
 
 

@@ -3,20 +3,23 @@
 from oarlock import NAMESPACE, Key, Object, dig
 from oarlock.admission import Allow, Deny, Review, Verdict, pointer
 from oarlock.kube import Kube
-from oarlock.objects import annotations, labels
+from oarlock.objects import annotations
 from oarlock_transition_rule import validation
-from oarlock_transition_rule.model.extensions import Extensions
+from oarlock_transition_rule.api.rule_set_lists import RuleSetLists
+from oarlock_transition_rule.decide.plan import Environment
 from oarlock_transition_rule.model.ledger import readable_ledger
-from oarlock_transition_rule.model.names import GUARD_LABEL, LEDGER_ANNOTATION
+from oarlock_transition_rule.model.names import LEDGER_ANNOTATION
+from oarlock_transition_rule.model.namespaces import why_unguarded
 from oarlock_transition_rule.model.rule_set import guarded_routes
 
 _ADVICE = f"only the service writes {LEDGER_ANNOTATION}, so leave it out of your manifests"
 
 
 class RuleSetWebhooks:
-    def __init__(self, kube: Kube, extensions: Extensions) -> None:
+    def __init__(self, kube: Kube, lists: RuleSetLists, environment: Environment) -> None:
         self._kube = kube
-        self._extensions = extensions
+        self._lists = lists
+        self._environment = environment
 
     async def mutate(self, review: Review) -> Verdict:
         kept = _keep_ledger(review, self._kube.manager)
@@ -27,20 +30,19 @@ class RuleSetWebhooks:
         return Allow([*defaults, *kept.patch], kept.warnings, "; ".join(filter(None, reasons)))
 
     async def validate(self, review: Review) -> Verdict:
-        obj = review.object or {}
-        warnings = validation.warnings(obj, self._extensions)
-        if guarded_routes(obj) and not await self._has_opted_in(review.namespace):
-            warnings.append(
-                f"nothing is guarded until the namespace has the label {GUARD_LABEL}=enabled"
-            )
+        self._lists.saw(review.kind)
+        obj, environment = review.object or {}, self._environment
+        warnings = validation.warnings(obj, environment.extensions, surge=environment.surge)
+        if guarded_routes(obj) and (unguarded := await self._why_unguarded(review.namespace)):
+            warnings.append(unguarded)
         # What was wrong before the webhook existed must not block an update that leaves it be.
         old = set(validation.problems(review.old_object)) if review.old_object else set()
         causes = [cause for cause in validation.problems(obj) if cause not in old]
         return Deny.invalid(causes, warnings) if causes else Allow(warnings=warnings)
 
-    async def _has_opted_in(self, namespace: str) -> bool:
+    async def _why_unguarded(self, namespace: str) -> str:
         found = await self._kube.get(Key("", NAMESPACE, namespace))
-        return labels(found).get(GUARD_LABEL) == "enabled"
+        return why_unguarded(namespace, found, self._environment.system_namespace)
 
 
 def _keep_ledger(review: Review, own_manager: str) -> Allow | Deny:

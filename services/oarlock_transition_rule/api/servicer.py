@@ -56,8 +56,7 @@ class TransitionServicer:
             if not self._has_stage(rule_set, stage):
                 continue
             if isinstance(result, Evaluation):
-                rule_set = result.snapshot.rule_set
-                verdict = verdict_as_stored(rule_set, result.plan, pod, stage)
+                verdict = verdict_as_stored(result.snapshot.rule_set, result.plan, pod, stage)
                 verdicts.append(verdict.as_of(self._service.clock().timestamp()))
             elif result:
                 verdicts.append(result)

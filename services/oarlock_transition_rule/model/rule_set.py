@@ -16,6 +16,7 @@ from oarlock.selectors import Selector
 from oarlock_transition_rule.model import names
 from oarlock_transition_rule.model.extensions import ExtensionFailed, Extensions
 from oarlock_transition_rule.model.parameters import reads_pod_fields
+from oarlock_transition_rule.model.policy.zone_budget import ZoneBudget
 from oarlock_transition_rule.model.rules import (
     BUDGET_TYPES,
     COMMON_TYPES,
@@ -54,6 +55,15 @@ class RuleSet:
     @property
     def kind(self) -> Kind:
         return names.POLICY if self.is_policy else names.RULE_SET
+
+    @property
+    def noun(self) -> str:
+        return "policy" if self.is_policy else "rule set"
+
+    @property
+    def rank(self) -> tuple[bool, str]:
+        """Its place among a namespace's: PodTransitionRules by name, then policies by name."""
+        return self.is_policy, self.name
 
     def __str__(self) -> str:
         return f"{self.kind.name} {self.name}"
@@ -111,6 +121,12 @@ class RuleSet:
     @property
     def has_budget(self) -> bool:
         return any(rule.type in BUDGET_TYPES for rule in self.rules)
+
+    @property
+    def zone_budget(self) -> ZoneBudget | None:
+        """None if it has no such rule that works."""
+        rule = self.of_type("zoneBudget")
+        return rule.parsed(ZoneBudget) if rule and not rule.fault else None
 
     def needs_whole_pods(self, extensions: Extensions) -> bool:
         """Whether an extension or a webhook's parameter may look at any field of a pod."""

@@ -9,7 +9,13 @@ from oarlock.keys import DEPLOYMENT, Kind, Object
 from oarlock.objects import controller_of, is_terminating
 from oarlock.selectors import EVERYTHING, Selector
 from oarlock_transition_rule.model.ledger import Workload
-from oarlock_transition_rule.model.names import COLLA_SET, REPLICA_SET, STATEFUL_SET
+from oarlock_transition_rule.model.names import (
+    COLLA_SET,
+    DAEMON_SET,
+    JOB,
+    REPLICA_SET,
+    STATEFUL_SET,
+)
 
 WATCHED_KINDS = {kind.name: kind for kind in (DEPLOYMENT, REPLICA_SET, STATEFUL_SET, COLLA_SET)}
 """These are read from the gateway's cache. Workloads of any other kind are read live."""
@@ -69,6 +75,10 @@ def owner_of(obj: Object) -> Workload | None:
 
 def is_watched(workload: Workload) -> bool:
     return not workload.api_version
+
+
+def is_read_by_scale(workload: Workload) -> bool:
+    return not is_watched(workload) and kind_of(workload) not in (DAEMON_SET, JOB)
 
 
 def kind_of(workload: Workload) -> Kind:

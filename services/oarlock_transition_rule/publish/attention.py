@@ -9,8 +9,8 @@ from oarlock.attention import Attention
 from oarlock.keys import POD, Key
 from oarlock_transition_rule.decide.explanation import refusal_of
 from oarlock_transition_rule.decide.plan import Evaluation
-from oarlock_transition_rule.decide.policy.gates import approve_command
 from oarlock_transition_rule.decide.policy.enforcement import GUARD_OFF, GUARDING, enforcement_of
+from oarlock_transition_rule.decide.policy.gates import approve_command
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.ledger import GUARD_REQUEST
 

@@ -6,9 +6,8 @@ from collections.abc import Collection
 from oarlock import POD, Context, NotFound, Object
 from oarlock.objects import is_terminating, removing_finalizer
 from oarlock_transition_rule import validation
-from oarlock_transition_rule.decide.plan import Evaluation
+from oarlock_transition_rule.decide.plan import Environment, Evaluation
 from oarlock_transition_rule.decide.status import may_lack_targets, pod_details, status_of
-from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.names import LEDGER_ANNOTATION, POLICY, finalizer_of
 from oarlock_transition_rule.model.pods import name_of, uid_of
 from oarlock_transition_rule.publish.annotator import PodAnnotator
@@ -19,11 +18,11 @@ async def publish(
     ctx: Context,
     annotator: PodAnnotator,
     evaluation: Evaluation,
-    extensions: Extensions,
+    environment: Environment,
     only: Collection[str] | None = None,
 ) -> Object:
     """Returns the rule set. With `only`, pods of other UIDs are left to the next reconcile."""
-    snapshot, plan = evaluation.snapshot, evaluation.plan
+    snapshot, plan, extensions = evaluation.snapshot, evaluation.plan, environment.extensions
     old_status = evaluation.obj.get("status") or {}
     selected = set(map(name_of, snapshot.pods))
     annotates = not snapshot.rule_set.is_policy
@@ -39,7 +38,7 @@ async def publish(
     status = status_of(snapshot, plan, extensions.stage_names, evaluation.now, departed)
     obj = await ctx.set_status(evaluation.obj, status, reason="publish verdicts")
     if not snapshot.rule_set.is_observed:
-        _warn_about_spec(ctx, obj, extensions)
+        _warn_about_spec(ctx, obj, environment)
     if may_lack_targets(status) and not may_lack_targets(old_status):
         message = f"the status names {len(status['targets'])} of {len(selected)} selected pods"
         ctx.event(obj, "StatusTruncated", f"{message}; all are still judged")
@@ -66,8 +65,8 @@ async def withdraw(ctx: Context, annotator: PodAnnotator, obj: Object | None) ->
         )
 
 
-def _warn_about_spec(ctx: Context, obj: Object, extensions: Extensions) -> None:
+def _warn_about_spec(ctx: Context, obj: Object, environment: Environment) -> None:
     for field, problem in validation.problems(obj):
         ctx.event(obj, "InvalidRuleSet", f"{field}: {problem}", warning=True)
-    for warning in validation.warnings(obj, extensions):
+    for warning in validation.warnings(obj, environment.extensions, surge=environment.surge):
         ctx.event(obj, "IneffectiveRule", warning, warning=True)

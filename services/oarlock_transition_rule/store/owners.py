@@ -18,6 +18,7 @@ from oarlock_transition_rule.model.workloads import (
     WATCHED_KINDS,
     Owners,
     Scale,
+    is_read_by_scale,
     is_watched,
     kind_of,
     owner_of,
@@ -114,7 +115,7 @@ class OwnerReader:
     async def _unwatched_scales(self, workloads: list[Workload]) -> dict[Workload, Scale | None]:
         """None for those that do not say what they want. Leaves out those that are gone."""
         ctx = self._source.ctx
-        custom = [w for w in workloads if kind_of(w) not in _UNWATCHED_FIELDS]
+        custom = [w for w in workloads if is_read_by_scale(w)]
         scales = await read_scales(ctx, self._source.kube, custom)
         for kind, fields in _UNWATCHED_FIELDS.items():
             by_uid = {w.uid: w for w in workloads if kind_of(w) == kind}

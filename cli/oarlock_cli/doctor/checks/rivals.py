@@ -39,13 +39,19 @@ _UPSTREAMS = {
 """By controller. The controllers know theirs too, but cannot be asked before an install."""
 
 
+async def installed_rival(install: Installation, controller: str) -> str:
+    """The name of the project that the controller replaces, if that is installed."""
+    upstream = _UPSTREAMS[controller]
+    return upstream.name if await upstream.is_installed(install.kube) else ""
+
+
 async def check_rivals(install: Installation) -> list[Finding]:
     findings = {}
-    for name, upstream in _UPSTREAMS.items():
-        if name in install.services and await upstream.is_installed(install.kube):
+    for name in _UPSTREAMS:
+        if name in install.services and (rival := await installed_rival(install, name)):
             findings[name] = Finding(
                 "warning",
-                f"{upstream.name} is installed, and does the work of {name}",
+                f"{rival} is installed, and does the work of {name}",
                 f"remove one; until then {name} only observes, unless ignore-upstream is set",
             )
     for name, reason in install.observing.items():

@@ -10,6 +10,10 @@ mutating:
         apiVersions: [v1alpha1]
         resources: [podtransitionrules]
         operations: [CREATE, UPDATE]
+      - apiGroups: [oarlock.dev]
+        apiVersions: [v1alpha1]
+        resources: [disruptionpolicies]
+        operations: [CREATE, UPDATE]
     # It also keeps the ledger from being overwritten, as by applying an export. The service's own
     # writes, cleanup and removing the finalizer must not need a running replica.
     matchConditions:

@@ -1,0 +1,75 @@
+"""Whether the DisruptionPolicies that exist are enforced."""
+
+from collections.abc import Sequence
+
+from oarlock.errors import NotServed
+from oarlock.keys import Key, Kind, Object
+from oarlock.objects import condition, is_terminating
+from oarlock_cli.client import hints
+from oarlock_cli.doctor.checks.rivals import installed_rival
+from oarlock_cli.doctor.findings import Finding
+from oarlock_cli.doctor.installation import Installation
+from oarlock_cli.output.wording import count
+
+_CONTROLLER = "transition-rule"
+_POLICY = Kind("DisruptionPolicy", "oarlock.dev", "v1alpha1")
+_SETTING_OF_POLICIES = "approval-retention"
+"""A replica that lacks it is from before policies."""
+_MOST_NAMED = 5
+
+
+async def check_policies(install: Installation) -> list[Finding]:
+    """It says nothing where there is no policy."""
+    if not (policies := await _list(install)):
+        return []
+    if cause := await _why_none_is_enforced(install):
+        problem, remedy = cause
+        message = f"No DisruptionPolicy is enforced, as {problem}. Pods leave despite "
+        return [Finding("error", message + _names(policies), remedy)]
+    findings = [finding for policy in policies if (finding := _check_one(install, policy))]
+    if len(findings) > _MOST_NAMED:
+        more = f"And {len(findings) - _MOST_NAMED} more are not enforced"
+        command = hints.kubectl(install.options, "get", "dpol", "-A")
+        findings[_MOST_NAMED:] = [Finding("warning", more, f"see `{command}`")]
+    return findings or [Finding("ok", f"{count(len(policies), 'DisruptionPolicy')} in force")]
+
+
+async def _list(install: Installation) -> list[Object]:
+    """Of an install that is confined to some namespaces, only theirs."""
+    namespaces = (install.overview and install.overview.namespaces) or [""]
+    try:
+        lists = [await install.kube.list_leniently(_POLICY, each) for each in namespaces]
+    except NotServed:
+        return []
+    return [item.object for listed in lists for item in listed if not is_terminating(item.object)]
+
+
+async def _why_none_is_enforced(install: Installation) -> tuple[str, str] | None:
+    """The problem and its remedy."""
+    if _CONTROLLER not in install.services:
+        return f"{_CONTROLLER} is not installed", "install it from the chart"
+    if reason := install.observing.get(_CONTROLLER):
+        return f"{_CONTROLLER} only observes ({reason})", "remove that cause"
+    if settings := install.settings.get(_CONTROLLER):
+        if _SETTING_OF_POLICIES not in settings:
+            return f"a replica of {_CONTROLLER} is from before policies", "finish the upgrade"
+    elif rival := await installed_rival(install, _CONTROLLER):
+        return f"{rival} is installed", f"remove it, or set ignore-upstream for {_CONTROLLER}"
+    return None
+
+
+def _check_one(install: Installation, policy: Object) -> Finding | None:
+    """`guard: None` is its author's choice."""
+    enforced, key = condition(policy, "Enforced"), Key.of(policy)
+    if enforced and (enforced["status"] == "True" or enforced.get("reason") == "GuardOff"):
+        return None
+    why = enforced.get("message", "") if enforced else "it has not been evaluated"
+    message = f"The DisruptionPolicy {_names([policy])} is not enforced as written: {why}"
+    command = hints.oarlock(install.options, "why", f"dpol/{key.name}", "-n", key.namespace)
+    return Finding("warning", message, f"see `{command}`")
+
+
+def _names(policies: Sequence[Object]) -> str:
+    names = [f"{key.namespace}/{key.name}" for key in map(Key.of, policies[:_MOST_NAMED])]
+    more = len(policies) - len(names)
+    return ", ".join(names) + (f" and {more} more" if more else "")
