@@ -97,5 +97,8 @@ class LiveWriter:
                 )
             case "delete":
                 return await self._kube.delete(
-                    write.key, uid=write.uid, propagation=write.propagation
+                    write.key,
+                    uid=write.uid,
+                    resource_version=write.resource_version,
+                    propagation=write.propagation,
                 )

@@ -57,6 +57,8 @@ class Write:
     patch_type: Literal["merge", "strategic"] = "merge"
     subresource: str = ""
     propagation: str = "Background"
+    resource_version: str = field(default="", kw_only=True)
+    """What a delete requires of the object; empty for any. A patch has its own in `body`."""
     before: Object | None = field(default=None, compare=False, repr=False)
     """The object as it was read, to tell what the write changes. None if it was not read."""
     own_object: Object | None = field(default=None, compare=False, repr=False)

@@ -125,12 +125,27 @@ class WritingContext(ReadingContext):
         return obj
 
     async def delete(
-        self, obj: Object | Resource, *, reason: str, propagation: str = "Background"
+        self,
+        obj: Object | Resource,
+        *,
+        reason: str,
+        propagation: str = "Background",
+        if_unchanged: bool = False,
     ) -> None:
-        """Delete the object that was read. Raises NotFound or Conflict if it is gone already."""
+        """Delete the object that was read. Raises NotFound or Conflict if it is gone already.
+
+        With `if_unchanged`, also raises Conflict if it has been written since it was read.
+        """
         read = stored_form(obj)
         write = Write(
-            "delete", Key.of(read), _uid(read), {}, reason, propagation=propagation, before=read
+            "delete",
+            Key.of(read),
+            _uid(read),
+            {},
+            reason,
+            propagation=propagation,
+            resource_version=read["metadata"].get("resourceVersion", "") if if_unchanged else "",
+            before=read,
         )
         await self._write(write, read)
 

@@ -162,9 +162,18 @@ class Kube:
         """An `apply` is forced: it takes the fields it names from any other manager."""
         return await self._call("PATCH", key, subresource, body=patch, patch_type=type)
 
-    async def delete(self, key: Key, *, uid: str = "", propagation: str = "Background") -> Object:
+    async def delete(
+        self,
+        key: Key,
+        *,
+        uid: str = "",
+        resource_version: str = "",
+        propagation: str = "Background",
+    ) -> Object:
         """Returns the object or a Status, as the kind has it."""
-        options = {"propagationPolicy": propagation, "preconditions": {"uid": uid} if uid else {}}
+        given = {"uid": uid, "resourceVersion": resource_version}
+        preconditions = {name: value for name, value in given.items() if value}
+        options = {"propagationPolicy": propagation, "preconditions": preconditions}
         return await self._call("DELETE", key, body=options)
 
     async def _call(

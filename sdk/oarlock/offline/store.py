@@ -137,7 +137,9 @@ class Store:
         self._commit(Change(key, old, None if released and is_terminating(new) else new))
         return new
 
-    def delete(self, key: Key, uid: str = "", propagation: str = "Background") -> Object | None:
+    def delete(
+        self, key: Key, uid: str = "", propagation: str = "Background", version: str = ""
+    ) -> Object | None:
         """Returns the object if finalizers keep it."""
         if propagation not in _FINALIZERS:
             raise invalid(key, "propagationPolicy", f"unsupported value {propagation!r}")
@@ -145,6 +147,8 @@ class Store:
         metadata = dict(old["metadata"])
         if uid not in ("", metadata["uid"]):
             raise conflict(key, f"the UID in the precondition ({uid}) is not the object's")
+        if version not in ("", metadata["resourceVersion"]):
+            raise conflict(key, f"the resourceVersion in the precondition ({version}) is old")
         if is_terminating(old) and metadata.get("finalizers"):
             return old
         if finalizer := _FINALIZERS[propagation]:

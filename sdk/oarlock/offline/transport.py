@@ -104,7 +104,8 @@ class MemoryTransport(Transport):
             case "DELETE", _ if key.name:
                 uid = dig(body, "preconditions", "uid", default="")
                 propagation = dig(body, "propagationPolicy", default="Background")
-                kept = store.delete(key, uid, propagation)
+                version = dig(body, "preconditions", "resourceVersion", default="")
+                kept = store.delete(key, uid, propagation, version)
                 return kept or {"apiVersion": "v1", "kind": "Status", "status": "Success"}
         raise NotImitated(f"{method} {path} with {content_type}")
 

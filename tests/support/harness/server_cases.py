@@ -69,6 +69,16 @@ def generation(obj):
 
 
 @case
+async def a_delete_may_require_a_resource_version(s):
+    key, first = await s.create(config_map("a"))
+    second = await s.kube.patch(key, {"metadata": {"labels": {"keep": "true"}}})
+    with pytest.raises(Conflict):
+        await s.kube.delete(key, resource_version=version(first))
+    await s.kube.delete(key, resource_version=version(second))
+    await s.gone(key)
+
+
+@case
 async def a_namesake_has_another_uid(s):
     key, first = await s.create(config_map("a"))
     with pytest.raises(Conflict):
