@@ -14,6 +14,10 @@ from oarlock_revision.settings import RevisionSettings
         {"allowed_registries": "https://registry.example"},
         {"progress_deadline": "500ms"},
         {"build_kinds": "not a kind"},
+        {"retain_since_create_time": "48"},
+        {"min_non_active_revisions": "disabled"},
+        {"max_non_active_revisions": "-1"},
+        {"max_non_active_revisions": 19},
     ],
     ids=str,
 )

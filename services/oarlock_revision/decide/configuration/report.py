@@ -1,0 +1,55 @@
+"""A Configuration's state in words, and when it needs a person."""
+
+from collections.abc import Collection
+
+from oarlock.attention import Attention
+from oarlock.fields import dig
+from oarlock.keys import Object
+from oarlock.objects import annotations, condition, controller_of
+from oarlock.times import parse_time
+from oarlock_revision.decide.configuration.record import ConfigurationRecord, OwnedRevision
+from oarlock_revision.decide.configuration.routing_state import Demand, Need, is_stopping
+from oarlock_revision.model.conditions import READY, Condition, is_observed, stored_condition
+from oarlock_revision.model.names import KNATIVE_SERVICE, SERVING_STATE
+
+
+def summary(configuration: Object) -> str:
+    name, record = configuration["metadata"]["name"], ConfigurationRecord.of(configuration)
+    ready = stored_condition(configuration)
+    if not is_observed(configuration):
+        return f"{name} has a template that has not been looked at yet"
+    if ready.status == "True":
+        return f"{name} is Ready, with the Revision {record.latest_ready}"
+    fallback = f"; its latest ready Revision is {record.latest_ready}"
+    return f"{name} is not Ready: {ready}{fallback if record.latest_ready else ''}"
+
+
+def explanation(configuration: Object, revisions: Collection[OwnedRevision], demand: Demand) -> str:
+    """The summary, a line for each Revision that runs or should, and a count of the rest."""
+    newest_first = sorted(revisions, key=lambda each: -each.generation)
+    states = {each.name: _state(each, demand.need_for(each)) for each in newest_first}
+    lines = [f"{name} {state}" for name, state in states.items() if state]
+    if parked := len(states) - len(lines):
+        lines.append(f"{parked} {'Revision is' if parked == 1 else 'Revisions are'} parked")
+    return "\n".join([summary(configuration), *lines])
+
+
+def attention_for(configuration: Object, obstacle: Condition | None) -> list[Attention]:
+    """A Revision reports its own failure, and a Service reports that of its Configuration."""
+    of_service = dig(controller_of(configuration), "kind") == KNATIVE_SERVICE.name
+    if of_service or not obstacle or obstacle.status != "False":
+        return []
+    stored = condition(configuration, READY) or {}
+    since = stored.get("lastTransitionTime") if stored.get("status") == "False" else None
+    return [Attention(f"not Ready: {obstacle}", since=parse_time(since) if since else None)]
+
+
+def _state(revision: OwnedRevision, need: Need | None) -> str:
+    """Empty for one that is parked, and should be."""
+    if forced := annotations(revision.object).get(SERVING_STATE):
+        return f"is {forced}, because its annotation {SERVING_STATE} says so"
+    if not need:
+        return "" if revision.is_parked else "is about to be parked"
+    if is_stopping(revision):
+        return f"will be woken once its old pods have stopped: {need.reason}"
+    return f"{'is about to be woken' if revision.is_parked else 'is active'}: {need.reason}"
