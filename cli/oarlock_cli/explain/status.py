@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from oarlock.keys import Kind
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_cli.client import hints
 from oarlock_cli.client.health import is_broken, is_down
@@ -141,7 +140,7 @@ def _draw_watches(page: Page, overview: pb.OverviewResponse) -> None:
     heading = f"Watching {count(len(synced), 'kind')}"
     if synced:
         page.blank().line(f"{heading}, with these objects:")
-        counts = (f"{kind_name(Kind.parse(each.kind))}={each.objects}" for each in synced)
+        counts = (f"{kind_name(each.kind)}={each.objects}" for each in synced)
         page.line(" ".join(counts), indent=2)
     else:
         page.blank().line(heading)

@@ -230,5 +230,4 @@ def _waits_for(inspection: pb.InspectResponse, namespace: str) -> str:
 
 
 def _describe_query(query: pb.Query) -> str:
-    kind = Kind.parse(query.kind)
-    return f"{kind_name(kind)}/{query.name}" if query.name else kind_plural(kind)
+    return f"{kind_name(query.kind)}/{query.name}" if query.name else kind_plural(query.kind)

@@ -44,9 +44,10 @@ def plural(noun: str) -> str:
     return noun if noun.endswith("s") else f"{noun}s"
 
 
-def kind_name(kind: Kind) -> str:
+def kind_name(kind: Kind | str) -> str:
     """Without its group, unless it would then be taken for the core Service, as Knative's would."""
-    return str(kind) if kind.name == SERVICE.name else kind.name
+    name = str(kind).partition(".")[0]
+    return str(kind) if name == SERVICE.name else name
 
 
 def kind_in(reference: ObjectReference) -> str:
@@ -54,8 +55,9 @@ def kind_in(reference: ObjectReference) -> str:
     return kind_name(Kind(reference.kind, reference.api_version.rpartition("/")[0]))
 
 
-def kind_plural(kind: Kind) -> str:
-    return kind_name(kind).replace(kind.name, plural(kind.name), 1)
+def kind_plural(kind: str) -> str:
+    name, dot, group = kind_name(kind).partition(".")
+    return f"{plural(name)}{dot}{group}"
 
 
 def object_title(key: Key) -> str:

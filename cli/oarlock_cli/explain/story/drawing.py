@@ -78,7 +78,7 @@ def _heading(question: Question, story: pb.StoryResponse) -> Page:
     if is_node and key.namespace:
         page.field("Pods", f"only those in the namespace {key.namespace}")
     if story.withheld_kinds:
-        kinds = phrases.listing(map(kind_plural, map(Kind.parse, story.withheld_kinds)), 10)
+        kinds = phrases.listing(map(kind_plural, story.withheld_kinds), 10)
         page.field("Left out", (f"{kinds} that you may not list", WARN))
     if story.omitted:
         cut = times.full(story.cut_time.ToDatetime(UTC))

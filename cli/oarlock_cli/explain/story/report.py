@@ -81,7 +81,7 @@ async def _unknown(
     if unserved:
         return unserved
     if str(key.kind) in story.withheld_kinds:
-        kinds = phrases.listing(map(kind_plural, map(Kind.parse, story.withheld_kinds)))
+        kinds = phrases.listing(map(kind_plural, story.withheld_kinds))
         return AccessDenied(f"{lacks} that you may see: you may not list {kinds}")
     if story.HasField("history_start_time"):
         lacks += f" since it began at {times.full(story.history_start_time.ToDatetime(UTC))}"
