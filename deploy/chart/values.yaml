@@ -105,6 +105,8 @@ issuer:
 # ports: a service's own numbers for any of webhook, grpc and metrics.
 revision:
   crd: true
+  # The CRDs of Knative's Service, Configuration and Route. null means as `crd`.
+  serviceCrds: null
 
 cpu-boost:
   crd: true
@@ -118,6 +120,9 @@ hpa-marker:
 
 transition-rule:
   crd: true
+  # The CRDs of DisruptionPolicy and DisruptionApproval, and the admission policy that checks who
+  # approves. null means as `crd`.
+  policyCrds: null
   cleanup: true
   ports: {}
 

@@ -87,3 +87,16 @@ automountServiceAccountToken: false
 {{- include "oarlock.grant" (merge (dict "rules" $rbac.namespaceRules) $grant) }}
 {{- end }}
 {{- end }}
+
+{{/* A service's roles for people. An extra controller keeps a name that it had first. */}}
+{{- define "oarlock.unboundRoles" }}
+{{- range $role, $rbac := .root.Files.Get (printf "components/%s/people.yaml" .name) | fromYaml }}
+{{- if not (get ($.root.Values.extraControllers | default dict) $role) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "oarlock.metadata" (dict "of" $ "name" (printf "oarlock-%s" $role) "cluster" true) }}
+rules: {{- toYaml $rbac.rules | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,9 +1,32 @@
-{{/* A template rather than a file under crds/, so that it is upgraded and can be switched off. */}}
-{{- define "oarlock.crd" }}
-{{- $crd := .root.Files.Get (printf "components/%s/crd.yaml" .name) | fromYaml }}
-{{- $_ := merge $crd.metadata (include "oarlock.kept" . | fromYaml) (dict "labels" (include "oarlock.labels" (list . dict) | fromYaml)) }}
+{{/*
+Templates rather than files under crds/, so that they are upgraded and can be switched off.
+
+The admission policies come and stay with the optional CRDs, since a CRD that outlived its policy
+would take any object. Like a CRD, each has one name in the whole cluster.
+*/}}
+{{- define "oarlock.crds" }}
+{{- $directory := printf "components/%s" .name }}
+{{- if .values.crd }}{{ include "oarlock.keptFile" (list . (printf "%s/crd.yaml" $directory)) }}{{ end }}
+{{- $switch := get (dict "revision" "serviceCrds" "transition-rule" "policyCrds") .name }}
+{{- $wanted := get .values $switch }}
+{{- if kindIs "bool" $wanted | ternary $wanted .values.crd }}
+{{- range $path, $_ := .root.Files.Glob (printf "%s/{admission.yaml,optional-crds/*.yaml}" $directory) }}
+{{- include "oarlock.keptFile" (list $ $path) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes (list component path). The objects in that file, to outlive the release. */}}
+{{- define "oarlock.keptFile" }}
+{{- $component := first . }}
+{{- $labels := dict "labels" (include "oarlock.labels" (list $component dict) | fromYaml) }}
+{{- range regexSplit "(?m)^---" ($component.root.Files.Get (last .)) -1 }}
+{{- with fromYaml . }}
+{{- $_ := merge .metadata (include "oarlock.kept" $component | fromYaml) $labels }}
 ---
-{{ toYaml $crd }}
+{{ toYaml . }}
+{{- end }}
+{{- end }}
 {{- end }}
 
 {{- define "oarlock.observerData" }}

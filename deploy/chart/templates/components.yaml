@@ -55,7 +55,7 @@ template must also work without the values that have been added since.
 {{- include "oarlock.reservePorts" (list $component dict) }}
 {{- end }}
 
-{{- if $values.crd }}{{ include "oarlock.crd" $component }}{{ end }}
+{{- include "oarlock.crds" $component }}
 {{- include "oarlock.access" $component }}
 {{- include "oarlock.certificate" $component }}
 {{- if eq $name "observer" }}{{ include "oarlock.observerData" $component }}{{ end }}
@@ -64,6 +64,7 @@ template must also work without the values that have been added since.
 {{- include "oarlock.webhooks" $component }}
 {{- include "oarlock.monitoring" $component }}
 {{- if eq $name "gateway" }}{{ include "oarlock.people" $component }}{{ end }}
+{{- if $isService }}{{ include "oarlock.unboundRoles" $component }}{{ end }}
 {{- if and $values.cleanup (not $observing) }}
 {{- if $isExtra }}
 {{- include "oarlock.cleanup" (list $component) }}

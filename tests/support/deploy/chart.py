@@ -20,6 +20,7 @@ CHART = COMPONENTS.parent
 SYSTEM = "oarlock-system"
 AS_IN_A_CLUSTER = "--api-versions=batch/v1/Job"
 WEBHOOKS = [kind.name for kind in WEBHOOK_KINDS.values()]
+ADMISSION = ("ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding")
 RBAC_KINDS = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
 
 

@@ -84,10 +84,10 @@ def test_separate_releases_add_up_to_the_whole():
     assert identities(parts) == identities(render())
 
 
-def test_two_installs_share_only_their_crds():
+def test_two_installs_share_only_their_crds_and_what_guards_those():
     second = render({"namespaces": ["a", "b"]}, namespace="second")
     shared = set(identities(render())) & set(identities(second))
-    assert {kind for kind, _, _ in shared} == {"CustomResourceDefinition"}
+    assert {kind for kind, _, _ in shared} == {"CustomResourceDefinition", *chart.ADMISSION}
     assert SYSTEM not in json.dumps(second)
     assert settings_of(second, "gateway").namespaces == ("a", "b")
     confined = {"key": "kubernetes.io/metadata.name", "operator": "In", "values": ["a", "b"]}
@@ -170,8 +170,9 @@ def test_users_data_outlives_a_release(everything):
     kept = [
         o for o in everything if "helm.sh/resource-policy" in o["metadata"].get("annotations", {})
     ]
-    assert kept == of_kind(everything, "CustomResourceDefinition", "PersistentVolumeClaim")
-    assert len(kept) == 4
+    kinds = ("CustomResourceDefinition", *chart.ADMISSION, "PersistentVolumeClaim")
+    assert kept == of_kind(everything, *kinds)
+    assert len(kept) == 11
 
 
 def test_each_service_with_something_to_undo_has_a_hook(everything):
@@ -202,7 +203,7 @@ def test_values_reach_the_process_as_written():
     assert settings_of(objects, "transition-rule").stages == {"canary": "a=b,c=d"}
     assert settings_of(objects, "observer").routes_file
     assert pod_of(objects, "observer")["containers"][0]["image"].startswith("oarlock@sha256:")
-    assert len(of_kind(objects, "CustomResourceDefinition")) == 2
+    assert len(of_kind(objects, "CustomResourceDefinition")) == 4
 
 
 def test_the_cluster_may_assign_the_user():
