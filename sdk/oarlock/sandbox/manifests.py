@@ -8,7 +8,7 @@ import yaml
 
 from oarlock.errors import InvalidInput
 from oarlock.fields import dig
-from oarlock.keys import Object
+from oarlock.keys import Kind, Object
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 DEPLOY = _PACKAGE / "_deploy" if (_PACKAGE / "_deploy").is_dir() else _PACKAGE.parents[1] / "deploy"
@@ -67,6 +67,12 @@ def crds_under(directory: Path) -> dict[str, Object]:
     if not crds:
         raise InvalidInput(f"found no CustomResourceDefinition under {directory}")
     return crds
+
+
+def crd_kind(crd: Object) -> Kind:
+    """At its first version."""
+    spec = crd["spec"]
+    return Kind(spec["names"]["kind"], spec["group"], spec["versions"][0]["name"])
 
 
 def _objects_if_any(path: Path) -> Iterator[Object]:

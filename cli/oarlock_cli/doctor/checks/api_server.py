@@ -1,11 +1,13 @@
 """Whether the API server offers what Oarlock needs: its version, pod resizing and the CRDs."""
 
 import re
+from collections.abc import Mapping
 
-from oarlock.keys import POD, Kind
-from oarlock.sandbox.manifests import Component
+from oarlock.keys import POD, Object
+from oarlock.sandbox.manifests import Component, crd_kind
 from oarlock_cli.doctor.findings import Finding
 from oarlock_cli.doctor.installation import Installation
+from oarlock_cli.output.wording import kind_name
 
 _TESTED_VERSION = (1, 34)
 _OLDEST_VERSION = (1, 30)
@@ -37,21 +39,27 @@ async def check_resize(install: Installation) -> list[Finding]:
 
 
 async def check_crds(install: Installation) -> list[Finding]:
-    findings, served = [], []
+    findings, served, left_out = [], [], []
     for name in install.services:
-        for crd_name, crd in Component(name).crds().items():
-            spec = crd["spec"]
-            kind = Kind(spec["names"]["kind"], spec["group"], spec["versions"][0]["name"])
-            if await install.kube.discovery.serves(kind):
-                served.append(kind.name)
-            else:
-                findings.append(
-                    Finding(
-                        "error" if install.overview else "warning",
-                        f"{crd_name} is not served at {kind.version}, so {name} has no work",
-                        f"install {name} from the chart with its CRD switched on",
-                    )
+        component = Component(name)
+        present, absent = await _split(install, component.crds())
+        optional, optional_absent = await _split(install, component.optional_crds())
+        served += [kind_name(crd_kind(crd)) for crd in (*present, *optional)]
+        for crd in absent:
+            loss = "has only its other kinds to work on" if optional else "has no work"
+            findings.append(
+                Finding(
+                    "error" if install.overview and not optional else "warning",
+                    f"{_name(crd)} is not served at {crd_kind(crd).version}, so {name} {loss}",
+                    f"install {name} from the chart with its CRD switched on",
                 )
+            )
+        if optional and optional_absent:
+            names = " and ".join(map(_name, optional_absent))
+            message = f"{name} has some of its optional CRDs, but lacks {names}"
+            remedy = f"apply the rest from the chart's components/{name}, as they work together"
+            findings.append(Finding("warning", message, remedy))
+        left_out += [kind_name(crd_kind(crd)) for crd in optional_absent]
     for name in install.extras:
         if not (main_kind := install.main_kind(name)):
             continue
@@ -62,4 +70,19 @@ async def check_crds(install: Installation) -> list[Finding]:
             remedy = "apply its CRD, which `oarlock crd MODULE:CLASS` prints for a typed kind"
             findings.append(Finding("error", message, remedy))
     names = ", ".join(dict.fromkeys(served))
-    return findings or [Finding("ok", f"Served: {names or 'none is needed'}")]
+    message = f"Served: {names or 'none is needed'}"
+    if left_out:
+        message += f". Optional, and not installed: {', '.join(left_out)}"
+    return findings or [Finding("ok", message)]
+
+
+async def _split(
+    install: Installation, crds: Mapping[str, Object]
+) -> tuple[list[Object], list[Object]]:
+    """Those that are served, and those that are not."""
+    served = [crd for crd in crds.values() if await install.kube.discovery.serves(crd_kind(crd))]
+    return served, [crd for crd in crds.values() if crd not in served]
+
+
+def _name(crd: Object) -> str:
+    return str(crd["metadata"]["name"])
