@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import Protocol, TypeVar
 
 from oarlock.errors import InvalidInput
-from oarlock.keys import EVENT, POD, Kind, is_name
+from oarlock.keys import EVENT, POD, SERVICE, Kind, is_name
 from oarlock.rpc.access import PermissionDenied, current_caller
 from oarlock.times import Clock
 from oarlock.util.recent import Recent
@@ -117,4 +117,4 @@ def _resolve(asked: Kind, known: Sequence[Kind]) -> Kind:
         in_group = not asked.group or f"{kind.group}.".startswith(f"{asked.group}.")
         return in_group and asked.name.lower() in spellings
 
-    return asked if asked in known else next(filter(matches, known), asked)
+    return asked if asked in (SERVICE, *known) else next(filter(matches, known), asked)

@@ -128,7 +128,10 @@ def owned_by(db: sqlite3.Connection, owners: Sequence[Owner], pods_since: int) -
         SELECT json_group_array(json_array({_ROW}))
         FROM wanted CROSS JOIN owners INDEXED BY owners_by_owner
         WHERE namespace = wanted_namespace AND owner = wanted_name
-            AND (owner_kind = wanted_kind OR instr(wanted_kind, owner_kind || '.') = 1)
+            AND (
+                owner_kind = wanted_kind
+                OR instr(wanted_kind, owner_kind || '.') = 1 AND owner_kind != 'Service'
+            )
             AND (wanted_uid IN ('', owner_uid) OR owner_uid = '')
             AND (kind != 'Pod' OR ended IS NULL OR ended >= ?)
     """

@@ -36,10 +36,12 @@ _OF_ROOT = f"""
         WHEN source != 'event' THEN group_kind = :root_group_kind
         WHEN json_valid(body)
         THEN coalesce(json_extract(body, '$.object.apiVersion'), 'v1') NOT GLOB '*/*'
+                AND :root_group_kind NOT GLOB 'Service.*'
             OR json_extract(body, '$.object.apiVersion') GLOB :root_group || '/*'
         ELSE 1
     END
 """
+"""An Event may leave out the group. One about a Service is then about the core kind."""
 
 Place = tuple[int, int]
 """A record's second and `seq`. Most times are whole seconds, so within one `seq` is truer."""

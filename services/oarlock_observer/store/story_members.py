@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from oarlock.keys import POD, Kind
+from oarlock.keys import POD, SERVICE, Kind
 from oarlock_observer.store.history import MAX_INTEGER
 from oarlock_observer.store.owners import Owned, Owner, namespaces_under, owned_by
 from oarlock_observer.store.sql import scalar, to_json
@@ -28,7 +28,10 @@ class Stay(NamedTuple):
 
 
 def kinds_named(db: sqlite3.Connection, namespace: str, name: str) -> list[Kind]:
-    """The kinds of all the objects that have had this name. An Event may leave out the group."""
+    """The kinds of all the objects that have had this name. An Event may leave out the group.
+
+    A Service with no group is the core kind, also beside Knative's.
+    """
     scope = "AND namespace IN ('', :namespace)" if namespace else ""
     rows = db.execute(
         f"""
@@ -44,7 +47,7 @@ def kinds_named(db: sqlite3.Connection, namespace: str, name: str) -> list[Kind]
     for kind, version in rows:
         bare, _, group = kind.partition(".")
         kinds.add(Kind(bare, group or str(version).rpartition("/")[0]))
-    grouped = {kind.name for kind in kinds if kind.group}
+    grouped = {kind.name for kind in kinds if kind.group} - {SERVICE.name}
     return sorted(kind for kind in kinds if kind.group or kind.name not in grouped)
 
 

@@ -345,3 +345,16 @@ async def test_a_damaged_record_costs_only_itself(history):
         *("web record_damaged", "web-a created", "web-a-1 record_damaged"),
         *("web-a-1 record_damaged", "web record_damaged"),
     ]
+
+
+async def test_knative_s_service_and_the_core_one_have_separate_stories(history):
+    knative = "Service.serving.knative.dev"
+    history.add(event_about("Service", "web", "serving.knative.dev/v1", "k", reason="Released"))
+    assert (await told(history, "Service"), (await ask(history, "Service")).kind) == ([], "Service")
+
+    history.add(event_about("Service", "web", "v1", "core", reason="Balanced"))
+    history.add(pod_of("stray", "Service", "web", "core", "v1"))
+    assert await told(history, knative) == ["web Released"]
+    assert await names(history, "services") == {"web", "stray"}
+    assert "web Released" not in await told(history, "Service")
+    assert (await ask(history, "Service")).other_kinds == [knative]
