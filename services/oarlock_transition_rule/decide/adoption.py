@@ -15,6 +15,7 @@ from oarlock_transition_rule.model.ledger import (
     Entry,
     Ledger,
     Task,
+    Turn,
 )
 from oarlock_transition_rule.model.pods import name_of, uid_of
 from oarlock_transition_rule.model.rule_set import RuleSet
@@ -51,7 +52,12 @@ def adopt(
             entry.requests[GUARD_REQUEST] = int(now) + GUARD_REQUEST_SECONDS
         entries[detail["name"]] = entry
     tasks = _adopt_tasks(rule_set, entries, replica, now) if rule_set.is_observed else []
-    return Ledger(entries=[e for e in entries.values() if e.passes or e.task_key], tasks=tasks)
+    zone = dig(status, "zone", "name")
+    return Ledger(
+        entries=[entry for entry in entries.values() if entry.passes or entry.task_key],
+        tasks=tasks,
+        turn=Turn(zone) if zone else None,
+    )
 
 
 def _adopt_tasks(

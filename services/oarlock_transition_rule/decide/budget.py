@@ -8,6 +8,7 @@ from typing import NamedTuple
 from oarlock.keys import Object
 from oarlock.objects import is_terminating
 from oarlock_transition_rule.decide.availability import Availability
+from oarlock_transition_rule.model.ledger import Entry
 from oarlock_transition_rule.model.limits import resolve_limits
 from oarlock_transition_rule.model.pods import name_of, uid_of
 
@@ -100,11 +101,18 @@ class Budget:
         workloads = [f"{workload.kind}/{workload.name}" for workload in short]
         return SlotUsers(*map(Names.of, (holders, down, workloads, terminating)))
 
-    def has_room_for(self, uid: str) -> bool:
-        """A pod that is not available costs nothing."""
-        return uid not in self._up or not self.shortage()
+    def refusal(self, entry: Entry) -> str:
+        """Why the pod gets no slot; empty if it may have one."""
+        return "" if self.is_free(entry) else self.shortage()
 
-    def is_surplus(self, uid: str) -> bool:
+    def is_free(self, entry: Entry) -> bool:
+        """A pod that is not available, or no longer wanted, costs nothing."""
+        return entry.uid not in self._up or self.is_scale_down(entry)
+
+    def is_scale_down(self, entry: Entry) -> bool:
+        return entry.deleted_by_controller and self._is_surplus(entry.uid)
+
+    def _is_surplus(self, uid: str) -> bool:
         """Whether its workload would keep as many available, ungranted pods as it wants.
 
         A Recreate rollout wants none: it starts no pod until the last old one has gone. A Job
@@ -124,7 +132,8 @@ class Budget:
             left -= 1
         return left >= owners.desired[owner]
 
-    def grant(self, uid: str) -> None:
+    def grant(self, entry: Entry) -> None:
+        uid = entry.uid
         if uid in self._up:
             self._up.remove(uid)
             self._granted_by_owner[self._availability.owners.of_pod.get(uid)] += 1

@@ -3,17 +3,15 @@
 import collections
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import TypeVar
 
 import msgspec
 
 from oarlock.keys import Object
-from oarlock.times import format_time
 from oarlock_transition_rule.decide.plan import Plan, Snapshot
 from oarlock_transition_rule.decide.policy.status import policy_fields
 from oarlock_transition_rule.decide.staging import StagedPod
-from oarlock_transition_rule.model.encoding import json_size
+from oarlock_transition_rule.model.encoding import json_size, timestamp
 from oarlock_transition_rule.model.ledger import Task
 from oarlock_transition_rule.model.names import NO_STAGE
 from oarlock_transition_rule.model.pods import name_of
@@ -56,7 +54,7 @@ def status_of(
     stored: Object = snapshot.rule_set.obj.get("status") or {}
     if status == {name: value for name, value in stored.items() if name != "updateTime"}:
         return stored
-    return status | {"updateTime": _timestamp(now)}
+    return status | {"updateTime": timestamp(now)}
 
 
 def may_lack_targets(status: Object) -> bool:
@@ -150,14 +148,10 @@ def _task_state(task: Task, processing: list[str]) -> Object:
         taskId=task.id,
         processing=processing,
         approved=task.approved,
-        beginTime=_timestamp(task.began_at),
-        lastTime=_timestamp(task.updated_at),
+        beginTime=timestamp(task.began_at),
+        lastTime=timestamp(task.updated_at),
         message=task.message,
     )
-
-
-def _timestamp(seconds: float) -> str:
-    return format_time(datetime.fromtimestamp(seconds, UTC))
 
 
 def _non_empty(**fields: object) -> Object:

@@ -1,13 +1,20 @@
-"""Measures of a value's JSON."""
+"""Measures of a value's JSON, and how times are written in it."""
 
 import hashlib
+from datetime import UTC, datetime
 
 import msgspec
+
+from oarlock.times import format_time
 
 
 def json_size(value: object) -> int:
     """In bytes."""
     return len(msgspec.json.encode(value))
+
+
+def timestamp(seconds: float) -> str:
+    return format_time(datetime.fromtimestamp(seconds, UTC))
 
 
 def digest(value: object) -> str:

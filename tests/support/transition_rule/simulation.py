@@ -20,6 +20,7 @@ from oarlock_transition_rule.model.ledger import Workload, read_ledger
 from oarlock_transition_rule.model.names import LEDGER_ANNOTATION
 from oarlock_transition_rule.model.pods import uid_of
 from oarlock_transition_rule.model.policy.disruption_approvals import newest_approvals
+from oarlock_transition_rule.model.policy.zone_budget import NodeZones
 from oarlock_transition_rule.model.rule_set import parse_rule_set
 from oarlock_transition_rule.model.workloads import Owners
 from tests.support.transition_rule.builders import PRE, pod, rule_set
@@ -38,6 +39,7 @@ class Simulation:
         self.obj = build(*rules, **more)
         self.obj["metadata"] |= {"generation": 1, "namespace": "shop"}
         self.approvals = []
+        self.nodes = NodeZones()
         self.pods, self.desired, self.neighbours = {}, {}, []
         self.now, self.replica, self.owners_error = START, "first", ""
         self.extensions, self.skipped_types = extensions or Extensions(), skipped_types
@@ -110,6 +112,7 @@ class Simulation:
         ledger = self.ledger or adopt(parsed, pods, self.extensions, self.replica, self.now)
         neighbours = [neighbour_of(parsed, other.rule_set) for other in self.neighbours]
         snapshot = Snapshot(parsed, ledger, pods, self._owners(pods, ledger), neighbours)
+        snapshot = dataclasses.replace(snapshot, nodes=self.nodes)
         approvals = newest_approvals(self.approvals, parsed.name)
         self._snapshot = snapshot = dataclasses.replace(snapshot, disruption_approvals=approvals)
         self.plan = decide(snapshot, changes, self.environment, self.now)
