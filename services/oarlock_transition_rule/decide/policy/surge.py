@@ -8,6 +8,7 @@ from oarlock_transition_rule.decide.policy.surge_returns import RETURNING, settl
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.ledger import GUARD_REQUEST, Origin, Surge
 from oarlock_transition_rule.model.names import PRE_CHECK, SURGE_KEY
+from oarlock_transition_rule.model.pods import uid_of
 from oarlock_transition_rule.model.policy.surge_marks import mark_of, origin_of, released_by
 from oarlock_transition_rule.model.policy.surge_view import Deployment
 from oarlock_transition_rule.model.rules import Rule
@@ -79,7 +80,7 @@ class _SurgeStep:
     def _reason_to_queue(self, staged: StagedPod, deployment: Deployment, origin: Origin) -> str:
         for ahead in self._records.values():
             if ahead.deployment == deployment.workload.name:
-                self._plan.awaited.append(self._view.pods.get(ahead.uid) or staged.pod)
+                self._plan.awaited += (p for p in deployment.pods if uid_of(p) == ahead.uid)
                 return f"waiting for the surge of {ahead.pod}"
         # A pod that the ReplicaSet is about to delete, as after a return, is no replacement. If
         # its deletes are held, though, or it means to delete this very pod, waiting cannot help.

@@ -1,11 +1,9 @@
-"""Keeps the ledger's surges in step with the pods, and says which patches are due."""
-
-from collections.abc import Iterator
+"""Keeps the ledger's surges in step with the pods."""
 
 from oarlock.errors import one_line
 from oarlock.keys import Object
 from oarlock.util.backoff import doubled
-from oarlock_transition_rule.decide.plan import Plan, Snapshot
+from oarlock_transition_rule.decide.plan import Snapshot
 from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.encoding import json_size
 from oarlock_transition_rule.model.ledger import Failure, Ledger, Surge, space_for_ledger
@@ -16,7 +14,6 @@ from oarlock_transition_rule.model.policy.surge_marks import (
     owning_deployment,
     released_by,
 )
-from oarlock_transition_rule.model.policy.surge_view import Move, SurgeView
 
 _RECORD_BYTES = 300
 """Without its names and the message of a failure."""
@@ -51,19 +48,6 @@ def recovered(pod: Object, policy: str, now: float) -> Surge | None:
     if not (mark and deployment) or released_by(pod) != policy or is_leaving(pod):
         return None
     return Surge(uid_of(pod), deployment.name, mark.needs, name_of(pod), mark.origin, int(now))
-
-
-def due_moves(plan: Plan, view: SurgeView, now: float) -> Iterator[Move]:
-    """Also sets the timers of those that wait after a refusal."""
-    for surge in plan.ledger.surges:
-        pod = view.pods[surge.uid]
-        deployment = None if surge.returning else view.deployments.get(surge.uid)
-        if not surge.returning and (released_by(pod) or not deployment):
-            surge.failure = None
-        elif surge.failure and now < surge.failure.retry_at:
-            plan.timers.append(surge.failure.retry_at)
-        else:
-            yield Move(pod, surge, deployment.workload if deployment else None)
 
 
 def most_surge_bytes(pod: str) -> int:

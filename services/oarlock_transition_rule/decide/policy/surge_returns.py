@@ -7,29 +7,38 @@ from datetime import timedelta
 from oarlock.times import format_duration
 from oarlock_transition_rule.decide.plan import Decision, PlannedEvent
 from oarlock_transition_rule.decide.policy.surge_promise import obstacle
-from oarlock_transition_rule.decide.policy.surge_records import due_moves
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.extensions import ExtensionFailed
 from oarlock_transition_rule.model.ledger import GUARD_REQUEST, Surge
 from oarlock_transition_rule.model.names import PRE_CHECK
 from oarlock_transition_rule.model.policy.surge_marks import is_back, released_by
+from oarlock_transition_rule.model.policy.surge_view import Move
 
 RETURNING = "the pod is being returned"
 
 
 def settle_surges(decision: Decision, exempt: Set[str]) -> None:
-    """`exempt` has the UIDs of the pods that passed with no need of a surge."""
-    plan, view = decision.plan, decision.snapshot.surges
+    """Also plans the patches. `exempt` has the UIDs of the pods that passed with no surge."""
+    plan = decision.plan
     for surge in list(plan.ledger.surges):
-        pod, staged = view.pods[surge.uid], plan.find(surge.uid, PRE_CHECK)
+        staged = plan.find(surge.uid, PRE_CHECK)
+        pod = staged.pod if staged else decision.snapshot.surges.pods[surge.uid]
         if staged and not surge.returning:
             _note_admission(surge, staged)
         needless = surge.uid in exempt and not released_by(pod)
-        if surge.returning or needless or not staged or not _keeps_surge(decision, staged):
-            _give_back(decision, surge, None if surge.uid in exempt else staged)
-        elif not staged.entry.slots:  # the runner reports those that have a slot
-            _report_long_wait(decision, surge, staged)
-    plan.moves = list(due_moves(plan, view, decision.now))
+        if staged and not (surge.returning or needless) and _keeps_surge(decision, staged):
+            _go_on(decision, surge, staged)
+        elif is_back(pod):
+            plan.ledger.surges.remove(surge)
+        elif decision.now < surge.admitted_until:
+            # A return has the replacement removed, and then that eviction could leave no pod.
+            plan.timers.append(surge.admitted_until)
+        else:
+            if not surge.returning:
+                surge.returning, surge.failure = True, None
+            _plan_move(decision, Move(pod, surge, None))
+            if staged and staged.passed and surge.uid not in exempt:
+                _hold_returning(decision, staged)
 
 
 def _note_admission(surge: Surge, staged: StagedPod) -> None:
@@ -53,21 +62,27 @@ def _keeps_surge(decision: Decision, staged: StagedPod) -> bool:
     return not obstacle(decision, rule, staged.pod)
 
 
-def _give_back(decision: Decision, surge: Surge, staged: StagedPod | None) -> None:
-    """Its ReplicaSet will remove the replacement, so not while an eviction may yet land."""
-    plan, snapshot = decision.plan, decision.snapshot
-    if is_back(snapshot.surges.pods[surge.uid]):
-        plan.ledger.surges.remove(surge)
-        return
-    if decision.now < surge.admitted_until and not surge.returning:
-        plan.timers.append(surge.admitted_until)
-        return
-    if not surge.returning:
-        surge.returning, surge.failure = True, None
-    rule = snapshot.rule_set.of_type("surge")
-    if not (staged and staged.passed):
-        return
-    # Skipping the rule stays a way out, even if the return is refused.
+def _go_on(decision: Decision, surge: Surge, staged: StagedPod) -> None:
+    if released_by(staged.pod):
+        surge.failure = None
+    else:
+        deployment = decision.snapshot.surges.deployments[surge.uid]
+        _plan_move(decision, Move(staged.pod, surge, deployment.workload))
+    if not staged.entry.slots:  # the runner reports those that have a slot
+        _report_long_wait(decision, surge, staged)
+
+
+def _plan_move(decision: Decision, move: Move) -> None:
+    failure = move.surge.failure
+    if failure and decision.now < failure.retry_at:
+        decision.plan.timers.append(failure.retry_at)
+    else:
+        decision.plan.moves.append(move)
+
+
+def _hold_returning(decision: Decision, staged: StagedPod) -> None:
+    """For a pod that the rule has not judged. Skipping the rule stays a way out."""
+    rule = decision.snapshot.rule_set.of_type("surge")
     if not (rule and rule.is_skipped_by(staged.pod)):
         decision.hold_unless_preview(staged, rule.name if rule else "", RETURNING)
 
