@@ -1,15 +1,131 @@
-"""One reconcile of one Service: read, decide, write."""
+"""One reconcile of one Service: write its Configuration and its Route, and sum up their status."""
 
-from oarlock import Context, Done
+import asyncio
+from dataclasses import replace
+
+from oarlock import ApiError, Context, Done, Object, Retry, Terminal, dig
+from oarlock.objects import is_terminating, merge
+from oarlock_revision.cluster.refusals import is_refusal
+from oarlock_revision.decide.service import children, explanation
+from oarlock_revision.decide.service.observed import Child, Observed
+from oarlock_revision.decide.service.spec import ServiceSpec, parse_service
+from oarlock_revision.decide.service.status import build_status, route_obstacle
+from oarlock_revision.model.conditions import FAILED_CREATE, failed, stored_condition
+from oarlock_revision.model.errors import InvalidSpec
+from oarlock_revision.model.names import CONFIGURATION, REVISION, ROUTE
 from oarlock_revision.settings import RevisionSettings
+
+_REVISION_FIELDS = (
+    "metadata.deletionTimestamp",
+    *("status.conditions", "status.annotations", "status.actualReplicas"),
+)
 
 
 class ServiceReconciler:
     def __init__(self, settings: RevisionSettings) -> None:
-        self._settings = settings
+        self._options = settings.spec_options()
 
     async def reconcile(self, ctx: Context) -> Done:
-        return Done(f"{ctx.key.name} is not reconciled yet")
+        service = await ctx.object()
+        # The garbage collector takes the children. In a foreground deletion they must stay gone.
+        if not service or is_terminating(service):
+            return Done(f"{ctx.key.name} {'is being deleted' if service else 'does not exist'}")
+        service, observed = await self._run(ctx, service)
+        summary = explanation.summary(service)
+        if observed.configuration.is_refused or observed.route.is_refused:
+            raise Retry(summary)
+        if observed.invalid:
+            raise Terminal(summary)
+        return Done(summary)
 
     async def explain(self, ctx: Context) -> str:
-        return (await self.reconcile(ctx)).summary
+        stored = await ctx.object()
+        if not stored or is_terminating(stored):
+            return (await self.reconcile(ctx)).summary
+        service, observed = await self._run(ctx, stored)
+        # A dry run sends nothing, so only the stored status knows that a write is being refused.
+        pending = any(action.subresource != "status" for action in ctx.actions)
+        if pending and stored_condition(stored).reason == FAILED_CREATE:
+            service = stored
+        return explanation.explain(service, observed)
+
+    async def _run(self, ctx: Context, service: Object) -> tuple[Object, Observed]:
+        """Returns the Service with its new status."""
+        observed = await _read_children(ctx, service)
+        try:
+            spec = parse_service(service, self._options)
+        except InvalidSpec as error:
+            await _withdraw_route(ctx, service, observed.route)
+            observed = replace(observed, invalid=error)
+        else:
+            observed = await _sync_children(ctx, service, spec, observed)
+        observed = await _with_revisions(ctx, observed)
+        status = build_status(service, observed, ctx.now)
+        summary = explanation.summary(service | {"status": status})
+        written = await ctx.set_status(service, status, reason=f"report that {summary}")
+        ctx.report(*explanation.attention(written, service if ctx.dry_run else written, observed))
+        return written, observed
+
+
+async def _read_children(ctx: Context, service: Object) -> Observed:
+    kinds = (CONFIGURATION, ROUTE)
+    configuration, route = await asyncio.gather(*(ctx.get(kind, ctx.key.name) for kind in kinds))
+    return Observed(
+        Child.of(service, CONFIGURATION.name, configuration), Child.of(service, ROUTE.name, route)
+    )
+
+
+async def _with_revisions(ctx: Context, observed: Observed) -> Observed:
+    names = observed.revision_names
+    found = await asyncio.gather(*(ctx.get(REVISION, n, fields=_REVISION_FIELDS) for n in names))
+    revisions = {obj["metadata"]["name"]: obj for obj in found if obj and not is_terminating(obj)}
+    return replace(observed, revisions=revisions)
+
+
+async def _sync_children(
+    ctx: Context, service: Object, spec: ServiceSpec, observed: Observed
+) -> Observed:
+    wanted = children.wanted_configuration(service, spec)
+    configuration, route = await _sync(ctx, service, observed.configuration, wanted), observed.route
+    if obstacle := route_obstacle(spec, configuration, route):
+        await _withdraw_route(ctx, service, route)
+        route = replace(route, obstacle=obstacle)
+    else:
+        route = await _sync(ctx, service, route, children.wanted_route(service, spec))
+    return Observed(configuration, route, spec)
+
+
+async def _withdraw_route(ctx: Context, service: Object, route: Child) -> None:
+    if route.owned and (patch := children.withdrawal_patch(route.owned, service)):
+        await ctx.patch(route.owned, patch, reason=f"make the Route {ctx.key.name} cluster-local")
+
+
+async def _sync(ctx: Context, service: Object, child: Child, wanted: Object) -> Child:
+    patch = children.repair_patch(child.owned, wanted) if child.owned else {}
+    if child.obstacle or (child.owned and not patch):
+        return child
+    if child.owned or service.get("status"):
+        await _require_current(ctx, service)
+    what = f"{'update' if child.owned else 'create'} the {child.kind} {ctx.key.name}"
+    try:
+        if child.owned:
+            written = await ctx.patch(child.owned, patch, reason=what, if_unchanged=True)
+        else:
+            written = await ctx.create(wanted, reason=what)
+    except ApiError as error:
+        if not is_refusal(error):
+            raise
+        return replace(child, obstacle=failed(FAILED_CREATE, f"cannot {what}: {error.message}"))
+    if ctx.dry_run and "spec" in patch:  # no server has raised its generation
+        written = merge(written, {"status": {"observedGeneration": None}})
+    if note := children.overruled_patch(written, wanted):
+        reason = f"note what the cluster overrules in the {child.kind} {ctx.key.name}"
+        written = await ctx.patch(written, note, reason=reason)
+    return replace(child, owned=written)
+
+
+async def _require_current(ctx: Context, service: Object) -> None:
+    """A stale copy would release an old template again, or make a deleted Service's child."""
+    live = await ctx.confirm(service)
+    if dig(live, "metadata", "resourceVersion") != service["metadata"]["resourceVersion"]:
+        raise Retry(f"{ctx.key.name} has changed since the gateway last saw it")
