@@ -9,6 +9,7 @@ import typer
 
 from oarlock.errors import OarlockError, describe
 from oarlock_cli.commands import (
+    approve,
     cleanup,
     crd,
     doctor,
@@ -18,7 +19,6 @@ from oarlock_cli.commands import (
     pause,
     reconcile,
     replay,
-    resume,
     routes,
     serve,
     status,
@@ -56,7 +56,8 @@ _add("Look", trace.trace, trace.EXAMPLES)
 _add("Look", doctor.doctor, doctor.EXAMPLES)
 _add("Act", reconcile.reconcile, reconcile.EXAMPLES)
 _add("Act", pause.pause, pause.EXAMPLES)
-_add("Act", resume.resume, resume.EXAMPLES)
+_add("Act", pause.resume, pause.RESUME_EXAMPLES)
+_add("Act", approve.approve, approve.EXAMPLES)
 _add("Run", up.up, up.EXAMPLES)
 _add("Run", down.down, down.EXAMPLES)
 # These two pass a service's own flags on to it.

@@ -1,4 +1,4 @@
-"""`oarlock pause`."""
+"""`oarlock pause` and `oarlock resume`."""
 
 from typing import Annotated
 
@@ -11,6 +11,7 @@ EXAMPLES = (
     "oarlock pause namespace/demo",
     "oarlock pause revision/hello -n demo",
 )
+RESUME_EXAMPLES = ("oarlock resume cpu-boost", "oarlock resume revision/hello -n demo")
 
 
 @with_client_options
@@ -26,3 +27,12 @@ def pause(
     from oarlock_cli.runner import run_once
 
     run_once(options, lambda session: pauses.pause(session, words, reason))
+
+
+@with_client_options
+def resume(options: ClientOptions, words: PauseTarget) -> None:
+    """End a pause."""
+    from oarlock_cli.control import pauses
+    from oarlock_cli.runner import run_once
+
+    run_once(options, lambda session: pauses.resume(session, words))
