@@ -1,0 +1,242 @@
+"""When windows and freezes are open, also on the nights when the clocks change."""
+
+import itertools
+import random
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from cronsim import CronSim
+
+from oarlock.errors import InvalidInput
+from oarlock_transition_rule.model.policy.schedule import LOOKAHEAD_STEPS, parse_schedule
+from tests.support.transition_rule.gates import between, every
+
+
+def schedule(*periods, zone="Europe/Berlin"):
+    return parse_schedule({"timeZone": zone, "periods": periods})
+
+
+def seconds(text):
+    return text and datetime.fromisoformat(text).timestamp()
+
+
+def open_spans(periods, start, end):
+    """Follows `until` from one change to the next, and gives the times of day in UTC."""
+    found, now = [], seconds(start)
+    while now is not None and now < seconds(end):
+        state = schedule(*periods).at(now)
+        assert schedule(*periods).at(state.until - 0.001)[:2] == state[:2]
+        if state.is_open:
+            times = (datetime.fromtimestamp(each, ZoneInfo("UTC")) for each in (now, state.until))
+            found.append("-".join(f"{time:%H:%M}" for time in times))
+        now = state.until
+    return found
+
+
+# Berlin's clocks change at 01:00 UTC: from 02:00 to 03:00 in spring, and back in autumn.
+SPRING = ("2027-03-27T18:00Z", "2027-03-28T06:00Z")
+AUTUMN = ("2027-10-30T18:00Z", "2027-10-31T06:00Z")
+NIGHTS = {
+    "spring: a skipped start moves to the hour's end": (SPRING, "30 2 * * *", "1h", "01:00-02:00"),
+    "spring: a duration is elapsed time": (SPRING, "0 22 * * *", "6h", "21:00-03:00"),
+    "spring: a later start keeps its local time": (SPRING, "0 4 * * *", "1h", "02:00-03:00"),
+    "spring: each minute, with no gap": (SPRING, "* 1-3 * * *", "1m", "00:00-02:00"),
+    "autumn: a repeated start fires once": (AUTUMN, "30 2 * * *", "20m", "00:30-00:50"),
+    "autumn: it closes in the repeated hour": (AUTUMN, "30 2 * * *", "1h", "00:30-01:30"),
+    "autumn: a duration is elapsed time": (AUTUMN, "0 22 * * *", "6h", "20:00-02:00"),
+    "autumn: a later start keeps its local time": (AUTUMN, "0 4 * * *", "1h", "03:00-04:00"),
+    "autumn: each minute of both passes": (AUTUMN, "* 2 * * *", "1m", "00:00-02:00"),
+}
+
+
+@pytest.mark.parametrize(("night", "cron", "duration", "wanted"), NIGHTS.values(), ids=NIGHTS)
+def test_both_nights_on_which_the_clocks_change(night, cron, duration, wanted):
+    assert open_spans([every(cron, duration)], *night) == [wanted]
+
+
+def test_an_ambiguous_local_time_is_read_with_the_offset_from_before_the_change():
+    autumn = schedule(between("2027-10-31T02:30", "2027-10-31T03:00"))
+    assert autumn.at(0).until == seconds("2027-10-31T00:30Z")
+    assert autumn.at(seconds("2027-10-31T00:30Z")).until == seconds("2027-10-31T02:00Z")
+    spring = schedule(between("2027-03-28T02:30", "2027-03-28T05:00"))
+    assert spring.at(0).until == seconds("2027-03-28T01:30Z")
+
+
+NIGHTLY = every("0 22 * * mon-thu", "4h")
+JANUARY = between("2027-01-01T00:00", "2027-02-01T00:00")
+STATES = {
+    "before the start": ([NIGHTLY], "01-11T21:59:59.9", False, "2027-01-11 22:00"),
+    "it includes its start": ([NIGHTLY], "01-11T22:00", True, "2027-01-12 02:00"),
+    "and not its end": ([NIGHTLY], "01-12T02:00", False, "2027-01-12 22:00"),
+    "over the weekend": ([NIGHTLY], "01-15T03:00", False, "2027-01-18 22:00"),
+    "an end between minutes": (
+        [every("0 9 * * *", "90s")],
+        "01-11T09:00",
+        True,
+        "2027-01-11 09:01:30",
+    ),
+    "short spans of each minute": (
+        [every("* * * * *", "30s")],
+        "01-11T09:07:40",
+        False,
+        "2027-01-11 09:08",
+    ),
+    "the nearest of several": (
+        [NIGHTLY, every("0 12 * * *", "1h")],
+        "01-11T09:00",
+        False,
+        "2027-01-11 12:00",
+    ),
+    "adjoining": ([NIGHTLY, every("0 2 * * *", "1h")], "01-11T23:00", True, "2027-01-12 03:00"),
+    "one inside another": ([NIGHTLY, JANUARY], "01-11T23:00", True, "2027-02-01 00:00"),
+    "a chain of both forms": (
+        [JANUARY, every("0 20 31 1 *", "8h"), between("2027-02-01T03:00", "2027-02-02T00:00")],
+        "01-11T09:00",
+        True,
+        "2027-02-02 00:00",
+    ),
+    "days that adjoin": ([every("0 0 * * sat-7", "24h")], "01-16T09:00", True, "2027-01-18 00:00"),
+    "one that overlaps itself": (
+        [every("0 9-17 * * *", "3h")],
+        "01-11T09:00",
+        True,
+        "2027-01-11 20:00",
+    ),
+    "every minute of a month": (
+        [every("* * * 1 *", "1m")],
+        "01-01T00:00",
+        True,
+        "2027-02-01 00:00",
+    ),
+    "a long duration": ([every("0 0 29 2 *", "8760h")], "01-11T09:00", False, "2028-02-29 00:00"),
+    "a distant end": (
+        [between("2020-01-01T00:00", "2999-01-01T00:00")],
+        "01-11T09:00",
+        True,
+        "2999-01-01 00:00",
+    ),
+    "fifty in a row": (
+        [
+            between(f"{year}-01-01T00:00", f"{year + 1}-01-01T00:00")
+            for year in range(2076, 2026, -1)
+        ],
+        "01-11T09:00",
+        True,
+        "2077-01-01 00:00",
+    ),
+}
+
+
+@pytest.mark.parametrize(("periods", "now", "is_open", "until"), STATES.values(), ids=STATES)
+def test_the_state_and_when_it_changes(periods, now, is_open, until):
+    parsed = schedule(*periods)
+    state = parsed.at(seconds(f"2027-{now}+01:00"))
+    assert (state.is_open, state.changes) == (is_open, True)
+    assert parsed.local_time(state.until) == f"{until} Europe/Berlin"
+
+
+def test_a_state_may_last_for_good():
+    now = seconds("2028-01-01T00:00Z")
+    assert schedule(JANUARY).at(now)[:2] == (False, None)
+    assert schedule(between("0001-01-01T00:00", "9999-12-31T23:59")).at(now)[:2] == (True, None)
+
+
+ENDLESS = {
+    "every minute": [every("* * * * *", "1m")],
+    "for a century": [every("0-59 * * * *", "876000h")],
+    "seldom, for a century": [every(f"{n} 0 * 2 mon#5", "876000h") for n in range(50)],
+    "fifty that take turns": [every(f"{n} * * * *", "11m") for n in range(50)],
+}
+
+
+@pytest.mark.parametrize("periods", ENDLESS.values(), ids=ENDLESS)
+def test_looking_for_an_end_is_bounded_and_not_repeated(periods, monkeypatch):
+    """It counts the days that cronsim looks at, which is at least one for each start."""
+    parsed, now, days = schedule(*periods), seconds("2027-01-11T09:00Z"), itertools.count()
+    match_day = CronSim.match_day
+    monkeypatch.setattr(CronSim, "match_day", lambda *args: (next(days), match_day(*args))[1])
+    state = parsed.at(now)
+    assert (state.is_open, state.changes) == (True, False)
+    assert state.until > now + 86400
+    first = next(days)
+    assert first < 20 * LOOKAHEAD_STEPS
+    assert schedule(*periods).at(now + 1) == state
+    assert next(days) == first + 1
+
+
+@pytest.mark.parametrize(
+    ("zone", "change"),
+    [
+        ("Europe/Berlin", "2027-03-28T01:00Z"),
+        ("Europe/Berlin", "2027-10-31T01:00Z"),
+        ("America/Santiago", "2027-04-04T03:00Z"),  # at midnight
+        ("America/Santiago", "2027-09-05T04:00Z"),
+        ("America/Nuuk", "2027-03-28T01:00Z"),  # the day's last hour is skipped
+    ],
+)
+def test_it_agrees_with_a_list_of_every_start(zone, change):
+    rng, middle = random.Random(7), seconds(change)
+    for _ in range(25):
+        minute = rng.choice(["0", "30", "15,45", "*", "*/20"])
+        cron = f"{minute} {rng.choice(['0', '2', '23', '1-3', '*/2', '22,23'])} * * *"
+        minutes = rng.choice([1, 20, 60, 90, 240])
+        starts = CronSim(cron, datetime.fromtimestamp(middle - 40000, ZoneInfo(zone)))
+        listed = list(
+            itertools.takewhile(lambda s: s < middle + 20000, map(datetime.timestamp, starts))
+        )
+        parsed = schedule(every(cron, f"{minutes}m"), zone=zone)
+        for now in range(int(middle) - 10800, int(middle) + 10800, 450):
+            wanted = any(start <= now < start + minutes * 60 for start in listed)
+            assert parsed.at(now, steps=10).is_open == wanted, (cron, minutes, now)
+
+
+FAULTS = {
+    "a range that wraps": (every("0 0 * * sat-sun", "1h"), "write 7, as in sat-7"),
+    "a nickname": (every("@daily", "1h"), "must have five fields"),
+    "seconds": (every("0 0 0 * * *", "1h"), "must have five fields"),
+    "an hour too many": (every("0 24 * * *", "1h"), "has a bad hour"),
+    "no such date": (every("0 0 30 2 *", "1h"), "never fires"),
+    "no such weekday": (every("0 0 */31 * mon#3", "1h"), "never fires"),
+    "endless steps": (every("*" + "/1" * 2000 + " * * * *", "1h"), "more than 400 characters"),
+    "no duration": (every("0 0 * * *", "0s"), "duration must be more than zero"),
+    "a negative one": (every("0 0 * * *", "-1h"), "duration must be more than zero"),
+    "no unit": (every("0 0 * * *", "4"), "duration: '4' is not a duration"),
+    "an empty period": (between("2027-01-01T00:00", "2027-01-01T00:00"), "is not after from"),
+    "an offset": (between("2027-01-01T00:00Z", "2027-01-02T00:00"), "must have no offset"),
+    "words": (between("2027-01-01T00:00", "tomorrow"), "until 'tomorrow' is not a local time"),
+    "both forms": (NIGHTLY | JANUARY, "either cron and duration, or from and until"),
+}
+
+
+@pytest.mark.parametrize(("period", "words"), FAULTS.values(), ids=FAULTS)
+def test_a_bad_period_is_named(period, words):
+    with pytest.raises(InvalidInput, match=rf"^periods\[1\]: .*{words}"):
+        schedule(NIGHTLY, period)
+
+
+@pytest.mark.parametrize(
+    "zone",
+    [
+        "",
+        "Berlin",
+        "Europe",
+        "../UTC",
+        "/UTC",
+        "a\0b",
+        "x" * 999,
+        "x/" * 999 + "x",
+        "localtime",
+        "__init__.py/x",
+    ],
+    ids=lambda zone: repr(zone[:15]),
+)
+def test_a_bad_zone_is_named(zone):
+    with pytest.raises(InvalidInput, match="is not a time zone such as"):
+        schedule(NIGHTLY, zone=zone)
+
+
+@pytest.mark.parametrize("count", [0, 51])
+def test_the_number_of_periods_is_limited(count):
+    with pytest.raises(InvalidInput, match="1 to 50 items"):
+        schedule(*[NIGHTLY] * count)
