@@ -25,6 +25,8 @@ REPOSITORY = "localhost/oarlock"
 CURRENT, NEXT, INCOMPATIBLE = "current", "next", "incompatible"
 NEXT_VERSION = "99.0.0"
 BUSYBOX = "localhost/busybox:test"
+WEB = "localhost/web:test"
+"""Runs web.sh."""
 _BASE = "localhost/base:test"
 
 _PACKAGES = "/opt/oarlock/lib/python3*/site-packages"
@@ -56,10 +58,11 @@ def build() -> None:
     for tag, edit in _EDITS.items():
         _derive(f"{REPOSITORY}:{tag}", f"FROM {current}\nUSER 0\nRUN sed -i {edit}\nUSER 65532")
     _derive(BUSYBOX, _BUSYBOX_FILE)
+    _derive(WEB, f'FROM {BUSYBOX}\nCOPY web.sh /\nENTRYPOINT ["sh", "/web.sh"]')
     project = _build_project(current)
     _buildah("rmi", "--prune")
     shutil.rmtree(LAYOUT, ignore_errors=True)
-    for image in (BUSYBOX, current, project, *(f"{REPOSITORY}:{tag}" for tag in _EDITS)):
+    for image in (BUSYBOX, WEB, current, project, *(f"{REPOSITORY}:{tag}" for tag in _EDITS)):
         _buildah("push", "--quiet", "--disable-compression", image, f"oci:{LAYOUT}:{image}")
 
 
@@ -105,7 +108,8 @@ def _pip() -> list[str]:
 
 def _derive(image: str, dockerfile: str) -> None:
     with tempfile.TemporaryDirectory() as context:
-        shutil.copy("/bin/busybox", context)
+        for file in ("/bin/busybox", Path(__file__).with_name("web.sh")):
+            shutil.copy(file, context)
         Path(context, "Dockerfile").write_text(dockerfile)
         _build(image, Path(context), Path(context, "Dockerfile"))
 
