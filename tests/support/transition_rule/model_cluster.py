@@ -16,6 +16,7 @@ NODES = {f"{zone}{number}": f"zone-{zone}" for zone in "abc" for number in (1, 2
 DEPLOYMENTS = {"cart": 1, "web": 3}
 STATEFUL_SETS = {"db": 3, "solo": 1}
 """Each of their pods is bound to a zone, as by a volume."""
+APPS = (*DEPLOYMENTS, *STATEFUL_SETS)
 MIN_READY_SECONDS = 20
 
 

@@ -2,12 +2,12 @@
 
 import collections
 import json
-from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from oarlock import DEPLOYMENT, POD, Kind
 from oarlock.objects import annotations, condition, is_terminating, is_true, labels
 from tests.support.transition_rule.model_cluster import (
+    APPS,
     DEPLOYMENTS,
     MIN_READY_SECONDS,
     NODES,
@@ -22,19 +22,6 @@ _NODE = Kind("Node", "", "v1")
 
 class Broken(AssertionError):
     """Its text begins with the promise's name."""
-
-
-@dataclass(frozen=True)
-class Terms:
-    """A policy's rules. None, or False, leaves one out."""
-
-    open_minutes: range | None
-    """Of each hour, in UTC."""
-    freeze: tuple[datetime, datetime] | None
-    valid_for: timedelta | None
-    zone_limit: int | None
-    cool_down: timedelta
-    surge: bool
 
 
 def _uid(obj):
@@ -121,12 +108,10 @@ class Promises:
         names_it = (approval["spec"]["policy"], approval["spec"]["podUID"]) == ("db", _uid(pod))
         return names_it and self._cluster.clock() < made + self._terms.valid_for
 
-    def _siblings(self, pod):
-        return [each for each in self._cluster.pods if _app(each) == _app(pod)]
-
     def _note_release(self, pod):
-        self._needs[_uid(pod)] = sum(map(_is_up, self._siblings(pod)))
-        released = sum(map(_is_released, self._siblings(pod)))
+        available = sum(map(_is_up, self._of(_app(pod))))
+        self._needs[_uid(pod)] = min(available, self._wanted(_app(pod)))
+        released = sum(map(_is_released, self._of(_app(pod))))
         _require(released == 1, "one surge", pod, "is released beside another")
 
     def _check_surge(self, pod):
@@ -135,7 +120,7 @@ class Promises:
         longest = self._cluster.clock() - timedelta(seconds=MIN_READY_SECONDS)
         others = sum(
             datetime.fromisoformat(condition(each, "Ready")["lastTransitionTime"]) <= longest
-            for each in self._siblings(pod)
+            for each in self._of(_app(pod))
             if _is_up(each) and not _is_released(each)
         )
         needs = min(self._needs[_uid(pod)], self._wanted(_app(pod)))
@@ -164,7 +149,7 @@ class Promises:
     def _check_grant(self, pod):
         zone, counts, terms = self._zone(pod), self._counts(), self._terms
         _require(zone, "no zone", pod)
-        loss = sum(map(self._loss, (*DEPLOYMENTS, *STATEFUL_SETS)))
+        loss = sum(map(self._loss, APPS))
         _require(loss <= terms.zone_limit, "limit", pod, f"makes {loss} pods unavailable")
         others = self._disturbed() - {zone, None}
         _require(not others, "one zone", pod, f"of {zone} is granted beside {others}")
@@ -207,7 +192,7 @@ class Promises:
     def _disturbed(self):
         """The zones with a pod that is down or granted. None stands for no known zone."""
         zones = set()
-        for app in (*DEPLOYMENTS, *STATEFUL_SETS):
+        for app in APPS:
             pods = self._of(app)
             is_short = sum(map(_is_up, pods)) < self._wanted(app)
             for pod in pods:
@@ -220,5 +205,4 @@ class Promises:
         return zones
 
     def _unplaced(self):
-        apps = (*DEPLOYMENTS, *STATEFUL_SETS)
-        return None in self._disturbed() or any(len(self._of(a)) < self._wanted(a) for a in apps)
+        return None in self._disturbed() or any(len(self._of(a)) < self._wanted(a) for a in APPS)

@@ -5,8 +5,7 @@ import collections
 import contextlib
 import json
 import random
-from datetime import UTC, datetime, timedelta
-from zoneinfo import ZoneInfo
+from datetime import timedelta
 
 from oarlock import POD
 from oarlock.objects import annotations, labels
@@ -14,21 +13,17 @@ from oarlock.offline.loop import VirtualLoop
 from oarlock_transition_rule.model import names
 from tests.support.transition_rule.builders import policy
 from tests.support.transition_rule.model_cluster import (
+    APPS,
     DEPLOYMENTS,
     NODES,
-    STATEFUL_SETS,
     ModelCluster,
 )
 from tests.support.transition_rule.model_replica import POLICY_KEY, ModelReplica, frozen
-from tests.support.transition_rule.promises import ACTING, Broken, Promises, Terms
-from tests.support.transition_rule.zoning import zone_budget
+from tests.support.transition_rule.promises import ACTING, Broken, Promises
+from tests.support.transition_rule.random_terms import START, draw_terms, rules_of
 
-_START = datetime(2027, 1, 11, 20, 5, tzinfo=UTC)
-_TIME_ZONE = ZoneInfo("Asia/Kathmandu")
-"""Its hours begin at a quarter past those of UTC."""
 _STEPS = 150
 _MOST_ROUNDS = 150
-_APPS = (*DEPLOYMENTS, *STATEFUL_SETS)
 
 
 def run_history(seed):
@@ -37,7 +32,7 @@ def run_history(seed):
         stack.callback(random.setstate, random.getstate())
         random.seed(seed)  # for the jitter of the service's retries
         loop = stack.enter_context(contextlib.closing(VirtualLoop()))
-        history = _History(random.Random(seed), lambda: _START + timedelta(seconds=loop.time()))
+        history = _History(random.Random(seed), lambda: START + timedelta(seconds=loop.time()))
         try:
             loop.run(history.run())
         except Broken as broken:
@@ -46,49 +41,15 @@ def run_history(seed):
         return history.promises.tally
 
 
-def _draw_terms(rng):
-    def maybe(value, chance=0.5):
-        return value if rng.random() < chance else None
-
-    frozen_from = _START + timedelta(minutes=rng.randrange(2, 20))
-    return Terms(
-        open_minutes=maybe(range(rng.randrange(10), rng.randrange(15, 60))),
-        freeze=maybe((frozen_from, frozen_from + timedelta(minutes=4))),
-        valid_for=maybe(timedelta(minutes=3), 0.4),
-        zone_limit=maybe(rng.choice((1, 2, 3, 100, 100)), 0.85),
-        cool_down=timedelta(seconds=rng.choice((0, 90, 90))),
-        surge=bool(maybe(True)),
-    )
-
-
-def _rules_of(terms):
-    def schedule(type_, period):
-        return {"name": type_, type_: {"timeZone": _TIME_ZONE.key, "periods": [period]}}
-
-    if minutes := terms.open_minutes:
-        cron = f"{(minutes.start - 15) % 60} * * * *"
-        yield schedule("window", {"cron": cron, "duration": f"{len(minutes)}m"})
-    if terms.freeze:
-        times = (f"{time.astimezone(_TIME_ZONE):%Y-%m-%dT%H:%M}" for time in terms.freeze)
-        yield schedule("freeze", dict(zip(("from", "until"), times, strict=True)))
-    if terms.valid_for:
-        yield {"name": "approval", "approval": {"validFor": f"{terms.valid_for.seconds}s"}}
-    if terms.zone_limit:
-        yield zone_budget(terms.zone_limit, f"{terms.cool_down.seconds}s")
-    if terms.surge:
-        deployments = {"labelSelector": {"matchLabels": {"surges": "yes"}}}
-        yield {"name": "surge", "surge": {}, "filter": deployments}
-
-
 class _History:
     def __init__(self, rng, clock):
-        self.rng, self.terms = rng, _draw_terms(rng)
+        self.rng, self.terms = rng, draw_terms(rng)
         self.trail = collections.deque(maxlen=60)
         self.cluster = cluster = ModelCluster(clock, rng)
         cluster.heal()
         self.promises = Promises(cluster, self.terms)
         guard = rng.choice(("Eviction", "EvictionAndDelete"))
-        cluster.add(policy(*_rules_of(self.terms), guard=guard))
+        cluster.add(policy(*rules_of(self.terms), guard=guard))
         self._guards_deletes = guard == "EvictionAndDelete"
         self._replicas, self._cache = [], frozen(cluster)
         self._admitted = []
@@ -242,7 +203,7 @@ class _History:
 
     async def lose_the_ledger(self):
         """The status stands in for it, but knows of no workload that has no pod."""
-        if {labels(pod)["app"] for pod in self.cluster.pods} == {*_APPS} and await self.reconcile():
+        if {labels(pod)["app"] for pod in self.cluster.pods} == {*APPS} and await self.reconcile():
             lost = {"metadata": {"annotations": {names.LEDGER_ANNOTATION: None}}}
             self.cluster.change(self.cluster.objects[POLICY_KEY], lost)
             await (await ModelReplica(self.cluster).start()).reconcile(frozen(self.cluster))

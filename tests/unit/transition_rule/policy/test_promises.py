@@ -67,5 +67,4 @@ FAULTS = {
 def test_the_histories_notice_that(promise, fault, monkeypatch):
     monkeypatch.setattr(*fault)
     with pytest.raises(Broken, match=f"^({promise}): "):
-        for seed in range(40):
-            run_history(seed)
+        list(map(run_history, range(40)))

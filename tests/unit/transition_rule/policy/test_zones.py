@@ -1,51 +1,15 @@
-"""A zoneBudget's four conditions, its turn, and what it does when it cannot know."""
+"""Which pods a zoneBudget grants, and what it does when it cannot know their zones."""
 
 import pytest
 
 from oarlock.errors import InvalidInput
-from oarlock_transition_rule.decide.explanation import explanation_of
-from oarlock_transition_rule.decide.plan import Evaluation, Snapshot
-from oarlock_transition_rule.decide.planner import decide
-from oarlock_transition_rule.model.changes import Release
 from oarlock_transition_rule.model.encoding import json_size
 from oarlock_transition_rule.model.ledger import space_for_ledger
 from oarlock_transition_rule.model.policy.zone_budget import NodeZones, parse_zone_budget
-from tests.support.transition_rule.builders import budget, policy
-from tests.support.transition_rule.simulation import START, Simulation, stamp
+from tests.support.transition_rule.builders import budget
+from tests.support.transition_rule.simulation import START
+from tests.support.transition_rule.zone_simulation import UNPLACED, Zones
 from tests.support.transition_rule.zoning import ZONE, zone_budget
-
-UNPLACED = "zones: 1 pod is missing or unscheduled, and may not be of zone-a"
-
-
-class Zones(Simulation):
-    """A pod's first letter names its node and zone. The workload `w` has a1, a2, b1 and b2."""
-
-    def __init__(self, *rules):
-        super().__init__(*rules or [zone_budget()], build=policy)
-        self.zones = {f"node-{letter}": f"zone-{letter}" for letter in "abc"}
-        self.nodes = NodeZones(self.zones)
-        self.desired["w"] = 4
-        self.place("a1", "a2", "b1", "b2").run()
-
-    def place(self, *names, owner="w", **more):
-        self.add(*names, staged=False, owner=owner, **more)
-        for name in names:
-            self.pods[name]["spec"]["nodeName"] = f"node-{name[0]}"
-            self.labels(name)["rack"] = f"rack-{name[0]}"
-        return self
-
-    def ask(self, name, after=0, **more):
-        """Why the pod may not go; empty if it may."""
-        self.now += after
-        return "" if name in self.run(self.eviction(name, **more)) else self.rejection(name)
-
-    def evict(self, name):
-        assert not self.ask(name)
-        self.lose(name)
-
-    def lose(self, name):
-        del self.pods[name]
-        self.run()
 
 
 def test_a_whole_zone_goes_at_once_and_no_other():
@@ -199,101 +163,6 @@ def test_a_workload_is_remembered_before_it_loses_its_last_pod():
     sim.desired["solo"] = 0
     assert not sim.ask("a1")
     assert [workload.name for workload in sim.ledger.workloads] == ["w"]
-
-
-def test_the_cool_down_runs_from_recovery_and_outlasts_a_restart():
-    """grafana/rollout-operator#422 and #498"""
-    sim = Zones()
-    sim.evict("a1")
-    sim.place("a3", ready=False).run(after=1000)
-    sim.set_ready("a3", True)
-    sim.run(after=1000)
-    end = START + 2600
-    assert sim.status["zone"] == {"name": "zone-a", "coolDownEnds": stamp(end)}
-    assert sim.plan.wake_at == end
-    sim.replica = "second"
-    assert sim.ask("b1", after=599) == f"zones: zone-a is cooling down until {stamp(end)}"
-    assert sim.memo().expires_at == end
-    assert sim.run(after=1) == ["b1"]
-    assert sim.status["zone"] == {"name": "zone-b"}
-
-
-def test_a_relapse_starts_the_cool_down_again_and_its_end_drops_the_turn():
-    sim = Zones()
-    sim.evict("a1")
-    sim.place("a3").run()
-    for ready in (False, True):
-        sim.set_ready("a2", ready)
-        sim.run(after=200)
-    assert sim.status["zone"]["coolDownEnds"] == stamp(START + 1000)
-    sim.run(after=600)
-    assert (sim.ledger.turn, sim.status.get("zone")) == (None, None)
-
-
-def test_the_turns_own_zone_need_not_cool_down():
-    sim = Zones()
-    sim.evict("a1")
-    sim.place("a3").run()
-    assert not sim.ask("a2")
-    assert (sim.status["zone"], sim.plan.notices) == ({"name": "zone-a"}, [])
-
-
-def test_what_only_shows_the_ledger_does_not_start_the_cool_down():
-    sim = Zones()
-    sim.run(sim.request("a1"), sim.eviction("b1"))
-    snapshot = Snapshot(sim.rule_set, sim.ledger, list(sim.pods.values()), nodes=sim.nodes)
-    plan = decide(snapshot, [Release("job")], sim.environment, sim.now, grant=False)
-    explanation = explanation_of(Evaluation(snapshot, plan, sim.obj, sim.now))
-    assert "; zone-a has the turn; " in explanation
-    assert "b1 in PreCheck is held by zones: zone-a has not recovered yet" in explanation
-
-
-@pytest.mark.parametrize("name", ["a2", "b1"])
-def test_a_scale_down_passes_and_leaves_the_turn_alone(name):
-    sim = Zones()
-    sim.evict("a1")
-    sim.place("a3").run()
-    turn, sim.desired["w"] = sim.ledger.turn, 3
-    assert not sim.ask(name, after=10, by_controller=True)
-    sim.run()
-    assert sim.ledger.turn == turn
-
-
-@pytest.mark.parametrize("cause", ["lost ledger", "edited label"])
-def test_the_turn_keeps_its_zone_and_cools_down_afresh(cause):
-    sim = Zones()
-    sim.evict("a1")
-    sim.place("a3").run()
-    if cause == "lost ledger":
-        sim.lose_ledger()
-    else:
-        sim.edit(zone_budget(label={"podLabel": "rack"}))
-    assert sim.ask("b1", after=500) == f"zones: zone-a is cooling down until {stamp(START + 1100)}"
-
-
-def test_an_edited_label_forgets_what_the_other_zones_had():
-    sim = Zones()
-    sim.evict("a1")
-    sim.edit(zone_budget(label={"nodeLabel": "example.test/zone"}))
-    assert sim.ask("a2") == UNPLACED
-
-
-def test_a_lost_ledger_keeps_the_grants():
-    sim = Zones()
-    assert not sim.ask("a1")
-    sim.lose_ledger()
-    assert sim.ask("b1") == "zones: zone-a has pods down or granted"
-
-
-def test_the_turn_outlasts_a_broken_rule_but_not_a_removed_one():
-    sim = Zones()
-    sim.evict("a1")
-    sim.edit(zone_budget(cool_down="soon"))
-    assert sim.ask("a2").startswith("zones: zoneBudget is invalid: coolDown")
-    assert sim.status["zone"] == {"name": "zone-a"}
-    sim.edit(budget(2))
-    sim.run()
-    assert sim.ledger.turn is None
 
 
 @pytest.mark.parametrize(
