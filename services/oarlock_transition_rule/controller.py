@@ -1,14 +1,11 @@
-"""The transition-rule service: its reconcile, and what else it serves."""
+"""The transition-rule service: what it watches and serves, and the parts that do so."""
 
-import math
 import socket
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 
-from oarlock import Context, Controller, Done, Key, KeyFields, Kind, Reads, Retry, Root, Terminal
+from oarlock import Context, Controller, Done, Key, KeyFields, Kind, Reads, Root
 from oarlock.admission import Webhook
 from oarlock.keys import DEPLOYMENT, POD
-from oarlock.objects import is_terminating
 from oarlock.outbound import Policy
 from oarlock.rpc.handlers import Api
 from oarlock.service import Service
@@ -24,19 +21,13 @@ from oarlock_transition_rule.api.servicer import TransitionServicer
 from oarlock_transition_rule.approval.client import ApprovalClient
 from oarlock_transition_rule.approval.worker import ApprovalWorker
 from oarlock_transition_rule.decide.approval_tasks import Replica
-from oarlock_transition_rule.decide.explanation import explanation_of, summary_of
 from oarlock_transition_rule.decide.plan import Environment
 from oarlock_transition_rule.evaluator import Evaluator
 from oarlock_transition_rule.extension_loader import load_extensions
 from oarlock_transition_rule.model import names
 from oarlock_transition_rule.model.encoding import digest
-from oarlock_transition_rule.publish.annotator import PodAnnotator
-from oarlock_transition_rule.publish.attention import attention_for, enforcement_attention
-from oarlock_transition_rule.publish.publisher import publish, withdraw
+from oarlock_transition_rule.reconciler import SOON, Reconciler
 from oarlock_transition_rule.settings import TransitionRuleSettings
-from oarlock_transition_rule.store.disruption_approvals import delete_old_approvals
-from oarlock_transition_rule.store.ledger import read_live_rule_set
-from oarlock_transition_rule.store.surge_withdrawal import return_all
 
 _KUPERATOR = Key(
     "",
@@ -45,9 +36,6 @@ _KUPERATOR = Key(
 )
 """Installed and removed with Kuperator's controller, unlike its CRDs."""
 
-_SLICE_SECONDS = 3.0
-"""How long a dispatched reconcile writes to pods before it looks at them afresh."""
-_SOON = timedelta(milliseconds=100)
 _POLICY_OF_APPROVAL = KeyFields((), (), "spec.policy", "oarlock.dev/v1alpha1", names.POLICY.name)
 _SURGE_LABEL = ("metadata", "labels", names.SURGE_KEY)
 _RELEASED_PODS = Root(
@@ -55,7 +43,7 @@ _RELEASED_PODS = Root(
     names.SURGE_KEY,
     fields=(_SURGE_LABEL, "metadata.deletionTimestamp"),
     key=KeyFields((), (), _SURGE_LABEL, "oarlock.dev/v1alpha1", names.POLICY.name),
-    min_interval=_SOON,
+    min_interval=SOON,
 )
 """They lead to their policy even if that is gone, so that they are still returned."""
 
@@ -64,9 +52,9 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
     name = "transition-rule"
     main_kind = names.RULE_SET
     roots = (
-        Root(names.RULE_SET, min_interval=_SOON),
-        Root(names.POLICY, min_interval=_SOON),
-        Root(names.DISRUPTION_APPROVAL, key=_POLICY_OF_APPROVAL, min_interval=_SOON),
+        Root(names.RULE_SET, min_interval=SOON),
+        Root(names.POLICY, min_interval=SOON),
+        Root(names.DISRUPTION_APPROVAL, key=_POLICY_OF_APPROVAL, min_interval=SOON),
         _RELEASED_PODS,
     )
     reads = (Reads(POD), Reads(DEPLOYMENT), Reads(names.REPLICA_SET), Reads(names.STATEFUL_SET))
@@ -99,6 +87,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         )
         self._lists = RuleSetLists(self.service, settings.skip_rule_types)
         self._evaluator = Evaluator(self.service.kube, environment, self._approvals)
+        self._reconciler = Reconciler(self.service, settings, self._evaluator)
 
     async def start(self) -> None:
         memos, environment = Memos(), self._evaluator.environment
@@ -112,53 +101,14 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         await self._client.close()
 
     async def reconcile(self, ctx: Context) -> Done:
-        evaluation = await self._evaluator.evaluate_and_store(ctx)
-        seconds = self.settings.reconcile_timeout.total_seconds() / 2
-        annotator = PodAnnotator(ctx, min(seconds, _SLICE_SECONDS) if ctx.can_requeue else seconds)
-        if evaluation:
-            self._lists.saw(ctx.key.kind)
-            observing = self.service.observing_reason
-            ctx.report(*enforcement_attention(evaluation, observing))
-            if not observing:  # a service that only observes holds no pod
-                ctx.report(*attention_for(evaluation, self.settings.long_hold))
-            await publish(ctx, annotator, evaluation, self._evaluator.environment)
-        else:
-            obj = await read_live_rule_set(ctx)
-            if not obj or is_terminating(obj):
-                if delay := await return_all(ctx, obj, wait=True):
-                    return Done("a released pod's eviction may still be under way", delay)
-                await withdraw(ctx, annotator, obj)
-
-        timers = [evaluation.plan.wake_at if evaluation else None]
-        if ctx.key.kind == names.POLICY:
-            timers.append(await delete_old_approvals(ctx, self.settings.approval_retention))
-        wake_after = _wake_after(ctx, timers)
-        if annotator.error:
-            if wake_after:  # one pod that cannot be written must not delay the others' expiries
-                ctx.enqueue(ctx.key, reason="a timer of the rule set", after=wake_after)
-            raise Retry(annotator.error)
-        if annotator.unwritten:
-            return Done(f"{len(annotator.unwritten)} pods are still to be written", _SOON)
-        if not evaluation:
-            return Done(requeue_after=wake_after)
-        if fault := evaluation.snapshot.rule_set.fault:
-            raise Terminal(f"it selects no pod, as {fault}")
-        return Done(summary_of(evaluation.snapshot, evaluation.plan), wake_after)
+        self._lists.saw(ctx.key.kind)
+        return await self._reconciler.reconcile(ctx)
 
     async def explain(self, ctx: Context) -> str:
-        async with self._evaluator.read_only_limit:
-            evaluation = await self._evaluator.evaluate(ctx, await ctx.object(), grant=False)
-        if not evaluation:
-            return "the rule set does not exist, or is being deleted"
-        return explanation_of(evaluation, self.service.observing_reason)
+        return await self._reconciler.explain(ctx)
 
     async def cleanup(self, ctx: Context) -> None:
-        """Return released pods, and remove the detail annotations, the ledger and the finalizer."""
-        await return_all(ctx, await ctx.object(), wait=False)
-        annotator = PodAnnotator(ctx, math.inf)
-        await withdraw(ctx, annotator, await ctx.object())
-        if annotator.unwritten:
-            raise Retry(annotator.error or "some pods were replaced meanwhile")
+        await self._reconciler.cleanup(ctx)
 
     async def conflicting_controller(self) -> str:
         if await self.service.kube.get(_KUPERATOR):
@@ -187,8 +137,3 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
             Webhook("/pin-eviction", guard.pin),
             Webhook("/guard-pod", guard.review, retry_later("the guard failed: see its log")),
         ]
-
-
-def _wake_after(ctx: Context, timers: Sequence[float | None]) -> timedelta | None:
-    first = min(filter(None, timers), default=None)
-    return max(_SOON, timedelta(seconds=first - ctx.clock().timestamp())) if first else None

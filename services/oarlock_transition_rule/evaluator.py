@@ -20,12 +20,10 @@ from oarlock_transition_rule.model.changes import Change
 from oarlock_transition_rule.model.ledger import Ledger, read_ledger
 from oarlock_transition_rule.model.rule_set import parse_rule_set
 from oarlock_transition_rule.model.skips import skips_of
-from oarlock_transition_rule.store.disruption_approvals import with_approvals
 from oarlock_transition_rule.store.ledger import read_live_rule_set, retry_on_conflict, store_ledger
-from oarlock_transition_rule.store.nodes import NodeReader
-from oarlock_transition_rule.store.snapshot import read_snapshot, with_namespace
+from oarlock_transition_rule.store.policy_reads import PolicyReader
+from oarlock_transition_rule.store.snapshot import read_snapshot
 from oarlock_transition_rule.store.surge_moves import move_pods
-from oarlock_transition_rule.store.surge_reads import with_surges
 
 _READ_ONLY_AT_ONCE = 3
 _REMEMBERED_SKIP_ERRORS = 1024
@@ -40,7 +38,7 @@ class Evaluator:
         """Hold it for an evaluation that any number of callers can start: each keeps every pod."""
         self._kube = kube
         self._approvals = approvals
-        self._nodes = NodeReader()
+        self._policies = PolicyReader(environment)
         self._logged_skip_errors: Recent[str, str] = Recent(_REMEMBERED_SKIP_ERRORS)
         """By pod UID."""
 
@@ -81,11 +79,8 @@ class Evaluator:
         environment = await self._environment_of(ctx)
         rule_set = parse_rule_set(obj, environment.skipped_types)
         snapshot = await read_snapshot(ctx, self._kube, rule_set, environment, now, live=live)
-        snapshot = await with_namespace(ctx, snapshot, environment.system_namespace)
-        snapshot = await with_approvals(ctx, snapshot, live=live)
-        nodes = await self._nodes.read(ctx, snapshot, changes, live=live)
-        snapshot = dataclasses.replace(snapshot, nodes=nodes)
-        snapshot = await with_surges(ctx, snapshot, changes, environment.extensions, live=live)
+        if rule_set.is_policy:
+            snapshot = await self._policies.complete(ctx, snapshot, changes, live=live)
         plan = decide(snapshot, changes, environment, now, grant=grant, preview=preview)
         self._log_malformed_skips(plan)
         return Evaluation(snapshot, plan, obj, now)

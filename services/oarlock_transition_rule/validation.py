@@ -67,10 +67,11 @@ def problems(obj: Object) -> Iterator[Finding]:
     if (selector := dig(obj, "spec", "selector")) is None:
         yield "spec.selector", "is required; {} selects every pod of the namespace"
     yield from _parse_errors("spec.selector", Selector.from_spec, selector)
-    if _count_terms(obj) > MOST_TERMS:
+    if too_many := _count_terms(obj) > MOST_TERMS:
+        terms = "rules, periods, selector terms" if is_policy(obj) else "rules, selector terms"
         yield (
             "spec",
-            f"may have {MOST_TERMS} rules, selector terms, conditions and parameters in all, "
+            f"may have {MOST_TERMS} {terms}, conditions and parameters in all, "
             "as each is judged for every pod",
         )
     first_use: dict[str, str] = {}
@@ -80,7 +81,7 @@ def problems(obj: Object) -> Iterator[Finding]:
         elif first_use.setdefault(name, at) != at:
             yield f"{at}.name", f"{name[:80]!r} is already the name of {first_use[name]}"
         yield from _rule_problems(at, rule)
-    if is_policy(obj):
+    if is_policy(obj) and not too_many:  # parsing thousands of periods would take long
         yield from _policy_problems(obj)
 
 
@@ -91,6 +92,7 @@ def _count_terms(obj: Object) -> int:
         selectors += (dig(rule, "filter", "labelSelector"), dig(rule, "labelCheck", "requires"))
         count += 1 + len(rule.get("conditions") or ())
         count += len(dig(rule, "webhook", "parameters", default=()))
+        count += sum(len(dig(rule, type_, "periods", default=())) for type_ in ("window", "freeze"))
     parts = ("matchLabels", "matchExpressions")
     return count + sum(len(dig(each, part, default=())) for each in selectors for part in parts)
 

@@ -35,7 +35,10 @@ class RequestRouter:
         self._environment = environment
         self._batcher = batcher
         self._repeater = repeater
-        self.rule_sets = lists.of
+        self._lists = lists
+
+    async def rule_sets(self, namespace: str) -> list[RuleSet]:
+        return await self._lists.of(namespace)
 
     async def request(
         self,

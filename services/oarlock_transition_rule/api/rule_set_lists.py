@@ -29,7 +29,7 @@ class RuleSetLists:
         return await self._lists.get(namespace, lambda: self._list_both(namespace))
 
     def saw(self, kind: Kind) -> None:
-        """An object of the kind has come by, so a policy counts without waiting for a recheck."""
+        """A key or a review of the kind has come, so a new policy need not wait for a recheck."""
         if kind == POLICY and self._awaiting_crd:
             self._awaiting_crd.cancel()
             self._awaiting_crd = None

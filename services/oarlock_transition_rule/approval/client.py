@@ -22,7 +22,7 @@ from oarlock_transition_rule.approval import protocol
 from oarlock_transition_rule.approval.protocol import BadReply
 from oarlock_transition_rule.metrics import approval_calls
 from oarlock_transition_rule.model.approvals import CallResult, PollConfig, poll_config
-from oarlock_transition_rule.model.rule_set import Rule
+from oarlock_transition_rule.model.rules import Rule
 
 REPLY_BYTES = 1 << 20
 _POLLS_PER_URL = 16

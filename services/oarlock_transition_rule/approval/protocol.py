@@ -14,7 +14,7 @@ from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.outbound import url_as_written
 from oarlock_transition_rule.model.approvals import CallResult, PollConfig
-from oarlock_transition_rule.model.rule_set import Rule
+from oarlock_transition_rule.model.rules import Rule
 
 MESSAGE_LENGTH = 200
 """A server's message is cut to this: it is stored for each pod that waits."""

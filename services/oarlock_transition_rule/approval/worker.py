@@ -20,7 +20,8 @@ from oarlock_transition_rule.decide.plan import Plan
 from oarlock_transition_rule.model.approvals import CallResult, poll_config
 from oarlock_transition_rule.model.ledger import Ledger, Task, read_ledger, space_for_ledger
 from oarlock_transition_rule.model.parameters import parameters_for
-from oarlock_transition_rule.model.rule_set import Rule, RuleSet, parse_rule_set
+from oarlock_transition_rule.model.rule_set import RuleSet, parse_rule_set
+from oarlock_transition_rule.model.rules import Rule
 from oarlock_transition_rule.store.ledger import retry_on_conflict, store_ledger
 
 _CALLER = "approval call"

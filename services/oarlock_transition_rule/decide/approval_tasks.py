@@ -20,7 +20,7 @@ from oarlock_transition_rule.model.ledger import (
     Ledger,
     Task,
 )
-from oarlock_transition_rule.model.rule_set import Rule
+from oarlock_transition_rule.model.rules import Rule
 
 _MOST_TASKS = 32
 """Running for one rule. Further pods wait for one to end, and are then asked about together."""

@@ -1,13 +1,42 @@
-"""Waiting for the replacement of a granted pod whose owner does not say how many pods it wants.
+"""What the ledger remembers of pods' owners, so that a pod that has gone counts as missing.
 
-Such an owner may also have shrunk or gone, which nothing shows. So the wait has an end.
+An owner that does not say how many pods it wants gets a headcount. It may also have shrunk or
+gone, which nothing shows. So the wait for its replacement has an end.
 """
 
 import math
 
 from oarlock_transition_rule.decide.availability import Availability
 from oarlock_transition_rule.decide.plan import PlannedEvent
+from oarlock_transition_rule.model.encoding import json_size
 from oarlock_transition_rule.model.ledger import Headcount, Ledger
+from oarlock_transition_rule.model.rule_set import RuleSet
+
+_WORKLOADS_SHARE = 0.4
+"""Of the ledger's space, what a zoneBudget may fill with the workloads of its pods."""
+
+
+def remember_workloads(
+    ledger: Ledger, availability: Availability, rule_set: RuleSet, space: int
+) -> None:
+    """Keep the owner of each granted pod until it lacks no pod. A zoneBudget keeps all that fit."""
+    owners = availability.owners
+    if owners.error:
+        return
+    granted = {
+        owners.of_pod[entry.uid]
+        for entry in ledger.entries
+        if entry.slot_since and entry.uid in owners.of_pod
+    }
+    short = {workload for workload in ledger.workloads if availability.missing.get(workload)}
+    kept = granted | short
+    room = int(space * _WORKLOADS_SHARE) if rule_set.of_type("zoneBudget") else 0
+    for workload in sorted(set(owners.of_pod.values())):
+        room -= json_size(workload)
+        if room < 0:
+            break
+        kept.add(workload)
+    ledger.workloads = sorted(kept)
 
 
 def expire_headcounts(ledger: Ledger, now: float) -> list[PlannedEvent]:

@@ -12,7 +12,7 @@ from oarlock_transition_rule.decide.budget import Budget, BudgetFigures
 from oarlock_transition_rule.decide.neighbours import Neighbour
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.extensions import ExtensionFailed, Extensions
-from oarlock_transition_rule.model.ledger import Ledger, Workload
+from oarlock_transition_rule.model.ledger import Entry, Ledger, Workload
 from oarlock_transition_rule.model.policy.disruption_approvals import DisruptionApproval
 from oarlock_transition_rule.model.policy.surge_view import Move, SurgeView
 from oarlock_transition_rule.model.policy.zone_budget import NodeZones
@@ -122,6 +122,10 @@ class Decision:
             staged.unmet.append((rule, reason))
         else:
             staged.hold(rule, reason)
+
+    def is_long_hold(self, entry: Entry) -> bool:
+        since = entry.slot_since
+        return bool(since) and self.now >= since + self.environment.long_hold_seconds
 
     def run_rules(
         self,

@@ -4,22 +4,24 @@ from collections.abc import Sequence
 
 from oarlock_transition_rule.decide.approval_tasks import tidy_tasks, wake_time
 from oarlock_transition_rule.decide.availability import Availability, count_availability
-from oarlock_transition_rule.decide.headcounts import expire_headcounts, update_headcounts
+from oarlock_transition_rule.decide.headcounts import (
+    expire_headcounts,
+    remember_workloads,
+    update_headcounts,
+)
 from oarlock_transition_rule.decide.ledger_space import choose_recorded
-from oarlock_transition_rule.decide.plan import Environment, Plan, Snapshot
+from oarlock_transition_rule.decide.plan import Decision, Environment, Plan, Snapshot
 from oarlock_transition_rule.decide.policy.surge_records import sync_surges
-from oarlock_transition_rule.decide.rule_runner import RuleRunner
+from oarlock_transition_rule.decide.rule_runner import run_stage
 from oarlock_transition_rule.decide.staging import find_staged_pods
 from oarlock_transition_rule.model.changes import Change
-from oarlock_transition_rule.model.encoding import json_size
+from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import Ledger, space_for_ledger
 from oarlock_transition_rule.model.workloads import Owners
 
 _REREAD_SECONDS = 5
 """How often to look at what cannot wake the key itself."""
 _SHORTEST_RECHECK_SECONDS = 0.1
-_WORKLOADS_SHARE = 0.4
-"""Of the ledger's space, what a zoneBudget may fill with the workloads of its pods."""
 
 
 def decide(
@@ -39,28 +41,19 @@ def decide(
     staged_pods = find_staged_pods(ledger, rule_set, snapshot.pods, changes, extensions, now)
     choose_recorded(staged_pods, snapshot, extensions, space)
     ledger.entries = [staged.entry for staged in staged_pods if staged.recorded]
-    plan = Plan(ledger, staged_pods)
-
-    plan.warnings += expire_headcounts(ledger, now)
-    if rule_set.has_budget:
-        availability = count_availability(
-            snapshot.pods, snapshot.owners, extensions, ledger.headcounts
-        )
-    else:
-        availability = Availability(Owners())
-    availability.error = availability.error or snapshot.nodes.error
     if not rule_set.of_type("zoneBudget"):
         ledger.turn = None
-    plan.missing = availability.missing
-    plan.available = availability.available
 
-    runner = RuleRunner(snapshot, plan, availability, environment, now, grant, preview)
+    warnings = expire_headcounts(ledger, now)
+    availability = _count(snapshot, ledger, extensions)
+    plan = Plan(ledger, staged_pods, warnings=warnings)
+    plan.missing, plan.available = availability.missing, availability.available
+    decision = Decision(snapshot, plan, availability, environment, now, grant, preview)
     for stage in rule_set.stages(extensions):
-        runner.run_stage(stage)
+        run_stage(decision, stage)
 
     tidy_tasks(ledger, environment.replica if grant else None, now)
-    room = int(space * _WORKLOADS_SHARE) if rule_set.of_type("zoneBudget") else 0
-    _remember_workloads(ledger, availability, room)
+    remember_workloads(ledger, availability, rule_set, space)
     update_headcounts(ledger, snapshot.ledger, availability, now + environment.replacement_seconds)
     ledger.trim(space)
     timers = _timers(plan, availability, environment, now)
@@ -70,24 +63,12 @@ def decide(
     return plan
 
 
-def _remember_workloads(ledger: Ledger, availability: Availability, room: int) -> None:
-    """Keep the owner of each granted pod until it lacks no pod, and others within `room` bytes."""
-    owners = availability.owners
-    if owners.error:
-        return
-    granted = {
-        owners.of_pod[entry.uid]
-        for entry in ledger.entries
-        if entry.slot_since and entry.uid in owners.of_pod
-    }
-    short = {workload for workload in ledger.workloads if availability.missing.get(workload)}
-    kept = granted | short
-    for workload in sorted(set(owners.of_pod.values())):
-        room -= json_size(workload)
-        if room < 0:
-            break
-        kept.add(workload)
-    ledger.workloads = sorted(kept)
+def _count(snapshot: Snapshot, ledger: Ledger, extensions: Extensions) -> Availability:
+    if not snapshot.rule_set.has_budget:
+        return Availability(Owners())
+    found = count_availability(snapshot.pods, snapshot.owners, extensions, ledger.headcounts)
+    found.error = found.error or snapshot.nodes.error
+    return found
 
 
 def _timers(

@@ -65,6 +65,12 @@ class StagedPod:
         self.pending = pending
         self.brief = brief
 
+    def excuse(self) -> None:
+        """In a preview, turn the hold into a warning, so that the pod meets the later rules."""
+        self.unmet.append((self.held_by or "", self.reason))
+        self.held_by, self.reason, self.brief = None, "", ""
+        self.pending = self.awaits_approval = False
+
 
 def find_staged_pods(
     ledger: Ledger,

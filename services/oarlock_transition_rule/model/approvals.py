@@ -5,7 +5,7 @@ from typing import Literal
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock_transition_rule.model.rule_set import Rule
+from oarlock_transition_rule.model.rules import Rule
 
 POLL_DEFAULTS = {"intervalSeconds": 5, "timeoutSeconds": 60}
 

@@ -30,8 +30,6 @@ from oarlock_transition_rule.model.rules import (
     types_of,
 )
 
-__all__ = ["Rule", "RuleSet", "guarded_routes", "known_types", "parse_rule_set"]
-
 _ROUTES_OF_GUARD = {"Eviction": {"eviction"}, "EvictionAndDelete": {"eviction", "delete"}}
 
 

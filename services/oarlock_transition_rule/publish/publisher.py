@@ -8,7 +8,7 @@ from oarlock.objects import is_terminating, removing_finalizer
 from oarlock_transition_rule import validation
 from oarlock_transition_rule.decide.plan import Environment, Evaluation
 from oarlock_transition_rule.decide.status import may_lack_targets, pod_details, status_of
-from oarlock_transition_rule.model.names import LEDGER_ANNOTATION, POLICY, finalizer_of
+from oarlock_transition_rule.model.names import LEDGER_ANNOTATION, POLICY, finalizer_of, is_policy
 from oarlock_transition_rule.model.pods import name_of, uid_of
 from oarlock_transition_rule.publish.annotator import PodAnnotator
 from oarlock_transition_rule.store.reads import read_named
@@ -57,7 +57,7 @@ async def withdraw(ctx: Context, annotator: PodAnnotator, obj: Object | None) ->
         return
     if not (metadata := removing_finalizer(obj, finalizer_of(obj))):
         return
-    if not is_terminating(obj):
+    if is_policy(obj) or not is_terminating(obj):
         metadata["annotations"] = {LEDGER_ANNOTATION: None}
     with contextlib.suppress(NotFound):
         await ctx.patch(

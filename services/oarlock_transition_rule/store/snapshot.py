@@ -1,10 +1,9 @@
 """Reads all that one decision needs, from the gateway's cache or live."""
 
 import asyncio
-import dataclasses
 from collections.abc import Sequence
 
-from oarlock import NAMESPACE, Context
+from oarlock import Context
 from oarlock.fields import Field
 from oarlock.kube import Kube
 from oarlock_transition_rule.decide.adoption import adopt
@@ -13,7 +12,6 @@ from oarlock_transition_rule.decide.plan import Environment, Snapshot
 from oarlock_transition_rule.model import names
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import read_ledger
-from oarlock_transition_rule.model.namespaces import why_unguarded
 from oarlock_transition_rule.model.rule_set import RuleSet, guarded_routes, parse_rule_set
 from oarlock_transition_rule.store.owners import OwnerReader
 from oarlock_transition_rule.store.reads import Source
@@ -73,15 +71,6 @@ def pod_fields(rule_set: RuleSet, extensions: Extensions) -> Sequence[Field]:
     if rule_set.is_policy:
         return (*_POD_FIELDS, "spec.nodeName", ("metadata", "annotations", names.SURGE_KEY))
     return (*_POD_FIELDS, ("metadata", "annotations", names.detail_annotation(rule_set.name)))
-
-
-async def with_namespace(ctx: Context, snapshot: Snapshot, system_namespace: str) -> Snapshot:
-    """Only a policy's status shows whether its namespace is guarded. No grant rests on it."""
-    if not snapshot.rule_set.is_policy:
-        return snapshot
-    name, label = ctx.key.namespace, ("metadata", "labels", names.GUARD_LABEL)
-    namespace = await ctx.get(NAMESPACE, name, namespace="", fields=[label])
-    return dataclasses.replace(snapshot, unguarded=why_unguarded(name, namespace, system_namespace))
 
 
 async def _read_neighbours(

@@ -1,7 +1,6 @@
 """Reads a policy's released pods, and the Deployments of those and of the pods that ask."""
 
 import asyncio
-import dataclasses
 from collections.abc import Iterable, Sequence, Set
 
 from oarlock import POD, Context, Kind, Object
@@ -10,7 +9,6 @@ from oarlock.keys import DEPLOYMENT
 from oarlock.selectors import EVERYTHING
 from oarlock_transition_rule.decide.plan import Snapshot
 from oarlock_transition_rule.model.changes import Change
-from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import Ledger
 from oarlock_transition_rule.model.names import REPLICA_SET, SURGE_KEY
 from oarlock_transition_rule.model.pods import uid_of
@@ -18,7 +16,6 @@ from oarlock_transition_rule.model.policy.surge_marks import LONGEST_POLICY_NAME
 from oarlock_transition_rule.model.policy.surge_view import SurgeView
 from oarlock_transition_rule.model.workloads import is_watched, owner_of, scale_of
 from oarlock_transition_rule.store.reads import read_named
-from oarlock_transition_rule.store.snapshot import pod_fields
 
 _REPLICA_SET_FIELDS = ("metadata.ownerReferences", "metadata.deletionTimestamp", "spec.replicas")
 _DEPLOYMENT_FIELDS = (
@@ -32,21 +29,7 @@ _MOST_LISTS = 8
 """For more Deployments than this, one list of the namespace's pods is cheaper."""
 
 
-async def with_surges(
-    ctx: Context,
-    snapshot: Snapshot,
-    changes: Sequence[Change],
-    extensions: Extensions,
-    *,
-    live: bool,
-) -> Snapshot:
-    if not snapshot.rule_set.is_policy:
-        return snapshot
-    fields = pod_fields(snapshot.rule_set, extensions)
-    return dataclasses.replace(snapshot, surges=await _read(ctx, snapshot, changes, fields, live))
-
-
-async def _read(
+async def read_surges(
     ctx: Context, snapshot: Snapshot, changes: Sequence[Change], fields: Sequence[Field], live: bool
 ) -> SurgeView:
     ledger = snapshot.ledger
