@@ -6,6 +6,7 @@ from dataclasses import replace
 from datetime import timedelta
 
 from oarlock import ApiError, Context, Done, NotFound, Object, Retry, dig
+from oarlock.errors import OarlockError
 from oarlock.objects import is_terminating
 from oarlock_revision.cluster import route_reads
 from oarlock_revision.cluster.refusals import is_refusal
@@ -80,12 +81,16 @@ class _Run:
 
     async def _withdraw_public_hosts(self) -> None:
         """It comes first, and depends on nothing else, so that no fault can leave a host public."""
-        published = RouteRecord.of(self.route).published
-        if published or self._options.gateway:
+        own = []
+        if RouteRecord.of(self.route).published:
             # The status is about to forget them, so the cache must not hide one.
-            own = await route_reads.read_own_http_routes(self._ctx, self.route, live=published)
-            for obj in own:
-                await self._delete(obj)
+            own = await route_reads.read_own_http_routes(self._ctx, self.route, live=True)
+        elif self._options.gateway:
+            # There should be none, so the address does not wait for this answer.
+            with contextlib.suppress(OarlockError):
+                own = await route_reads.read_own_http_routes(self._ctx, self.route, live=False)
+        for obj in own:
+            await self._delete(obj)
 
     async def _prepare(self, plan: Plan) -> None:
         """Record what the children are about to point at, and only then check it once more.

@@ -10,6 +10,7 @@ from oarlock_revision.decide.route.targets import REVISION_MISSING
 from oarlock_revision.model import names
 from oarlock_revision.model.conditions import (
     ACTIVE,
+    NO_TRAFFIC,
     TRUE,
     Condition,
     failed,
@@ -21,6 +22,8 @@ from oarlock_revision.model.options import SpecOptions
 from oarlock_revision.model.route.view import RouteView
 from oarlock_revision.model.scaling import parse_scaling
 from oarlock_revision.model.spec import ServingState, progress_deadline
+
+_WAKING = "it is being woken"
 
 
 def readiness(revision: Object) -> Condition:
@@ -79,13 +82,19 @@ def _obstacle(revision: Object, route_name: str) -> str:
         # looks at the Route again. So a Route that it lists here cannot be overlooked.
         routes = annotations(revision).get(names.ROUTES, "").split(",")
         if routing_state != "active" or route_name not in routes:
-            return "it is being woken"
+            return _WAKING
     elif state is None and routing_state == "reserve":
         return f"its label {names.ROUTING_STATE_LABEL} keeps it in reserve"
-    for cause in (stored_condition(revision), stored_condition(revision, ACTIVE)):
-        if cause.status != "True":
-            return str(cause) or "it has no status yet"
-    return ""
+    ready, active = stored_condition(revision), stored_condition(revision, ACTIVE)
+    if active.reason == NO_TRAFFIC:
+        return _WAKING
+    if ready.status == "Unknown" and ready.reason in ("", "Deploying", "Updating"):
+        # Its message begins with a count of pods, and goes on to what holds them up.
+        return ready.message.partition("; ")[2] or "it is starting"
+    causes = (
+        str(cause) or "it is not active" for cause in (ready, active) if cause.status != "True"
+    )
+    return next(causes, "")
 
 
 def _floor(revision: Object, options: SpecOptions) -> int:

@@ -6,7 +6,7 @@ from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.objects import controller_of, is_terminating
 from oarlock_revision.decide.route.children import parent_reference, surplus
-from oarlock_revision.decide.route.hosts import Host, gaining
+from oarlock_revision.decide.route.hosts import Host, gaining, shares_of
 from oarlock_revision.decide.route.plan import Plan
 from oarlock_revision.model.conditions import (
     NOT_OWNED,
@@ -54,7 +54,7 @@ def ingress_ready(plan: Plan, view: RouteView, *, is_moving: bool) -> Condition:
     if not plan.routing:
         parts.append(unknown(_NOT_CONFIGURED, "it waits for the targets"))
     elif is_moving:
-        moving = ", ".join(dict.fromkeys(name for host in plan.hosts for name in host.shares))
+        moving = ", ".join(shares_of(plan.routing))
         parts.append(unknown(_NOT_CONFIGURED, f"traffic is moving to {moving}"))
     if (outcome := sum_up(parts)) != TRUE:
         return outcome

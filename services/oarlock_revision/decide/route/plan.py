@@ -32,6 +32,12 @@ class Plan:
 
 def plan_route(view: RouteView, options: SpecOptions, now: datetime) -> Plan:
     """It is all or nothing: while any target is unusable, none moves."""
+    plan = _plan(view, options, now)
+    has_no_address = view.name in view.in_the_way(view.services)
+    return replace(plan, routing=(), hosts=[]) if has_no_address else plan
+
+
+def _plan(view: RouteView, options: SpecOptions, now: datetime) -> Plan:
     record = RouteRecord.of(view.route)
     asked = resolve(view)
     if isinstance(asked, Condition):
