@@ -85,8 +85,8 @@ class Cluster:
         spec = {"audiences": list(audiences), "expirationSeconds": seconds}
         return str(self.api.request("POST", path, {"spec": spec})["status"]["token"])
 
-    def create_account(self, component: Component) -> None:
-        self.apply_all(component.access(self.system_namespace))
+    def create_account(self, component: Component, switched_on: Sequence[str] = ()) -> None:
+        self.apply_all(component.access(self.system_namespace, switched_on))
         self.token_file(component.name).write_text(
             self.token(component.account, self.system_namespace)
         )

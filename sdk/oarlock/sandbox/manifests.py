@@ -1,6 +1,6 @@
 """Reading what `deploy/` holds for each component, and turning it into objects."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -109,11 +109,16 @@ class Component:
             for name, value in _load_map(self._directory / "sandbox.yaml").items()
         }
 
-    def access(self, namespace: str) -> Iterator[Object]:
-        """Its ServiceAccount, roles and bindings. With no rbac.yaml, it may do anything."""
+    def access(self, namespace: str, switched_on: Collection[str] = ()) -> Iterator[Object]:
+        """Its ServiceAccount, roles and bindings. With no rbac.yaml, it may do anything.
+
+        `switched_on` names settings, for which it also gets its `sandboxRules`.
+        """
         text = (COMPONENTS / "common" / "rbac.yaml").read_text()
         common = yaml.load(text.replace("{name}", self.name), _LOADER)
         own = _load_map(self._directory / "rbac.yaml") or _TRUSTED
+        for setting in own.get("sandboxRules", {}).keys() & switched_on:
+            own["rules"] += own["sandboxRules"][setting]
         yield service_account(self.account, namespace)
         for key, name, scope, account in (
             ("rules", self.account, "", self.account),

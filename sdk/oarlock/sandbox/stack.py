@@ -305,8 +305,10 @@ class Stack:
             self.cluster.apply_all(obj for each in components for obj in each.admission())
         self.cluster.install_crds(list({**crds, **given_crds}.values()))
         for component in components:
-            self.cluster.create_account(component)
-            if address := self.process(component.name).settings.get("admission-address"):
+            settings = self.process(component.name).settings
+            switched_on = [name for name, value in settings.items() if str(value).lower() == "true"]
+            self.cluster.create_account(component, switched_on)
+            if address := settings.get("admission-address"):
                 self.cluster.register_webhooks(component, address)
 
     def _crds_of(self, name: str) -> dict[str, Object]:

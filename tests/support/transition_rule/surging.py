@@ -1,7 +1,11 @@
 """The real controller and its guard on the harness, beside a small ReplicaSet controller."""
 
+import functools
 import itertools
 import json
+from pathlib import Path
+
+import yaml
 
 from oarlock import DEPLOYMENT, POD, Kind
 from oarlock.admission import Allow, Review
@@ -24,6 +28,13 @@ _NAMESPACE = {
 }
 
 
+@functools.cache
+def _crds():
+    component = Path(__file__).parents[3] / "deploy/chart/components/transition-rule"
+    files = [component / "crd.yaml", *sorted((component / "optional-crds").iterdir())]
+    return [crd for file in files for crd in yaml.safe_load_all(file.read_text())]
+
+
 def owned_by(owner):
     return [reference_to(owner) | {"controller": True, "blockOwnerDeletion": True}]
 
@@ -34,8 +45,7 @@ class Surging:
     def __init__(self, *rules, replicas=1, spec=None, settings=None, **more):
         self.h = Harness(
             TransitionRuleController,
-            objects=[_NAMESPACE, policy(*rules or [SURGE], **more)],
-            kinds=[names.RULE_SET, names.DISRUPTION_APPROVAL],
+            objects=[*_crds(), _NAMESPACE, policy(*rules or [SURGE], **more)],
             settings={"surge": True} | (settings or {}),
         )
         self._serials = {}

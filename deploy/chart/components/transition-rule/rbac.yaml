@@ -16,7 +16,7 @@ rules:
   - apiGroups: [oarlock.dev]
     resources: [disruptionapprovals]
     verbs: [list, delete]
-  # Patched for the detail annotation. The service never deletes or evicts a pod.
+  # Patched for the detail annotation, and by a surge. The service never deletes or evicts a pod.
   - apiGroups: [""]
     resources: [pods]
     verbs: [get, list, patch]
@@ -59,3 +59,10 @@ gatewayRules:
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]
     verbs: [list, watch]
+# Not in the chart. The sandbox runs the admission plugin OwnerReferencesPermissionEnforcement,
+# which wants this right of whoever changes a pod's owner. Such clusters add it in extraRules.
+sandboxRules:
+  surge:
+    - apiGroups: [""]
+      resources: [pods]
+      verbs: [delete]

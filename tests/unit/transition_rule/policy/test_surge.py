@@ -171,7 +171,7 @@ def test_what_cannot_surge_is_refused_in_a_dry_run_too_unless_it_is_down(change,
         refusal = world.refusal("cart-0", dry_run=dry_run)
         assert refusal.startswith("replace: cannot surge: ")
         assert cause in refusal
-    assert not (world.released() or world.surges())
+    assert world.released() == world.surges() == []
     world.make_ready("cart-0", ready=False)
     assert world.refusal("cart-0") == ""
 

@@ -241,7 +241,7 @@ def test_while_paused_nothing_is_released_or_returned():
     assert world.released() == ["cart-0"]
     world.edit_policy(metadata={"annotations": {PAUSE: None}})
     world.settle()
-    assert not (world.released() or world.policy())
+    assert (world.released(), world.policy()) == ([], None)
 
 
 def test_a_policy_keeps_its_finalizer_until_its_pods_are_back():
@@ -253,4 +253,10 @@ def test_a_policy_keeps_its_finalizer_until_its_pods_are_back():
     assert world.policy()
     refusing.clear()
     world.h.advance("5m")
-    assert not (world.released() or world.policy())
+    assert (world.released(), world.policy()) == ([], None)
+
+
+def test_a_pod_that_no_policy_has_released_is_no_key():
+    world = Surging()
+    run = world.h.reconcile("default/Pod/cart-0")
+    assert (run.outcome, run.writes) == ("terminal", [])
