@@ -45,10 +45,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as path, Sandbox(Path(path), examples=True) as sandbox:
 
         def runs() -> list:
-            return list(sandbox.inspect("revision", "demo/hello").runs)
+            return list(sandbox.inspect("revision", "demo/Service.serving.knative.dev/hello").runs)
 
-        eventually(lambda: "2 of 2 pods" in runs()[0].result.summary, 300)
-        show(console, sandbox, "why revision/hello -n demo")
+        eventually(lambda: "is Ready" in runs()[0].result.summary, 300)
+        show(console, sandbox, "why ksvc/hello -n demo")
         wrote = next(run.result for run in runs() if run.result.changed)
         show(console, sandbox, f"trace {wrote.trace_id}")
     PICTURE.write_text(console.export_svg(title="", code_format=TEMPLATE, unique_id="t"))

@@ -35,7 +35,7 @@ API_INTRO = """\
 The package is `oarlock.v1`. Every server also has reflection and `grpc.health.v1`.
 
 ```sh
-grpcurl -plaintext -d '{"controller": "revision", "key": "demo/hello"}' \\
+grpcurl -plaintext -d '{"controller": "revision", "key": "demo/hello-00001"}' \\
   $OARLOCK_GATEWAY oarlock.v1.GatewayService/Inspect
 ```
 

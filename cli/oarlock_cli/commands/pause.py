@@ -9,9 +9,9 @@ from oarlock_cli.options import ClientOptions, PauseTarget, with_client_options
 EXAMPLES = (
     "oarlock pause cpu-boost --reason 'node upgrade'",
     "oarlock pause namespace/demo",
-    "oarlock pause revision/hello -n demo",
+    "oarlock pause ksvc/hello -n demo",
 )
-RESUME_EXAMPLES = ("oarlock resume cpu-boost", "oarlock resume revision/hello -n demo")
+RESUME_EXAMPLES = ("oarlock resume cpu-boost", "oarlock resume ksvc/hello -n demo")
 
 
 @with_client_options

@@ -8,9 +8,9 @@ import typer
 from oarlock_cli.options import ClientOptions, installed_controllers, with_client_options
 
 EXAMPLES = (
-    "oarlock reconcile revision demo/hello --dry-run",
+    "oarlock reconcile revision ksvc/hello -n demo --dry-run",
     "oarlock reconcile hpa-marker deploy/web -n demo",
-    "oarlock reconcile revision demo/hello --record hello.json",
+    "oarlock reconcile revision demo/hello-00001 --record hello.json",
 )
 
 

@@ -7,7 +7,7 @@ import typer
 from oarlock_cli.options import ClientOptions, Utc, with_client_options
 
 EXAMPLES = (
-    "oarlock why revision/hello -n demo",
+    "oarlock why ksvc/hello -n demo",
     "oarlock why pod web-1",
     "oarlock why node/node-1",
 )

@@ -52,11 +52,12 @@ def _notice_for_own_cluster(stack: "Stack") -> str:
 def _commands_to_try(stack: "Stack") -> list[str]:
     commands = [f". {shlex.quote(str(stack.dir / 'env'))}"]
     if stack.options.examples and "revision" in stack.processes:
-        hello = json.dumps({"controller": "revision", "key": f"{EXAMPLES_NAMESPACE}/hello"})
+        key = f"{EXAMPLES_NAMESPACE}/Service.serving.knative.dev/hello"
+        hello = json.dumps({"controller": "revision", "key": key})
         commands += [
-            f"kubectl get revisions,deployments,pods -n {EXAMPLES_NAMESPACE}",
-            f"oarlock why revision/hello -n {EXAMPLES_NAMESPACE}",
-            f"oarlock reconcile revision {EXAMPLES_NAMESPACE}/hello --dry-run",
+            f"kubectl get ksvc,revisions,pods -n {EXAMPLES_NAMESPACE}",
+            f"oarlock why ksvc/hello -n {EXAMPLES_NAMESPACE}",
+            f"oarlock reconcile revision ksvc/hello -n {EXAMPLES_NAMESPACE} --dry-run",
             f"grpcurl -plaintext -d '{hello}' $OARLOCK_GATEWAY oarlock.v1.GatewayService/Inspect",
         ]
     elif not stack.options.kubeconfig:

@@ -12,7 +12,7 @@ SUITE = (GATEWAY, *SERVICES)
 async def rest(run: Run) -> None:
     seconds = run.size("seconds", 30)
     async with run.cluster(workloads=True, examples=True) as sandbox:
-        sandbox.kubectl("wait", "--for=condition=Ready", "revision/hello", "-ndemo", "--timeout=2m")
+        sandbox.kubectl("wait", "--for=condition=Ready", "ksvc/hello", "-ndemo", "--timeout=2m")
         # The example's boost ends ten seconds after its pods are ready.
         await until(lambda: not sandbox.api.list("Pod", "demo", labels=BOOSTED), 0.5)
         await run.quiet()

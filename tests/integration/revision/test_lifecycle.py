@@ -30,21 +30,21 @@ def test_the_example_turns_ready_for_kubectl(sandbox, space):
         return sandbox.kubectl("-n", space.name, *arguments).stdout
 
     kubectl("apply", "-f", str(EXAMPLE))
-    kubectl("wait", "--for=condition=Ready", "--timeout=90s", "rev/hello")
+    kubectl("wait", "--for=condition=Ready", "--timeout=90s", "ksvc/hello")
     heading, row = kubectl("get", "revisions", "-o", "wide").splitlines()
     assert heading.split()[:4] == ["NAME", "READY", "REASON", "ACTUAL"]
-    assert row.split()[:4] == ["hello", "True", "2", "2"]
-    assert "hello-service" in row
+    assert row.split()[:4] == ["hello-00001", "True", "2", "2"]
+    assert "hello-00001-service" in row
 
-    children, uid = space.children("hello"), space.get(name="hello")["metadata"]["uid"]
+    children, uid = space.children("hello-00001"), space.get(name="hello-00001")["metadata"]["uid"]
     names = [child["metadata"]["name"] for child in children.values()]
-    assert names == ["hello-deployment", "hello-service", "hello-autoscaler"]
+    assert names == [f"hello-00001-{part}" for part in ("deployment", "service", "autoscaler")]
     assert {controller_of(child)["uid"] for child in children.values()} == {uid}
     assert (children[HPA]["spec"]["minReplicas"], children[HPA]["spec"]["maxReplicas"]) == (2, 5)
-    assert space.explain("hello") == "hello is Ready, with 2 of 2 pods"
+    assert space.explain("hello-00001") == "hello-00001 is Ready, with 2 of 2 pods"
 
     kubectl("delete", "-f", str(EXAMPLE))
-    eventually(lambda: not space.children("hello"))
+    eventually(lambda: not space.children("hello-00001"))
 
 
 def test_a_plain_revision_takes_few_writes_and_no_reads(sandbox, space):

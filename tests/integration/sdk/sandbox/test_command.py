@@ -81,7 +81,7 @@ def test_detach_then_down_then_up_again_with_the_same_data_then_ctrl_c(directory
 def test_the_printed_commands_work_with_the_examples(directory):
     up = oarlock("up", "--detach", "--dir", directory)
     assert up.returncode == 0, up.stderr
-    assert "demo/Revision.serving.knative.dev/hello" in pasted(up.stdout)
+    assert "demo/Service.serving.knative.dev/hello" in pasted(up.stdout)
 
 
 def test_another_cluster_is_only_observed_and_a_killed_owner_leaves_nothing(

@@ -7,6 +7,7 @@ from pathlib import Path
 from types import ModuleType
 
 import pytest
+import yaml
 
 from oarlock.objects import condition, labels
 from oarlock.testing import Harness
@@ -18,6 +19,7 @@ from oarlock_observer.controller import ObserverController
 from oarlock_revision.controller import RevisionController
 from oarlock_transition_rule.controller import TransitionRuleController
 from tests.support.harness.objects import config_map, deployment, pod
+from tests.support.revision.builders import revision
 
 ROOT = Path(__file__).parents[4]
 EXAMPLES = ROOT / "deploy/examples"
@@ -79,7 +81,10 @@ def test_hpa_marker_labels_a_target_and_withdraws_the_label():
 
 def test_revision_makes_and_repairs_its_children_which_go_with_it():
     settings = {"digest-resolution": "none"}
-    with Harness(RevisionController, objects=example("revision"), settings=settings) as h:
+    crd, hello = example("revision")
+    template = yaml.safe_load(hello.read_text())["spec"]["template"]
+    by_hand = revision("hello", **template["metadata"], **template["spec"])
+    with Harness(RevisionController, objects=[crd, by_hand], settings=settings) as h:
         h.converge()
         made = [write.key.kind.name for write in h.writes if write.verb == "create"]
         assert sorted(made) == ["Deployment", "HorizontalPodAutoscaler", "Service"]
