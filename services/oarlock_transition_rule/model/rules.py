@@ -1,5 +1,6 @@
 """One rule as evaluation sees it. Parsing never fails: a fault stays with the rule."""
 
+import builtins
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, TypeVar, get_args
@@ -63,7 +64,7 @@ class Rule:
     def stage(self) -> str:
         return PRE_CHECK if self.written_stage is None else self.written_stage
 
-    def parsed(self, type_: type[T]) -> T:
+    def parsed(self, type_: builtins.type[T]) -> T:
         """The value of a rule that has no fault."""
         assert isinstance(self.value, type_), self.fault
         return self.value

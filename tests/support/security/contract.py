@@ -75,6 +75,10 @@ class Tenants:
                 )
                 for resource in ("pods", "podtransitionrules")
             },
+            "from before policies": self._user(
+                "before-policies",
+                ([_READ_ALL[0] | {"resources": ["pods", "podtransitionrules"]}, *_USE], self.own),
+            ),
         }
         for name in ("GatewayService/Overview", "ObserverService/Timeline"):
             eventually(lambda name=name: self.other in self.ask("admin", name, self.other).text)
@@ -117,6 +121,13 @@ class Tenants:
             return f"{namespace}/Pod/held" in self.ask("admin", "GatewayService/Overview").text
 
         eventually(is_shown)
+
+    def add_pod_under_a_policy(self, name):
+        space, labels = Space(self._cluster, self.own), {"under": name}
+        pod = transitions.pod(name) | {"spec": {"containers": [self._container]}}
+        pod["metadata"]["labels"] = labels
+        space.create(pod)
+        space.create(transitions.policy(name=name, guard="None", selector={"matchLabels": labels}))
 
     def _populate(self, namespace, container):
         self._cluster.create_namespace(namespace)
@@ -301,6 +312,17 @@ class AccessContract:
         for name in ("Inspect", "Trigger"):
             assert shown("nosy", name, **key) == {tenants.own}
             assert shown("nosy about podtransitionrules", name, **key) == set()
+
+    def test_the_right_on_policies_is_needed_only_for_a_pod_that_one_selects(self, tenants):
+        tenants.add_pod_under_a_policy("governed")
+        for name in ("TransitionService/Check", "TransitionService/RequestTransition"):
+            assert tenants.ask("from before policies", name).code == "OK"
+            code, text = tenants.ask("from before policies", name, pod="governed")
+            assert (code, "may not list DisruptionPolicy" in text) == (DENIED, True)
+            assert 'kind: "DisruptionPolicy"' in tenants.ask("confined", name, pod="governed").text
+        release = "TransitionService/ReleaseTransition"
+        assert tenants.ask("from before policies", release).code == DENIED
+        assert tenants.ask("confined", release).code == "OK"
 
     def test_the_gateway_dispatches_and_answers_the_services_reads(self, tenants):
         assert "OUTCOME_DONE" in tenants.ask("operator", "GatewayService/Trigger").text

@@ -152,7 +152,7 @@ def test_a_rule_set_and_a_policy_of_one_name_stay_apart(sandbox, guarded, old):
     guarded.evict("a")
 
 
-def test_a_dry_run_judges_times_budgets_and_labels_and_writes_nothing(sandbox, guarded):
+def test_a_dry_run_judges_times_budgets_and_labels_and_writes_nothing(sandbox, guarded, server):
     def dry_run():
         return refusal(guarded.evict, "a", params={"dryRun": "All"})
 
@@ -161,6 +161,10 @@ def test_a_dry_run_judges_times_budgets_and_labels_and_writes_nothing(sandbox, g
     for refusing in (window(PAST), label_check(), budget(0)):
         guarded.edit_rules(approval(), refusing)
         assert f"rule {refusing['name']}: " in dry_run().message
+
+    guarded.edit_rules(webhook(server.serve({"success": True})), {"name": "surge", "surge": {}})
+    assert "rule surge: cannot surge: " in dry_run().message
+    assert not server.calls()
 
     guarded.edit_rules(window(ALWAYS), approval(), budget(1))
     sandbox.trigger(NAME, guarded.key())

@@ -152,6 +152,15 @@ def test_a_disabled_rule_may_wait_beside_the_one_in_force():
     assert (list(problems(obj)), [rule.fault for rule in parse_rule_set(obj).rules]) == ([], [""])
 
 
+def test_periods_count_towards_what_a_policy_may_hold():
+    def fields(rules):
+        full = {"timeZone": "UTC", "periods": [ALWAYS] * 50}
+        obj = policy(*({"name": f"w{n}", "window": full} for n in range(rules)))
+        return [field for field, _ in problems(obj)]
+
+    assert (fields(9), fields(10)) == ([], ["spec"])
+
+
 def test_a_policys_name_must_fit_in_a_label():
     assert not list(problems(policy(name="n" * 63)))
     assert [field for field, _ in problems(policy(name="n" * 64))] == ["metadata.name"]
