@@ -49,8 +49,9 @@ def _hold_undecidable(decision: Decision, stage: str, pods: list[StagedPod]) -> 
 
 
 def _in_serving_order(decision: Decision, stage: str, pods: list[StagedPod]) -> list[StagedPod]:
-    """Oldest first, but a pod with another slot leads, or two could wait for each other's."""
+    """Oldest first, but a pod with a slot or a surge leads, or two could wait for each other."""
     elsewhere = {key for other in decision.snapshot.neighbours for key in other.slots}
+    elsewhere |= {(surge.uid, PRE_CHECK) for surge in decision.plan.ledger.surges}
 
     def has_a_slot(staged: StagedPod) -> bool:
         return bool(staged.entry.slot_since) or (staged.entry.uid, stage) in elsewhere

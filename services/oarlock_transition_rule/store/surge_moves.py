@@ -5,8 +5,8 @@ from oarlock.errors import OarlockError, describe
 from oarlock.kube import Forbidden
 from oarlock_transition_rule import metrics
 from oarlock_transition_rule.decide.plan import Evaluation
-from oarlock_transition_rule.decide.policy.surge_records import cannot_surge, note_failure
-from oarlock_transition_rule.model.ledger import Ledger, Surge, read_ledger
+from oarlock_transition_rule.decide.policy.surge_records import cannot_surge, next_failure
+from oarlock_transition_rule.model.ledger import Failure, Ledger, Surge, read_ledger
 from oarlock_transition_rule.model.names import PRE_CHECK
 from oarlock_transition_rule.model.policy.surge_marks import release_patch, return_patch
 from oarlock_transition_rule.model.policy.surge_view import Move
@@ -22,27 +22,29 @@ async def move_pods(ctx: Context, evaluation: Evaluation) -> Object:
     plan, policy = evaluation.plan, evaluation.obj
     if not (plan.moves and await _records_stand(ctx, plan.moves)):
         return policy
-    errors: list[tuple[Surge, OarlockError]] = []
+    before = plan.ledger.copy()
+    lost_races: list[OarlockError] = []
+    news: list[tuple[Surge, str]] = []
 
     async def send(move: Move) -> None:
+        surge, earlier = move.surge, move.surge.failure
         try:
             await _send(ctx, policy, move)
+        except (Conflict, NotFound) as error:
+            lost_races.append(error)
         except OarlockError as error:
-            errors.append((move.surge, error))
+            failure = next_failure(earlier, describe(error), evaluation.now)
+            _note_failure(evaluation, surge, failure)
+            if not earlier or earlier.message != failure.message:
+                news.append((surge, failure.message))
 
     await for_each(plan.moves, send)
-    before, lost_race, news = plan.ledger.copy(), None, []
-    for surge, error in errors:
-        if isinstance(error, Conflict | NotFound):
-            lost_race = error
-        elif _hold_refused(evaluation, surge, describe(error)):
-            news.append(surge)
-    policy = await store_ledger(ctx, policy, plan.ledger, before)
-    for surge in news:
-        report_failure(ctx, policy, surge, surge.failure.message if surge.failure else "")
-    if lost_race:
-        raise lost_race
-    return policy
+    stored = await store_ledger(ctx, policy, plan.ledger, before)
+    for surge, message in news:
+        report_failure(ctx, stored, surge, message)
+    if lost_races:
+        raise lost_races[0]
+    return stored
 
 
 async def return_pod(ctx: Context, policy: Object | None, pod: Object, surge: Surge) -> None:
@@ -92,18 +94,16 @@ async def _send(ctx: Context, policy: Object, move: Move) -> None:
     ctx.event(policy, "SurgeStarted", message)
 
 
-def _hold_refused(evaluation: Evaluation, surge: Surge, message: str) -> bool:
-    """Returns whether the message is new."""
+def _note_failure(evaluation: Evaluation, surge: Surge, failure: Failure) -> None:
+    """Make the plan what the next evaluation would come to, so that the reply has the cause."""
     plan, rule = evaluation.plan, evaluation.snapshot.rule_set.of_type("surge")
-    is_new = note_failure(surge, message, evaluation.now)
-    assert surge.failure
-    metrics.surges.labels("failed").inc()
-    plan.wake_at = min(plan.wake_at or surge.failure.retry_at, surge.failure.retry_at)
-    plan.recheck_at = min(plan.recheck_at or surge.failure.retry_at, surge.failure.retry_at)
+    surge.failure = failure
+    plan.wake_at = min(plan.wake_at or failure.retry_at, failure.retry_at)
+    plan.recheck_at = min(plan.recheck_at or failure.retry_at, failure.retry_at)
     staged = plan.find(surge.uid, PRE_CHECK)
     if rule and staged and staged.held_by == rule.name and not surge.returning:
-        staged.hold(rule.name, cannot_surge(surge.failure.message))
-    return is_new
+        staged.hold(rule.name, cannot_surge(failure.message))
+    metrics.surges.labels("failed").inc()
 
 
 def _count(ctx: Context, change: str) -> None:

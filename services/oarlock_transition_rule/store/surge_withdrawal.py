@@ -4,11 +4,12 @@ from datetime import timedelta
 
 from oarlock import Conflict, Context, NotFound, Object, Retry
 from oarlock.errors import OarlockError, describe
+from oarlock.host.logs import log
 from oarlock_transition_rule.decide.policy.surge_records import is_open, recovered
 from oarlock_transition_rule.model.ledger import Ledger, Surge, readable_ledger
 from oarlock_transition_rule.model.names import POLICY
-from oarlock_transition_rule.model.pods import uid_of
-from oarlock_transition_rule.model.policy.surge_marks import is_back
+from oarlock_transition_rule.model.pods import is_leaving, name_of, uid_of
+from oarlock_transition_rule.model.policy.surge_marks import is_back, released_by
 from oarlock_transition_rule.store.surge_moves import report_failure, return_pod
 from oarlock_transition_rule.store.surge_reads import read_surged_pods
 from oarlock_transition_rule.store.workers import for_each
@@ -26,6 +27,10 @@ async def return_all(ctx: Context, policy: Object | None, *, wait: bool) -> time
     due, later, errors = [], [], []
     for pod in await read_surged_pods(ctx, ledger, live=True):
         surge = records.get(uid_of(pod)) or recovered(pod, ctx.key.name, now)
+        if not surge and released_by(pod) and not is_leaving(pod):
+            log.warning(
+                "a released pod's annotation shows no way back: delete it", pod=name_of(pod)
+            )
         if not (surge and is_open(surge, pod, ctx.key.name)) or is_back(pod):
             continue
         if wait and now < surge.admitted_until:

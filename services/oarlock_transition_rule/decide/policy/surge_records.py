@@ -59,13 +59,10 @@ def cannot_surge(cause: str) -> str:
     return f"cannot surge: {cause}"
 
 
-def note_failure(surge: Surge, message: str, now: float) -> bool:
-    """Returns whether the message is new."""
-    before, message = surge.failure, one_line(message, _LONGEST_FAILURE)
+def next_failure(before: Failure | None, message: str, now: float) -> Failure:
     count = before.count if before else 0
     delay = doubled(_FIRST_RETRY_SECONDS, _LONGEST_RETRY_SECONDS, count)
-    surge.failure = Failure(message, count + 1, int(now + delay))
-    return not before or before.message != message
+    return Failure(one_line(message, _LONGEST_FAILURE), count + 1, int(now + delay))
 
 
 def is_open(surge: Surge, pod: Object | None, policy: str) -> bool:

@@ -4,6 +4,7 @@ import pytest
 
 from oarlock.objects import controller_of, is_true, labels
 from oarlock.testing import eventually
+from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.model.pods import name_of, uid_of
 from tests.support import story
 from tests.support.cli.user import User
@@ -152,6 +153,18 @@ def test_a_drain_under_an_hpa_and_a_return_outlast_a_kill_after_each_write(space
         assert not released(space)
         assert watch.fewest_ready() == {"cart": 1}
     assert sum("/pods/" in death.write for death in deaths) >= 3
+
+
+def test_a_grpc_caller_gets_a_surge_and_its_release_returns_the_pod(space):
+    (old,) = map(name_of, start(space, deployment(space, "cart")))
+    space.add_rules(policy(SURGE, guard="None"))
+    assert "has 0 of 1 other pods" in space.request(old, ttl={"seconds": 3600}).message
+    why = User.of(space.sandbox).sees("why", "dpol/db", "-n", space.name)
+    assert f"{old} is being replaced by Deployment cart" in why
+    eventually(lambda: make_ready(space) or space.check(old).verdict == pb.VERDICT_PASSED)
+    assert space.request(old).verdict == pb.VERDICT_PASSED
+    space.release()
+    eventually(lambda: not released(space) and len(space.pods()) == 1)
 
 
 def test_a_revisions_boosted_pod_is_replaced_and_its_timeline_has_both(space, tmp_path):

@@ -4,10 +4,17 @@ import json
 
 import pytest
 
-from oarlock import DEPLOYMENT, POD
+from oarlock import DEPLOYMENT, POD, Conflict
 from oarlock_transition_rule.model import names
 from oarlock_transition_rule.model.pods import uid_of
-from tests.support.transition_rule.builders import budget, pod, policy, rule_set, workload
+from tests.support.transition_rule.builders import (
+    budget,
+    label_check,
+    pod,
+    policy,
+    rule_set,
+    workload,
+)
 from tests.support.transition_rule.surging import REPLICA_SET_CONTROLLER, SURGE, Surging, owned_by
 
 
@@ -297,3 +304,27 @@ def test_the_ledger_outranks_the_marks_of_a_released_pod(edit):
         before["labels"],
         before["ownerReferences"],
     )
+
+
+def test_a_pod_that_changes_just_before_its_patch_is_judged_again():
+    world, patches = Surging(), []
+
+    def lose_the_first_race(path, body):
+        if "/pods/" in path:
+            patches.append(body)
+            if len(patches) == 1:
+                raise Conflict(409, {"message": "the object has been modified"})
+
+    world.before_each_patch(lose_the_first_race)
+    assert world.refusal("cart-0") == waiting(0, 1)
+    assert (len(patches), world.released(), world.events("SurgeFailed")) == (2, ["cart-0"], [])
+
+
+def test_a_budget_that_is_added_meanwhile_serves_the_released_pod_first():
+    world = Surging(label_check(), SURGE, replicas=2)
+    world.refusal("cart-1")
+    world.edit("cart-0", labels={"safe": "yes"})
+    world.refusal("cart-0")
+    world.replace()
+    world.edit_policy(spec={"rules": [budget(1), SURGE]})
+    assert world.refusal("cart-0") == ""
