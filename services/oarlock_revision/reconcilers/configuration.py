@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from oarlock import ApiError, Conflict, Context, Done, Object, Retry
 from oarlock.errors import OarlockError
-from oarlock.kube.errors import is_refusal
 from oarlock.objects import is_terminating, merge
 from oarlock_revision.cluster import configuration_reads as reads
+from oarlock_revision.cluster.refusals import is_refusal
 from oarlock_revision.cluster.revision_sync import RevisionSync, require_current
 from oarlock_revision.decide.configuration import latest, report, template
 from oarlock_revision.decide.configuration.collection import plan_collection
@@ -97,7 +97,7 @@ class _Run:
             except ApiError as error:
                 self._errors.append(error)
                 message = f"cannot create the Revision {name}: {error.message}"
-                if is_refusal(error) and error.code != 401:
+                if is_refusal(error):
                     return failed(latest.REVISION_FAILED, message)
                 return unknown("Deploying", message)
         if obstacle := latest.obstacle(configuration, self._record, revision):

@@ -19,9 +19,10 @@ KEY = f"default/{CONFIGURATION}/web"
 
 
 def template(version=1, *, name=None, labels=None, annotations=None, **spec):
-    metadata = {"name": name, "labels": labels, "annotations": annotations}
+    given = {"name": name, "labels": labels, "annotations": annotations}
+    metadata = {field: value for field, value in given.items() if value}
     return {
-        "metadata": {field: value for field, value in metadata.items() if value},
+        **({"metadata": metadata} if metadata else {}),
         "spec": {"containers": [container(image=f"registry.example/web:{version}")], **spec},
     }
 

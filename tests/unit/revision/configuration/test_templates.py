@@ -78,7 +78,7 @@ def test_the_defaults_of_knatives_webhook_change_nothing():
     )
     defaults = {"containerConcurrency": 0, "enableServiceLinks": False, "timeoutSeconds": 300}
     defaulted = template(containers=[spelt_out], **defaults)
-    defaulted["metadata"]["creationTimestamp"] = None
+    defaulted["metadata"] = {"creationTimestamp": None}
     assert hash_of(defaulted) == hash_of(template())
 
 
