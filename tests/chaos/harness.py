@@ -18,6 +18,7 @@ _STEPS_PER_PHASE = 2
 _ON_WATCHES = ("stale_view", "missed_states")
 _ON_WRITERS = ("kill_after_write", "cut_streams")
 _WRITERS = ("revision", "cpu-boost", "hpa-marker", "transition-rule")
+_FURTHER_WORKLOADS = {"revision": ("knative-service",), "transition-rule": ("disruption-policy",)}
 
 
 @dataclass(frozen=True)
@@ -102,7 +103,8 @@ class Harness:
         self._say = say
         self._modules = {
             name: importlib.import_module(f"tests.chaos.workloads.{name.replace('-', '_')}")
-            for name in rig.sandbox.options.services
+            for service in rig.sandbox.options.services
+            for name in (service, *_FURTHER_WORKLOADS.get(service, ()))
         }
         for module in self._modules.values():
             getattr(module, "prepare", lambda sandbox: None)(rig.sandbox)

@@ -16,13 +16,24 @@ from tests.support.faults.tcp_proxy import TcpProxy
 _WRITE_PATIENCE_SECONDS = 2
 _SECONDS_BETWEEN_CUTS = 0.5
 
+_SETTINGS = {
+    "gateway": {"lease-duration": "5s"},
+    "transition-rule": {"surge": "true"},
+    "revision": {
+        "drain-period": "1s",
+        "min-non-active-revisions": "0",
+        "max-non-active-revisions": "1",
+    },
+}
+
 
 def sandbox_options(services):
+    running = ("gateway", *services)
     return {
         "services": services,
         "gateways": 2,
         "replicas": {"transition-rule": 2},
-        "settings": {"gateway": {"lease-duration": "5s"}},
+        "settings": {name: given for name, given in _SETTINGS.items() if name in running},
         "tracing": False,
     }
 

@@ -13,7 +13,7 @@ from oarlock.testing import eventually
 from oarlock_transition_rule.model.ledger import GUARD_REQUEST, Ledger, read_ledger
 from oarlock_transition_rule.model.pods import is_serving, uid_of
 from tests.support.background import Background
-from tests.support.transition_rule.space import KIND
+from tests.support.transition_rule.space import RESOURCES
 
 _PAUSE_SECONDS = 0.5
 _NO_ANSWER = (aiohttp.ClientError, OSError)
@@ -45,12 +45,10 @@ class History(Background):
         self._promised = {}
         """Until when an eviction has each pod's slot, whatever the ledger says later."""
         self._reached, self._unapplied = {}, []
+        group, plural = RESOURCES[space.kind]
         self._sources = {
             "pods": ("/api/v1", {"labelSelector": labels}),
-            "podtransitionrules": (
-                "/apis/apps.kusionstack.io/v1alpha1",
-                {"fieldSelector": f"metadata.name={rule_set}"},
-            ),
+            plural: (f"/apis/{group}/v1alpha1", {"fieldSelector": f"metadata.name={rule_set}"}),
         }
         self.run(self._list())
         self._following = asyncio.run_coroutine_threadsafe(self._follow(), self.loop)
@@ -63,7 +61,7 @@ class History(Background):
     def finish(self):
         """Replay everything up to now, and return `lowest`."""
         stamp = {"metadata": {"annotations": {"example.test/stamp": secrets.token_hex(4)}}}
-        now = _version(self._space.patch(KIND, self._rule_set, stamp))
+        now = _version(self._space.patch(self._space.kind, self._rule_set, stamp))
         self._space.patch("Pod", eventually(lambda: self._space.available(self._labels))[0], stamp)
         eventually(lambda: min(self._reached.values()) >= now)
         return self.advance()

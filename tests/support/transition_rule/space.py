@@ -19,7 +19,7 @@ from tests.support.transition_rule.builders import PRE, pod, workload
 NAME = "transition-rule"
 KIND = "PodTransitionRule"
 POLICY = "DisruptionPolicy"
-_RESOURCES = {
+RESOURCES = {
     KIND: ("apps.kusionstack.io", "podtransitionrules"),
     POLICY: ("oarlock.dev", "disruptionpolicies"),
 }
@@ -105,7 +105,7 @@ class Space:
 
     def write_ledger(self, text, name="db"):
         """As the service does. Any other writer's change is undone."""
-        group, plural = _RESOURCES[self.kind]
+        group, plural = RESOURCES[self.kind]
         self.api.request(
             "PATCH",
             f"/apis/{group}/v1alpha1/namespaces/{self.name}/{plural}/{name}",

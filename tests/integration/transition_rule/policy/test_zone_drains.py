@@ -1,0 +1,112 @@
+"""Real drains of two zones at once, on two replicas."""
+
+import contextlib
+import itertools
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from oarlock.objects import condition, labels
+from oarlock.sandbox.manifests import EXAMPLES, load_documents
+from oarlock.testing import eventually
+from oarlock.times import parse_time
+from oarlock_transition_rule.model.pods import created_at
+from tests.support.faults.killer import killable
+from tests.support.transition_rule.builders import pod, policy
+from tests.support.transition_rule.space import NAME, POLICY, Space, refusal
+from tests.support.transition_rule.zone_history import ZoneHistory
+from tests.support.transition_rule.zoning import ZONE, node, workload_on, zone_budget
+
+pytestmark = pytest.mark.slow
+
+HOMES = {"one": "node-1", "two": "node-2"}
+SIZE = 2
+COOL_DOWN = 6
+"""Longer than a drain waits between its attempts."""
+
+
+@pytest.fixture(scope="module")
+def sandbox(module_sandbox_factory):
+    return module_sandbox_factory(services=[NAME], replicas={NAME: 2}, tracing=False)
+
+
+@pytest.fixture
+def space(sandbox, namespace):
+    space = Space(sandbox, namespace, POLICY)
+    space.opt_in()
+    yield space
+    sandbox.kubectl("uncordon", *HOMES.values())
+
+
+def populate(space):
+    for (app, home), kind in zip(HOMES.items(), ("StatefulSet", "Deployment"), strict=True):
+        space.create(workload_on(home, kind, app, SIZE, {"test": space.name}))
+    eventually(lambda: len(space.available()) == SIZE * len(HOMES))
+    assert [each["spec"]["nodeName"] for each in space.pods()] == sorted([*HOMES.values()] * SIZE)
+
+
+def drain(space, node_name):
+    """Returns all that kubectl said. It is run again when a dying webhook ends it."""
+    said = []
+
+    def finishes():
+        arguments = space.drain_arguments(node_name, "--timeout=45s")
+        result = space.sandbox.kubectl(*arguments, check=False)
+        said.append(result.stdout + result.stderr)
+        assert result.returncode == 0, said
+
+    eventually(finishes, 240)
+    return "".join(said)
+
+
+@contextlib.contextmanager
+def dying(sandbox):
+    with killable(sandbox, NAME) as killer, killer.after_each_write() as deaths:
+        yield
+    assert deaths
+
+
+@pytest.mark.parametrize("killed", [False, True], ids=["undisturbed", "killed after each write"])
+def test_nodes_of_two_zones_drained_at_once_never_have_pods_down_in_both(sandbox, space, killed):
+    populate(space)
+    space.add_rules(policy(zone_budget(cool_down=f"{COOL_DOWN}s")))
+    sandbox.kubectl("cordon", *HOMES.values())  # so that no pod moves from one to the other
+    with ZoneHistory(space, dict.fromkeys(HOMES, SIZE)) as history:
+        with dying(sandbox) if killed else contextlib.nullcontext(), ThreadPoolExecutor() as pool:
+            said = "".join(pool.map(lambda home: drain(space, home), HOMES.values()))
+        eventually(lambda: len(space.available()) == SIZE * len(HOMES))
+        history.finish()
+    assert not history.overlap, history.overlap
+    assert set(history.turns) == {"zone-1", "zone-2"}
+    assert {each["spec"]["nodeName"] for each in space.pods()} == {"node-3"}
+    for earlier, later in itertools.combinations(sorted(space.pods(), key=created_at), 2):
+        if labels(earlier)["app"] != labels(later)["app"]:
+            whole = parse_time(condition(earlier, "Ready")["lastTransitionTime"]).timestamp()
+            assert created_at(later) - whole >= COOL_DOWN - 1  # both are cut to the second
+    if not killed:  # a replica that dies says nothing, and records no Event
+        assert "DisruptionPolicy db, rule zones: " in said
+        assert "has the turn" in space.wait_event("ZoneStarted")["message"]
+
+
+def test_the_example_follows_a_nodes_label_and_its_deletion(sandbox, space):
+    """The node has no kubelet, so the test keeps its pods' status."""
+    home = space.api.create(node(f"{space.name}-node", ""))["metadata"]["name"]
+    for name in ("first", "second"):
+        manifest = pod(name, {"app": "web"})
+        manifest["spec"]["nodeName"] = home
+        space.create(manifest)
+        ready = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+        space.api.patch("Pod", name, space.name, {"status": ready}, subresource="status")
+    (example,) = load_documents(EXAMPLES / "disruption-policy.yaml")
+    space.add_rules(example)
+    assert f"{home} has no label {ZONE}" in space.request("first", ttl={"seconds": 600}).message
+
+    # With no further request: the label alone wakes the policy.
+    space.api.patch("Node", home, "", {"metadata": {"labels": {ZONE: "zone-9"}}})
+    eventually(lambda: space.rule_set("web")["status"]["zone"] == {"name": "zone-9"})
+
+    space.patch(POLICY, "web", {"spec": {"guard": "Eviction"}})
+    space.api.delete("Node", home)
+    # The pod collector may have been quicker, though it waits 40 s.
+    error = refusal(space.evict, "second")
+    assert error.code == 404 or "as it no longer exists" in error.message
