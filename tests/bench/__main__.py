@@ -38,6 +38,7 @@ CASES = {
     "rules": Case(growth.rules, 100),
     "boosts": Case(growth.boosts, 300),
     "revisions": Case(growth.revisions, 230),
+    "services": Case(growth.services, 230),
 }
 
 _ROUNDS = 5

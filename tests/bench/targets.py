@@ -109,6 +109,7 @@ TARGETS = (
     Target("synthetic", f"Store {{pods:,}} pods: memory {_TENTH}", _growth("MiB"), "≤", 11),
     Target("cache", "CPU per event: {pods:,} pods against 100", _growth("CPU ms/event"), "≤", 1.5),
     Target("revisions", f"{{objects:,}} Revisions to Ready: time {_TENTH}", _growth("s"), "≤", 12),
+    Target("services", f"{{objects:,}} Services to Ready: time {_TENTH}", _growth("s"), "≤", 12),
     Target("boosts", f"Revert {{objects:,}} pods: time {_TENTH}", _growth("s"), "≤", 12),
     Target("rules", f"Judge {{objects:,}} pods: time {_TENTH}", _growth("s"), "≤", 12),
     Target("webhook", "Boost webhook: p99 above an idle one", _added_p99, "≤", 5, " ms"),

@@ -7,13 +7,14 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 import msgspec
 
 from oarlock.fields import dig
-from oarlock.keys import POD, Key, Kind, Object
+from oarlock.keys import ENDPOINT_SLICE, POD, Key, Kind, Object
 from oarlock.objects import annotations, labels
 from tests.bench import objects
 from tests.bench.load import create_all, witness
 from tests.bench.run import Run, require, until
 
 REVISION = Kind("Revision", "serving.knative.dev", "v1")
+KNATIVE_SERVICE = Kind("Service", "serving.knative.dev", "v1")
 BOOST = Kind("StartupCPUBoost", "autoscaling.x-k8s.io", "v1alpha1")
 RULE_SET = Kind("PodTransitionRule", "apps.kusionstack.io", "v1alpha1")
 
@@ -33,6 +34,10 @@ async def revisions(run: Run) -> None:
     await _compare(run, "revision", _ready_revisions, run.size("objects", 500, 10))
 
 
+async def services(run: Run) -> None:
+    await _compare(run, "revision", _ready_services, run.size("objects", 200, 10))
+
+
 async def boosts(run: Run) -> None:
     await _compare(run, "cpu-boost", _revert_pods, run.size("objects", 1000, 100))
 
@@ -45,13 +50,17 @@ async def _compare(run: Run, service: str, trial: Trial, large: int) -> None:
     @contextlib.asynccontextmanager
     async def clock() -> AsyncIterator[None]:
         await run.quiet()
-        since = time.time()
+        since, before = time.time(), reconciles()
         with run.timed(size) as lap:
             yield
         await run.quiet()
         requests = run.sandbox.audit.requests(since)
         ours = sum(request.account.startswith("oarlock-") for request in requests)
         figures.update({"s": lap.seconds, "requests/object": ours / count})
+        figures["reconciles/object"] = (reconciles() - before) / count
+
+    def reconciles() -> int:
+        return run.sandbox.status(service).counters["reconciles"]
 
     figures: dict[str, float] = {}
     async with run.cluster(workloads=True, services=[service]) as sandbox:
@@ -71,6 +80,21 @@ async def _ready_revisions(run: Run, namespace: str, count: int, clock: Clock) -
         await ready.sees(count)
     running = sum(map(_is_ready, await run.kube.list(POD, namespace)))
     require(running == count, f"{count} Ready Revisions have {running} ready pods")
+
+
+async def _ready_services(run: Run, namespace: str, count: int, clock: Clock) -> None:
+    spec = {"template": {"spec": {"containers": [objects.container()]}}}
+    names = [f"web-{n}" for n in range(count)]
+    wanted = (objects.new(KNATIVE_SERVICE, namespace, name, spec=spec) for name in names)
+    async with witness(run.kube, KNATIVE_SERVICE, namespace, _is_ready) as ready, clock():
+        await create_all(run.kube, wanted)
+        await ready.sees(count)
+    serving = {
+        labels(each)["kubernetes.io/service-name"]
+        for each in await run.kube.list(ENDPOINT_SLICE, namespace)
+        if any(endpoint["conditions"]["ready"] for endpoint in each.get("endpoints") or ())
+    }
+    require(serving.issuperset(names), "the address of a Ready Service has no ready pod")
 
 
 async def _revert_pods(run: Run, namespace: str, count: int, clock: Clock) -> None:
