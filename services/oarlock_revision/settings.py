@@ -23,7 +23,8 @@ from oarlock_revision.model.route.options import (
     GatewayName,
     RouteOptions,
     checked_domain,
-    checked_gateway,
+    domain_or_empty,
+    gateway_or_empty,
 )
 
 
@@ -100,16 +101,14 @@ class RevisionSettings(ServiceSettings):
     namespace, so keep secrets out of it."""
     log_url_template: str = ""
     """Gives status.logUrl, with ${REVISION_UID} replaced."""
-    route_gateway: Annotated[str, AfterValidator(checked_gateway)] = ""
+    route_gateway: Annotated[str, AfterValidator(gateway_or_empty)] = ""
     """The Gateway API Gateway that publishes Routes and splits their traffic, as `NAMESPACE/NAME`
     or `NAMESPACE/NAME/LISTENER`. Empty means that Routes have only their in-cluster addresses."""
-    route_domain: Annotated[str, AfterValidator(checked_domain)] = ""
-    """A Route's public host is NAME.NAMESPACE. and then this. Required with route-gateway."""
+    route_domain: Annotated[str, AfterValidator(domain_or_empty)] = ""
+    """The DOMAIN of the public hosts, `NAME.NAMESPACE.DOMAIN`. Required with route-gateway."""
     route_scheme: Literal["http", "https"] = "http"
     """The scheme of the public URLs in a Route's status. The Gateway holds any certificate."""
-    cluster_domain: Annotated[str, AfterValidator(checked_domain), Field(min_length=1)] = (
-        "cluster.local"
-    )
+    cluster_domain: Annotated[str, AfterValidator(checked_domain)] = "cluster.local"
     """The cluster's DNS domain, for the in-cluster URLs in a Route's status."""
     drain_period: Duration = Field(
         default=timedelta(seconds=30), ge=timedelta(), le=timedelta(days=30)

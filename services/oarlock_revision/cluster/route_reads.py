@@ -35,7 +35,9 @@ async def observe(
     hosts |= {host_name(route)} if hosts else set()
 
     async def read_public() -> GatewayView | None:
-        return gateway and await _read_public(ctx, route, hosts, gateway, gateway_is_watched)
+        if not gateway:
+            return None
+        return await _read_public(ctx, route, hosts, gateway, gateway_is_watched)
 
     followed = {target.configuration for target in targets if target.follows_latest}
     configurations, services, host_slices, public = await asyncio.gather(
@@ -118,7 +120,9 @@ async def _read_public(
         )
     except OarlockError as error:
         gateway_error = describe(error)
-    return GatewayView(name, gateway, http_routes, True, gateway_error, http_routes_error)
+    return GatewayView(
+        name, gateway, http_routes, gateway_error=gateway_error, http_routes_error=http_routes_error
+    )
 
 
 async def _read_children(

@@ -99,13 +99,10 @@ class _Run:
         """
         view, ctx = self._view, self._ctx
         gains = gaining(plan.hosts, view)
-        old, new = (
-            RouteRecord.of(self.route),
-            status.next_record(plan, view, self._options, ctx.now),
-        )
-        if (
-            gains or (new.published and not old.published)
-        ) and new.annotations() != old.annotations():
+        old = RouteRecord.of(self.route)
+        new = status.next_record(plan, view, self._options, ctx.now)
+        first_publishes = new.published and not old.published
+        if first_publishes or (gains and new.annotations() != old.annotations()):
             await self._report(plan)
         elif gains or children.surplus(plan, view):
             await self._require_current([self.route])

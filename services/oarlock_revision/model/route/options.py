@@ -73,15 +73,19 @@ def host_name(route: Object, tag: str = "") -> str:
     return f"{tag}-{name}" if tag else name
 
 
-def checked_gateway(text: str) -> str:
+def gateway_or_empty(text: str) -> str:
     if text:
         GatewayName.parse(text)
     return text
 
 
+def domain_or_empty(text: str) -> str:
+    return text and checked_domain(text)
+
+
 def checked_domain(text: str) -> str:
     """It must leave room for any name and namespace before it."""
-    if text and not _is_dns_name(text):
+    if not _is_dns_name(text):
         rule = "lower-case letters, digits, hyphens and dots, with no scheme, port or wildcard"
         raise ValueError(f"{quoted(text)} is not a domain such as example.com: use {rule}")
     if len(text) > _LONGEST_DOMAIN:

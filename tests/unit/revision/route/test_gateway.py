@@ -5,6 +5,8 @@ import re
 import pytest
 from pydantic import ValidationError
 
+from oarlock import Context
+from oarlock.errors import OarlockError
 from oarlock.keys import SERVICE
 from oarlock_revision.model.names import GATEWAY, HTTP_ROUTE, REVISION
 from oarlock_revision.settings import RevisionSettings
@@ -135,6 +137,29 @@ def test_an_absent_gateway_api_is_no_error():
     assert not world.h.advance("5m")
 
 
+@pytest.mark.parametrize("kind", [GATEWAY, HTTP_ROUTE], ids=str)
+def test_the_address_moves_while_gateway_api_cannot_be_read(world, monkeypatch, kind):
+    def refusing(read):
+        async def refuse(ctx, asked, *arguments, **options):
+            if asked == kind:
+                raise OarlockError("it is forbidden")
+            return await read(ctx, asked, *arguments, **options)
+
+        return refuse
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Context, "get", refusing(Context.get))
+        patch.setattr(Context, "list", refusing(Context.list))
+        world.send(to("b"))
+        assert (world.ready, world.selected) == (WAITS, {"web": "b"})
+        assert world.message() == "the Gateway edge/public cannot be used: it is forbidden"
+        world.h.advance("1m")
+        assert world.kept == ("ab" if kind == HTTP_ROUTE else "b")
+    world.h.advance("30s")
+    world.judge()
+    assert (world.ready, world.traffic) == ("True", ["b=100"])
+
+
 def test_a_gateway_outside_the_watched_namespaces_is_polled():
     world = World(PUBLIC | {"namespaces": "default"})
     world.send(to("a"))
@@ -223,7 +248,7 @@ BAD_SETTINGS = {
     "a URL": ({"route_domain": "https://example.test"}, "no scheme, port or wildcard"),
     "a long domain": ({"route_domain": "a." * 63 + "a"}, "at most 125 characters"),
     "a scheme": ({"route_scheme": "ftp"}, "'http' or 'https'"),
-    "no cluster domain": ({"cluster_domain": ""}, "at least 1"),
+    "no cluster domain": ({"cluster_domain": ""}, "is not a domain"),
     "a drain with no unit": ({"drain_period": "soon"}, "soon"),
 }
 
