@@ -106,6 +106,17 @@ def pointing_root(roots: Sequence[Root], kind: Kind) -> Root | None:
     return of_kind[0] if of_kind and all(root.key for root in of_kind) else None
 
 
+def key_kinds(roots: Sequence[Root]) -> set[Kind] | None:
+    """The kinds that a key can have; None if a root's objects can point at any."""
+    pointers = [root.key for root in roots if root.key]
+    if any(key.kind or key.api_version for key in pointers):
+        return None
+    targets = (
+        {"apiVersion": each.default_api_version, "kind": each.default_kind} for each in pointers
+    )
+    return {*(root.kind for root in roots), *map(Kind.of, targets)}
+
+
 def _text(obj: Object, field: Field) -> str:
     value = dig(obj, *path(field))
     return value if isinstance(value, str) else ""

@@ -9,6 +9,7 @@ from oarlock import times
 from oarlock.host.tracing import VERSION
 from oarlock.keys import Key
 from oarlock.kube.reflector import Reflector, State
+from oarlock.roots import Root
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway.cache.change import ObjectVersion
 from oarlock_gateway.dispatch.dispatcher import Dispatcher
@@ -107,9 +108,18 @@ def controller_status(gateway: Gateway, dispatcher: Dispatcher) -> pb.Controller
 def _main_watch_problem(gateway: Gateway, dispatcher: Dispatcher) -> str:
     description = dispatcher.description
     watch = gateway.cache.existing(description.main_kind) if description else None
-    if watch and not watch.synced:
-        return f"waiting for {watch.kind}: {watch.reflector.problem or 'it is listing'}"
-    return ""
+    if not (description and watch) or watch.synced:
+        return ""
+    # A cluster may have the CRDs of only some of a controller's kinds.
+    others = (gateway.cache.existing(root.kind) for root in description.roots if _is_whole(root))
+    if watch.reflector.state is State.NOT_SERVED and any(each and each.synced for each in others):
+        return ""
+    return f"waiting for {watch.kind}: {watch.reflector.problem or 'it is listing'}"
+
+
+def _is_whole(root: Root) -> bool:
+    """Whether every object of its kind is a key."""
+    return not (root.key or root.selector or root.having)
 
 
 def inspect(dispatcher: Dispatcher, key: Key) -> pb.InspectResponse:

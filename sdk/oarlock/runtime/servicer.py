@@ -23,7 +23,7 @@ from oarlock.host.tracing import parent_from, trace_id, tracer
 from oarlock.keys import Key, Kind
 from oarlock.kube import Conflict
 from oarlock.recording.capture import Capture
-from oarlock.roots import PROTOCOL_VERSION, Reads, pointing_root
+from oarlock.roots import PROTOCOL_VERSION, Reads, key_kinds, pointing_root
 from oarlock.rpc.access import Caller, current_caller
 from oarlock.rpc.handlers import Call, RpcError
 from oarlock.settings import ServiceSettings
@@ -170,8 +170,9 @@ class ControllerServicer:
         for root in roots:
             if root.kind == key.kind:
                 return Key(key.namespace, root.kind, key.name)  # which has the version
-        if roots and not any(root.key for root in roots):
-            known = ", ".join(sorted({str(root.kind) for root in roots}))
+        kinds = key_kinds(roots)
+        if kinds and key.kind not in kinds:
+            known = ", ".join(sorted(map(str, kinds)))
             raise InvalidInput(f"{self._controller.name} has no {key.kind} keys, only {known}")
         return key
 

@@ -157,9 +157,10 @@ def find_kind(store: Store, given: AnyKind) -> kinds.Served:
         return store.served(kind_of(given))
     if not isinstance(given, str):
         raise InvalidInput(f"expected a kind, its name or its model, not {one_line(given, 80)}")
-    for kind, served in store.kinds.items():
-        if given in (kind.name, str(kind)):
-            return served
+    # A full name first, so that `Service` is the core kind whatever else has that name.
+    named = [kind for kind in store.kinds if given == str(kind)]
+    if named := named or [kind for kind in store.kinds if given == kind.name]:
+        return store.kinds[named[0]]
     hint = suggestion(given, [kind.name for kind in store.kinds])
     raise NotServed(f"the API server does not serve {one_line(given, 80)}{hint}")
 
