@@ -64,7 +64,9 @@ class Gates:
 
     def state(self, rule: Rule, now: float) -> ScheduleState:
         if (rule.name, now) not in self._states:
-            self._states[rule.name, now] = rule.parsed(Schedule).at(now, self._steps)
+            # A window's end is in no reason, and matters only within a request's longest ttl.
+            steps = self._steps // 3 if rule.type == "window" else self._steps
+            self._states[rule.name, now] = rule.parsed(Schedule).at(now, steps)
         return self._states[rule.name, now]
 
     def describe(self, rule: Rule, now: float) -> str:

@@ -50,7 +50,11 @@ class RepeatingPeriod:
     zone: ZoneInfo
 
     def first_span(self, after: float) -> Span | None:
-        start = _first_start(self.cron, self.zone, (after - self.seconds) // 60 * 60)
+        # A cron that seldom fires takes long to search, so try the day's cached answer first.
+        earliest = after - self.seconds
+        start = _first_start(self.cron, self.zone, earliest // 86400 * 86400)
+        if start is not None and start <= earliest:
+            start = _first_start(self.cron, self.zone, earliest // 60 * 60)
         return None if start is None else Span(start, start + self.seconds)
 
     def spans(self, after: float) -> Iterator[Span]:
@@ -61,7 +65,7 @@ class RepeatingPeriod:
 Period = SinglePeriod | RepeatingPeriod
 
 
-@functools.lru_cache(_CACHED_CRONS)  # a cron that seldom fires takes long to search
+@functools.lru_cache(_CACHED_CRONS)
 def _first_start(cron: str, zone: ZoneInfo, after: float) -> float | None:
     return next(_starts(cron, zone, after), None)
 

@@ -12,8 +12,8 @@ from oarlock.keys import Object
 from oarlock_transition_rule.model.policy.periods import Period, RepeatingPeriod, parse_period
 
 MOST_PERIODS = 50
-LOOKAHEAD_STEPS = 10_000
-"""How far to follow periods that run into each other. A step takes about 10 µs."""
+LOOKAHEAD_STEPS = 5_000
+"""How far to follow periods that run into each other. A step takes up to about 40 µs."""
 
 _WEEK_SECONDS = 7 * 86400
 _END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
@@ -86,5 +86,5 @@ def _parse_zone(name: str) -> ZoneInfo:
         if name != "localtime":  # a file on some machines, and not the same on every replica
             return ZoneInfo(name)
     except (KeyError, ValueError, OSError, ImportError, TypeError, RecursionError):
-        pass
+        pass  # zoneinfo takes the name for a path, and then for a package
     raise InvalidInput(f"timeZone {name[:60]!r} is not a time zone such as Europe/Berlin or UTC")

@@ -9,7 +9,7 @@ import pytest
 from cronsim import CronSim
 
 from oarlock.errors import InvalidInput
-from oarlock_transition_rule.model.policy.schedule import LOOKAHEAD_STEPS, parse_schedule
+from oarlock_transition_rule.model.policy.schedule import parse_schedule
 from tests.support.transition_rule.gates import between, every
 
 
@@ -160,7 +160,7 @@ def test_looking_for_an_end_is_bounded_and_not_repeated(periods, monkeypatch):
     assert (state.is_open, state.changes) == (True, False)
     assert state.until > now + 86400
     first = next(days)
-    assert first < 20 * LOOKAHEAD_STEPS
+    assert first < 200_000
     assert schedule(*periods).at(now + 1) == state
     assert next(days) == first + 1
 
