@@ -23,6 +23,13 @@ def test_the_tutorial_gives_the_output_that_it_shows(tmp_path):
     assert "Stopped the sandbox" in follow(steps(ROOT / "docs/tutorial.md"), tmp_path, INSTALLED)
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_upgrading_nodes_gives_the_output_that_the_page_shows(tmp_path):
+    output = follow(steps(ROOT / "docs/upgrade-nodes.md"), tmp_path, INSTALLED)
+    assert "Stopped the sandbox" in output
+
+
 def test_every_link_leads_somewhere_and_the_readme_has_every_page():
     def links(page):
         text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)
