@@ -92,8 +92,10 @@ def _worst(parts: Iterable[Condition]) -> Condition:
 def stored_condition(obj: Object | None, type_: str = READY) -> Condition:
     """What an object's status says. A condition that it lacks is Unknown."""
     entry = condition(obj, type_) or {}
-    status = entry["status"] if entry.get("status") in ("True", "False") else "Unknown"
-    return Condition(status, entry.get("reason") or "", entry.get("message") or "")
+    cause = entry.get("reason") or "", entry.get("message") or ""
+    if entry.get("status") in ("True", "False"):
+        return Condition(entry["status"], *cause)
+    return unknown(*cause)
 
 
 def is_observed(obj: Object) -> bool:

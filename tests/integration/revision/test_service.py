@@ -86,6 +86,7 @@ def test_a_release_a_failed_release_its_repair_and_a_rollback(space):
     space.wait_parked("web-00001")
     edit_until_ready(space, ["web-00001=100"], template(4), to("web-00001"))
     assert space.selected() == "web-00001"
+    assert "web-00001 serves 100% of the traffic, with 1 ready pod" in space.why()
     assert len(space.revision_names()) == 4
 
 
@@ -193,7 +194,7 @@ def test_a_converged_service_writes_nothing_through_a_resync_and_a_restart(space
     keys = [f"{space.name}/{kind}/web" for kind in kinds]
     keys += [space.key(name) for name in space.revision_names()]
     eventually(lambda: "draining" not in str(space.get(ROUTE)["status"]))
-    eventually(lambda: not any([space.sandbox.trigger(NAME, key).actions for key in keys]))
+    eventually(lambda: not any(space.sandbox.trigger(NAME, key).actions for key in keys))
 
     def resynced(key):
         runs = space.sandbox.inspect(NAME, key).runs

@@ -76,7 +76,11 @@ def withdrawal_patch(route: Object, service: Object) -> Object:
         for name in names.VISIBILITY_LABELS
         if labels(service).get(name) == names.CLUSTER_LOCAL != labels(route).get(name)
     }
-    return {"metadata": {"labels": local}} if local else {}
+    if not local:
+        return {}
+    # The label is the Service's, so it must not later pass for one that has come back.
+    noted = [key for key in _removed(route) if key.removeprefix("labels:") not in local]
+    return {"metadata": {"labels": local, "annotations": {REMOVED: " ".join(noted) or None}}}
 
 
 def _child(kind: Kind, service: Object, spec: Object) -> Object:
@@ -112,15 +116,7 @@ def _differences(live: Object, wanted: Object) -> Iterator[tuple[str, Object]]:
 
 def _removal_patch(live: Object, wanted: Object) -> Object:
     """Takes off what the Service does not have. Oarlock's own keys stay, such as a pause."""
-
-    def keys(obj: Object) -> list[str]:
-        sections = ((s, dig(obj, "metadata", s, default={})) for s in _SECTIONS)
-        return [
-            f"{s}:{k}" for s, found in sections for k in found if not k.startswith(names.OARLOCK)
-        ]
-
-    present, ours = keys(live), set(keys(wanted))
-    noted = annotations(live).get(REMOVED, "").split()
+    present, ours, noted = _keys(live), set(_keys(wanted)), _removed(live)
     extra = [key for key in present if key not in ours and key not in noted]
     # A key that the Service has taken up is forgotten, so that it goes when the Service drops it.
     earlier = [key for key in noted if key not in ours]
@@ -133,6 +129,20 @@ def _removal_patch(live: Object, wanted: Object) -> Object:
         section, _, name = key.partition(":")
         metadata.setdefault(section, {})[name] = None
     return {"metadata": metadata}
+
+
+def _keys(child: Object) -> list[str]:
+    """Each as `labels:NAME` or `annotations:NAME`."""
+    return [
+        f"{section}:{name}"
+        for section in _SECTIONS
+        for name in dig(child, "metadata", section, default={})
+        if not name.startswith(names.OARLOCK)
+    ]
+
+
+def _removed(child: Object) -> list[str]:
+    return annotations(child).get(REMOVED, "").split()
 
 
 def _combined(one: Object, other: Object) -> Object:

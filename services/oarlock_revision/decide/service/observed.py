@@ -65,8 +65,10 @@ class Child:
             return stored_condition(self.owned)
         return self.obstacle or unknown(OUT_OF_DATE, f"the {self.kind} has yet to catch up")
 
-    def status(self, *path: str) -> str:
-        return str(dig(self.owned, "status", *path, default=""))
+    @property
+    def status(self) -> Object:
+        status: Object = dig(self.owned, "status", default={})
+        return status
 
 
 @dataclass(frozen=True)
@@ -81,11 +83,11 @@ class Observed:
 
     @property
     def latest_created(self) -> str:
-        return self.configuration.status("latestCreatedRevisionName")
+        return str(self.configuration.status.get("latestCreatedRevisionName", ""))
 
     @property
     def latest_ready(self) -> str:
-        return self.configuration.status("latestReadyRevisionName")
+        return str(self.configuration.status.get("latestReadyRevisionName", ""))
 
     @property
     def wanted(self) -> Routing:

@@ -2,7 +2,6 @@
 
 from datetime import datetime
 
-from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock_revision.decide.configuration.record import ConfigurationRecord
 from oarlock_revision.decide.service.observed import OUT_OF_DATE, Child, Observed
@@ -43,10 +42,7 @@ def build_status(service: Object, observed: Observed, now: datetime) -> Object:
     fields = {
         "latestCreatedRevisionName": observed.latest_created,
         "latestReadyRevisionName": observed.latest_ready,
-        **{
-            name: dig(observed.route.owned, "status", name)
-            for name in ("url", "address", "traffic")
-        },
+        **{name: observed.route.status.get(name) for name in ("url", "address", "traffic")},
     }
     return status_with(service, conditions, fields, now)
 
@@ -70,9 +66,8 @@ def _routes_ready(observed: Observed) -> Condition:
     ready = observed.route.ready
     if not (observed.spec and observed.route.has_caught_up):
         return ready
-    if ready.status == "True" and entries_of(observed.record.settled) != entries_of(
-        observed.wanted
-    ):
+    has_moved = entries_of(observed.record.settled) == entries_of(observed.wanted)
+    if ready.status == "True" and not has_moved:
         return unknown("TrafficNotMigrated", "the traffic has yet to move to its new targets")
     is_missing = ready.status == "False" and ready.reason in _MISSING
     if is_missing and not any(_may_fail(target, observed) for target in observed.wanted):

@@ -106,7 +106,8 @@ def test_the_route_gets_a_new_revisions_name_only_once_the_configuration_has_mad
 
 
 def test_a_refused_edit_may_make_the_route_local_and_changes_nothing_else():
-    h = start(service())
+    h = start(service(labels=CLUSTER_LOCAL))
+    edit(h, KNATIVE_SERVICE, metadata={"labels": None})
     before = [h.get(kind, "web")["spec"] for kind in (CONFIGURATION, ROUTE)]
     metadata = {"labels": CLUSTER_LOCAL, "annotations": scale(min_scale=2)}
     found = edit(h, KNATIVE_SERVICE, metadata=metadata, spec=service(template(2), to("a"))["spec"])
@@ -116,6 +117,8 @@ def test_a_refused_edit_may_make_the_route_local_and_changes_nothing_else():
 
     edit(h, KNATIVE_SERVICE, metadata={"labels": None})
     assert labels(h.get(ROUTE, "web")) == OURS | CLUSTER_LOCAL
+    edit(h, KNATIVE_SERVICE, metadata={"annotations": None}, spec={"traffic": None})
+    assert labels(h.get(ROUTE, "web")) == OURS
 
 
 def test_a_service_that_is_being_deleted_makes_no_child():
