@@ -50,10 +50,12 @@ async def _why_none_is_enforced(install: Installation) -> tuple[str, str] | None
         return f"{_CONTROLLER} is not installed", "install it from the chart"
     if reason := install.observing.get(_CONTROLLER):
         return f"{_CONTROLLER} only observes ({reason})", "remove that cause"
-    if settings := install.settings.get(_CONTROLLER):
-        if _SETTING_OF_POLICIES not in settings:
-            return f"a replica of {_CONTROLLER} is from before policies", "finish the upgrade"
-    elif rival := await installed_rival(install, _CONTROLLER):
+    settings = install.settings.get(_CONTROLLER, {})
+    if settings and _SETTING_OF_POLICIES not in settings:
+        return f"a replica of {_CONTROLLER} is from before policies", "finish the upgrade"
+    # The service may be down, or may not have noticed yet.
+    rival = await installed_rival(install, _CONTROLLER)
+    if rival and settings.get("ignore-upstream") != "true":
         return f"{rival} is installed", f"remove it, or set ignore-upstream for {_CONTROLLER}"
     return None
 

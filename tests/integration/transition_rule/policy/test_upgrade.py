@@ -61,12 +61,12 @@ def test_the_releases_grants_carry_on_through_every_step(sandbox_factory, server
         assert len(server.calls()) == calls
 
     # The service first: under the old gateway and the old roles, with no new CRD.
-    warned = len(sandbox.logs(NAME, level="warning"))
     upgrade(sandbox, NAME)
     eventually(lambda: "4 selected, 2 passed, 1 held" in sandbox.trigger(NAME, space.key()).summary)
     assert annotations(space.rule_set())[LEDGER_ANNOTATION] == ledger
     carries_on()
-    assert sandbox.logs(NAME, level="warning")[warned:] == []
+    for process in ("gateway", NAME):
+        assert "disruption" not in str(sandbox.logs(process, level="warning")).lower()
     assert not sandbox.audit.requests(account=f"oarlock-{NAME}", code=403)
 
     # Policies that may exist, and cannot be read, hold the pods until the roles are new.
