@@ -116,7 +116,7 @@ class Component:
         """
         text = (COMPONENTS / "common" / "rbac.yaml").read_text()
         common = yaml.load(text.replace("{name}", self.name), _LOADER)
-        own = _load_map(self._directory / "rbac.yaml") or _TRUSTED
+        own: dict[str, Any] = _load_map(self._directory / "rbac.yaml") or _TRUSTED
         for setting in own.get("sandboxRules", {}).keys() & switched_on:
             own["rules"] += own["sandboxRules"][setting]
         yield service_account(self.account, namespace)

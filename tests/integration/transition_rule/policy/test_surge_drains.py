@@ -1,5 +1,7 @@
 """Real drains under a surge rule, on two replicas and beside the other services."""
 
+import contextlib
+
 import pytest
 
 from oarlock.objects import controller_of, is_true, labels
@@ -123,25 +125,24 @@ def test_a_drain_under_an_hpa_and_a_return_outlast_a_kill_after_each_write(space
     space.create(hpa("cart", 1))
     space.add_rules(policy(budget(1), SURGE))
 
-    def drain_until(done):
+    log, drains, cordon = tmp_path / "drain", [], contextlib.ExitStack()
+
+    def has_drained():
         """A dying webhook ends a drain, so it is run again."""
-        drain = space.sandbox.kubectl(
-            *space.drain_arguments(NODE, NO_FORCE, "--timeout=3s"), check=False
-        )
-        return done(drain)
+        if not drains or drains[-1].poll():
+            drains.append(cordon.enter_context(space.draining(NODE, log, NO_FORCE)))
+        return drains[-1].poll() == 0
 
     with (
         ReadyWatch(space, tmp_path / "pods") as watch,
         killable(space.sandbox, NAME) as killer,
         killer.after_each_write() as deaths,
     ):
-        try:
-            eventually(lambda: drain_until(lambda d: "has 0 of 1 other" in d.stderr), 120)
+        with cordon:
+            eventually(lambda: not has_drained() and "has 0 of 1 other" in log.read_text(), 120)
             eventually(lambda: len(space.pods()) == 2)
             make_ready(space)
-            eventually(lambda: drain_until(lambda d: d.returncode == 0), 120)
-        finally:
-            space.api.patch("Node", NODE, "", {"spec": {"unschedulable": None}})
+            eventually(has_drained, 120)
         eventually(lambda: uid_of(old) not in uids(space.pods()))
         (new,) = space.pods()
         assert new["spec"]["nodeName"] != NODE
