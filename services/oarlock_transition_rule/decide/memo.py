@@ -148,7 +148,8 @@ def _choose_witnesses(evaluation: Evaluation, whole_pods: bool) -> dict[Key, str
         if plan.missing.get(workload)
     ]
     holders = [staged.pod for staged in plan.staged_pods if staged.entry.slot_since]
-    return dict([*of_pods(plan.awaited), *of_pods(down), *short, *of_pods(holders)][:MOST_WITNESSES])
+    candidates = [*of_pods(plan.awaited), *of_pods(down), *short, *of_pods(holders)]
+    return dict(candidates[:MOST_WITNESSES])
 
 
 def _digest_rule_set(obj: Object, ledger: Ledger) -> str:
