@@ -15,7 +15,7 @@ from oarlock_transition_rule.approval.worker import ApprovalWorker
 from oarlock_transition_rule.decide.plan import Environment, Evaluation, Plan
 from oarlock_transition_rule.decide.planner import decide
 from oarlock_transition_rule.decide.staging import StagedPod
-from oarlock_transition_rule.metrics import count_slot_changes
+from oarlock_transition_rule.metrics import count_new_turn, count_slot_changes
 from oarlock_transition_rule.model.changes import Change
 from oarlock_transition_rule.model.ledger import Ledger, read_ledger
 from oarlock_transition_rule.model.rule_set import parse_rule_set
@@ -97,6 +97,7 @@ class Evaluator:
         stored = await store_ledger(ctx, evaluation.obj, plan.ledger, snapshot.ledger)
         if not ctx.dry_run:
             count_slot_changes(snapshot.ledger, plan.ledger)
+            count_new_turn(snapshot.ledger, plan.ledger)
             self._approvals.start(ctx.key, snapshot.rule_set, plan)
         for staged in plan.long_holds:
             message = _long_hold_message(staged, evaluation.now)

@@ -12,6 +12,11 @@ guard_verdicts = Counter(
     "Evictions and deletes that the guard answered.",
     ["route", "verdict"],
 )
+refusals = Counter(
+    "oarlock_transition_refusals_total",
+    "Requests that were refused, by the kind of rule set and the type of rule.",
+    ["kind", "type"],
+)
 repeated_refusals = Counter(
     "oarlock_transition_repeated_refusals_total", "Refusals that were repeated with no evaluation."
 )
@@ -24,6 +29,12 @@ surges = Counter(
 _slots = Counter(
     "oarlock_transition_slots_total", "Pods that got or gave up a budget's slot.", ["change"]
 )
+_zone_turns = Counter("oarlock_transition_zone_turns_total", "Turns that a zoneBudget gave a zone.")
+
+
+def count_new_turn(before: Ledger, after: Ledger) -> None:
+    if after.turn and not (before.turn and before.turn.zone == after.turn.zone):
+        _zone_turns.inc()
 
 
 def count_slot_changes(before: Ledger, after: Ledger) -> None:

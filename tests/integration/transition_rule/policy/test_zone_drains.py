@@ -88,6 +88,11 @@ def test_nodes_of_two_zones_drained_at_once_never_have_pods_down_in_both(sandbox
         assert "has the turn" in space.wait_event("ZoneStarted")["message"]
 
 
+def turns_counted(sandbox):
+    replicas = (sandbox.metrics(replica.name) for replica in sandbox.replicas(NAME))
+    return sum(metrics.value("oarlock_transition_zone_turns_total") for metrics in replicas)
+
+
 def test_the_example_follows_a_nodes_label_and_its_deletion(sandbox, space):
     """The node has no kubelet, so the test keeps its pods' status."""
     home = space.api.create(node(f"{space.name}-node", ""))["metadata"]["name"]
@@ -99,11 +104,13 @@ def test_the_example_follows_a_nodes_label_and_its_deletion(sandbox, space):
         space.api.patch("Pod", name, space.name, {"status": ready}, subresource="status")
     (example,) = load_documents(EXAMPLES / "disruption-policy.yaml")
     space.add_rules(example)
+    counted = turns_counted(sandbox)
     assert f"{home} has no label {ZONE}" in space.request("first", ttl={"seconds": 600}).message
 
     # With no further request: the label alone wakes the policy.
     space.api.patch("Node", home, "", {"metadata": {"labels": {ZONE: "zone-9"}}})
     eventually(lambda: space.rule_set("web")["status"]["zone"] == {"name": "zone-9"})
+    assert turns_counted(sandbox) == counted + 1
 
     space.patch(POLICY, "web", {"spec": {"guard": "Eviction"}})
     space.api.delete("Node", home)

@@ -22,6 +22,7 @@ def test_the_promises_hold_and_the_drains_end(seed):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(480)
 def test_they_do_over_many_histories_that_try_each():
     tally = sum(map(run_history, range(40)), collections.Counter())
     assert min(tally[what] for what in ("passes", "changes of zone", "surges")) >= 20
