@@ -113,7 +113,7 @@ class _Run:
         ctx = self._ctx
         await require_current(ctx, self._configuration)
         active = state_patch(ACTIVE_STATE, self._demand().followers, ctx.now)
-        wanted = merge(template.new_revision(self._configuration, name), active)
+        wanted: Object = merge(template.new_revision(self._configuration, name), active)
         try:
             created = await ctx.create(wanted, reason=f"create the Revision {name}")
         except Conflict:

@@ -73,10 +73,12 @@ def gaps(ours, theirs, path):
             yield from gaps(ours.get(part), theirs[part], f"{path}[]")
 
 
-def test_our_crd_keeps_all_that_upstreams_keeps():
+@pytest.mark.parametrize("kind", ["revision", "service", "configuration", "route"])
+def test_our_crd_keeps_all_that_upstreams_keeps(kind):
+    our_crd = OUR_CRD if kind == "revision" else OUR_CRD.parent / f"optional-crds/{kind}.yaml"
     ours, theirs = (
         yaml.safe_load(path.read_text())["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
-        for path in (OUR_CRD, Path(UPSTREAM, NAME, "crd-revision-v1.yaml"))
+        for path in (our_crd, Path(UPSTREAM, NAME, f"crd-{kind}-v1.yaml"))
     )
     for part in ("spec", "status"):
         assert list(gaps(ours["properties"][part], theirs["properties"][part], part)) == []
