@@ -15,7 +15,6 @@ from oarlock_transition_rule.api.guard import Guard, retry_later
 from oarlock_transition_rule.api.memos import Memos
 from oarlock_transition_rule.api.repeater import RefusalRepeater
 from oarlock_transition_rule.api.router import RequestRouter
-from oarlock_transition_rule.api.rule_set_lists import RuleSetLists
 from oarlock_transition_rule.api.rule_set_webhooks import RuleSetWebhooks
 from oarlock_transition_rule.api.servicer import TransitionServicer
 from oarlock_transition_rule.approval.client import ApprovalClient
@@ -85,7 +84,6 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
             surge=settings.surge,
             system_namespace=settings.system_namespace,
         )
-        self._lists = RuleSetLists(self.service, settings.skip_rule_types)
         self._evaluator = Evaluator(self.service.kube, environment, self._approvals)
         self._reconciler = Reconciler(self.service, settings, self._evaluator)
 
@@ -93,15 +91,12 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         memos, environment = Memos(), self._evaluator.environment
         self._batcher = ChangeBatcher(self.service, self._evaluator, memos)
         repeater = RefusalRepeater(self.service, memos)
-        self._router = RequestRouter(
-            self.service, self._lists, environment, self._batcher, repeater
-        )
+        self._router = RequestRouter(self.service, environment, self._batcher, repeater)
 
     async def stop(self) -> None:
         await self._client.close()
 
     async def reconcile(self, ctx: Context) -> Done:
-        self._lists.saw(ctx.key.kind)
         return await self._reconciler.reconcile(ctx)
 
     async def explain(self, ctx: Context) -> str:
@@ -129,7 +124,7 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         return [Api(descriptor, servicer)]
 
     def webhooks(self) -> Sequence[Webhook]:
-        rule_sets = RuleSetWebhooks(self.service.kube, self._lists, self._evaluator.environment)
+        rule_sets = RuleSetWebhooks(self.service.kube, self._evaluator.environment)
         guard = Guard(self.service, self._router, self.settings, self._extensions)
         return [
             Webhook("/default-rule-set", rule_sets.mutate),

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from oarlock import Key, Object, Retry, Service, Terminal
 from oarlock.errors import describe
+from oarlock_transition_rule import metrics
 from oarlock_transition_rule.api.batcher import ChangeBatcher
 from oarlock_transition_rule.api.repeater import RefusalRepeater
 from oarlock_transition_rule.api.rule_set_lists import RuleSetLists
@@ -25,7 +26,6 @@ class RequestRouter:
     def __init__(
         self,
         service: Service,
-        lists: RuleSetLists,
         environment: Environment,
         batcher: ChangeBatcher,
         repeater: RefusalRepeater,
@@ -35,7 +35,7 @@ class RequestRouter:
         self._environment = environment
         self._batcher = batcher
         self._repeater = repeater
-        self._lists = lists
+        self._lists = RuleSetLists(service.kube, environment.skipped_types)
 
     async def rule_sets(self, namespace: str) -> list[RuleSet]:
         return await self._lists.of(namespace)
@@ -51,13 +51,44 @@ class RequestRouter:
     ) -> list[RuleSetVerdict]:
         """Ask each rule set only once all before it have passed the pod, so none can deadlock.
 
-        One whose label check fails comes first, so that the pod takes no slot in another.
+        So that the pod takes no slot that it cannot use, one whose label check fails comes first,
+        and a policy that waits for a time or a person comes before the other policies.
         """
+        gated = await self._gated_policies(rule_sets, pod)
 
-        def passes_label_checks(rule_set: RuleSet) -> bool:
-            return not rule_set.failed_label_check(pod, request.stage, self._environment.extensions)
+        def place(each: RuleSet) -> tuple[bool, bool, bool]:
+            failed = each.failed_label_check(pod, request.stage, self._environment.extensions)
+            return not failed, each.is_policy, not (each.is_policy and each.name in gated)
 
-        ordered = sorted(await self._gated_first(rule_sets, pod), key=passes_label_checks)
+        ordered = sorted(rule_sets, key=place)
+        if dry_run:
+            return await self._ask_in_order(ordered, pod, request, caller, dry_run=True)
+        if ordered != list(rule_sets) or len(gated) > 1:
+            request = dataclasses.replace(request, must_ask_again=True)
+        verdicts = await self._ask_in_order(ordered, pod, request, caller, dry_run=False)
+        if refusal := first_refusal(verdicts, dry_run=False):
+            metrics.refusals.labels(refusal.rule_set.kind.name, refusal.rule_type).inc()
+        return verdicts
+
+    async def _gated_policies(self, rule_sets: Sequence[RuleSet], pod: Object) -> set[str]:
+        """The names of those whose first step refuses the pod. Empty if order cannot matter."""
+        policies = [each for each in rule_sets if each.is_policy]
+        if not any(each.has_budget or each.of_type("surge") for each in policies[:-1]):
+            return set()
+        approvals = []
+        if any(each.of_type("approval") for each in policies):
+            approvals = await approvals_of_pod(self._kube, pod)
+        now = self._clock().timestamp()
+
+        def refuses(policy: RuleSet) -> bool:
+            gates = Gates(policy, newest_approvals(approvals, policy.name))
+            return bool(gates.first_refusing(pod, self._environment.extensions, now))
+
+        return {each.name for each in policies if refuses(each)}
+
+    async def _ask_in_order(
+        self, ordered: list[RuleSet], pod: Object, request: Request, caller: str, *, dry_run: bool
+    ) -> list[RuleSetVerdict]:
         verdicts = [] if dry_run else await self._repeater.repeat(ordered, pod, request, caller)
         for rule_set in ordered[len(verdicts) :]:
             if refusal := first_refusal(verdicts, dry_run):
@@ -67,22 +98,6 @@ class RequestRouter:
                 verdicts.append(verdict)
         now = self._clock().timestamp()
         return [verdict.as_of(now) for verdict in verdicts]
-
-    async def _gated_first(self, rule_sets: Sequence[RuleSet], pod: Object) -> Sequence[RuleSet]:
-        """So that a pod does not sit on one policy's slot or surge while it waits at another."""
-        policies = [each for each in rule_sets if each.is_policy]
-        if not any(each.has_budget or each.of_type("surge") for each in policies[:-1]):
-            return rule_sets
-        approvals = []
-        if any(each.of_type("approval") for each in policies):
-            approvals = await approvals_of_pod(self._kube, pod)
-        now = self._clock().timestamp()
-
-        def passes_gates(rule_set: RuleSet) -> bool:
-            gates = Gates(rule_set, newest_approvals(approvals, rule_set.name))
-            return not gates.first_refusing(pod, self._environment.extensions, now)
-
-        return sorted(rule_sets, key=lambda each: (each.is_policy, passes_gates(each)))
 
     async def _ask(
         self, rule_set: RuleSet, request: Request, caller: str, dry_run: bool

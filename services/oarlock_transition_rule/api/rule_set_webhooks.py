@@ -5,7 +5,6 @@ from oarlock.admission import Allow, Deny, Review, Verdict, pointer
 from oarlock.kube import Kube
 from oarlock.objects import annotations
 from oarlock_transition_rule import validation
-from oarlock_transition_rule.api.rule_set_lists import RuleSetLists
 from oarlock_transition_rule.decide.plan import Environment
 from oarlock_transition_rule.model.ledger import readable_ledger
 from oarlock_transition_rule.model.names import LEDGER_ANNOTATION
@@ -16,9 +15,8 @@ _ADVICE = f"only the service writes {LEDGER_ANNOTATION}, so leave it out of your
 
 
 class RuleSetWebhooks:
-    def __init__(self, kube: Kube, lists: RuleSetLists, environment: Environment) -> None:
+    def __init__(self, kube: Kube, environment: Environment) -> None:
         self._kube = kube
-        self._lists = lists
         self._environment = environment
 
     async def mutate(self, review: Review) -> Verdict:
@@ -30,7 +28,6 @@ class RuleSetWebhooks:
         return Allow([*defaults, *kept.patch], kept.warnings, "; ".join(filter(None, reasons)))
 
     async def validate(self, review: Review) -> Verdict:
-        self._lists.saw(review.kind)
         obj, environment = review.object or {}, self._environment
         warnings = validation.warnings(obj, environment.extensions, surge=environment.surge)
         if guarded_routes(obj) and (unguarded := await self._why_unguarded(review.namespace)):

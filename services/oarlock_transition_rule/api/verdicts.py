@@ -55,6 +55,12 @@ class RuleSetVerdict:
         rule = f", rule {self.staged.held_by}" if self.staged and self.staged.held_by else ""
         return one_line(f"{self.rule_set}{rule}: {self.reason}")
 
+    @property
+    def rule_type(self) -> str:
+        """Of the rule that holds the pod, or `none`."""
+        name = self.staged.held_by if self.staged else None
+        return next((rule.type for rule in self.rule_set.rules if rule.name == name), "none")
+
     def dry_run_warnings(self) -> Iterator[str]:
         """What a dry run lets pass, and a real request would wait for."""
         if not self.staged:

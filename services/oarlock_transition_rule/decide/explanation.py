@@ -3,6 +3,7 @@
 import collections
 from collections.abc import Mapping
 
+from oarlock.errors import Lines
 from oarlock_transition_rule.decide.budget import BudgetFigures, Names
 from oarlock_transition_rule.decide.plan import Evaluation, Plan, Snapshot
 from oarlock_transition_rule.decide.policy.enforcement import enforcement_of
@@ -50,7 +51,8 @@ def explanation_of(evaluation: Evaluation, observing_reason: str = "") -> str:
         *_scales(snapshot),
         *map(_describe, holders_first[:_MOST_NAMED]),
     )
-    return ("\n" if is_policy else "; ").join(filter(None, parts))
+    said = filter(None, parts)
+    return Lines(said) if is_policy else "; ".join(said)
 
 
 def _enforcement(snapshot: Snapshot, observing_reason: str) -> str:
@@ -108,5 +110,6 @@ def _are(names: Names) -> str:
 
 
 def _describe(staged: StagedPod) -> str:
-    verdict = "has passed" if staged.passed else f"is held by {staged.held_by}: {staged.reason}"
+    rule = f" by {staged.held_by}" if staged.held_by else ""
+    verdict = "has passed" if staged.passed else f"is held{rule}: {staged.reason}"
     return f"{staged.name} in {staged.entry.stage} {verdict}"

@@ -23,7 +23,7 @@ from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.encoding import digest
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.ledger import GUARD_REQUEST, Ledger, Task, readable_ledger
-from oarlock_transition_rule.model.names import detail_annotation
+from oarlock_transition_rule.model.names import detail_annotation, is_policy
 from oarlock_transition_rule.model.pods import created_at, is_serving, name_of, uid_of
 from oarlock_transition_rule.model.rule_set import guarded_routes
 from oarlock_transition_rule.model.skips import skips_of
@@ -75,6 +75,8 @@ class Memo:
         if request.id == GUARD_REQUEST and not entry.extendable:
             return None
         if request.by_controller and not entry.deleted_by_controller:
+            return None
+        if is_policy(obj) and request.must_ask_again != entry.must_ask_again:
             return None
         return dataclasses.replace(staged, entry=entry)
 

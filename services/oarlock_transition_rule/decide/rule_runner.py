@@ -22,6 +22,7 @@ def run_stage(decision: Decision, stage: str) -> None:
     if is_policy:
         run_gates(decision, queue)
     run_label_checks(decision, stage, queue)
+    _hold_until_asked_again(queue)
     # Before the budgets, so that a held rollout takes no slot, and again after the last rule.
     held_rollouts = _hold_rollouts(decision, pods) if stage == PRE_CHECK else {}
     slots_are_short = run_budgets(decision, stage, queue)
@@ -46,6 +47,13 @@ def _hold_undecidable(decision: Decision, stage: str, pods: list[StagedPod]) -> 
             staged.hold(first_rule, LEDGER_FULL, pending=True)
         elif fault := decision.environment.extensions.stage_fault(staged.pod, stage):
             staged.hold(first_rule, fault, pending=True)
+
+
+def _hold_until_asked_again(pods: list[StagedPod]) -> None:
+    """Or one could take a slot here ahead of an earlier rule set's, and two wait for each other."""
+    for staged in pods:
+        if staged.passed and staged.entry.must_ask_again:
+            staged.hold("", "the pod must ask again, as other rule sets select it", pending=True)
 
 
 def _in_serving_order(decision: Decision, stage: str, pods: list[StagedPod]) -> list[StagedPod]:

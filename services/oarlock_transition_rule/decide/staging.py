@@ -116,7 +116,9 @@ def find_staged_pods(
                 if change.covers(staged.entry):
                     del staged.entry.requests[change.id]
         elif change.uid in by_uid and not is_terminating(by_uid[change.uid]):
-            _add_request(enter(change.uid, change.stage), change)
+            entry = enter(change.uid, change.stage)
+            _add_request(entry, change)
+            entry.must_ask_again = rule_set.is_policy and change.must_ask_again
             found[change.uid, change.stage].asks.append(change)
     for key, staged in found.items():
         staged.entry.marks = marks.get(key, [])

@@ -23,6 +23,8 @@ class Request:
     until: int
     by_controller: bool = False
     """It is a delete by a workload's controller."""
+    must_ask_again: bool = False
+    """See `Entry.must_ask_again`."""
 
     @classmethod
     def from_guard(cls, uid: str, now: float, *, by_controller: bool = False) -> "Request":

@@ -81,6 +81,11 @@ class Entry(msgspec.Struct, omit_defaults=True):
 
     It is the latest expiry that the pod's requests had when those rules last passed it, or 0.
     """
+    must_ask_again: bool = field(default=False, name="again")
+    """A policy was asked ahead of its place, or while another refused the pod too.
+
+    So the pod gets no slot or surge when the refusal ends, but only at its next request.
+    """
     reported_approval: str = field(default="", name="approval")
     """What an Event has last said: `APPROVAL_NEEDED`, or the digest of the approval's UID."""
 

@@ -67,12 +67,12 @@ class ModelReplica:
     def is_dead(self):
         return self._transport.writes_left == 0
 
-    async def reconcile(self, cache):
+    async def reconcile(self, cache, key=POLICY_KEY):
         """Returns whether it ran to its end."""
         gateway = MemoryGateway(cache, tuple, lambda *_: None)
         with contextlib.suppress(_Killed, Conflict, Retry):
             dispatch = Dispatch(run_id="run", pause_checked=True)
-            ctx = await self._service.context(POLICY_KEY, dispatch=dispatch, cache=gateway)
+            ctx = await self._service.context(key, dispatch=dispatch, cache=gateway)
             await self._controller.reconcile(ctx)
             return True
         return False

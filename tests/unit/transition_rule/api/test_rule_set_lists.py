@@ -1,15 +1,17 @@
 """Finding a namespace's rule sets, with and without the CRD of policies."""
 
 import asyncio
-import collections
-from types import SimpleNamespace
+from datetime import UTC, datetime
 
 import pytest
 
-from oarlock.errors import NotServed
-from oarlock.host.tasks import Tasks
-from oarlock.kube import Forbidden, NotFound
-from oarlock_transition_rule.api.rule_set_lists import RECHECK_SECONDS, RuleSetLists
+from oarlock.errors import OarlockError
+from oarlock.kube import Forbidden, Kube, NotFound
+from oarlock.kube.errors import Unreachable
+from oarlock.offline.kinds import without_crd
+from oarlock.offline.store import Store
+from oarlock.offline.transport import MemoryTransport
+from oarlock_transition_rule.api.rule_set_lists import RuleSetLists
 from oarlock_transition_rule.model.names import POLICY, RULE_SET
 from tests.support.transition_rule.builders import policy, rule_set
 
@@ -17,71 +19,71 @@ pytestmark = pytest.mark.looptime
 
 RULE_SETS = ["PodTransitionRule m", "PodTransitionRule z"]
 BOTH = [*RULE_SETS, "DisruptionPolicy a", "DisruptionPolicy m"]
+DISCOVERY = "/apis/oarlock.dev/v1alpha1"
+POLICIES = f"{DISCOVERY}/namespaces/shop/disruptionpolicies"
 
 
-class Cluster:
+class Cluster(MemoryTransport):
     def __init__(self):
-        self.discovery = self
-        self.has_policies, self.error = False, None
-        self.asked = collections.Counter()
+        self.store = Store(lambda: datetime.now(UTC))
+        super().__init__(self.store)
+        self.errors, self.asked = {}, []
+        self._lists = RuleSetLists(Kube(self, "test"), ())
+        self.install(RULE_SET, rule_set(name="z"), rule_set(name="m"))
 
-    async def serves(self, kind):
-        self.asked[kind] += 1
-        return self.has_policies
+    def install(self, kind, *objects):
+        self.store.kinds[kind] = without_crd(kind, namespaced=True)
+        for obj in objects:
+            obj["metadata"]["namespace"] = "shop"
+            self.store.load(obj, "test")
 
-    async def list(self, kind, namespace):
-        self.asked[kind] += 1
-        if kind == RULE_SET:
-            return [rule_set(name="z"), rule_set(name="m")]
-        if self.error or not self.has_policies:
-            raise self.error or NotServed("no such kind")
-        return [policy(name="m"), policy(name="a")]
+    def install_policies(self):
+        self.install(POLICY, policy(name="m"), policy(name="a"))
 
+    async def request(self, method, path, **options):
+        self.asked.append(path)
+        if path in self.errors:
+            raise self.errors[path]
+        return await super().request(method, path, **options)
 
-@pytest.fixture
-def cluster():
-    return Cluster()
-
-
-@pytest.fixture
-async def lists(cluster):
-    tasks = Tasks()
-    yield RuleSetLists(SimpleNamespace(kube=cluster, tasks=tasks), ())
-    await tasks.close()
+    async def found(self):
+        return [str(each) for each in await self._lists.of("shop")]
 
 
-async def found(lists):
-    return [str(each) for each in await lists.of("shop")]
-
-
-async def test_without_the_crd_no_request_asks_about_it_and_it_is_noticed_later(cluster, lists):
-    assert await found(lists) == RULE_SETS
-    await asyncio.sleep(1)
-    asked = cluster.asked[POLICY]
+async def test_a_missing_crd_is_asked_about_once_a_second_and_then_noticed():
+    cluster = Cluster()
     for _ in range(50):
-        assert await found(lists) == RULE_SETS
-    assert cluster.asked[POLICY] == asked
+        assert await cluster.found() == RULE_SETS
+    assert (cluster.asked.count(DISCOVERY), cluster.asked.count(POLICIES)) == (1, 0)
 
-    cluster.has_policies = True
-    await asyncio.sleep(RECHECK_SECONDS)
-    assert await found(lists) == BOTH
-
-
-async def test_a_policy_that_the_replica_has_seen_counts_at_once(cluster, lists):
-    await found(lists)
-    await asyncio.sleep(1)
-    cluster.has_policies = True
-    lists.saw(POLICY)
-    assert await found(lists) == BOTH
+    cluster.install_policies()
+    await asyncio.sleep(1.01)
+    assert await cluster.found() == BOTH
 
 
-async def test_removing_the_crd_refuses_no_pod(cluster, lists):
-    cluster.error = NotFound(404, {})
-    assert await found(lists) == RULE_SETS
+async def test_a_crd_that_was_missing_is_not_taken_to_be_so_while_discovery_fails():
+    cluster = Cluster()
+    await cluster.found()
+    cluster.install_policies()
+    cluster.errors[DISCOVERY] = Unreachable("no answer")
+    await asyncio.sleep(1.01)
+    with pytest.raises(OarlockError):
+        await cluster.found()
+
+
+async def test_removing_the_crd_refuses_no_pod():
+    cluster = Cluster()
+    cluster.install_policies()
+    assert await cluster.found() == BOTH
+    del cluster.store.kinds[POLICY]
+    await asyncio.sleep(1.01)
+    assert await cluster.found() == RULE_SETS
 
 
 @pytest.mark.parametrize("error", [Forbidden(403, {}), NotFound(404, {})])
-async def test_policies_that_cannot_be_read_are_not_taken_to_be_absent(cluster, lists, error):
-    cluster.has_policies, cluster.error = True, error
+async def test_policies_that_cannot_be_read_are_not_taken_to_be_absent(error):
+    cluster = Cluster()
+    cluster.install_policies()
+    cluster.errors[POLICIES] = error
     with pytest.raises(type(error)):
-        await found(lists)
+        await cluster.found()

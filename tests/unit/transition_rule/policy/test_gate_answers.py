@@ -36,7 +36,7 @@ class Replica:
     async def request(self, seconds=600):
         service = SimpleNamespace(kube=self, clock=lambda: datetime.fromtimestamp(self.now, UTC))
         first = self.sims["db"]
-        router = RequestRouter(service, SimpleNamespace(of=None), first.environment, self, self)
+        router = RequestRouter(service, first.environment, self, self)
         rule_sets = [sim.rule_set for sim in self.sims.values()]
         verdicts = await router.request(rule_sets, self.pod, first.request("a", seconds), "test")
         return transition_of(self.pod, "PreCheck", verdicts)
