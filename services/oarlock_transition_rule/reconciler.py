@@ -67,7 +67,11 @@ class Reconciler:
         """Return released pods, and remove the detail annotations, the ledger and the finalizer."""
         await return_all(ctx, await ctx.object(), wait=False)
         annotator = PodAnnotator(ctx, math.inf)
-        await withdraw(ctx, annotator, await ctx.object())
+        obj = await ctx.object()
+        if obj and ctx.key.kind == POLICY:  # the rest stays, as a new install adopts its slots
+            status = {k: v for k, v in obj.get("status", {}).items() if k != "conditions"}
+            obj = await ctx.set_status(obj, status, reason="it is no longer enforced")
+        await withdraw(ctx, annotator, obj)
         if annotator.unwritten:
             raise Retry(annotator.error or "some pods were replaced meanwhile")
 

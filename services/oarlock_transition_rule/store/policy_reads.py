@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from oarlock import NAMESPACE, Context
 from oarlock_transition_rule.decide.plan import Environment, Snapshot
 from oarlock_transition_rule.model.changes import Change
-from oarlock_transition_rule.model.names import GUARD_LABEL
 from oarlock_transition_rule.model.namespaces import why_unguarded
 from oarlock_transition_rule.store.disruption_approvals import with_approvals
 from oarlock_transition_rule.store.nodes import NodeReader
@@ -34,6 +33,6 @@ class PolicyReader:
 
     async def _why_unguarded(self, ctx: Context) -> str:
         """No grant rests on it, so the cache will do."""
-        name, label = ctx.key.namespace, ("metadata", "labels", GUARD_LABEL)
-        namespace = await ctx.get(NAMESPACE, name, namespace="", fields=[label])
+        name = ctx.key.namespace
+        namespace = await ctx.get(NAMESPACE, name, namespace="", fields=["metadata.labels"])
         return why_unguarded(name, namespace, self._environment.system_namespace)

@@ -69,4 +69,5 @@ def test_no_policy_is_enforced_by_an_observer_and_cleanup_lets_go_of_it(sandbox_
     assert result.returncode == 0, result.stdout + result.stderr
     metadata = space.rule_set()["metadata"]
     assert (metadata.get("finalizers"), metadata.get("annotations")) == (None, None)
+    assert space.rule_set()["status"].keys() & {"conditions", "targets"} == {"targets"}
     assert len(space.api.list("DisruptionApproval", space.name)) == 1

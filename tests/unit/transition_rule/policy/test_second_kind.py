@@ -209,6 +209,11 @@ def test_enforcement(obj, namespace, label, reason):
     assert enforcement_of(snapshot).reason == reason
 
 
+def test_the_chart_keeps_the_guard_out_of_a_namespace_of_aks():
+    labels = {GUARD_LABEL: "enabled", "kubernetes.azure.com/managedby": "aks"}
+    assert "ever guarded" in why_unguarded("add-on", {"metadata": {"labels": labels}}, "ours")
+
+
 def undescribed(schema, path=""):
     for name, field in schema.get("properties", {}).items():
         if "description" not in field:
