@@ -98,7 +98,7 @@ def test_a_drain_that_begins_before_a_window_ends_inside_it(space, mishaps, tmp_
         # From here on, only the clock lets the pod go.
         opens = int(time.time()) + 7
         rules = [window(between(opens, opens + DAY)), budget(1)]
-        eventually(lambda: space.patch(POLICY, "db", {"spec": {"rules": rules}}))
+        eventually(lambda: not refusal(space.patch, POLICY, "db", {"spec": {"rules": rules}}))
         eventually(lambda: drain.has_finished() or drain.pod_is_gone())
         assert time.time() >= opens
         eventually(drain.has_finished)
