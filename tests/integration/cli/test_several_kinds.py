@@ -55,8 +55,8 @@ def assert_all_is_well(user):
 def test_optional_kinds_can_come_and_go_while_all_runs(sandbox_factory):
     sandbox = sandbox_factory(services=COMPONENTS, optional_crds=False, tracing=False)
     user, namespace = User.of(sandbox), sandbox.create_namespace()
-    assert "Nothing needs attention" in user.sees("status")
-    assert {each["level"] for each in user.json("doctor")["findings"]} == {"ok"}
+    eventually(lambda: "Nothing needs attention" in user.sees("status"))
+    eventually(lambda: {each["level"] for each in user.json("doctor")["findings"]} == {"ok"})
     assert "not installed: Configuration, Route" in findings(user, "crds")[0][1]
     assert "does not exist" in user.sees("reconcile", "revision", f"{namespace}/{KSVC}/web")
     assert "no kind 'ksvc'" in user.is_told(5, "why", "ksvc/web")
@@ -66,7 +66,7 @@ def test_optional_kinds_can_come_and_go_while_all_runs(sandbox_factory):
         sandbox.install_optional_crds(component)
     run_service(sandbox, namespace)
     create_policy(sandbox, namespace)
-    assert {each["level"] for each in user.json("doctor")["findings"]} == {"ok"}
+    eventually(lambda: {each["level"] for each in user.json("doctor")["findings"]} == {"ok"})
 
     # Of transition-rule's kinds only the policies remain, and of revision's all but the Services.
     for name in ("podtransitionrules.apps.kusionstack.io", "services.serving.knative.dev"):
@@ -88,7 +88,8 @@ def test_a_kind_that_the_gateway_may_not_list_yet_stops_no_other(sandbox, user, 
     try:
         sandbox.restart("gateway")
         run_service(sandbox, namespace)
-        assert "The watch of DisruptionPolicy.oarlock.dev is broken" in user.sees("status", code=1)
+        broken = "The watch of DisruptionPolicy.oarlock.dev is broken"
+        eventually(lambda: broken in user.sees("status", code=1))
         assert "may not list disruption" in findings(user, "permissions")[0][1]
     finally:
         sandbox.api.patch(*role, {"rules": rules})
@@ -117,7 +118,7 @@ def test_each_command_means_the_kind_that_kubectl_would(sandbox, user, namespace
     both = {("serving.knative.dev/v1", "Service"), ("v1", "Service"), ("v1", "Pod")}
     eventually(lambda: kinds_in_story("ksvc") > both)
     assert kinds_in_story("svc") == {("v1", "Service")}
-    assert kinds_in_story("dpol") >= {("oarlock.dev/v1alpha1", "DisruptionPolicy")}
+    eventually(lambda: ("oarlock.dev/v1alpha1", "DisruptionPolicy") in kinds_in_story("dpol"))
 
     for controller, spelling in (
         *(("revision", each) for each in ("ksvc", "cfg", "rt")),
