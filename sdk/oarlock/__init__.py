@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from oarlock.attention import Attention
     from oarlock.context import Context
     from oarlock.controller import Controller, Done
-    from oarlock.errors import NotOwned, NotServed, Retry, Terminal
+    from oarlock.errors import Lines, NotOwned, NotServed, Retry, Terminal
     from oarlock.fields import dig
     from oarlock.keys import (
         CONFIG_MAP,
@@ -73,6 +73,7 @@ __all__ = [
     "Key",
     "KeyFields",
     "Kind",
+    "Lines",
     "Metadata",
     "Model",
     "NotFound",
@@ -99,7 +100,7 @@ _HOMES = {
     "attention": ("Attention",),
     "context": ("Context",),
     "controller": ("Controller", "Done"),
-    "errors": ("NotOwned", "NotServed", "Retry", "Terminal"),
+    "errors": ("Lines", "NotOwned", "NotServed", "Retry", "Terminal"),
     "fields": ("dig",),
     "keys": (
         "CONFIG_MAP",

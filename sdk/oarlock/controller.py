@@ -69,7 +69,7 @@ class Controller(ABC, Generic[S]):
         """
 
     async def explain(self, ctx: Context) -> str:
-        """The key's state in a line or a few, for Status. By default, a dry run's summary."""
+        """The key's state for Status: one line, or `Lines`. By default, a dry run's summary."""
         done = await self.reconcile(ctx)
         return (done and done.summary) or ctx.summary()
 

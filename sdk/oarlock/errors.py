@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Self
 
 
 class OarlockError(Exception):
@@ -34,6 +35,13 @@ def one_line(text: object, limit: int = 1000) -> str:
     if not line.isprintable():
         line = "".join(c if c.isprintable() else repr(c)[1:-1] for c in line.replace("\n", " "))
     return line if len(line) <= limit else line[: limit - 3] + "..."
+
+
+class Lines(str):
+    """An explanation in several lines. A line break within one of them starts no new line."""
+
+    def __new__(cls, lines: Iterable[str]) -> Self:
+        return super().__new__(cls, "\n".join(line.replace("\n", " ") for line in lines))
 
 
 def describe(error: BaseException) -> str:

@@ -16,7 +16,7 @@ from oarlock.attention import bounded, with_defaults
 from oarlock.cluster.readers import GatewayCache
 from oarlock.context import Context
 from oarlock.controller import Controller, Done
-from oarlock.errors import InvalidInput, OarlockError, Retry, Terminal, describe, one_line
+from oarlock.errors import InvalidInput, Lines, OarlockError, Retry, Terminal, describe, one_line
 from oarlock.host import liveness
 from oarlock.host.logs import log
 from oarlock.host.tracing import parent_from, trace_id, tracer
@@ -291,7 +291,7 @@ class ControllerServicer:
             text = await self._in_time(self._controller.explain(ctx))
         except OarlockError as error:
             return describe(error)
-        first, *rest = text.split("\n", _MOST_LINES - 1)
+        first, *rest = text.split("\n", _MOST_LINES - 1) if isinstance(text, Lines) else [text]
         lines = [f"{first} ({ctx.paused})" if ctx.paused else first, *rest]
         return "\n".join(one_line(line, 4000) for line in lines)
 

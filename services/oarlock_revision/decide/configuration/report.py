@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from oarlock.attention import Attention
+from oarlock.errors import Lines
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.objects import annotations, condition, controller_of
@@ -31,7 +32,7 @@ def explanation(configuration: Object, revisions: Collection[OwnedRevision], dem
     lines = [f"{name} {state}" for name, state in states.items() if state]
     if parked := len(states) - len(lines):
         lines.append(f"{parked} {'Revision is' if parked == 1 else 'Revisions are'} parked")
-    return "\n".join([summary(configuration), *lines])
+    return Lines([summary(configuration), *lines])
 
 
 def attention_for(configuration: Object, obstacle: Condition | None) -> list[Attention]:

@@ -4,7 +4,7 @@ import contextlib
 from datetime import timedelta
 
 from oarlock.attention import Attention
-from oarlock.errors import InvalidInput
+from oarlock.errors import InvalidInput, Lines
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.objects import condition, controller_of
@@ -45,7 +45,7 @@ def explanation(route: Object) -> str:
     for name, end in sorted(record.draining.items()):
         when = f"until {format_time(end)}" if end else "once the move has finished"
         lines.append(f"{name} drains {when}")
-    return "\n".join(lines)
+    return Lines(lines)
 
 
 def attention_for(route: Object, stored: Object) -> list[Attention]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from oarlock.attention import Attention
+from oarlock.errors import Lines
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.times import format_time
@@ -28,7 +29,7 @@ def explain(service: Object, observed: Observed) -> str:
     for name, end in observed.record.draining.items():
         if end:
             lines.append(f"{name} is draining until {format_time(end)}")
-    return "\n".join(lines)
+    return Lines(lines)
 
 
 def attention(service: Object, stored: Object, observed: Observed) -> list[Attention]:
