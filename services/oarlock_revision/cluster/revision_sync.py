@@ -8,8 +8,9 @@ that list, and the Revision is parked only if none of them then needs it. One se
 
 import contextlib
 
-from oarlock import Context, NotFound, Object, Retry, dig
+from oarlock import Context, NotFound, Object, Retry
 from oarlock_revision.cluster.configuration_reads import read_routes
+from oarlock_revision.cluster.staleness import require_current
 from oarlock_revision.decide.configuration.record import ConfigurationRecord, OwnedRevision
 from oarlock_revision.decide.configuration.routing_state import (
     Demand,
@@ -65,10 +66,3 @@ class RevisionSync:
         routes = await read_routes(ctx, self._configuration, [revision], live=True)
         if need := Demand(ctx.key.name, self._record, routes, ctx.now).need_for(revision):
             raise Retry(f"the Revision {revision.name} is needed after all: {need.reason}")
-
-
-async def require_current(ctx: Context, configuration: Object) -> None:
-    """A write to a Revision cannot be conditional on its Configuration, whose copy may be old."""
-    live = await ctx.confirm(configuration)
-    if dig(live, "metadata", "resourceVersion") != configuration["metadata"]["resourceVersion"]:
-        raise Retry(f"{ctx.key.name} has changed since the gateway last saw it")

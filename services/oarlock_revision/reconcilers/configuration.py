@@ -8,7 +8,8 @@ from oarlock.errors import OarlockError
 from oarlock.objects import is_terminating, merge
 from oarlock_revision.cluster import configuration_reads as reads
 from oarlock_revision.cluster.refusals import is_refusal
-from oarlock_revision.cluster.revision_sync import RevisionSync, require_current
+from oarlock_revision.cluster.revision_sync import RevisionSync
+from oarlock_revision.cluster.staleness import require_current
 from oarlock_revision.decide.configuration import latest, report, template
 from oarlock_revision.decide.configuration.collection import plan_collection
 from oarlock_revision.decide.configuration.record import ConfigurationRecord, OwnedRevision

@@ -10,6 +10,7 @@ from oarlock.objects import annotations, condition, is_terminating
 from oarlock_revision.cluster import reads
 from oarlock_revision.cluster.child_sync import ChildSync
 from oarlock_revision.cluster.refusals import is_refusal
+from oarlock_revision.cluster.staleness import require_current
 from oarlock_revision.decide import health, status
 from oarlock_revision.decide.attention import attention_for, is_made_for_a_service
 from oarlock_revision.decide.builds import build_condition
@@ -275,10 +276,7 @@ class _Run:
         steps = plan_steps(self._observed, wanted, await self._overruled())
         # A write to a child cannot be conditional on the Revision, whose cached copy may be old.
         if any(step.is_destructive for step in steps):
-            live = await self._ctx.confirm(self._revision)
-            version = self._revision["metadata"]["resourceVersion"]
-            if dig(live, "metadata", "resourceVersion") != version:
-                raise Retry(f"{self._ctx.key.name} has changed since the gateway last saw it")
+            await require_current(self._ctx, self._revision)
         return steps
 
     async def _apply_or_delay(self, spec: ParsedSpec, steps: list[Step]) -> list[timedelta]:

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 
-from oarlock import ApiError, Context, Done, NotFound, Object, Retry, dig
+from oarlock import ApiError, Context, Done, NotFound, Object, dig
 from oarlock.errors import OarlockError
 from oarlock.objects import is_terminating
 from oarlock_revision.cluster import route_reads
 from oarlock_revision.cluster.refusals import is_refusal
+from oarlock_revision.cluster.staleness import changed, require_current
 from oarlock_revision.decide.route import children, explanation, status
 from oarlock_revision.decide.route.fitness import is_running_for
 from oarlock_revision.decide.route.hosts import gaining, shares_of
@@ -110,10 +111,10 @@ class _Run:
             seen, live = view.revisions[name], await ctx.confirm(view.revisions[name])
             is_same = dig(live, "metadata", "uid") == seen["metadata"]["uid"]
             if not (live and is_same and is_running_for(view.name, live)):
-                raise _changed(seen)
+                raise changed(seen)
         for seen in view.configurations.values() if gains else ():
             if latest_ready(await ctx.confirm(seen)) != latest_ready(seen):
-                raise _changed(seen)
+                raise changed(seen)
 
     async def _write_children(self, plan: Plan) -> None:
         for obj in children.surplus(plan, self._view):  # first, since a quota may need the room
@@ -152,10 +153,8 @@ class _Run:
             self._view = replace(view, public=public)
 
     async def _require_current(self, objects: Iterable[Object]) -> None:
-        for obj in () if self._ctx.dry_run else objects:
-            version = dig(await self._ctx.confirm(obj), "metadata", "resourceVersion")
-            if version != obj["metadata"]["resourceVersion"]:
-                raise _changed(obj)
+        if not self._ctx.dry_run:
+            await require_current(self._ctx, *objects)
 
     async def _report(self, plan: Plan, refusal: Condition = TRUE) -> Done:
         """Write the status if it has changed."""
@@ -180,7 +179,3 @@ class _Run:
 
 def _named(obj: Object) -> str:
     return f"the {obj['kind']} {obj['metadata']['name']}"
-
-
-def _changed(obj: Object) -> Retry:
-    return Retry(f"{_named(obj)} has changed since the gateway last saw it")

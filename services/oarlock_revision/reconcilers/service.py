@@ -3,13 +3,14 @@
 import asyncio
 from dataclasses import replace
 
-from oarlock import ApiError, Context, Done, Object, Retry, Terminal, dig
+from oarlock import ApiError, Context, Done, Object, Retry, Terminal
 from oarlock.objects import is_terminating, merge
 from oarlock_revision.cluster.refusals import is_refusal
+from oarlock_revision.cluster.staleness import require_current
 from oarlock_revision.decide.service import children, explanation
 from oarlock_revision.decide.service.observed import Child, Observed
 from oarlock_revision.decide.service.spec import ServiceSpec, parse_service
-from oarlock_revision.decide.service.status import build_status, route_obstacle
+from oarlock_revision.decide.service.status import build_status, is_ready, route_obstacle
 from oarlock_revision.model.conditions import FAILED_CREATE, failed, stored_condition
 from oarlock_revision.model.errors import InvalidSpec
 from oarlock_revision.model.names import CONFIGURATION, REVISION, ROUTE
@@ -52,16 +53,21 @@ class ServiceReconciler:
     async def _run(self, ctx: Context, service: Object) -> tuple[Object, Observed]:
         """Returns the Service with its new status."""
         observed = await _read_children(ctx, service)
+        observed = replace(observed, route=await _withdraw_route(ctx, service, observed.route))
         try:
             spec = parse_service(service, self._options)
         except InvalidSpec as error:
-            await _withdraw_route(ctx, service, observed.route)
             observed = replace(observed, invalid=error)
         else:
             observed = await _sync_children(ctx, service, spec, observed)
         observed = await _with_revisions(ctx, observed)
         status = build_status(service, observed, ctx.now)
-        summary = explanation.summary(service | {"status": status})
+        judged = service | {"status": status}
+        if is_ready(judged) and not is_ready(service) and not ctx.dry_run:
+            # After an edit and its undoing, a child from before both would look just right.
+            both = (observed.configuration.owned, observed.route.owned)
+            await require_current(ctx, *filter(None, both))
+        summary = explanation.summary(judged)
         written = await ctx.set_status(service, status, reason=f"report that {summary}")
         ctx.report(*explanation.attention(written, service if ctx.dry_run else written, observed))
         return written, observed
@@ -88,24 +94,31 @@ async def _sync_children(
     wanted = children.wanted_configuration(service, spec)
     configuration, route = await _sync(ctx, service, observed.configuration, wanted), observed.route
     if obstacle := route_obstacle(spec, configuration, route):
-        await _withdraw_route(ctx, service, route)
         route = replace(route, obstacle=obstacle)
     else:
         route = await _sync(ctx, service, route, children.wanted_route(service, spec))
     return Observed(configuration, route, spec)
 
 
-async def _withdraw_route(ctx: Context, service: Object, route: Child) -> None:
-    if route.owned and (patch := children.withdrawal_patch(route.owned, service)):
-        await ctx.patch(route.owned, patch, reason=f"make the Route {ctx.key.name} cluster-local")
+async def _withdraw_route(ctx: Context, service: Object, route: Child) -> Child:
+    """It comes first, so that no fault in the rest of an edit can leave a host public."""
+    if not (route.owned and (patch := children.withdrawal_patch(route.owned, service))):
+        return route
+    await require_current(ctx, service)
+    what = f"make the Route {ctx.key.name} cluster-local"
+    try:
+        return replace(route, owned=await ctx.patch(route.owned, patch, reason=what))
+    except ApiError as error:
+        return _refused(route, what, error)
 
 
 async def _sync(ctx: Context, service: Object, child: Child, wanted: Object) -> Child:
     patch = children.repair_patch(child.owned, wanted) if child.owned else {}
     if child.obstacle or (child.owned and not patch):
         return child
+    # A stale copy would release an old template again, or make a deleted Service's child.
     if child.owned or service.get("status"):
-        await _require_current(ctx, service)
+        await require_current(ctx, service)
     what = f"{'update' if child.owned else 'create'} the {child.kind} {ctx.key.name}"
     try:
         if child.owned:
@@ -113,9 +126,7 @@ async def _sync(ctx: Context, service: Object, child: Child, wanted: Object) -> 
         else:
             written = await ctx.create(wanted, reason=what)
     except ApiError as error:
-        if not is_refusal(error):
-            raise
-        return replace(child, obstacle=failed(FAILED_CREATE, f"cannot {what}: {error.message}"))
+        return _refused(child, what, error)
     if ctx.dry_run and "spec" in patch:  # no server has raised its generation
         written = merge(written, {"status": {"observedGeneration": None}})
     if note := children.overruled_patch(written, wanted):
@@ -124,8 +135,8 @@ async def _sync(ctx: Context, service: Object, child: Child, wanted: Object) -> 
     return replace(child, owned=written)
 
 
-async def _require_current(ctx: Context, service: Object) -> None:
-    """A stale copy would release an old template again, or make a deleted Service's child."""
-    live = await ctx.confirm(service)
-    if dig(live, "metadata", "resourceVersion") != service["metadata"]["resourceVersion"]:
-        raise Retry(f"{ctx.key.name} has changed since the gateway last saw it")
+def _refused(child: Child, what: str, error: ApiError) -> Child:
+    """Any other error than a refusal is raised again."""
+    if not is_refusal(error):
+        raise error
+    return replace(child, obstacle=failed(FAILED_CREATE, f"cannot {what}: {error.message}"))

@@ -70,7 +70,7 @@ def overruled_patch(written: Object, wanted: Object) -> Object:
 
 
 def withdrawal_patch(route: Object, service: Object) -> Object:
-    """What reaches a Route that is otherwise left as it is: it may turn local, but never public."""
+    """Makes the Route cluster-local if the Service is. It never makes one public."""
     local = {
         name: names.CLUSTER_LOCAL
         for name in names.VISIBILITY_LABELS

@@ -14,6 +14,7 @@ from oarlock_revision.model.conditions import (
     TRUE,
     Condition,
     failed,
+    is_observed,
     status_with,
     stored_condition,
     sum_up,
@@ -45,6 +46,11 @@ def build_status(service: Object, observed: Observed, now: datetime) -> Object:
         **{name: observed.route.status.get(name) for name in ("url", "address", "traffic")},
     }
     return status_with(service, conditions, fields, now)
+
+
+def is_ready(service: Object) -> bool:
+    """As `kn` and `kubectl wait` judge it."""
+    return is_observed(service) and stored_condition(service).status == "True"
 
 
 def route_obstacle(spec: ServiceSpec, configuration: Child, route: Child) -> Condition | None:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from oarlock import Context, Root
+from oarlock import ApiError, Context, Root
 from oarlock.objects import annotations, controller_of, labels, merge
 from oarlock.testing import Harness
 from oarlock_revision.controller import RevisionController
@@ -161,3 +161,47 @@ def owned_by(name, uid, **metadata):
 def test_a_child_whose_name_is_taken(found, ready):
     child = Child.of(stored(service()), "Route", found)
     assert (child.owned, f"{child.ready.status}/{child.ready.reason}") == (None, ready)
+
+
+@pytest.mark.parametrize("stale", [CONFIGURATION, ROUTE], ids=str)
+def test_a_stale_copy_of_a_child_does_not_make_it_ready(monkeypatch, stale):
+    """After an edit and its undoing, the cache may still hold the child as it was before both."""
+
+    async def newer(_, obj):
+        is_stale = obj["kind"] == stale.name
+        return merge(obj, {"metadata": {"resourceVersion": "999"}}) if is_stale else obj
+
+    h = start(service())
+    ready = {"observedGeneration": 1, "conditions": [{"type": "Ready", "status": "True"}]}
+    statuses = {
+        CONFIGURATION: ready | {"latestReadyRevisionName": "a"},
+        ROUTE: ready | {"traffic": [to("a") | {"latestRevision": True}]},
+    }
+    for kind, status in statuses.items():
+        h.patch(kind, "web", "default", {"status": status})
+    monkeypatch.setattr(Context, "confirm", newer)
+    run = h.reconcile(KEY)
+    assert (run.outcome, list(run.writes)) == ("retry", [])
+
+    monkeypatch.undo()
+    h.reconcile(KEY)
+    assert conditions_of(h.get(KNATIVE_SERVICE, "web"))["Ready"] == "True"
+
+
+@pytest.mark.parametrize("code", [403, 500])
+def test_the_route_turns_local_though_the_rest_of_the_edit_cannot_be_written(monkeypatch, code):
+    patch = Context.patch
+
+    async def refusing_specs(ctx, obj, body, **options):
+        if "spec" in body:
+            raise ApiError(code, {"message": "a webhook says no"})
+        return await patch(ctx, obj, body, **options)
+
+    h = start(service())
+    monkeypatch.setattr(Context, "patch", refusing_specs)
+    spec = service(template(2), latest(tag="next"))["spec"]
+    h.patch(
+        KNATIVE_SERVICE, "web", "default", {"metadata": {"labels": CLUSTER_LOCAL}, "spec": spec}
+    )
+    assert h.reconcile(KEY).outcome == "retry"
+    assert labels(h.get(ROUTE, "web")) == OURS | CLUSTER_LOCAL
