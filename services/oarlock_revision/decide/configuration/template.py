@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 from oarlock.children.ownership import owner_reference
+from oarlock.errors import InvalidInput
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.objects import annotations, fingerprint, labels
+from oarlock.quantities import format_quantity, parse_quantity
 from oarlock.selectors import is_label_key, is_label_value
 from oarlock_revision.model import names
 from oarlock_revision.model.containers import PROBES, containers_of
@@ -137,9 +139,28 @@ def _spec_hash(spec: Object) -> str:
     """Of the pods that a valid spec gives. It is stored, so it must not change between releases."""
     workload = parse_workload({"metadata": {"name": _ANY_NAME}, "spec": spec})
     for _, container in containers_of(workload.pod):
-        if not container.get("resources"):
-            container.pop("resources", None)
+        _normalize(container)
         for probe in container.keys() & PROBES:
             container[probe] = _PROBE_DEFAULTS | container[probe]
     unenforced = [spec.get(field) or 0 for field in _UNENFORCED_FIELDS]
     return fingerprint([without_crd_defaults(workload.pod), workload.h2c, unenforced])
+
+
+def _normalize(container: Object) -> None:
+    """A client in Go, such as `kn`, rewrites these in a template that it means to leave alone."""
+    if resources := container.pop("resources", None):
+        container["resources"] = resources | {
+            group: {name: _canonical(amount) for name, amount in amounts.items()}
+            for group in ("limits", "requests")
+            if isinstance(amounts := resources.get(group), dict)
+        }
+    for field, default in (("env", ("value", "")), ("volumeMounts", ("readOnly", False))):
+        if entries := container.get(field):
+            container[field] = [dict(e for e in each.items() if e != default) for each in entries]
+
+
+def _canonical(amount: str | int) -> str | int:
+    try:
+        return format_quantity(parse_quantity(amount))
+    except InvalidInput:  # the Deployment will be refused for it
+        return amount

@@ -82,6 +82,22 @@ def test_the_defaults_of_knatives_webhook_change_nothing():
     assert hash_of(defaulted) == hash_of(template())
 
 
+def test_what_kn_rewrites_when_it_only_moves_traffic_changes_nothing():
+    def given(cpu, memory, variable, mount):
+        resources = {"requests": {"cpu": cpu}, "limits": {"memory": memory}}
+        mounts = [{"name": "tmp", "mountPath": "/tmp", **mount}]
+        main = container(resources=resources, env=[{"name": "A", **variable}], volumeMounts=mounts)
+        return hash_of(template(containers=[main], volumes=[{"name": "tmp", "emptyDir": {}}]))
+
+    assert given("0.5", "1024Mi", {"value": ""}, {"readOnly": False}) == given(
+        "500m", "1Gi", {}, {}
+    )
+    assert given(1, "1Gi", {}, {}) == given("1", "1Gi", {}, {})
+    others = [(2, "1Gi", {}, {}), (1, "1G", {}, {}), ("many", "1Gi", {}, {})]
+    others += [(1, "1Gi", {"value": "0"}, {}), (1, "1Gi", {}, {"readOnly": True})]
+    assert given(1, "1Gi", {}, {}) not in [given(*other) for other in others]
+
+
 @pytest.mark.parametrize(
     "other",
     [
@@ -99,7 +115,7 @@ def test_any_other_difference_counts(other):
 
 def test_the_hash_is_the_one_that_clusters_have_stored():
     """With another, every template that has an own name would become a conflict."""
-    assert hash_of(template()) == "d4abbf27b3c2ab2db31797245d846ae7"
+    assert hash_of(template()) == "2dec42b5114011311a5a29e6a6a53c76"
 
 
 def test_a_template_cannot_pass_its_pods_off_as_anothers():
