@@ -7,6 +7,7 @@ from datetime import datetime
 from oarlock.objects import annotations
 from oarlock.pause import object_pause_reason
 from oarlock_revision.decide.configuration.record import ConfigurationRecord, OwnedRevision
+from oarlock_revision.decide.configuration.template import TEMPLATE_SPEC_HASH
 from oarlock_revision.model import names
 from oarlock_revision.model.options import Retention
 from oarlock_revision.model.spec import ServingState
@@ -48,6 +49,7 @@ def _is_protected(revision: OwnedRevision, record: ConfigurationRecord) -> bool:
     given = annotations(revision.object)
     return (
         revision.name in (record.latest_ready, record.latest_created)
+        or TEMPLATE_SPEC_HASH not in given  # Knative made it, under a retention that we cannot know
         or given.get(names.NO_GC, "").lower() == "true"
         or given.get(names.SERVING_STATE) == ServingState.ACTIVE
         or bool(object_pause_reason(revision.object))

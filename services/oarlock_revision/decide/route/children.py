@@ -60,7 +60,9 @@ def surplus(plan: Plan, view: RouteView) -> list[Object]:
     """The children to delete. An HTTPRoute goes before the Service that holds its host's name."""
     services, http_routes = view.owned(view.services), view.owned(view.http_routes)
     if plan.routing:
-        wanted = {host.name for host in plan.hosts}
+        # Knative may have left a headless Service. It maps no port, and no patch can give it an IP.
+        headless = {k for k, obj in services.items() if dig(obj, "spec", "clusterIP") == "None"}
+        wanted = {host.name for host in plan.hosts} - headless
     else:
         wanted = http_routes.keys() - view.in_the_way(view.services).keys() | services.keys()
     return [obj for name, obj in (*http_routes.items(), *services.items()) if name not in wanted]

@@ -43,6 +43,9 @@ class Child:
         names_us = [dig(owner, part) for part in ("kind", "name")] == [service["kind"], name]
         if is_terminating(found) or (names_us and not is_ours):
             message = f"an earlier {kind} {name} is being deleted, and will then be made again"
+            # Knative leaves one on a Route, which nothing takes off once Knative is gone.
+            if finalizers := dig(found, "metadata", "finalizers"):
+                message += f"; it waits for its finalizer {finalizers[0]}"
             return cls(kind, obstacle=unknown(OUT_OF_DATE, message))
         if not is_ours:
             problem = f"the {kind} {name} exists and is not controlled by this Service"

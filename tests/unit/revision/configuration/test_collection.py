@@ -16,9 +16,10 @@ RECORD = ConfigurationRecord(latest_created="created", latest_ready="ready")
 NO_AGE = {"retain_since_create_time": "disabled", "retain_since_last_active_time": "disabled"}
 
 
-def parked(name, age=100, idle=50, state="reserve", annotations=None):
+def parked(name, age=100, idle=50, state="reserve", annotations=None, ours=True):
     """`age` and `idle` are in hours."""
     modified = {"serving.knative.dev/routingStateModified": format_time(NOW - idle * HOUR)}
+    modified |= {"oarlock.dev/template-spec-hash": "1"} if ours else {}
     obj = revision(name, labels={ROUTING_STATE: state}, annotations=modified | (annotations or {}))
     obj["metadata"]["creationTimestamp"] = format_time(NOW - age * HOUR)
     return OwnedRevision(obj)
@@ -29,6 +30,7 @@ PROTECTED = [
     parked("ready"),
     parked("active", state="active"),
     parked("kept", annotations={"serving.knative.dev/no-gc": "true"}),
+    parked("knatives", ours=False),
     parked("forced", annotations={STATE: "Active"}),
     parked("paused", annotations={"oarlock.dev/paused": ""}),
 ]
