@@ -21,7 +21,7 @@ from oarlock_transition_rule.model.ledger import Ledger, read_ledger
 from oarlock_transition_rule.model.rule_set import parse_rule_set
 from oarlock_transition_rule.model.skips import skips_of
 from oarlock_transition_rule.store.ledger import read_live_rule_set, retry_on_conflict, store_ledger
-from oarlock_transition_rule.store.policy_reads import PolicyReader
+from oarlock_transition_rule.store.policy_reads import with_policy_reads
 from oarlock_transition_rule.store.snapshot import read_snapshot
 from oarlock_transition_rule.store.surge_moves import move_pods
 
@@ -38,7 +38,6 @@ class Evaluator:
         """Hold it for an evaluation that any number of callers can start: each keeps every pod."""
         self._kube = kube
         self._approvals = approvals
-        self._policies = PolicyReader(environment)
         self._logged_skip_errors: Recent[str, str] = Recent(_REMEMBERED_SKIP_ERRORS)
         """By pod UID."""
 
@@ -80,7 +79,7 @@ class Evaluator:
         rule_set = parse_rule_set(obj, environment.skipped_types)
         snapshot = await read_snapshot(ctx, self._kube, rule_set, environment, now, live=live)
         if rule_set.is_policy:
-            snapshot = await self._policies.complete(ctx, snapshot, changes, live=live)
+            snapshot = await with_policy_reads(ctx, snapshot, changes, environment, live=live)
         plan = decide(snapshot, changes, environment, now, grant=grant, preview=preview)
         self._log_malformed_skips(plan)
         return Evaluation(snapshot, plan, obj, now)

@@ -31,7 +31,10 @@ class LiveReader:
         params = {"labelSelector": str(query.selector)}
         found: list[Object] = []
         # A page at a time, so that only the fields in use are ever held for all objects.
-        async for page in self._kube.pages(resource, query.namespace, params):
+        pages = self._kube.pages(
+            resource, query.namespace, params, metadata_only=_needs_only_metadata(query)
+        )
+        async for page in pages:
             listed = (decode_item(item, resource) for item in page.items or ())
             found += [_selected(one.whole(), query) for one in listed if query.matches(one.object)]
         return sorted(found, key=Key.of)
@@ -63,6 +66,11 @@ class CachedReader:
         except NotServed:
             return False
         return True
+
+
+def _needs_only_metadata(query: Query) -> bool:
+    used = [*query.fields, query.where[0]] if query.where else query.fields
+    return bool(query.fields) and all(path[0] == "metadata" for path in used)
 
 
 def _selected(obj: Object, query: Query) -> Object:

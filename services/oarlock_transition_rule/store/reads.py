@@ -32,13 +32,21 @@ class Source:
 
 
 async def read_named(
-    ctx: Context, kind: Kind, names: Collection[str], fields: Sequence[Field], *, live: bool
+    ctx: Context,
+    kind: Kind,
+    names: Collection[str],
+    fields: Sequence[Field],
+    *,
+    live: bool,
+    namespace: str | None = None,
+    most_gets: int = _MOST_GETS,
 ) -> list[Object]:
     """Those that exist: one by one while they are few, else picked from a list."""
-    if len(names) > _MOST_GETS:
-        listed = await ctx.list(kind, fields=fields, optional=True, live=live)
+    if len(names) > most_gets:
+        listed = await ctx.list(kind, namespace=namespace, fields=fields, optional=True, live=live)
         return [obj for obj in listed if name_of(obj) in names]
-    found = await asyncio.gather(
-        *(ctx.get(kind, name, fields=fields, optional=True, live=live) for name in names)
+    gets = (
+        ctx.get(kind, name, namespace=namespace, fields=fields, optional=True, live=live)
+        for name in names
     )
-    return [obj for obj in found if obj]
+    return [obj for obj in await asyncio.gather(*gets) if obj]
