@@ -9,8 +9,9 @@ import math
 from oarlock_transition_rule.decide.availability import Availability
 from oarlock_transition_rule.decide.plan import PlannedEvent
 from oarlock_transition_rule.model.encoding import json_size
-from oarlock_transition_rule.model.ledger import Headcount, Ledger
+from oarlock_transition_rule.model.ledger import Headcount, Ledger, Workload
 from oarlock_transition_rule.model.rule_set import RuleSet
+from oarlock_transition_rule.model.workloads import Owners
 
 _WORKLOADS_SHARE = 0.4
 """Of the ledger's space, what a zoneBudget may fill with the workloads of its pods."""
@@ -30,13 +31,22 @@ def remember_workloads(
     }
     short = {workload for workload in ledger.workloads if availability.missing.get(workload)}
     kept = granted | short
-    room = int(space * _WORKLOADS_SHARE) if rule_set.of_type("zoneBudget") else 0
-    for workload in sorted(set(owners.of_pod.values())):
+    if rule_set.of_type("zoneBudget"):
+        kept |= _smallest_that_fit(owners, kept, int(space * _WORKLOADS_SHARE))
+    ledger.workloads = sorted(kept)
+
+
+def _smallest_that_fit(owners: Owners, kept: set[Workload], room: int) -> set[Workload]:
+    """A small one most easily loses its last pod. One that wants none cannot lack any."""
+    room -= sum(map(json_size, kept))
+    others = {workload for workload in owners.of_pod.values() if owners.desired[workload]} - kept
+    chosen = set()
+    for workload in sorted(others, key=lambda each: (owners.desired[each], each)):
         room -= json_size(workload)
         if room < 0:
             break
-        kept.add(workload)
-    ledger.workloads = sorted(kept)
+        chosen.add(workload)
+    return chosen
 
 
 def expire_headcounts(ledger: Ledger, now: float) -> list[PlannedEvent]:

@@ -7,7 +7,7 @@ import msgspec
 from oarlock_transition_rule.decide.plan import Snapshot
 from oarlock_transition_rule.decide.policy.gates import GATE_TYPES
 from oarlock_transition_rule.decide.policy.surge_records import most_surge_bytes
-from oarlock_transition_rule.decide.policy.zone_turn import most_turn_bytes
+from oarlock_transition_rule.decide.policy.zone_turn import MOST_TURN_BYTES
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.encoding import json_size
 from oarlock_transition_rule.model.extensions import Extensions
@@ -32,7 +32,8 @@ def choose_recorded(
     """
     rule_set = snapshot.rule_set
     free = int(space * (1 - _TASK_SHARE)) - _size_of_unstaged_workloads(snapshot, staged_pods)
-    free -= most_turn_bytes(snapshot)
+    if rule_set.zone_budget:
+        free -= MOST_TURN_BYTES
     stages = {staged.entry.stage for staged in staged_pods}
     growth = {stage: _most_growth(rule_set, stage) for stage in stages}
 

@@ -4,10 +4,12 @@ import math
 
 from oarlock.keys import Object
 from oarlock_transition_rule.decide.plan import Plan, Snapshot
-from oarlock_transition_rule.model.encoding import json_size, timestamp
+from oarlock_transition_rule.model.encoding import timestamp
 from oarlock_transition_rule.model.ledger import Turn, Workload
-from oarlock_transition_rule.model.pods import uid_of
 from oarlock_transition_rule.model.policy.zone_budget import ZoneBudget
+
+MOST_TURN_BYTES = 48 << 10
+"""The room that the ledger keeps for the turn: about 1,500 places."""
 
 _UID_LENGTH = 8
 """Enough to tell a namespace's workloads apart, and the ledger has little room."""
@@ -15,29 +17,21 @@ _UID_LENGTH = 8
 
 def place_of(zone: str, workload: Workload | None) -> str:
     """What a turn counts pods by. No label's value can hold a slash."""
-    return f"{zone}/{workload.uid[:_UID_LENGTH] if workload else ''}"
+    return f"{zone}/{short_uid(workload)}"
+
+
+def short_uid(workload: Workload | None) -> str:
+    return workload.uid[:_UID_LENGTH] if workload else ""
 
 
 def workload_at(place: str) -> str:
+    """Its short UID."""
     return place.partition("/")[2]
 
 
 def cool_down_end(turn: Turn, rule: ZoneBudget) -> int | None:
     """None until the turn's zone is whole."""
     return math.ceil(turn.whole + rule.cool_down_seconds) if turn.whole else None
-
-
-def most_turn_bytes(snapshot: Snapshot) -> int:
-    """The room that the ledger must keep for the turn."""
-    rule = snapshot.rule_set.zone_budget
-    if not rule:
-        return 0
-    places = {
-        place_of(rule.zone_of(pod, snapshot.nodes), snapshot.owners.of(uid_of(pod)))
-        for pod in snapshot.pods
-    }
-    counts = dict.fromkeys(places, len(snapshot.pods))
-    return json_size(Turn("", rule.source, counts, counts))
 
 
 def zone_status(snapshot: Snapshot, plan: Plan) -> Object | None:

@@ -7,8 +7,14 @@ from collections.abc import Iterable
 from oarlock.keys import Object
 from oarlock_transition_rule.decide.budget import Budget
 from oarlock_transition_rule.decide.plan import Decision, PlannedEvent
-from oarlock_transition_rule.decide.policy.zone_turn import cool_down_end, place_of, workload_at
-from oarlock_transition_rule.model.encoding import timestamp
+from oarlock_transition_rule.decide.policy.zone_turn import (
+    MOST_TURN_BYTES,
+    cool_down_end,
+    place_of,
+    short_uid,
+    workload_at,
+)
+from oarlock_transition_rule.model.encoding import json_size, timestamp
 from oarlock_transition_rule.model.ledger import Entry, Turn
 from oarlock_transition_rule.model.pods import is_leaving, name_of, uid_of
 from oarlock_transition_rule.model.policy.zone_budget import NO_ZONE, ZoneBudget, node_of
@@ -16,7 +22,7 @@ from oarlock_transition_rule.model.rules import Rule
 
 
 class ZoneSlots(Budget):
-    """A budget that also reads and writes the turn in the plan's ledger."""
+    """A budget that also keeps the turn in the plan's ledger, which it first brings up to date."""
 
     def __init__(self, decision: Decision, rule: Rule, holders: Iterable[str]) -> None:
         super().__init__(rule.spec, decision.availability, holders)
@@ -37,6 +43,11 @@ class ZoneSlots(Budget):
             place_of(self._zone(uid), decision.availability.owners.of(uid))
             for uid in (decision.availability.available & self._pods.keys()) - stranded
         )
+        self._has_taken_turn = False
+        self._update_turn()
+        turn = self._ledger.turn
+        self._owns_unplaced = bool(turn and self._others_lost_none(turn))
+        """Whether the unplaced pods can only be the loss of the turn's own zone."""
 
     def refusal(self, entry: Entry) -> str:
         if self.is_free(entry):
@@ -48,7 +59,7 @@ class ZoneSlots(Budget):
             return shortage
         if others := self._disturbed.keys() - {zone, NO_ZONE}:
             return f"{min(others)} has pods down or granted"
-        if self._unplaced and not (turn and turn.zone == zone and self._others_lost_none(turn)):
+        if self._unplaced and not (turn and turn.zone == zone and self._owns_unplaced):
             pods = "1 pod is" if self._unplaced == 1 else f"{self._unplaced} pods are"
             return f"{pods} missing or unscheduled, and may not be of {zone}"
         if not turn or turn.zone == zone:
@@ -60,22 +71,19 @@ class ZoneSlots(Budget):
     def grant(self, entry: Entry) -> None:
         zone, takes_turn = self._zone(entry.uid), not self.is_free(entry)
         super().grant(entry)
-        if takes_turn:
+        if takes_turn and not self._has_taken_turn:  # every grant of one pass is of one zone
             self._take_turn(zone, name_of(self._pods[entry.uid]))
         if entry.uid in self.holders:
             self._disturbed[zone].add(entry.uid)
 
-    def update_turn(self) -> None:
+    def _update_turn(self) -> None:
         """Note whether the turn's zone is whole, and end the turn once it has cooled down."""
         decision, turn = self._decision, self._ledger.turn
         if not turn or decision.availability.error:
             return
         if turn.source != self._rule.source:
             turn = self._ledger.turn = Turn(turn.zone, self._rule.source)
-        if turn.available is not None:
-            for place, count in self._available_outside(turn.zone).items():
-                if count > turn.gained.get(place, turn.available.get(place, 0)):
-                    turn.gained[place] = count
+        self._note_gains(turn)
         if self._unplaced or self._disturbed.get(turn.zone, set()) - self._scaled_down():
             turn.whole = 0
         elif not turn.whole and decision.grant:
@@ -86,11 +94,25 @@ class ZoneSlots(Budget):
             else:
                 decision.plan.timers.append(end)
 
+    def _note_gains(self, turn: Turn) -> None:
+        """Workloads that have gone are dropped, or a CronJob would fill the ledger."""
+        if turn.available is None:
+            return
+        found = self._decision.availability
+        known = set(map(short_uid, (None, *found.missing, *found.owners.unsized.values())))
+        turn.gained = {at: count for at, count in turn.gained.items() if workload_at(at) in known}
+        for at, count in self._available_outside(turn.zone).items():
+            if count > turn.gained.get(at, turn.available.get(at, 0)):
+                turn.gained[at] = count
+        _forget_excess(turn)
+
     def _take_turn(self, zone: str, pod: str) -> None:
         if not (self._ledger.turn and self._ledger.turn.zone == zone):
             message = f"{zone} has the turn, beginning with the pod {pod}"
             self._decision.plan.notices.append(PlannedEvent("ZoneStarted", message))
-        self._ledger.turn = Turn(zone, self._rule.source, self._available_outside(zone))
+        turn = self._ledger.turn = Turn(zone, self._rule.source, self._available_outside(zone))
+        _forget_excess(turn)
+        self._has_taken_turn, self._owns_unplaced = True, turn.available is not None
 
     def _zone(self, uid: str) -> str:
         return self._rule.zone_of(self._pods[uid], self._nodes)
@@ -100,9 +122,9 @@ class ZoneSlots(Budget):
         return self.missing + len(self._disturbed.get(NO_ZONE, ()))
 
     def _down_pods(self) -> set[str]:
-        """Where a workload has spare pods, the budget counts only some of those that are not up.
+        """If one of a workload's pods counts as down, all of them that are not up do.
 
-        It may have left out the one that matters here, so any of them stands for all.
+        Of a workload with spare pods the budget counts only some, which may be of the wrong zone.
         """
         found = self._availability
         down = found.counted - found.available
@@ -128,7 +150,7 @@ class ZoneSlots(Budget):
         }
 
     def _others_lost_none(self, turn: Turn) -> bool:
-        """Whether the unplaced pods can only be the loss of the turn's own zone.
+        """Whether every other zone still has as many available pods as the turn records.
 
         A pod that another zone gained since the grant may be the one that is lost. That matters
         only if its workload has unplaced pods: otherwise it was no longer wanted.
@@ -138,7 +160,7 @@ class ZoneSlots(Budget):
         found = self._availability
         lacking = [workload for workload, count in found.missing.items() if count]
         unscheduled = map(found.owners.of, self._disturbed.get(NO_ZONE, ()))
-        short = {workload_at(place_of(NO_ZONE, each)) for each in (*lacking, *unscheduled)}
+        short = set(map(short_uid, (*lacking, *unscheduled)))
         gained = {at: count for at, count in turn.gained.items() if workload_at(at) in short}
         return all(self._available[at] >= count for at, count in (turn.available | gained).items())
 
@@ -149,3 +171,9 @@ class ZoneSlots(Budget):
             return f"{name_of(pod)} is on no node"
         gone = ", as it no longer exists" if self._nodes.has_lost_its_node(pod) else ""
         return f"{node_of(pod)} has no label {self._rule.label}{gone}"
+
+
+def _forget_excess(turn: Turn) -> None:
+    """Counts that do not fit are lost, so the zone waits while any pod is unplaced."""
+    if json_size(turn) > MOST_TURN_BYTES:
+        turn.available, turn.gained = None, {}

@@ -53,11 +53,9 @@ def _budget_of(decision: Decision, rule: Rule, queue: list[StagedPod]) -> Budget
         for staged in queue
         if rule.name in staged.entry.passes and not is_terminating(staged.pod)
     )
-    if rule.type != "zoneBudget" or rule.fault:
-        return Budget(rule.spec, decision.availability, holders)
-    slots = ZoneSlots(decision, rule, holders)
-    slots.update_turn()
-    return slots
+    if rule.type == "zoneBudget" and not rule.fault:
+        return ZoneSlots(decision, rule, holders)
+    return Budget(rule.spec, decision.availability, holders)
 
 
 def _reason_to_wait(decision: Decision, staged: StagedPod) -> str:

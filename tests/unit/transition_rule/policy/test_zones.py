@@ -133,6 +133,8 @@ def test_a_job_that_comes_and_goes_elsewhere_does_not_stop_the_turn():
     sim.place("b9", owner="job").run()
     sim.desired["job"] = 0
     sim.lose("b9")
+    sim.run()
+    assert not sim.ledger.turn.gained, "or a CronJob would fill the ledger"
     assert not sim.ask("a2")
 
 
@@ -198,15 +200,38 @@ def test_unreadable_nodes_hold_the_pods_and_the_turn():
     assert sim.ask("a2") == "zones: cannot read the pods' nodes"
 
 
-def test_the_ledger_fits_however_many_workloads_there_are():
+def crowded(replicas):
+    """More workloads than the ledger can remember, each with a pod in every zone."""
     sim = Zones()
+    sim.zones |= {node: f"europe-west1-{node[-1]}" for node in sim.zones}
     for number in range(1200):
-        owner = f"{number:08}".ljust(120, "x")
-        sim.desired[owner] = 1
-        sim.place(f"{'abc'[number % 3]}-{number}", owner=owner)
+        owner = f"{number:08}".ljust(36, "x")
+        sim.desired[owner] = replicas
+        sim.place(*(f"{letter}-{number}" for letter in "abc"), owner=owner)
+    return sim
+
+
+def test_drains_go_on_and_the_ledger_fits_however_many_workloads_there_are():
+    sim = crowded(replicas=3)
     sim.run()
     assert "a1" in sim.run(sim.eviction("a1"), *map(sim.eviction, sim.pods))
     assert json_size(sim.ledger) <= space_for_ledger(sim.obj)
+
+
+def test_a_turn_whose_counts_do_not_fit_waits_for_each_unplaced_pod():
+    sim = crowded(replicas=3)
+    sim.evict("a1")
+    assert "1 pod is missing or unscheduled" in sim.ask("a2")
+    assert not sim.place("a3").ask("a2")
+
+
+@pytest.mark.parametrize("replicas", [0, 3], ids=["finished Jobs", "larger workloads"])
+def test_a_single_replica_is_remembered_ahead_of(replicas):
+    sim = crowded(replicas)
+    sim.desired["solo"] = 1
+    sim.place("c1", owner="solo").run()
+    sim.lose("c1")
+    assert "1 pod is missing or unscheduled" in sim.ask("a1")
 
 
 @pytest.mark.parametrize(
