@@ -1,4 +1,7 @@
-"""What a policy promises, judged from the cluster alone. It uses none of the service's code."""
+"""What a policy promises, judged with none of the service's code.
+
+It reads the cluster's objects, the guard's answers and, from the ledger, only who has a slot.
+"""
 
 import collections
 import json
@@ -109,8 +112,7 @@ class Promises:
         return names_it and self._cluster.clock() < made + self._terms.valid_for
 
     def _note_release(self, pod):
-        available = sum(map(_is_up, self._of(_app(pod))))
-        self._needs[_uid(pod)] = min(available, self._wanted(_app(pod)))
+        self._needs[_uid(pod)] = sum(map(_is_up, self._of(_app(pod))))
         released = sum(map(_is_released, self._of(_app(pod))))
         _require(released == 1, "one surge", pod, "is released beside another")
 

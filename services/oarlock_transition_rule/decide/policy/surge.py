@@ -103,7 +103,7 @@ class _SurgeStep:
     def _await_release(
         self, rule: Rule, staged: StagedPod, deployment: Deployment, surge: Surge
     ) -> None:
-        surge.needs = max(1, min(self._count(deployment).available, deployment.replicas))
+        surge.needs = max(1, self._count(deployment).available)
         if surge.failure:
             staged.hold(rule.name, cannot_surge(surge.failure.message))
         else:

@@ -87,6 +87,14 @@ def test_it_needs_as_many_as_were_available_and_no_more_than_are_wanted_now():
     assert world.refusal("cart-0") == ""
 
 
+def test_spare_pods_that_were_available_are_needed_once_they_are_wanted():
+    world = Surging(replicas=2)
+    world.h.patch(DEPLOYMENT, "cart", "default", {"spec": {"replicas": 1}})
+    world.refusal("cart-0")
+    world.scale(2)
+    assert world.refusal("cart-0") == waiting(1, 2)
+
+
 def test_a_replacement_counts_after_min_ready_seconds_and_the_key_wakes_then():
     world = Surging(spec={"minReadySeconds": 20})
     world.refusal("cart-0")
