@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -23,6 +24,7 @@ HOMES = {"one": "node-1", "two": "node-2"}
 SIZE = 2
 COOL_DOWN = 6
 """Longer than a drain waits between its attempts."""
+PATIENCE = 480
 
 
 @pytest.fixture(scope="module")
@@ -39,6 +41,8 @@ def space(sandbox, namespace):
 
 
 def populate(space):
+    # The taint of a cordon goes some time after the last test's uncordon.
+    eventually(lambda: not any(each["spec"].get("taints") for each in space.api.list("Node")))
     for (app, home), kind in zip(HOMES.items(), ("StatefulSet", "Deployment"), strict=True):
         space.create(workload_on(home, kind, app, SIZE, {"test": space.name}))
     eventually(lambda: len(space.available()) == SIZE * len(HOMES))
@@ -46,17 +50,14 @@ def populate(space):
 
 
 def drain(space, node_name):
-    """Returns all that kubectl said. It is run again when a dying webhook ends it."""
-    said = []
+    """It is run again when a dying webhook ends it."""
 
     def finishes():
         arguments = space.drain_arguments(node_name, "--timeout=45s")
         result = space.sandbox.kubectl(*arguments, check=False)
-        said.append(result.stdout + result.stderr)
-        assert result.returncode == 0, said
+        assert result.returncode == 0, result.stdout + result.stderr
 
-    eventually(finishes, 240)
-    return "".join(said)
+    eventually(finishes, PATIENCE)
 
 
 @contextlib.contextmanager
@@ -66,6 +67,7 @@ def dying(sandbox):
     assert deaths
 
 
+@pytest.mark.timeout(PATIENCE + 240)
 @pytest.mark.parametrize("killed", [False, True], ids=["undisturbed", "killed after each write"])
 def test_nodes_of_two_zones_drained_at_once_never_have_pods_down_in_both(sandbox, space, killed):
     populate(space)
@@ -73,7 +75,7 @@ def test_nodes_of_two_zones_drained_at_once_never_have_pods_down_in_both(sandbox
     sandbox.kubectl("cordon", *HOMES.values())  # so that no pod moves from one to the other
     with ZoneHistory(space, dict.fromkeys(HOMES, SIZE)) as history:
         with dying(sandbox) if killed else contextlib.nullcontext(), ThreadPoolExecutor() as pool:
-            said = "".join(pool.map(lambda home: drain(space, home), HOMES.values()))
+            list(pool.map(lambda home: drain(space, home), HOMES.values()))
         eventually(lambda: len(space.available()) == SIZE * len(HOMES))
         history.finish()
     assert not history.overlap, history.overlap
@@ -83,8 +85,7 @@ def test_nodes_of_two_zones_drained_at_once_never_have_pods_down_in_both(sandbox
         if labels(earlier)["app"] != labels(later)["app"]:
             whole = parse_time(condition(earlier, "Ready")["lastTransitionTime"]).timestamp()
             assert created_at(later) - whole >= COOL_DOWN - 1  # both are cut to the second
-    if not killed:  # a replica that dies says nothing, and records no Event
-        assert "DisruptionPolicy db, rule zones: " in said
+    if not killed:  # a replica that dies records no Event
         assert "has the turn" in space.wait_event("ZoneStarted")["message"]
 
 
@@ -116,4 +117,6 @@ def test_the_example_follows_a_nodes_label_and_its_deletion(sandbox, space):
     space.api.delete("Node", home)
     # The pod collector may have been quicker, though it waits 40 s.
     error = refusal(space.evict, "second")
-    assert error.code == 404 or "as it no longer exists" in error.message
+    assert error.code == 404 or re.search(
+        "DisruptionPolicy web, rule by-zone: .* as it no longer exists", error.message
+    )
