@@ -19,3 +19,9 @@ def indexable_fields(query: Query) -> list[tuple[Path, Collection[str]]]:
     ]
     labels = labels[:_MAX_LABELS]
     return [(query.where[0], [query.where[1]]), *labels] if query.where else labels
+
+
+def absent_labels(query: Query) -> list[Path]:
+    """The labels that no match has."""
+    requirements = query.selector.requirements
+    return [(*LABELS, r.key) for r in requirements if r.operator == "DoesNotExist"][:_MAX_LABELS]

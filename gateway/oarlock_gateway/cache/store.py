@@ -1,13 +1,14 @@
 """The objects of one kind, with indexes that are built when a query first needs them."""
 
 from collections.abc import Collection, Iterable, Iterator
+from typing import NamedTuple
 
 from oarlock.fields import Path
 from oarlock.keys import Key, Kind
 from oarlock.queries import Query
 from oarlock_gateway.cache.change import Change, ObjectVersion
 from oarlock_gateway.cache.entry import Entry
-from oarlock_gateway.cache.indexing import indexable_fields
+from oarlock_gateway.cache.indexing import absent_labels, indexable_fields
 
 _MAX_INDEXES = 64
 """Each costs a little on every event. Past this, a query scans its namespace."""
@@ -16,13 +17,28 @@ _Index = dict[tuple[str, str], set[str]]
 """Names, by namespace and value."""
 
 
+class _Field(NamedTuple):
+    """What an index files objects by."""
+
+    path: Path
+    absent: bool = False
+    """It holds only the objects that lack the field, under the empty value."""
+
+    def value_of(self, version: ObjectVersion) -> str | None:
+        """None for an object that the index leaves out."""
+        value = version.string_at(self.path)
+        if self.absent:
+            return "" if value is None else None
+        return value
+
+
 class Store:
     def __init__(self, kind: Kind) -> None:
         self.unreadable: dict[Key, str] = {}
         """The objects that cannot be decoded, each with the cause."""
         self._kind = kind
         self._entries: dict[str, dict[str, Entry]] = {}
-        self._indexes: dict[Path, _Index] = {}
+        self._indexes: dict[_Field, _Index] = {}
 
     def __len__(self) -> int:
         return sum(map(len, self._entries.values()))
@@ -78,20 +94,22 @@ class Store:
         if query.name:
             return [query.name]
         fewest: Collection[str] = self._entries.get(namespace, {})
-        for path, values in indexable_fields(query):
-            if (index := self._index(path)) is not None:
+        lookups = [(_Field(path), values) for path, values in indexable_fields(query)]
+        lookups += [(_Field(path, absent=True), [""]) for path in absent_labels(query)]
+        for field, values in lookups:
+            if (index := self._index(field)) is not None:
                 groups = [index.get((namespace, value), ()) for value in values]
                 if sum(map(len, groups)) < len(fewest):
                     fewest = [name for group in groups for name in group]
         return fewest
 
-    def _index(self, path: Path) -> _Index | None:
-        if path not in self._indexes and len(self._indexes) < _MAX_INDEXES:
-            index = self._indexes[path] = {}
+    def _index(self, field: _Field) -> _Index | None:
+        if field not in self._indexes and len(self._indexes) < _MAX_INDEXES:
+            index = self._indexes[field] = {}
             for entry in self:
-                if (value := ObjectVersion(entry).string_at(path)) is not None:
+                if (value := field.value_of(ObjectVersion(entry))) is not None:
                     index.setdefault((entry.namespace, value), set()).add(entry.name)
-        return self._indexes.get(path)
+        return self._indexes.get(field)
 
     def _reindex(self, change: Change) -> Change:
         namespace, _, name = change.key
@@ -99,9 +117,9 @@ class Store:
             self.unreadable[change.key] = change.new.entry.unreadable
         elif self.unreadable:
             self.unreadable.pop(change.key, None)
-        for path, index in self._indexes.items():
-            old = change.old.string_at(path) if change.old else None
-            new = change.new.string_at(path) if change.new else None
+        for field, index in self._indexes.items():
+            old = field.value_of(change.old) if change.old else None
+            new = field.value_of(change.new) if change.new else None
             if old == new:
                 continue
             if old is not None:

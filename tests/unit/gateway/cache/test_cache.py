@@ -9,7 +9,7 @@ from oarlock.fields import project
 from oarlock.keys import POD
 from oarlock.queries import Query
 from oarlock.selectors import Selector
-from oarlock_gateway.cache.change import Change
+from oarlock_gateway.cache.change import Change, ObjectVersion
 from oarlock_gateway.cache.dependencies import Dependencies
 from oarlock_gateway.cache.store import Store
 from tests.support.gateway.builders import entry
@@ -88,6 +88,19 @@ def test_exactly_those_whose_answer_changed_are_woken(seed):
     for reader, query in readers.items():
         dependencies.remove(query, reader)
     assert not any(vars(dependencies).values())
+
+
+def test_a_query_for_a_missing_label_looks_only_at_those_that_lack_it(monkeypatch):
+    store = Store(POD)
+    for number in range(100):
+        labels = {} if number == 7 else {"app": "web"}
+        store.put(
+            entry({"metadata": {"namespace": "x", "name": str(number), "labels": labels}}), "1"
+        )
+    looked_at = []
+    monkeypatch.setattr(ObjectVersion, "matches", lambda seen, _: looked_at.append(seen.entry.name))
+    store.find(Query(POD, "x", selector=Selector.parse("!app")))
+    assert looked_at == ["7"]
 
 
 def test_an_event_looks_only_at_the_queries_that_it_may_affect(monkeypatch):
