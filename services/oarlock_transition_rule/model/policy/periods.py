@@ -3,23 +3,18 @@
 Times are Unix seconds, so that no comparison depends on the zone's clocks.
 """
 
-import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from cronsim import CronSim, CronSimError
-
 from oarlock.errors import InvalidInput
 from oarlock.keys import Object
 from oarlock.times import parse_duration
+from oarlock_transition_rule.model.policy.cron import cron_fault, first_start, starts
 
 _LONGEST_CRON = 400
-_CACHED_CRONS = 4096
-_ANY_DAY = datetime.fromisoformat("2001-01-01")
-"""cronsim looks 50 years ahead, in which every date falls on every day of the week."""
 
 
 class Span(NamedTuple):
@@ -50,31 +45,16 @@ class RepeatingPeriod:
     zone: ZoneInfo
 
     def first_span(self, after: float) -> Span | None:
-        # A cron that seldom fires takes long to search, so try the day's cached answer first.
-        earliest = after - self.seconds
-        start = _first_start(self.cron, self.zone, earliest // 86400 * 86400)
-        if start is not None and start <= earliest:
-            start = _first_start(self.cron, self.zone, earliest // 60 * 60)
+        # Starts fall on whole minutes, so one cached answer serves for a minute.
+        start = first_start(self.cron, self.zone, (after - self.seconds) // 60 * 60)
         return None if start is None else Span(start, start + self.seconds)
 
     def spans(self, after: float) -> Iterator[Span]:
-        for start in _starts(self.cron, self.zone, after - self.seconds):
+        for start in starts(self.cron, self.zone, after - self.seconds):
             yield Span(start, start + self.seconds)
 
 
 Period = SinglePeriod | RepeatingPeriod
-
-
-@functools.lru_cache(_CACHED_CRONS)
-def _first_start(cron: str, zone: ZoneInfo, after: float) -> float | None:
-    return next(_starts(cron, zone, after), None)
-
-
-def _starts(cron: str, zone: ZoneInfo, after: float) -> Iterator[float]:
-    for local in CronSim(cron, datetime.fromtimestamp(after, zone)):
-        # From the second pass through a repeated hour, cronsim finds the starts of the first.
-        if (start := local.timestamp()) > after:
-            yield start
 
 
 def parse_period(spec: Object, zone: ZoneInfo) -> Period:
@@ -105,30 +85,13 @@ def positive_seconds(spec: Object, field: str) -> float:
 def _parse_repeating(cron: str, seconds: float, zone: ZoneInfo) -> RepeatingPeriod:
     if len(cron) > _LONGEST_CRON:
         raise InvalidInput(f"cron has more than {_LONGEST_CRON} characters")
-    if fault := _cron_fault(cron):
+    if fault := cron_fault(cron, zone):
         raise InvalidInput(f"cron {cron[:60]!r} {fault}")
     minute, *rest = cron.split()
     if minute in ("*", "*/1") and seconds >= 60:
         # The same times in fewer spans. All zones change their clocks on a quarter of an hour.
         minute, seconds = "*/15", seconds + 14 * 60
     return RepeatingPeriod(" ".join([minute, *rest]), seconds, zone)
-
-
-@functools.lru_cache(_CACHED_CRONS)  # every request parses every policy of its namespace
-def _cron_fault(cron: str) -> str:
-    if len(cron.split()) != 5:
-        return "must have five fields: minute, hour, day of month, month and day of week"
-    try:
-        next(CronSim(cron, _ANY_DAY))
-    except CronSimError as error:
-        field = str(error).removeprefix("Bad ")
-        if field == "day-of-week" and "-sun" in cron.lower():
-            return "has a range that ends with sun, the week's first day: write 7, as in sat-7"
-        never = ", or never fires" if field == "day-of-month" else ""
-        return f"has a bad {field}{never}"
-    except StopIteration:
-        return "never fires"
-    return ""
 
 
 def _local_time(spec: Object, field: str, zone: ZoneInfo) -> float:

@@ -13,7 +13,7 @@ from oarlock_transition_rule.model.policy.periods import Period, RepeatingPeriod
 
 MOST_PERIODS = 50
 LOOKAHEAD_STEPS = 5_000
-"""How far to follow periods that run into each other. A step takes up to about 40 µs."""
+"""How far to follow periods that run into each other. A step takes up to about 5 µs."""
 
 _WEEK_SECONDS = 7 * 86400
 _END_OF_TIME = datetime(9000, 1, 1, tzinfo=UTC).timestamp()
@@ -61,7 +61,7 @@ def _open_through(schedule: Schedule, since: float, steps: int) -> ScheduleState
         end = max(end, span.end)
         if end >= _END_OF_TIME:
             return ScheduleState(True, None)
-        # cronsim goes through the calendar by days, so a week of one cron costs as much as a span.
+        # Searching the calendar costs too, even where it finds no start.
         if count + crons * max(span.start - since, 0) / _WEEK_SECONDS > steps:
             return ScheduleState(True, end, changes=False)
     return ScheduleState(True, end)

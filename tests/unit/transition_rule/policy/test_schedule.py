@@ -1,8 +1,9 @@
 """When windows and freezes are open, also on the nights when the clocks change."""
 
+import calendar
 import itertools
 import random
-from datetime import datetime
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -152,43 +153,66 @@ ENDLESS = {
 
 @pytest.mark.parametrize("periods", ENDLESS.values(), ids=ENDLESS)
 def test_looking_for_an_end_is_bounded_and_not_repeated(periods, monkeypatch):
-    """It counts the days that cronsim looks at, which is at least one for each start."""
-    parsed, now, days = schedule(*periods), seconds("2027-01-11T09:00Z"), itertools.count()
-    match_day = CronSim.match_day
-    monkeypatch.setattr(CronSim, "match_day", lambda *args: (next(days), match_day(*args))[1])
+    """It counts the months that are looked at."""
+    parsed, now, months = schedule(*periods), seconds("2027-01-11T09:00Z"), itertools.count()
+    real = calendar.monthrange
+    monkeypatch.setattr(calendar, "monthrange", lambda *args: (next(months), real(*args))[1])
     state = parsed.at(now)
     assert (state.is_open, state.changes) == (True, False)
     assert state.until > now + 86400
-    first = next(days)
-    assert first < 200_000
+    first = next(months)
+    assert 0 < first < 10_000
     assert schedule(*periods).at(now + 1) == state
-    assert next(days) == first + 1
+    assert next(months) == first + 1
+
+
+def every_start(cron, clock):
+    """By watching the clock, which is a list of each minute's Unix seconds and local time."""
+    fields = CronSim(cron, clock[0][1])
+    is_fixed = not any(field.startswith("*") for field in cron.split()[:2])
+
+    def is_due(local):
+        hour_and_minute = local.hour in fields.hours and local.minute in fields.minutes
+        return hour_and_minute and fields.match_day(local.date())
+
+    for (_, before), (now, local) in itertools.pairwise(clock):
+        jump = (local - before) // timedelta(minutes=1)  # in one zone, Python ignores offsets
+        passed = [before + timedelta(minutes=n + 1) for n in range(jump)]
+        if (any(map(is_due, passed)) and not local.fold) if is_fixed else is_due(local):
+            yield now
+
+
+CHANGES = {
+    "Europe/Berlin": ("2027-03-28T01:00Z", "2027-10-31T01:00Z"),
+    "America/Santiago": ("2027-04-04T03:00Z", "2027-09-05T04:00Z"),  # at midnight
+    "Africa/Cairo": ("2027-04-29T22:00Z", "2027-10-28T21:00Z"),
+    "America/Havana": ("2027-03-14T05:00Z", "2027-11-07T05:00Z"),  # midnight is repeated
+    "America/Nuuk": ("2027-03-28T01:00Z", "2027-10-31T01:00Z"),  # the day's last hour is skipped
+    "Australia/Lord_Howe": ("2027-04-03T15:00Z", "2027-10-02T15:30Z"),  # by half an hour
+    "Pacific/Chatham": ("2027-04-03T14:00Z", "2027-09-25T14:00Z"),  # at a quarter to the hour
+}
 
 
 @pytest.mark.parametrize(
-    ("zone", "change"),
-    [
-        ("Europe/Berlin", "2027-03-28T01:00Z"),
-        ("Europe/Berlin", "2027-10-31T01:00Z"),
-        ("America/Santiago", "2027-04-04T03:00Z"),  # at midnight
-        ("America/Santiago", "2027-09-05T04:00Z"),
-        ("America/Nuuk", "2027-03-28T01:00Z"),  # the day's last hour is skipped
-    ],
+    ("zone", "change"), [(zone, change) for zone, both in CHANGES.items() for change in both]
 )
-def test_it_agrees_with_a_list_of_every_start(zone, change):
-    rng, middle = random.Random(7), seconds(change)
-    for _ in range(25):
-        minute = rng.choice(["0", "30", "15,45", "*", "*/20"])
-        cron = f"{minute} {rng.choice(['0', '2', '23', '1-3', '*/2', '22,23'])} * * *"
-        minutes = rng.choice([1, 20, 60, 90, 240])
-        starts = CronSim(cron, datetime.fromtimestamp(middle - 40000, ZoneInfo(zone)))
-        listed = list(
-            itertools.takewhile(lambda s: s < middle + 20000, map(datetime.timestamp, starts))
-        )
-        parsed = schedule(every(cron, f"{minutes}m"), zone=zone)
-        for now in range(int(middle) - 10800, int(middle) + 10800, 450):
-            wanted = any(start <= now < start + minutes * 60 for start in listed)
-            assert parsed.at(now, steps=10).is_open == wanted, (cron, minutes, now)
+def test_it_agrees_with_watching_the_clock(zone, change):
+    rng, middle = random.Random(7), int(seconds(change))
+    watched = range(middle - 30000, middle + 30000, 60)
+    clock = [(now, datetime.fromtimestamp(now, ZoneInfo(zone))) for now in watched]
+    for hour, _ in itertools.product(["0", "2", "3", "23", "1-3", "*/3"], range(4)):
+        minute = rng.choice(["0", "30", "15,50", "*", "*/20"])
+        cron = f"{minute} {hour} * * {rng.choice(['*', 'fri,sun'])}"
+        length = 60 * rng.choice([1, 20, 60, 90, 240])
+        starts = list(every_start(cron, clock))
+        open_at = {now for start in starts for now in range(start, start + length, 60)}
+        parsed = schedule(every(cron, f"{length}s"), zone=zone)
+        for now in range(middle - 10800, middle + 10800, 840):
+            state = parsed.at(now + 30)
+            ahead = range(now, watched[-1], 60)
+            until = next((t for t in ahead if (t in open_at) != (now in open_at)), watched[-1])
+            assert state.is_open == (now in open_at), (cron, length, now)
+            assert min(state.until, watched[-1]) == until, (cron, length, now)
 
 
 FAULTS = {
@@ -198,6 +222,7 @@ FAULTS = {
     "an hour too many": (every("0 24 * * *", "1h"), "has a bad hour"),
     "no such date": (every("0 0 30 2 *", "1h"), "never fires"),
     "no such weekday": (every("0 0 */31 * mon#3", "1h"), "never fires"),
+    "always in the skipped hour": (every("* 2 * 3 0L", "1h"), "never fires"),
     "endless steps": (every("*" + "/1" * 2000 + " * * * *", "1h"), "more than 400 characters"),
     "no duration": (every("0 0 * * *", "0s"), "duration must be more than zero"),
     "a negative one": (every("0 0 * * *", "-1h"), "duration must be more than zero"),
