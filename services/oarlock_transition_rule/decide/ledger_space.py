@@ -6,12 +6,15 @@ import msgspec
 
 from oarlock_transition_rule.decide.plan import Snapshot
 from oarlock_transition_rule.decide.policy.gates import GATE_TYPES
-from oarlock_transition_rule.decide.policy.surge_records import most_surge_bytes
+from oarlock_transition_rule.decide.policy.surge_records import (
+    most_new_record_bytes,
+    most_record_bytes,
+)
 from oarlock_transition_rule.decide.policy.zone_turn import MOST_TURN_BYTES
 from oarlock_transition_rule.decide.staging import StagedPod
 from oarlock_transition_rule.model.encoding import json_size
 from oarlock_transition_rule.model.extensions import Extensions
-from oarlock_transition_rule.model.ledger import Entry, Headcount
+from oarlock_transition_rule.model.ledger import Entry, Headcount, Surge
 from oarlock_transition_rule.model.pods import is_serving
 from oarlock_transition_rule.model.rule_set import RuleSet
 
@@ -23,7 +26,11 @@ _GATE_BYTES = len(',"keeps_until":1700000000,"approval":"12345678"')
 
 
 def choose_recorded(
-    staged_pods: Sequence[StagedPod], snapshot: Snapshot, extensions: Extensions, space: int
+    staged_pods: Sequence[StagedPod],
+    surges: Sequence[Surge],
+    snapshot: Snapshot,
+    extensions: Extensions,
+    space: int,
 ) -> None:
     """Set `recorded`, oldest first, while `space` bytes could hold all that may be granted.
 
@@ -32,6 +39,7 @@ def choose_recorded(
     """
     rule_set = snapshot.rule_set
     free = int(space * (1 - _TASK_SHARE)) - _size_of_unstaged_workloads(snapshot, staged_pods)
+    free -= sum(map(most_record_bytes, surges))
     if rule_set.zone_budget:
         free -= MOST_TURN_BYTES
     stages = {staged.entry.stage for staged in staged_pods}
@@ -43,7 +51,7 @@ def choose_recorded(
         stage = staged.entry.stage
         return growth[stage] > 0 and not rule_set.failed_label_check(staged.pod, stage, extensions)
 
-    counted_owners, surging = set(), set()
+    counted_owners, surging = set(), {surge.deployment for surge in surges}
     for staged in sorted(staged_pods, key=_priority):
         entry, must_keep = staged.entry, _must_keep(staged)
         if not (must_keep or needs_entry(staged)):
@@ -55,9 +63,9 @@ def choose_recorded(
             counted_owners.add(owner)
             free -= json_size(Headcount(owner, len(staged_pods), entry.since))
         deployment = snapshot.surges.deployments.get(entry.uid)
-        if deployment and deployment.workload not in surging:
-            surging.add(deployment.workload)
-            free -= most_surge_bytes(staged.name)
+        if deployment and deployment.workload.name not in surging:
+            surging.add(deployment.workload.name)
+            free -= most_new_record_bytes(staged.name)
         staged.recorded = must_keep or free >= 0
 
 

@@ -39,7 +39,7 @@ def decide(
 
     changes = [*sync_surges(ledger, snapshot, now), *changes]
     staged_pods = find_staged_pods(ledger, rule_set, snapshot.pods, changes, extensions, now)
-    choose_recorded(staged_pods, snapshot, extensions, space)
+    choose_recorded(staged_pods, ledger.surges, snapshot, extensions, space)
     ledger.entries = [staged.entry for staged in staged_pods if staged.recorded]
     if not rule_set.of_type("zoneBudget"):
         ledger.turn = None

@@ -179,6 +179,8 @@ class Surge(msgspec.Struct, omit_defaults=True):
     returning: bool = False
     admitted_until: int = 0
     """Until when an eviction or a delete that the guard let through may still land."""
+    passed_until: int = 0
+    """Until when a gRPC caller may act on a pass, unless it ends its request."""
     failure: Failure | None = None
     long_hold_reported: bool = field(default=False, name="reported")
 

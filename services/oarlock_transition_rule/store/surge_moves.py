@@ -33,7 +33,7 @@ async def move_pods(ctx: Context, evaluation: Evaluation) -> Object:
         except (Conflict, NotFound) as error:
             lost_races.append(error)
         except OarlockError as error:
-            failure = next_failure(earlier, describe(error), evaluation.now)
+            failure = next_failure(earlier, cause_of(error), evaluation.now)
             _note_failure(evaluation, surge, failure)
             if not earlier or earlier.message != failure.message:
                 news.append((surge, failure.message))
@@ -62,6 +62,14 @@ async def return_pod(ctx: Context, policy: Object | None, pod: Object, surge: Su
     if policy:
         message = f"the pod {surge.pod} is back in ReplicaSet {surge.origin.replica_set}"
         ctx.event(policy, "SurgeReturned", message)
+
+
+def cause_of(error: OarlockError) -> str:
+    """With the remedy, if it is the refusal of OwnerReferencesPermissionEnforcement."""
+    cause = describe(error)
+    if "on a resource you can't delete" in cause:
+        return f"{cause} (grant `delete` on pods in the chart's transition-rule.extraRules)"
+    return cause
 
 
 def report_failure(ctx: Context, policy: Object, surge: Surge, cause: str) -> None:

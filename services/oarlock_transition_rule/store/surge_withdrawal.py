@@ -3,14 +3,14 @@
 from datetime import timedelta
 
 from oarlock import Conflict, Context, NotFound, Object, Retry
-from oarlock.errors import OarlockError, describe
+from oarlock.errors import OarlockError
 from oarlock.host.logs import log
 from oarlock_transition_rule.decide.policy.surge_records import is_open, recovered
 from oarlock_transition_rule.model.ledger import Ledger, Surge, readable_ledger
 from oarlock_transition_rule.model.names import POLICY
 from oarlock_transition_rule.model.pods import is_leaving, name_of, uid_of
 from oarlock_transition_rule.model.policy.surge_marks import is_back, released_by
-from oarlock_transition_rule.store.surge_moves import report_failure, return_pod
+from oarlock_transition_rule.store.surge_moves import cause_of, report_failure, return_pod
 from oarlock_transition_rule.store.surge_reads import read_surged_pods
 from oarlock_transition_rule.store.workers import for_each
 
@@ -19,6 +19,7 @@ async def return_all(ctx: Context, policy: Object | None, *, wait: bool) -> time
     """Raises Retry if a pod could not be returned.
 
     With `wait`, a pod is left while its eviction may yet land, and the result says for how long.
+    No gRPC caller is waited for: it could not end its request, which may last a day.
     """
     if ctx.key.kind != POLICY:
         return None
@@ -46,9 +47,9 @@ async def return_all(ctx: Context, policy: Object | None, *, wait: bool) -> time
         except NotFound:
             pass
         except OarlockError as error:
-            errors.append(f"cannot return the pod {surge.pod}: {describe(error)}")
+            errors.append(f"cannot return the pod {surge.pod}: {cause_of(error)}")
             if policy and not isinstance(error, Conflict):
-                report_failure(ctx, policy, surge, describe(error))
+                report_failure(ctx, policy, surge, cause_of(error))
 
     await for_each(due, send)
     if errors:

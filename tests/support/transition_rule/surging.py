@@ -7,13 +7,14 @@ from pathlib import Path
 
 import yaml
 
-from oarlock import DEPLOYMENT, POD, Kind
+from oarlock import DEPLOYMENT, POD, Key, Kind
 from oarlock.admission import Allow, Review
 from oarlock.objects import controller_of, labels, reference_to
 from oarlock.testing import Harness
 from oarlock.times import format_time
 from oarlock_transition_rule.controller import TransitionRuleController
 from oarlock_transition_rule.model import names
+from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.ledger import Ledger, read_ledger
 from oarlock_transition_rule.model.pods import is_serving, name_of, uid_of
 from tests.support.transition_rule.builders import pod, policy, workload
@@ -113,6 +114,15 @@ class Surging:
         """Without the policy's name. Empty if the guard allows it."""
         verdict = self.ask(name, **options)
         return "" if isinstance(verdict, Allow) else verdict.message.partition(", rule ")[2]
+
+    def request(self, name, seconds):
+        """As the gRPC caller `job`. Returns whether the pod passes."""
+        uid, until = uid_of(self.pod(name)), int(self.h.now.timestamp()) + seconds
+        result = self.submit(Request(uid, names.PRE_CHECK, "job", until))
+        return result.evaluation.plan.find(uid, names.PRE_CHECK).passed
+
+    def submit(self, change):
+        return self.h._run(self.h.controller._batcher.submit(Key.of(self.policy()), change, "job"))
 
     def pod(self, name):
         return self.h.get(POD, name)

@@ -2,12 +2,13 @@
 
 from oarlock.errors import one_line
 from oarlock.keys import Object
+from oarlock.objects import is_terminating
 from oarlock.util.backoff import doubled
 from oarlock_transition_rule.decide.plan import Snapshot
 from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.encoding import json_size
 from oarlock_transition_rule.model.ledger import Failure, Ledger, Surge, space_for_ledger
-from oarlock_transition_rule.model.pods import is_leaving, name_of, uid_of
+from oarlock_transition_rule.model.pods import name_of, uid_of
 from oarlock_transition_rule.model.policy.surge_marks import (
     is_back,
     mark_of,
@@ -15,7 +16,7 @@ from oarlock_transition_rule.model.policy.surge_marks import (
     released_by,
 )
 
-_RECORD_BYTES = 300
+_RECORD_BYTES = 330
 """Without its names and the message of a failure."""
 _LONGEST_FAILURE = 400
 _FIRST_RETRY_SECONDS = 5
@@ -30,28 +31,35 @@ def sync_surges(ledger: Ledger, snapshot: Snapshot, now: float) -> list[Request]
     policy, pods = snapshot.rule_set.name, snapshot.surges.pods
     ledger.surges = [s for s in ledger.surges if is_open(s, pods.get(s.uid), policy)]
     recorded = {surge.uid for surge in ledger.surges}
+    if not (unrecorded := [pod for pod in pods.values() if uid_of(pod) not in recorded]):
+        return []
+    # However many pods are marked by hand, and with whatever names, the ledger must still fit.
+    free = space_for_ledger(snapshot.rule_set.obj) // 2 - json_size(ledger)
+    free -= sum(map(most_record_bytes, ledger.surges))
     stays = []
-    for pod in sorted(pods.values(), key=name_of):
-        if uid_of(pod) in recorded or not (surge := recovered(pod, policy, now)):
-            continue
-        # However many pods are marked by hand, the ledger must still fit.
-        if json_size(ledger) > space_for_ledger(snapshot.rule_set.obj) // 2:
-            break
-        ledger.surges.append(surge)
-        stays.append(Request.from_guard(surge.uid, now))
+    for pod in sorted(unrecorded, key=name_of):
+        if (surge := recovered(pod, policy, now)) and (size := most_record_bytes(surge)) <= free:
+            free -= size
+            ledger.surges.append(surge)
+            stays.append(Request.from_guard(surge.uid, now))
     return stays
 
 
 def recovered(pod: Object, policy: str, now: float) -> Surge | None:
     """A record from the annotation of a pod that this policy released."""
     mark, deployment = mark_of(pod), owning_deployment(pod)
-    if not (mark and deployment) or released_by(pod) != policy or is_leaving(pod):
+    if not (mark and deployment) or released_by(pod) != policy or is_terminating(pod):
         return None
     return Surge(uid_of(pod), deployment.name, mark.needs, name_of(pod), mark.origin, int(now))
 
 
-def most_surge_bytes(pod: str) -> int:
-    """Of the pod's record, which also names its ReplicaSet and its Deployment."""
+def most_record_bytes(surge: Surge) -> int:
+    """What it can grow to."""
+    return _RECORD_BYTES + _LONGEST_FAILURE + json_size([surge.pod, surge.deployment, surge.origin])
+
+
+def most_new_record_bytes(pod: str) -> int:
+    """For a pod that has none yet. The names of its ReplicaSet and its Deployment are shorter."""
     return _RECORD_BYTES + _LONGEST_FAILURE + 3 * len(pod)
 
 
@@ -67,6 +75,6 @@ def next_failure(before: Failure | None, message: str, now: float) -> Failure:
 
 def is_open(surge: Surge, pod: Object | None, policy: str) -> bool:
     """Of two policies that record one pod at once, the one whose patch lands keeps it."""
-    if not pod or is_leaving(pod) or released_by(pod) not in ("", policy):
+    if not pod or is_terminating(pod) or released_by(pod) not in ("", policy):
         return False
     return not (surge.returning and is_back(pod))

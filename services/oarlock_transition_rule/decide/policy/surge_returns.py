@@ -4,6 +4,7 @@ import contextlib
 from collections.abc import Set
 from datetime import timedelta
 
+from oarlock.objects import has_finished
 from oarlock.times import format_duration
 from oarlock_transition_rule.decide.plan import Decision, PlannedEvent
 from oarlock_transition_rule.decide.policy.surge_promise import obstacle
@@ -23,22 +24,29 @@ def settle_surges(decision: Decision, exempt: Set[str]) -> None:
     for surge in list(plan.ledger.surges):
         staged = plan.find(surge.uid, PRE_CHECK)
         pod = staged.pod if staged else decision.snapshot.surges.pods[surge.uid]
+        surge.passed_until = min(surge.passed_until, _grpc_expiry(staged))
         if staged and not surge.returning:
             _note_admission(surge, staged)
-        needless = surge.uid in exempt and not released_by(pod)
+        needless = has_finished(pod) or (surge.uid in exempt and not released_by(pod))
         if staged and not (surge.returning or needless) and _keeps_surge(decision, staged):
             _go_on(decision, surge, staged)
         elif is_back(pod):
             plan.ledger.surges.remove(surge)
-        elif decision.now < surge.admitted_until:
-            # A return has the replacement removed, and then that eviction could leave no pod.
-            plan.timers.append(surge.admitted_until)
+        elif decision.now < (may_go_until := max(surge.admitted_until, surge.passed_until)):
+            # A return has the replacement removed, so if the old pod then went, none might be left.
+            plan.timers.append(may_go_until)
         else:
             if not surge.returning:
                 surge.returning, surge.failure = True, None
             _plan_move(decision, Move(pod, surge, None))
             if staged and staged.passed and surge.uid not in exempt:
                 _hold_returning(decision, staged)
+
+
+def _grpc_expiry(staged: StagedPod | None) -> int:
+    """When the last of the pod's requests by gRPC ends. 0 if it has none."""
+    requests = staged.entry.requests if staged else {}
+    return max((until for id_, until in requests.items() if id_ != GUARD_REQUEST), default=0)
 
 
 def _note_admission(surge: Surge, staged: StagedPod) -> None:
@@ -63,6 +71,8 @@ def _keeps_surge(decision: Decision, staged: StagedPod) -> bool:
 
 
 def _go_on(decision: Decision, surge: Surge, staged: StagedPod) -> None:
+    if staged.passed:  # whether or not a caller asks now, since Check would tell it so
+        surge.passed_until = _grpc_expiry(staged)
     if released_by(staged.pod):
         surge.failure = None
     else:

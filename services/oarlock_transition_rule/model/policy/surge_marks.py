@@ -17,7 +17,7 @@ LONGEST_POLICY_NAME = 63
 class Mark(msgspec.Struct, frozen=True, rename="camel"):
     """A released pod's annotation. Whoever may patch the pod can have written it."""
 
-    hash: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?\Z")]
+    hash: Annotated[str, msgspec.Meta(pattern=r"(?a)^[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?\Z")]
     replica_set: Annotated[str, msgspec.Meta(pattern=r"^[a-z0-9][a-z0-9.-]{0,252}\Z")]
     uid: Annotated[str, msgspec.Meta(pattern=r"^[A-Za-z0-9-]{1,64}\Z")]
     """Of the ReplicaSet."""

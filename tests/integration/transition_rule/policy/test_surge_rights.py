@@ -39,7 +39,9 @@ def test_a_forbidden_surge_says_why_and_cleanup_returns_even_pods_with_no_policy
     eventually(lambda: not may_delete_pods())
     cause = "cannot set an ownerRef on a resource you can't delete"
     assert all("cannot surge: " in each and cause in each for each in refusals())
-    assert cause in space.wait_event("SurgeFailed")["message"]
+    message = space.wait_event("SurgeFailed")["message"]
+    assert cause in message
+    assert f"{NAME}.extraRules" in message
     assert not released(space)
 
     sandbox.cluster.apply_all(Component(NAME).access(SYSTEM, ["surge"]))

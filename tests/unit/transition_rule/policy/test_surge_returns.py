@@ -5,6 +5,7 @@ import pytest
 from oarlock import DEPLOYMENT, POD
 from oarlock.kube import Forbidden
 from oarlock_transition_rule.model import names
+from oarlock_transition_rule.model.changes import Release
 from tests.support.transition_rule.builders import budget, label_check, skipping
 from tests.support.transition_rule.surging import REPLICA_SET_CONTROLLER, SURGE, Surging
 
@@ -88,6 +89,44 @@ def test_no_pod_is_returned_while_an_eviction_that_was_let_through_may_land(end)
     assert world.released() == ["cart-0"]
     world.h.advance("11s")
     assert not world.released()
+
+
+@pytest.mark.parametrize("ending", ["the rule is removed", "the strategy becomes Recreate"])
+@pytest.mark.parametrize("releases", [False, True])
+def test_no_pod_is_returned_while_a_grpc_caller_may_act_on_its_pass(ending, releases):
+    world = Surging()
+    assert not world.request("cart-0", 600)
+    world.replace()  # from now on, Check passes it
+    ENDINGS[ending](world)
+    world.h.advance("599s")
+    assert world.released() == ["cart-0"]
+    if releases:
+        world.submit(Release("job"))
+    else:
+        world.request("cart-0", 600)
+        world.h.advance("2s")
+    assert not world.released()
+
+
+def test_a_grpc_request_that_has_not_passed_delays_no_return():
+    world = Surging()
+    assert not world.request("cart-0", 600)
+    ENDINGS["the rule is removed"](world)
+    world.settle()
+    assert not world.released()
+
+
+@pytest.mark.parametrize("policy_is_gone", [False, True])
+def test_a_pod_that_fails_is_returned_so_that_it_goes_with_its_replica_set(policy_is_gone):
+    world = surging()
+    world.h.patch(POD, "cart-0", "default", {"status": {"phase": "Failed"}})
+    if policy_is_gone:
+        world.edit_policy(metadata={"finalizers": None})
+        world.h.delete(names.POLICY, "db", "default")
+    world.settle()
+    assert not world.released()
+    assert world.pod("cart-0")["metadata"]["ownerReferences"][0]["name"] == "cart-abc"
+    assert policy_is_gone or not world.surges()
 
 
 def test_a_deleted_policy_goes_as_soon_as_that_eviction_has_landed():
@@ -176,6 +215,12 @@ def test_a_refused_release_holds_the_pod_with_the_servers_message_and_backs_off(
     world.h.advance("1m")
     assert "waiting for a replacement" in world.refusal("cart-0")
     assert not world.surges()[0].failure
+
+
+def test_a_cluster_that_wants_the_right_to_delete_pods_is_told_where_to_give_it():
+    world = Surging()
+    refuse_patches(world, "cannot set an ownerRef on a resource you can't delete: , <nil>")
+    assert "transition-rule.extraRules" in world.refusal("cart-0")
 
 
 def test_a_cluster_that_forbids_block_owner_deletion_gets_the_pod_back_without_it():
