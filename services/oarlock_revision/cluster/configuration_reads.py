@@ -1,13 +1,19 @@
-"""Reading a Configuration's Revisions, and the Routes that may lead to them."""
+"""Reading a Configuration's Revisions, and the Routes and the Service that may name them."""
 
 import asyncio
 from collections.abc import Collection
 
-from oarlock import Context, Object, Selector
+from oarlock import Context, Object, Selector, dig
 from oarlock.children.ownership import is_controlled_by
 from oarlock.objects import is_terminating, labels
-from oarlock_revision.decide.configuration.record import OwnedRevision
-from oarlock_revision.model.names import CONFIGURATION_UID_LABEL, REVISION, ROUTE, SERVICE_LABEL
+from oarlock_revision.decide.configuration.record import OwnedRevision, service_of
+from oarlock_revision.model.names import (
+    CONFIGURATION_UID_LABEL,
+    KNATIVE_SERVICE,
+    REVISION,
+    ROUTE,
+    SERVICE_LABEL,
+)
 from oarlock_revision.model.route_record import KEPT_FIELDS
 
 _REVISION_FIELDS = (
@@ -59,3 +65,15 @@ async def read_routes(
         *(ctx.get(ROUTE, name, fields=KEPT_FIELDS, optional=True, live=live) for name in others)
     )
     return [*routes.values(), *filter(None, named)]
+
+
+async def read_names_in_service(
+    ctx: Context, configuration: Object, *, live: bool = False
+) -> set[str]:
+    """The Revisions that its Service names. A paused or invalid Service passes no rollback on."""
+    if not (name := service_of(configuration)):
+        return set()
+    fields = ("spec.traffic", "spec.template.metadata.name")
+    service = await ctx.get(KNATIVE_SERVICE, name, fields=fields, optional=True, live=live)
+    named = [target.get("revisionName") for target in dig(service, "spec", "traffic", default=())]
+    return set(filter(None, [*named, dig(service, "spec", "template", "metadata", "name")]))

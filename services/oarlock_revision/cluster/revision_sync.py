@@ -9,7 +9,7 @@ that list, and the Revision is parked only if none of them then needs it. One se
 import contextlib
 
 from oarlock import Context, NotFound, Object, Retry
-from oarlock_revision.cluster.configuration_reads import read_routes
+from oarlock_revision.cluster.configuration_reads import read_names_in_service, read_routes
 from oarlock_revision.cluster.staleness import require_current
 from oarlock_revision.decide.configuration.record import ConfigurationRecord, OwnedRevision
 from oarlock_revision.decide.configuration.routing_state import (
@@ -36,7 +36,7 @@ class RevisionSync:
             if revision.routes != need.routes:
                 reason = f"list the Routes of the Revision {revision.name}"
                 await ctx.patch(revision.object, routes_patch(need.routes), reason=reason)
-        elif not is_stopping(revision):
+        elif not is_stopping(revision, ctx.now):
             patch = state_patch(ACTIVE_STATE, need.routes, ctx.now)
             reason = f"wake the Revision {revision.name}: {need.reason}"
             await ctx.patch(revision.object, patch, reason=reason, if_unchanged=True)
@@ -55,6 +55,8 @@ class RevisionSync:
         await ctx.patch(unlisted, patch, reason=reason, if_unchanged=True)
 
     async def collect(self, revision: OwnedRevision) -> None:
+        if revision.name in await read_names_in_service(self._ctx, self._configuration, live=True):
+            raise Retry(f"the Revision {revision.name} is needed after all: its Service names it")
         await self._require_unneeded(revision)
         with contextlib.suppress(NotFound):
             reason = f"collect the Revision {revision.name}"

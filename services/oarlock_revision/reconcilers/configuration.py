@@ -2,6 +2,7 @@
 
 import functools
 from dataclasses import replace
+from datetime import datetime, timedelta
 
 from oarlock import ApiError, Conflict, Context, Done, Object, Retry
 from oarlock.errors import OarlockError
@@ -11,9 +12,14 @@ from oarlock_revision.cluster.refusals import is_refusal
 from oarlock_revision.cluster.revision_sync import RevisionSync
 from oarlock_revision.cluster.staleness import require_current
 from oarlock_revision.decide.configuration import latest, report, template
-from oarlock_revision.decide.configuration.collection import plan_collection
+from oarlock_revision.decide.configuration.collection import Collection, plan_collection
 from oarlock_revision.decide.configuration.record import ConfigurationRecord, OwnedRevision
-from oarlock_revision.decide.configuration.routing_state import Demand, state_patch
+from oarlock_revision.decide.configuration.routing_state import (
+    Demand,
+    is_stopping,
+    state_patch,
+    stop_deadline,
+)
 from oarlock_revision.model.conditions import (
     INVALID_SPEC,
     READY,
@@ -28,6 +34,8 @@ from oarlock_revision.settings import RevisionSettings
 
 _DELETIONS_PER_RUN = 20
 """Each runs the key again, so a rollback does not wait behind a long backlog."""
+_RETRY_AFTER_REFUSAL = timedelta(seconds=30)
+"""Nothing tells us that a quota has been raised, and a back-off would grow to many minutes."""
 
 
 class ConfigurationReconciler:
@@ -66,6 +74,7 @@ class _Run:
         self._routes: list[Object] = []
         self._errors: list[OarlockError] = []
         """They wait for the end, so that one refused write holds up no other Revision."""
+        self._timers: list[datetime | None] = []
 
     async def run(self) -> Done:
         ctx = self._ctx
@@ -78,10 +87,11 @@ class _Run:
         self._record = latest.with_latest_ready(self._record, self._revisions, generation)
         # The latest ready is stored before its predecessor can be parked or collected.
         summary = await self._report(obstacle)
-        done = await self._sync_revisions(summary)
+        await self._sync_revisions()
         if self._errors:
             raise self._errors[0]
-        return done
+        next_at = min(filter(None, self._timers), default=None)
+        return Done(summary, next_at - ctx.now if next_at else None)
 
     async def _provide_revision(self) -> Condition | None:
         """Find or make the template's Revision. Returns why there is none."""
@@ -96,10 +106,11 @@ class _Run:
             try:
                 revision = await self._create(name)
             except ApiError as error:
-                self._errors.append(error)
                 message = f"cannot create the Revision {name}: {error.message}"
                 if is_refusal(error):
+                    self._timers.append(self._ctx.now + _RETRY_AFTER_REFUSAL)
                     return failed(latest.REVISION_FAILED, message)
+                self._errors.append(error)
                 return unknown("Deploying", message)
         if obstacle := latest.obstacle(configuration, self._record, revision):
             self._record = replace(self._record, name_taken=obstacle.status == "False")
@@ -130,20 +141,21 @@ class _Run:
         ready = obstacle or latest.readiness(self._revisions[self._record.latest_created])
         status = status_with(old, {READY: ready}, self._record.status_fields(), ctx.now)
         summary = report.summary(old | {"status": status})
-        ctx.report(*report.attention_for(old, obstacle))
+        ctx.report(*report.attention_for(old, obstacle, self._revisions.values()))
         self._configuration = await ctx.set_status(old, status, reason=f"report that {summary}")
         for event in latest.events(old, self._configuration, has_revision=not obstacle):
             ctx.event(old, event.reason, event.message, warning=event.warning)
         return summary
 
-    async def _sync_revisions(self, summary: str) -> Done:
+    async def _sync_revisions(self) -> None:
         ctx, demand = self._ctx, self._demand()
         sync = RevisionSync(ctx, self._configuration, self._record)
         needs = [(each, demand.need_for(each)) for each in self._revisions.values()]
+        needed = [(each, need) for each, need in needs if need]
         unneeded = [each for each, need in needs if not need]
-        collection = plan_collection(unneeded, self._record, self._settings.retention(), ctx.now)
+        collection = await self._plan_collection(unneeded)
         steps = [
-            *(functools.partial(sync.keep_active, each, need) for each, need in needs if need),
+            *(functools.partial(sync.keep_active, each, need) for each, need in needed),
             *(functools.partial(sync.park, each) for each in unneeded),
             *(functools.partial(sync.collect, e) for e in collection.due[:_DELETIONS_PER_RUN]),
         ]
@@ -152,9 +164,21 @@ class _Run:
                 await step()
             except (ApiError, Retry) as error:
                 self._errors.append(error)
-        timers = (collection.next_at, *(need.until for _, need in needs if need))
-        next_at = min(filter(None, timers), default=None)
-        return Done(summary, next_at - ctx.now if next_at else None)
+        self._timers += [
+            collection.next_at,
+            *(need.until for _, need in needed),
+            *(stop_deadline(each) for each, _ in needed if is_stopping(each, ctx.now)),
+        ]
+
+    async def _plan_collection(self, unneeded: list[OwnedRevision]) -> Collection:
+        """The Service is read only when something is due, which spares most runs a read."""
+        retention, now = self._settings.retention(), self._ctx.now
+        collection = plan_collection(unneeded, self._record, retention, now)
+        if not collection.due:
+            return collection
+        named = await reads.read_names_in_service(self._ctx, self._configuration)
+        unnamed = [each for each in unneeded if each.name not in named]
+        return plan_collection(unnamed, self._record, retention, now)
 
     def _demand(self) -> Demand:
         return Demand(self._ctx.key.name, self._record, self._routes, self._ctx.now)

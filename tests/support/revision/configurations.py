@@ -5,15 +5,16 @@ from pathlib import Path
 import yaml
 
 from oarlock import Root
+from oarlock.children.ownership import owner_reference
 from oarlock.objects import annotations, condition, labels
 from oarlock.testing import Harness
 from oarlock_revision.controller import RevisionController
-from oarlock_revision.model.names import CONFIGURATION, REVISION, ROUTE
+from oarlock_revision.model.names import CONFIGURATION, KNATIVE_SERVICE, REVISION, ROUTE
 from tests.support.revision.builders import ROUTING_STATE, conditions_of, container
 
 _COMPONENT = Path(__file__).parents[3] / "deploy/chart/components/revision"
-_CRD_FILES = ("crd.yaml", "optional-crds/configuration.yaml", "optional-crds/route.yaml")
-_CRDS = [yaml.safe_load((_COMPONENT / name).read_text()) for name in _CRD_FILES]
+_CRD_FILES = [_COMPONENT / "crd.yaml", *sorted(_COMPONENT.glob("optional-crds/*.yaml"))]
+_CRDS = [yaml.safe_load(path.read_text()) for path in _CRD_FILES]
 ROUTES = "serving.knative.dev/routes"
 KEY = f"default/{CONFIGURATION}/web"
 
@@ -67,6 +68,11 @@ class Bench:
     def release(self, *args, **fields):
         self.edit(*args, **fields)
         self.report(self.latest()[0], "True")
+
+    def give_to_a_service(self):
+        self.h.apply(_serving_object("Service", "web", None, {"template": template()}))
+        owner = owner_reference(self.h.get(KNATIVE_SERVICE, "web"))
+        self.patch(CONFIGURATION, "web", {"metadata": {"ownerReferences": [owner]}})
 
     def patch(self, kind, name, patch):
         self.h.patch(kind, name, "default", patch)

@@ -37,7 +37,7 @@ def obstacle(
     if is_terminating(holder) or _is_left_by_a_namesake(holder, configuration):
         return unknown("Deploying", f"an earlier Revision {name} is still being deleted")
     if not is_controlled_by(holder, configuration["metadata"]["uid"]):
-        problem = "is not this Configuration's: delete it, or change the template"
+        problem = "is not this Configuration's: set spec.template.metadata.name to a free name"
     elif record.template_hash == template.template_hash(configuration):
         return None
     elif OwnedRevision(holder).generation == configuration["metadata"]["generation"]:

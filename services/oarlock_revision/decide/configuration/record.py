@@ -7,10 +7,10 @@ from datetime import datetime
 from oarlock.errors import InvalidInput
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import annotations, is_true, labels
+from oarlock.objects import annotations, condition, controller_of, is_true, labels
 from oarlock.times import parse_time
 from oarlock_revision.model import names
-from oarlock_revision.model.conditions import READY, Condition, stored_condition
+from oarlock_revision.model.conditions import ACTIVE, NO_TRAFFIC, READY, Condition, stored_condition
 from oarlock_revision.model.persisted_status import PersistedStatus
 
 _TEMPLATE_HASH = names.OARLOCK + "template-hash"
@@ -110,6 +110,21 @@ class OwnedRevision:
         with contextlib.suppress(InvalidInput):
             return parse_time(annotations(self.object).get(names.ROUTING_STATE_MODIFIED, ""))
         return self.created
+
+    @property
+    def scaled_down(self) -> datetime | None:
+        """When its own reconciler put it in reserve; None if that has yet to happen."""
+        active = condition(self.object, ACTIVE) or {}
+        if active.get("reason") == NO_TRAFFIC:
+            with contextlib.suppress(InvalidInput):
+                return max(self.state_changed, parse_time(active.get("lastTransitionTime", "")))
+        return None
+
+
+def service_of(configuration: Object) -> str:
+    """The name of the Service that controls it; empty if none does."""
+    owner = controller_of(configuration)
+    return owner["name"] if owner and owner["kind"] == names.KNATIVE_SERVICE.name else ""
 
 
 def _number(text: str) -> int:

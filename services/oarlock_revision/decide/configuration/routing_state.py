@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from oarlock.keys import Object
 from oarlock.objects import annotations
@@ -11,6 +11,9 @@ from oarlock.times import format_time
 from oarlock_revision.decide.configuration.record import ConfigurationRecord, OwnedRevision
 from oarlock_revision.model import names
 from oarlock_revision.model.route_record import Kept, kept_by
+
+_TIME_TO_STOP = timedelta(seconds=30)
+"""Pods that are still ready this long after the scale to 0 are being kept, as by a freeze."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Demand:
     def __init__(
         self, name: str, record: ConfigurationRecord, routes: Iterable[Object], now: datetime
     ) -> None:
+        self.now = now
         self._record = record
         self._kept: Mapping[str, Kept] = {r["metadata"]["name"]: kept_by(r, now) for r in routes}
         self.followers = frozenset(
@@ -55,7 +59,7 @@ class Demand:
         return None
 
 
-def is_stopping(revision: OwnedRevision) -> bool:
+def is_stopping(revision: OwnedRevision, now: datetime) -> bool:
     """Whether it is parked, and has ready pods that are about to go.
 
     Woken now, it would look fit for traffic just as they stop.
@@ -65,7 +69,15 @@ def is_stopping(revision: OwnedRevision) -> bool:
         or object_pause_reason(revision.object)
         or revision.has_failed
     )
-    return revision.is_parked and revision.ready_pods > 0 and not ignores_label
+    if ignores_label or not (revision.is_parked and revision.ready_pods):
+        return False
+    deadline = stop_deadline(revision)
+    return not deadline or now < deadline
+
+
+def stop_deadline(revision: OwnedRevision) -> datetime | None:
+    """When the wait for its old pods ends."""
+    return revision.scaled_down + _TIME_TO_STOP if revision.scaled_down else None
 
 
 def state_patch(state: str, routes: frozenset[str], now: datetime) -> Object:

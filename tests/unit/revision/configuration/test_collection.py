@@ -7,6 +7,7 @@ import pytest
 from oarlock.times import format_time
 from oarlock_revision.decide.configuration.collection import plan_collection
 from oarlock_revision.decide.configuration.record import ConfigurationRecord, OwnedRevision
+from oarlock_revision.model.names import KNATIVE_SERVICE
 from oarlock_revision.settings import RevisionSettings
 from tests.support.revision.builders import NOW, ROUTING_STATE, STATE, revision
 from tests.support.revision.configurations import Bench, route
@@ -94,6 +95,26 @@ def test_a_timer_collects_revisions_that_failed_or_were_never_routed():
     bench.h.advance("1m")
     assert bench.states() == {"web-00001": "active", "web-00004": "reserve"}
     bench.h.check()
+
+
+@pytest.mark.parametrize(
+    "rollback",
+    [
+        {"traffic": [{"revisionName": "web-00001", "percent": 100}]},
+        {"template": {"metadata": {"name": "web-00001"}}},
+    ],
+    ids=["by traffic", "by name"],
+)
+def test_a_rollback_that_the_service_has_yet_to_pass_on_keeps_its_revision(rollback):
+    bench = Bench(route(), min_non_active_revisions=0)
+    for version in range(3):
+        bench.release(version)
+    bench.give_to_a_service()
+    bench.patch(KNATIVE_SERVICE, "web", {"spec": rollback})
+    bench.h.advance("49h")
+    assert list(bench.states()) == ["web-00001", "web-00003"]
+    bench.patch(KNATIVE_SERVICE, "web", {"spec": {"traffic": None, "template": {"metadata": None}}})
+    assert list(bench.states()) == ["web-00003"]
 
 
 def test_a_backlog_goes_in_several_runs():

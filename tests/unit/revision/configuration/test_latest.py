@@ -2,11 +2,19 @@
 
 import pytest
 
+from oarlock import ApiError
 from oarlock.objects import annotations, controller_of, labels
 from oarlock_revision.decide.configuration.record import ConfigurationRecord
-from oarlock_revision.model.names import CONFIGURATION, REVISION
+from oarlock_revision.model.names import CONFIGURATION, KNATIVE_SERVICE, REVISION
 from tests.support.revision.builders import revision
-from tests.support.revision.configurations import KEY, Bench, configuration, route, template
+from tests.support.revision.configurations import (
+    KEY,
+    Bench,
+    OnlyConfigurations,
+    configuration,
+    route,
+    template,
+)
 
 S = "serving.knative.dev/"
 R1, R2, R3, R4 = (f"web-0000{number}" for number in range(1, 5))
@@ -97,6 +105,39 @@ def test_a_refused_template_makes_no_revision_and_undoing_it_needs_none(bench):
     bench.edit(1, timeoutSeconds=300)
     assert (bench.states(), bench.ready()) == ({R1: "active"}, "True")
     assert not bench.h.attention
+
+
+class UnderAQuota(OnlyConfigurations):
+    is_full = True
+
+    async def reconcile(self, ctx):
+        async def refuse(*_, **__):
+            raise ApiError(403, {"message": "exceeded quota"})
+
+        if self.is_full:
+            ctx.create = refuse
+        return await super().reconcile(ctx)
+
+
+def test_a_refused_revision_is_made_soon_after_its_quota_is_raised():
+    bench = Bench(controller=UnderAQuota)
+    bench.h.apply(configuration())
+    bench.h.advance("25m", failing_ok=True)
+    assert (bench.ready(), bench.events()) == ("False/RevisionFailed", ["CreationFailed"])
+    assert "exceeded quota" in bench.h.attention[0].problem
+    bench.h.controller.is_full = False
+    bench.h.advance("30s", failing_ok=True)
+    assert bench.active() == [R1]
+
+
+def test_it_reports_a_failed_revision_once_its_service_is_gone(bench):
+    bench.apply(configuration(labels={S + "service": "web", S + "serviceUID": "u"}))
+    bench.give_to_a_service()
+    bench.report(R1, "False", "ExitCode1", "it crashed")
+    assert not bench.h.attention
+    bench.delete(KNATIVE_SERVICE, "web", propagation="Orphan")
+    problems = [item.problem for item in bench.h.attention]
+    assert problems == [f"{R1} is not Ready: it crashed (ExitCode1)"]
 
 
 def test_an_own_name_must_change_with_its_template(bench):

@@ -3,7 +3,13 @@
 import pytest
 
 from oarlock.objects import annotations
-from oarlock_revision.model.names import CONFIGURATION_UID_LABEL, REVISION, ROUTE, SERVICE_LABEL
+from oarlock_revision.model.names import (
+    CONFIGURATION_UID_LABEL,
+    KNATIVE_SERVICE,
+    REVISION,
+    ROUTE,
+    SERVICE_LABEL,
+)
 from tests.support.revision.builders import STATE, revision
 from tests.support.revision.configurations import (
     KEY,
@@ -87,6 +93,27 @@ def test_a_revision_that_was_just_parked_is_woken_only_once_its_pods_have_stoppe
     assert (bench.active(), bench.routes_of(R1)) == ([R1, R2], "web")
 
 
+def test_pods_that_do_not_stop_hold_up_a_rollback_only_for_a_while(bench):
+    """As when a freeze refuses their deletion, or another autoscaler keeps them."""
+    bench.report(R1, "True", pods=2)
+    bench.release(2)
+    bench.serve(R2)
+    bench.apply(route(R1))
+    bench.h.advance("1h")  # the Revision's own reconciler is late
+    scaled_down = {
+        "type": "Active",
+        "status": "False",
+        "reason": "NoTraffic",
+        "lastTransitionTime": "2026-01-01T01:00:00Z",
+    }
+    conditions = [*bench.get(R1)["status"]["conditions"], scaled_down]
+    bench.patch(REVISION, R1, {"status": {"conditions": conditions}})
+    bench.h.advance("29s")
+    assert bench.active() == [R2]
+    bench.h.advance("1s")
+    assert bench.active() == [R1, R2]
+
+
 def test_one_that_is_held_active_by_its_annotation_is_woken_at_once(bench):
     bench.report(R1, "True", pods=2)
     bench.patch(REVISION, R1, {"metadata": {"annotations": {STATE: "Active"}}})
@@ -156,13 +183,15 @@ def test_a_rollback_that_the_cache_lacks_stops_the_parking():
         (ROUTE, route(R1)),
         (ROUTE, route() | {"status": {"traffic": [{"revisionName": R1}]}}),
         (REVISION, revision(R1, annotations={"serving.knative.dev/no-gc": "true"})),
+        (KNATIVE_SERVICE, route(R1) | {"kind": "Service"}),
     ],
-    ids=["a Route's spec", "a Route's status", "no-gc"],
+    ids=["a Route's spec", "a Route's status", "no-gc", "the Service"],
 )
 def test_nothing_is_collected_on_old_data(kind, change):
     bench = Bench(route(), controller=Behind, min_non_active_revisions=0)
     bench.release(1)
     bench.release(2)
+    bench.give_to_a_service()
     freeze(bench, kind)
     bench.h.apply(change)
     runs = bench.h.advance("49h", failing_ok=True)
