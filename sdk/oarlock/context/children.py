@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from types import EllipsisType
 from typing import overload
 
 from oarlock.children import drift
@@ -22,17 +23,24 @@ _PRUNE_FIELDS = ("metadata.labels", "metadata.ownerReferences", "metadata.deleti
 
 class ChildrenContext(WritingContext):
     @overload
-    async def ensure(self, child: Object) -> Object: ...
+    async def ensure(
+        self, child: Object, *, seen: Object | EllipsisType | None = ...
+    ) -> Object: ...
 
     @overload
-    async def ensure(self, child: R) -> R: ...
+    async def ensure(self, child: R, *, seen: Object | EllipsisType | None = ...) -> R: ...
 
-    async def ensure(self, child: Object | Resource) -> Object | Resource:
+    async def ensure(
+        self, child: Object | Resource, *, seen: Object | EllipsisType | None = ...
+    ) -> Object | Resource:
         """Make a child exist as described, owned by the key's object. Returns it as it is stored.
 
         It writes nothing when the child is right. It repairs the described fields, removes those
         that are no longer described, and leaves all others. The namespace defaults to the owner's.
         Raises NotOwned if another object has the name, and Terminal if the owner is gone or going.
+
+        seen: the whole child as this run has read it, or None if it was absent. It is then not
+            read again, so a write that was decided from it raises Conflict if it has changed since.
         """
         owner = await self.object()
         if not owner or is_terminating(owner):
@@ -40,7 +48,7 @@ class ChildrenContext(WritingContext):
         wanted = drift.with_managed_fields(as_child(wanted_form(child), owner, self._controller))
         key = Key.of(wanted)
         self._ensured.add(key)
-        live = await self.get(key.kind, key.name, namespace=key.namespace)
+        live = await self.get(key.kind, key.name, namespace=key.namespace) if seen is ... else seen
         if not live:
             written = await self._create_child(wanted)
         elif not is_child(live, owner, self._controller):

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import replace
 from datetime import timedelta
 
-from oarlock import ApiError, Context, Done, NotFound, Object, dig
+from oarlock import ApiError, Context, Done, Kind, NotFound, Object, dig
 from oarlock.errors import OarlockError
 from oarlock.objects import is_terminating
 from oarlock_revision.cluster import route_reads
 from oarlock_revision.cluster.refusals import is_refusal
-from oarlock_revision.cluster.staleness import changed, require_current
+from oarlock_revision.cluster.staleness import changed
 from oarlock_revision.decide.route import children, explanation, status
 from oarlock_revision.decide.route.fitness import is_running_for
 from oarlock_revision.decide.route.hosts import gaining, shares_of
@@ -105,30 +105,37 @@ class _Run:
         first_publishes = new.published and not old.published
         if first_publishes or (gains and new.annotations() != old.annotations()):
             await self._report(plan)
-        elif gains or children.surplus(plan, view):
+        elif gains or children.surplus(plan, view) or self._adds_a_public_host(plan):
             await self._require_current([self.route])
         for name in gains:
-            seen, live = view.revisions[name], await ctx.confirm(view.revisions[name])
+            seen = view.revisions[name]
+            live = await self._read_again(seen)
             is_same = dig(live, "metadata", "uid") == seen["metadata"]["uid"]
             if not (live and is_same and is_running_for(view.name, live)):
                 raise changed(seen)
         for seen in view.configurations.values() if gains else ():
-            if latest_ready(await ctx.confirm(seen)) != latest_ready(seen):
+            if latest_ready(await self._read_again(seen)) != latest_ready(seen):
                 raise changed(seen)
+
+    def _adds_a_public_host(self, plan: Plan) -> bool:
+        view = self._view
+        return any(view.can_publish(h.name) and h.name not in view.http_routes for h in plan.hosts)
 
     async def _write_children(self, plan: Plan) -> None:
         for obj in children.surplus(plan, self._view):  # first, since a quota may need the room
             await self._delete(obj)
         for host in plan.hosts:
-            await self._ensure(plan, children.core_service(host, self._view))
+            await self._ensure(plan, children.core_service(host, self._view), self._view.services)
         for host in plan.hosts:
             if self._gateway and self._view.can_publish(host.name):
                 wanted = children.http_route(host, self._view, self._gateway, self._options)
-                await self._ensure(plan, wanted)
+                await self._ensure(plan, wanted, self._view.http_routes)
 
-    async def _ensure(self, plan: Plan, wanted: Object) -> None:
+    async def _ensure(self, plan: Plan, wanted: Object, found: ByName) -> None:
+        """Only the child that the plan saw is written, so that another run's move is not undone."""
+        seen = found.get(wanted["metadata"]["name"])
         try:
-            self._note(wanted, await self._ctx.ensure(wanted))
+            self._note(wanted, await self._ctx.ensure(wanted, seen=seen))
         except ApiError as error:
             if is_refusal(error):
                 message = f"cannot write {_named(wanted)}: {error.message}"
@@ -153,8 +160,14 @@ class _Run:
             self._view = replace(view, public=public)
 
     async def _require_current(self, objects: Iterable[Object]) -> None:
-        if not self._ctx.dry_run:
-            await require_current(self._ctx, *objects)
+        for obj in () if self._ctx.dry_run else objects:
+            version = dig(await self._read_again(obj), "metadata", "resourceVersion")
+            if version != obj["metadata"]["resourceVersion"]:
+                raise changed(obj)
+
+    async def _read_again(self, obj: Object) -> Object | None:
+        """`ctx.confirm` will not do: with no cache it returns the copy that was read earlier."""
+        return await self._ctx.get(Kind.of(obj), obj["metadata"]["name"], live=True)
 
     async def _report(self, plan: Plan, refusal: Condition = TRUE) -> Done:
         """Write the status if it has changed."""

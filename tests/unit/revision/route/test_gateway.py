@@ -125,6 +125,17 @@ def test_releases_go_on_without_the_gateway_and_leave_no_pods_behind(world):
     assert world.kept == "ac"
 
 
+def test_under_a_silent_gateway_a_rollback_moves_the_address_and_nothing_is_parked(world):
+    for name in "bcb":
+        world.ask(to(name))
+        world.follow_selectors()
+    world.h.advance("1h")
+    assert (world.ready, world.selected, world.kept) == (WAITS, {"web": "b"}, "abc")
+    world.judge()
+    world.h.advance("30s")
+    assert (world.ready, world.kept) == ("True", "b")
+
+
 def test_an_absent_gateway_api_is_no_error():
     world = World(PUBLIC, gateway_api=False)
     for traffic in ([to("a")], [to("b")], [to("b", 90), to("c", 10)]):

@@ -117,6 +117,15 @@ def test_a_revision_that_comes_back_while_it_drains_gets_a_whole_drain_later(wor
     assert world.kept == "ab"
 
 
+def test_a_lost_status_is_written_again_and_moves_nothing(world):
+    world.revision("a", pods=0)
+    before = len(world.h.writes)
+    world.h.patch(ROUTE, "web", "default", {"status": None})
+    world.follow_selectors()
+    assert (world.ready, world.traffic) == ("True", ["a=100"])
+    assert {write.key.kind for write in world.h.writes[before:]} == {ROUTE}
+
+
 def test_a_removed_tag_drains(world):
     world.send(to("a"), to("b", 0, "try"))
     world.send(to("a"))
