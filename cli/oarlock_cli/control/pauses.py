@@ -146,7 +146,10 @@ async def _warn_of_other_writers(session: Session, obj: Object, page: Page) -> N
     for each in related.relations:
         if each.key != str(key) and (each.wrote or each.root or each.key == owner_key):
             command = hints.oarlock(session.options, "pause", each.key)
-            page.command(f"To stop {each.controller} too", command)
+            writer = (
+                f"{each.controller} may still write it, for the {Key.parse(each.key).kind.name}"
+            )
+            page.command(f"{writer}. To stop that", command)
         elif each.key == str(key):
             for child in await _reconciled_children(session, obj, each.controller):
                 command = hints.oarlock(session.options, "pause", str(child))

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC
+from datetime import UTC, timedelta
 from typing import Any
 
 from oarlock import times
@@ -26,6 +26,7 @@ _PATIENCE_SECONDS = 15.0
 """The rest of the explanation must not wait long for an observer that is stuck."""
 _PAGE_SIZE = 1000
 _MOST_PAGES = 10
+_ROUTINE_DELAY = timedelta(minutes=1)  # all but the first few share a record, made after this long
 _MOST_WRITES = 5
 _MOST_CHANGES = 6
 _MOST_IN_JSON = 50
@@ -191,6 +192,8 @@ def draw(
             f"last at {local.short(last.time.ToDatetime(UTC))} by {last.manager}: {last.message}",
             indent=2,
         )
+        if local.now - last.time.ToDatetime(UTC) < _ROUTINE_DELAY:
+            page.line("Later writes of that sort can take a minute to show here.", indent=2)
     _draw_gap(page, past, {*controllers, *(each[0].manager for each in shown)}, local)
     if past.behind:
         page.line(("The latest writes may be missing", WARN), f": {past.behind}", indent=2)

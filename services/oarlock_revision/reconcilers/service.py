@@ -3,7 +3,7 @@
 import asyncio
 from dataclasses import replace
 
-from oarlock import ApiError, Context, Done, Object, Retry, Terminal
+from oarlock import ApiError, Context, Done, Object, Retry, Terminal, pause
 from oarlock.objects import is_terminating, merge
 from oarlock_revision.cluster.refusals import is_refusal
 from oarlock_revision.cluster.staleness import require_current
@@ -18,6 +18,7 @@ from oarlock_revision.settings import RevisionSettings
 
 _REVISION_FIELDS = (
     "metadata.deletionTimestamp",
+    pause.ANNOTATION_PATH,
     *("status.conditions", "status.annotations", "status.actualReplicas"),
 )
 

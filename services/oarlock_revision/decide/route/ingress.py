@@ -74,7 +74,9 @@ def _lists_its_pods(host: Host, view: RouteView) -> bool:
 def _clashes(view: RouteView) -> Iterator[Condition]:
     for found in (view.services, view.http_routes):
         for name, obj in sorted(view.in_the_way(found).items()):
-            what, owner = f"the {obj['kind']} {name}", controller_of(obj) or {}
+            # A bare "Service" would read as the Knative Service, which has the same name.
+            kind = "core Service" if found is view.services else obj["kind"]
+            what, owner = f"the {kind} {name}", controller_of(obj) or {}
             # The children of a Route that was deleted and made again outlive it for a moment.
             is_left_over = (owner.get("kind"), owner.get("name")) == (ROUTE.name, view.name)
             if is_left_over or is_terminating(obj):
@@ -82,7 +84,10 @@ def _clashes(view: RouteView) -> Iterator[Condition]:
             elif owner:
                 yield failed(NOT_OWNED, f"{what} belongs to the {owner['kind']} {owner['name']}")
             else:
-                yield failed(NOT_OWNED, f"{what} exists and is not controlled by this Route")
+                problem = f"{what} exists and is not controlled by this Route"
+                yield failed(
+                    NOT_OWNED, f"{problem}: use another name, or delete it if it is unused"
+                )
 
 
 def _public_parts(plan: Plan, view: RouteView) -> Iterator[Condition]:

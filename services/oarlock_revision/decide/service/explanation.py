@@ -7,10 +7,12 @@ from oarlock.attention import Attention
 from oarlock.errors import Lines
 from oarlock.fields import dig
 from oarlock.keys import Object
+from oarlock.pause import ANNOTATION_PATH
 from oarlock.times import format_time
 from oarlock_revision.decide.attention import attention_for
 from oarlock_revision.decide.service.observed import Observed
 from oarlock_revision.model.conditions import ACTIVE, stored_condition
+from oarlock_revision.model.names import REVISION
 from oarlock_revision.model.route_record import revisions_of
 
 
@@ -26,6 +28,7 @@ def explain(service: Object, observed: Observed) -> str:
     """A line for each fact. The first is the summary."""
     first = summary(service)
     lines = [first, *_serving(service, observed), *_awaited(observed, said=first)]
+    lines += _pauses(service, observed)
     for name, end in observed.record.draining.items():
         if end:
             lines.append(f"{name} is draining until {format_time(end)}")
@@ -47,6 +50,8 @@ def attention(service: Object, stored: Object, observed: Observed) -> list[Atten
     shares = [target.revision for target in observed.record.settled if target.percent]
     serving = [name for name in dict.fromkeys(shares) if _is_up(observed.revisions.get(name))]
     note = f"; the traffic stays on {' and '.join(serving)}" if serving else ""
+    if gone := [name for name in dict.fromkeys(shares) if name not in observed.revisions]:
+        note = f"; the requests for {' and '.join(gone)} fail"
     return [replace(first, problem=first.problem + note)]
 
 
@@ -61,6 +66,23 @@ def _serving(service: Object, observed: Observed) -> Iterator[str]:
             roles.append(f"the tag {entry['tag']} at {entry.get('url')}")
         role = f"serves {' and '.join(roles)}" if roles else "is kept running at 0%"
         yield f"{name} {role}, {_state_of(observed.revisions.get(name))}"
+        if roles and name not in observed.revisions:
+            is_made_again = name == observed.latest_created
+            remedy = (
+                "it is made again" if is_made_again else "spec.traffic leads to another Revision"
+            )
+            yield f"those requests fail until {remedy}"
+
+
+def _pauses(service: Object, observed: Observed) -> Iterator[str]:
+    """A paused child stops a release with no word in any status."""
+    name, namespace = service["metadata"]["name"], service["metadata"]["namespace"]
+    parts = [(child.kind, name, child.owned) for child in (observed.configuration, observed.route)]
+    parts += [(REVISION.name, each, revision) for each, revision in observed.revisions.items()]
+    for kind, each, obj in parts:
+        if dig(obj, *ANNOTATION_PATH) is not None:
+            resume = f"oarlock resume {kind.lower()}.{REVISION.group}/{each} -n {namespace}"
+            yield f"the {kind} {each} is paused, and its status may be out of date: `{resume}`"
 
 
 def _state_of(revision: Object | None) -> str:
@@ -82,7 +104,7 @@ def _awaited(observed: Observed, said: str) -> Iterator[str]:
         if not revision:
             yield f"it waits for {name}, which does not exist"
         elif name not in wanted and name == observed.latest_ready and ready.status == "True":
-            yield f"{name} is the latest Revision, and no traffic is meant for it"
+            yield f"{name} is the latest Revision, and spec.traffic gives it nothing"
         elif _is_up(revision):
             yield f"it waits for the traffic to move to {name}, {_state_of(revision)}"
         else:

@@ -79,6 +79,11 @@ async def test_neither_routine_nor_a_fight_hides_the_write_that_matters():
     )
 
 
+async def test_a_fresh_routine_write_is_not_passed_off_as_the_last():
+    just_now = write(9 * 60 - 0.5, "report that it is not Ready", routine="true")
+    assert (await shown(Session(just_now))).endswith("can take a minute to show here.")
+
+
 def gap(controller):
     details = {"since": "2026-03-01T03:00:00Z", "until": "2026-03-01T03:05:00Z", "cause": "why"}
     declared = START + timedelta(minutes=55)

@@ -197,11 +197,22 @@ STORIES = {
     ),
     "pinned traffic": (
         judged(configuration(), route("True", to("a")), [to("a")], b=PARKED),
-        [A_SERVES, "b is the latest Revision, and no traffic is meant for it"],
+        [A_SERVES, "b is the latest Revision, and spec.traffic gives it nothing"],
     ),
     "a deleted Revision": (
         judged(configuration(), ON_B, b=None),
-        ["b serves 100% of the traffic, but no longer exists"],
+        [
+            "b serves 100% of the traffic, but no longer exists",
+            "those requests fail until it is made again",
+        ],
+    ),
+    "a deleted Revision that nothing makes again": (
+        judged(configuration(), route(MISSING, to("a")), [to("a")], a=None),
+        [
+            "a serves 100% of the traffic, but no longer exists",
+            "those requests fail until spec.traffic leads to another Revision",
+            "b is the latest Revision, and spec.traffic gives it nothing",
+        ],
     ),
     "a tag and a drain": (
         judged(configuration(), route("True", following("b"), TAGGED, annotations=DRAINING)),
@@ -219,7 +230,26 @@ def test_why(case, lines):
     assert explanation.explain(*case).splitlines() == [explanation.summary(case[0]), *lines]
 
 
+@pytest.mark.parametrize(
+    ("kind", "name"), [("Configuration", "web"), ("Route", "web"), ("Revision", "b")]
+)
+def test_why_names_a_paused_child(kind, name):
+    obj, observed = judged(configuration(), route("True", following("a")))
+    children = {child.kind: child.owned for child in (observed.configuration, observed.route)}
+    paused = children.get(kind) or observed.revisions[name]
+    paused.setdefault("metadata", {})["annotations"] = {"oarlock.dev/paused": ""}
+    target = f"{kind.lower()}.serving.knative.dev/{name} -n {obj['metadata']['namespace']}"
+    assert explanation.explain(obj, observed).splitlines()[3:] == [
+        f"the {kind} {name} is paused, and its status may be out of date: `oarlock resume {target}`"
+    ]
+
+
 ITEMS = {
+    "the serving Revision is deleted": (
+        judged(configuration(), route(MISSING, to("a")), [to("a")], a=None),
+        "not Ready: RevisionMissing; the requests for a fail",
+        timedelta(),
+    ),
     "a failed release": (
         judged(FAILED, ON_A, b=CRASHED),
         "not Ready: b has failed: it exits (RevisionFailed); the traffic stays on a",
