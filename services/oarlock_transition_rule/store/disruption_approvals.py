@@ -1,10 +1,10 @@
 """Reads the approvals that people have given, and deletes the old ones."""
 
-import contextlib
 import dataclasses
 from datetime import timedelta
 
-from oarlock import Conflict, Context, NotFound, Object
+from oarlock import ApiError, Conflict, Context, NotFound, Object
+from oarlock.attention import Attention
 from oarlock.errors import NotServed
 from oarlock.kube import Invalid, Kube
 from oarlock.objects import is_terminating
@@ -19,6 +19,7 @@ from oarlock_transition_rule.store.workers import for_each
 _FIELDS = ("spec", "metadata.creationTimestamp", "metadata.deletionTimestamp")
 _MOST_DELETES = 64
 """In one reconcile, so that a backlog does not delay the policy's verdicts."""
+_RETRY_SECONDS = 300
 
 
 async def with_approvals(ctx: Context, snapshot: Snapshot, *, live: bool) -> Snapshot:
@@ -54,14 +55,23 @@ async def delete_old_approvals(ctx: Context, retention: timedelta) -> float | No
     if keep is None:
         return None
 
+    refusals: list[ApiError] = []
+
     async def delete(approval: Object) -> None:
-        with contextlib.suppress(NotFound, Conflict):
+        try:
             await ctx.delete(approval, reason="it has expired, and is past approval-retention")
+        except (NotFound, Conflict):
+            pass
+        except ApiError as error:  # a failed reconcile would back off, and miss the policy's timers
+            refusals.append(error)
 
     old = [each for each in approvals if created_at(each) + keep <= now]
     if ctx.can_requeue and not ctx.dry_run:
         old = old[:_MOST_DELETES]
     await for_each(old, delete)
+    if refusals:
+        ctx.report(Attention(f"its old approvals cannot be deleted: {refusals[0]}"))
+        return now + _RETRY_SECONDS
     return created_at(approvals[len(old)]) + keep if len(old) < len(approvals) else None
 
 

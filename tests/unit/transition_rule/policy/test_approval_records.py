@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
+from oarlock import Forbidden
+from oarlock.context.writing import WritingContext
 from oarlock.testing import Harness
 from oarlock_transition_rule.controller import TransitionRuleController
 from oarlock_transition_rule.model.ledger import Entry, Ledger
@@ -58,6 +60,25 @@ def test_an_approval_is_deleted_once_it_is_both_expired_and_old(policies, hours)
 def test_a_backlog_goes_a_part_at_a_time():
     with harness(*(stored_approval(POD, START - 3 * HOUR) for _ in range(100))) as h:
         assert [len(run.writes) for run in h.advance("1s") if run.writes] == [64, 36]
+
+
+def test_a_refused_delete_is_reported_and_neither_fails_the_policy_nor_stops_others(monkeypatch):
+    kept, other = (stored_approval(POD, START - hours * HOUR) for hours in (4, 3))
+    delete = WritingContext.delete
+
+    async def refusing(ctx, obj, **options):
+        if obj["metadata"]["name"] == kept["metadata"]["name"]:
+            raise Forbidden(403, {"message": "kept for an audit"})
+        await delete(ctx, obj, **options)
+
+    with harness(policy(approval()), kept, other) as h:
+        with monkeypatch.context() as patch:
+            patch.setattr(WritingContext, "delete", refusing)
+            h.converge()
+        assert len(h.list(DISRUPTION_APPROVAL)) == 1
+        assert any("kept for an audit" in item.problem for item in h.attention)
+        h.advance("5m1s")
+        assert h.list(DISRUPTION_APPROVAL) == []
 
 
 def test_nothing_is_deleted_under_a_broken_or_a_paused_policy():
