@@ -93,6 +93,14 @@ def killable(sandbox, service):
 
 
 @contextlib.contextmanager
+def dying(sandbox, service):
+    """Its replicas die after each write in the block, which must see at least one."""
+    with killable(sandbox, service) as killer, killer.after_each_write() as deaths:
+        yield
+    assert deaths
+
+
+@contextlib.contextmanager
 def _respawning(process, killer):
     before = process.command, process.settings, process.env
     launcher = [sys.executable, "-m", "tests.support.faults.respawning"]

@@ -9,7 +9,7 @@ from oarlock.times import parse_time
 from tests.support.cli.user import User
 from tests.support.transition_rule.builders import budget, policy
 from tests.support.transition_rule.gates import approval, approver_rules, disruption_approval
-from tests.support.transition_rule.space import NAME, POLICY, Space, refusal
+from tests.support.transition_rule.space import NAME, refusal
 
 pytestmark = pytest.mark.slow
 
@@ -27,12 +27,10 @@ def sandbox(module_sandbox_factory):
 
 
 @pytest.fixture
-def space(sandbox, namespace):
-    space = Space(sandbox, namespace, POLICY)
-    space.opt_in()
-    space.add_pods("a", "b")
-    space.add_rules(policy(approval("8h")))
-    return space
+def space(guarded):
+    guarded.add_pods("a", "b")
+    guarded.add_rules(policy(approval("8h")))
+    return guarded
 
 
 class Account:
@@ -82,7 +80,9 @@ def test_the_role_alone_is_enough_to_list_approve_and_revoke(space, sandbox):
     account, here = Account(space, "on-call", approver_rules()), ("-n", space.name)
     user, uid = account.user, space.uid("a")
     with sandbox.stopped("gateway"):
-        assert "No pod of the namespace" in user.sees("approve", *here)
+        nobody = user.sees("approve", *here)
+        assert "No pod of the namespace" in nobody
+        assert "oarlock approve -A" in nobody
         command = refusal(space.evict, "a").message.partition("needs approval: ")[2]
         eventually(lambda: refusal(space.evict, "a") and space.rule_set()["status"]["details"])
         assert command in user.sees("approve", *here)
@@ -104,6 +104,22 @@ def test_the_role_alone_is_enough_to_list_approve_and_revoke(space, sandbox):
         assert uid in shown
         assert ", in 8h" in shown
         space.evict("a")
+
+
+def test_the_sandbox_has_the_role_that_the_manual_binds(space):
+    account = Account(
+        space, "bound", [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]
+    )
+    binding = ("--clusterrole", "oarlock-approver", "--user", account.name)
+    space.sandbox.kubectl("create", "rolebinding", "approvers", "-n", space.name, *binding)
+    own = disruption_approval(space.get("Pod", "a"), account.name)
+    eventually(lambda: account.api.create(own, space.name))
+    space.evict("a")
+
+
+def test_who_approved_cannot_be_looked_up_without_the_observer(space, sandbox):
+    told = User.of(sandbox).is_told(3, "timeline", "dpol/db", "-n", space.name)
+    assert "no replica of observer is ready, or it is not installed" in told
 
 
 def test_the_command_says_what_is_wrong(space):

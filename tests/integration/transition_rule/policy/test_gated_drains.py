@@ -8,7 +8,7 @@ import pytest
 from oarlock.objects import is_terminating
 from oarlock.testing import eventually
 from oarlock.v1 import transition_pb2 as pb
-from tests.support.faults.killer import killable
+from tests.support.faults.killer import dying
 from tests.support.transition_rule.builders import budget, policy
 from tests.support.transition_rule.gates import (
     approval,
@@ -17,11 +17,13 @@ from tests.support.transition_rule.gates import (
     freeze,
     window,
 )
-from tests.support.transition_rule.space import NAME, POLICY, Space, refusal
+from tests.support.transition_rule.space import NAME, POLICY, refusal
 
-pytestmark = pytest.mark.slow
-
+PATIENCE = 240
+"""For a drain whose every step costs a replica's restart, and 5 s until the next attempt."""
 DAY = 86400
+
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(4 * PATIENCE)]
 
 
 @pytest.fixture(scope="module")
@@ -30,25 +32,16 @@ def sandbox(module_sandbox_factory):
 
 
 @pytest.fixture
-def space(sandbox, namespace):
+def space(guarded):
     """It has a StatefulSet of one pod, s-0."""
-    space = Space(sandbox, namespace, POLICY)
-    space.opt_in()
-    space.add_workload("StatefulSet", "s", 1, {"test": namespace})
-    return space
+    guarded.add_workload("StatefulSet", "s", 1, {"test": guarded.name})
+    return guarded
 
 
 @pytest.fixture(params=[False, True], ids=["undisturbed", "killed after each write"])
 def mishaps(request, sandbox):
     """A context manager for the part of a test in which replicas may die."""
-
-    @contextlib.contextmanager
-    def killing():
-        with killable(sandbox, NAME) as killer, killer.after_each_write() as deaths:
-            yield
-        assert deaths
-
-    return killing if request.param else contextlib.nullcontext
+    return dying(sandbox, NAME) if request.param else contextlib.nullcontext()
 
 
 class Drain:
@@ -77,7 +70,7 @@ class Drain:
         return not pod or pod["metadata"]["uid"] != self.uid or is_terminating(pod)
 
     def wait_refused(self, words):
-        eventually(lambda: not self.has_finished() and words in self.log.read_text())
+        eventually(lambda: not self.has_finished() and words in self.log.read_text(), PATIENCE)
         assert not self.pod_is_gone()
 
 
@@ -91,7 +84,7 @@ def approve(space, **more):
 def test_a_drain_that_begins_before_a_window_ends_inside_it(space, mishaps, tmp_path):
     tomorrow = int(time.time()) + DAY
     space.add_rules(policy(window(between(tomorrow, tomorrow + DAY)), budget(1)))
-    with mishaps(), Drain(space, tmp_path / "drain") as drain:
+    with mishaps, Drain(space, tmp_path / "drain") as drain:
         drain.wait_refused("DisruptionPolicy db, rule window: closed until 20")
         assert not any(entry.slots for entry in space.ledger().entries)
 
@@ -99,25 +92,47 @@ def test_a_drain_that_begins_before_a_window_ends_inside_it(space, mishaps, tmp_
         opens = int(time.time()) + 7
         rules = [window(between(opens, opens + DAY)), budget(1)]
         eventually(lambda: not refusal(space.patch, POLICY, "db", {"spec": {"rules": rules}}))
-        eventually(lambda: drain.has_finished() or drain.pod_is_gone())
+        eventually(lambda: drain.has_finished() or drain.pod_is_gone(), PATIENCE)
         assert time.time() >= opens
-        eventually(drain.has_finished)
+        eventually(drain.has_finished, PATIENCE)
         assert drain.pod_is_gone()
 
 
 def test_an_approval_lets_that_pod_go_and_not_its_namesake(space, mishaps, tmp_path):
     space.add_rules(policy(approval(), budget(1)))
     command = f"needs approval: oarlock approve s-0 -n {space.name} --policy db --uid"
-    with mishaps():
+    with mishaps:
         with Drain(space, tmp_path / "first") as first:
             first.wait_refused(f"DisruptionPolicy db, rule on-call: {command} {first.uid}")
             approve(space)
-            eventually(first.has_finished)
+            eventually(first.has_finished, PATIENCE)
         eventually(lambda: space.available() and space.uid("s-0") != first.uid)
         with Drain(space, tmp_path / "second") as second:
             second.wait_refused(f"{command} {second.uid}")
 
 
+@pytest.fixture(params=[True, False], ids=["selected by field", "as before Kubernetes 1.31"])
+def approvals_crd(request, space):
+    """An API server of 1.30 drops the CRD's selectableFields."""
+    kind, name = "CustomResourceDefinition", "disruptionapprovals.oarlock.dev"
+    (version,) = space.api.get(kind, name)["spec"]["versions"]
+
+    def can_select():
+        return not refusal(space.api.list, "DisruptionApproval", space.name, fields="spec.podUID=x")
+
+    def serve(selectable):
+        fields = version["selectableFields"] if selectable else []
+        space.api.patch(
+            kind, name, "", {"spec": {"versions": [version | {"selectableFields": fields}]}}
+        )
+        eventually(lambda: can_select() == selectable)
+
+    serve(request.param)
+    yield
+    serve(True)
+
+
+@pytest.mark.usefixtures("approvals_crd")
 def test_with_no_gateway_a_repeated_refusal_follows_approvals_at_once(space, sandbox):
     def repeats():
         return sandbox.metrics(NAME).value("oarlock_transition_repeated_refusals_total")

@@ -12,9 +12,9 @@ from oarlock.sandbox.manifests import EXAMPLES, load_documents
 from oarlock.testing import eventually
 from oarlock.times import parse_time
 from oarlock_transition_rule.model.pods import created_at
-from tests.support.faults.killer import killable
+from tests.support.faults.killer import dying
 from tests.support.transition_rule.builders import pod, policy
-from tests.support.transition_rule.space import NAME, POLICY, Space, refusal
+from tests.support.transition_rule.space import NAME, POLICY, refusal
 from tests.support.transition_rule.zone_history import ZoneHistory
 from tests.support.transition_rule.zoning import ZONE, node, workload_on, zone_budget
 
@@ -33,10 +33,8 @@ def sandbox(module_sandbox_factory):
 
 
 @pytest.fixture
-def space(sandbox, namespace):
-    space = Space(sandbox, namespace, POLICY)
-    space.opt_in()
-    yield space
+def space(sandbox, guarded):
+    yield guarded
     sandbox.kubectl("uncordon", *HOMES.values())
 
 
@@ -60,13 +58,6 @@ def drain(space, node_name):
     eventually(finishes, PATIENCE)
 
 
-@contextlib.contextmanager
-def dying(sandbox):
-    with killable(sandbox, NAME) as killer, killer.after_each_write() as deaths:
-        yield
-    assert deaths
-
-
 @pytest.mark.timeout(PATIENCE + 240)
 @pytest.mark.parametrize("killed", [False, True], ids=["undisturbed", "killed after each write"])
 def test_nodes_of_two_zones_drained_at_once_never_have_pods_down_in_both(sandbox, space, killed):
@@ -74,7 +65,8 @@ def test_nodes_of_two_zones_drained_at_once_never_have_pods_down_in_both(sandbox
     space.add_rules(policy(zone_budget(cool_down=f"{COOL_DOWN}s")))
     sandbox.kubectl("cordon", *HOMES.values())  # so that no pod moves from one to the other
     with ZoneHistory(space, dict.fromkeys(HOMES, SIZE)) as history:
-        with dying(sandbox) if killed else contextlib.nullcontext(), ThreadPoolExecutor() as pool:
+        mishaps = dying(sandbox, NAME) if killed else contextlib.nullcontext()
+        with mishaps, ThreadPoolExecutor() as pool:
             list(pool.map(lambda home: drain(space, home), HOMES.values()))
         eventually(lambda: len(space.available()) == SIZE * len(HOMES))
         history.finish()
