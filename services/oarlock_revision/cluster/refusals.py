@@ -1,6 +1,11 @@
 """Tells a write that the API server refuses from one that may pass when it is tried again."""
 
+from datetime import timedelta
+
 from oarlock import ApiError
+
+RETRY_AFTER_REFUSAL = timedelta(seconds=30)
+"""Nothing tells us that a quota has been raised, and a back-off would grow to many minutes."""
 
 _TRANSIENT_CODES = (401, 404, 408, 409, 429)
 

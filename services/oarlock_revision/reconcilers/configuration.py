@@ -2,13 +2,13 @@
 
 import functools
 from dataclasses import replace
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from oarlock import ApiError, Conflict, Context, Done, Object, Retry
 from oarlock.errors import OarlockError
 from oarlock.objects import is_terminating, merge
 from oarlock_revision.cluster import configuration_reads as reads
-from oarlock_revision.cluster.refusals import is_refusal
+from oarlock_revision.cluster.refusals import RETRY_AFTER_REFUSAL, is_refusal
 from oarlock_revision.cluster.revision_sync import RevisionSync
 from oarlock_revision.cluster.staleness import require_current
 from oarlock_revision.decide.configuration import latest, report, template
@@ -34,8 +34,6 @@ from oarlock_revision.settings import RevisionSettings
 
 _DELETIONS_PER_RUN = 20
 """Each runs the key again, so a rollback does not wait behind a long backlog."""
-_RETRY_AFTER_REFUSAL = timedelta(seconds=30)
-"""Nothing tells us that a quota has been raised, and a back-off would grow to many minutes."""
 
 
 class ConfigurationReconciler:
@@ -108,7 +106,7 @@ class _Run:
             except ApiError as error:
                 message = f"cannot create the Revision {name}: {error.message}"
                 if is_refusal(error):
-                    self._timers.append(self._ctx.now + _RETRY_AFTER_REFUSAL)
+                    self._timers.append(self._ctx.now + RETRY_AFTER_REFUSAL)
                     return failed(latest.REVISION_FAILED, message)
                 self._errors.append(error)
                 return unknown("Deploying", message)

@@ -9,7 +9,7 @@ from oarlock import ApiError, Context, Done, Kind, NotFound, Object, dig
 from oarlock.errors import OarlockError
 from oarlock.objects import is_terminating
 from oarlock_revision.cluster import route_reads
-from oarlock_revision.cluster.refusals import is_refusal
+from oarlock_revision.cluster.refusals import RETRY_AFTER_REFUSAL, is_refusal
 from oarlock_revision.cluster.staleness import changed
 from oarlock_revision.decide.route import children, explanation, status
 from oarlock_revision.decide.route.fitness import is_running_for
@@ -140,6 +140,9 @@ class _Run:
             if is_refusal(error):
                 message = f"cannot write {_named(wanted)}: {error.message}"
                 await self._report(plan, failed(FAILED_CREATE, message))
+                self._ctx.enqueue(
+                    self._ctx.key, reason="a child was refused", after=RETRY_AFTER_REFUSAL
+                )
             raise
 
     async def _delete(self, child: Object) -> None:

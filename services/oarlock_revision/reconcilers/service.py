@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from oarlock import ApiError, Context, Done, Object, Retry, Terminal, pause
 from oarlock.objects import is_terminating, merge
-from oarlock_revision.cluster.refusals import is_refusal
+from oarlock_revision.cluster.refusals import RETRY_AFTER_REFUSAL, is_refusal
 from oarlock_revision.cluster.staleness import require_current
 from oarlock_revision.decide.service import children, explanation
 from oarlock_revision.decide.service.observed import Child, Observed
@@ -35,6 +35,7 @@ class ServiceReconciler:
         service, observed = await self._run(ctx, service)
         summary = explanation.summary(service)
         if observed.configuration.is_refused or observed.route.is_refused:
+            ctx.enqueue(ctx.key, reason="a child was refused", after=RETRY_AFTER_REFUSAL)
             raise Retry(summary)
         if observed.invalid:
             raise Terminal(summary)
