@@ -81,8 +81,7 @@ def fold(entries: Sequence[Entry], root: Name) -> list[Line]:
         lines = []
         unfinished: dict[Hashable, Line] = {}
         for entry, key in zip(entries, keys, strict=True):
-            # What follows one of these must not be counted on a line above it.
-            if entry.template_changes or (entry.about == root and entry.is_a("change", "deleted")):
+            if _starts_afresh(entry, root):
                 unfinished.clear()
             elif entry.is_a("change", "node_condition") and pause == _PAUSES[0]:
                 unfinished = {
@@ -96,6 +95,12 @@ def fold(entries: Sequence[Entry], root: Name) -> list[Line]:
         if len(lines) <= _FEW_LINES:
             break
     return lines
+
+
+def _starts_afresh(entry: Entry, root: Name) -> bool:
+    """Neither it nor what follows it may be counted on a line above it."""
+    is_release = bool(entry.template_changes) or entry.is_a("event", "TrafficMoved")
+    return is_release or (entry.about == root and entry.is_a("change", "deleted"))
 
 
 def _follows_node(entry: Entry) -> bool:

@@ -131,3 +131,12 @@ def test_a_change_in_words(change, words):
 )
 def test_a_long_message_is_cut_between_words_if_that_loses_little(message, kept):
     assert phrases.with_message("Failed", message, longest=12) == f"Failed: {kept}"
+
+
+def test_each_move_of_traffic_has_its_own_line():
+    moves = [f"the Route now sends 100% to web-0000{number}" for number in (1, 2, 1)]
+    events = (
+        event(minute, "TrafficMoved", "Route/web", message, warning=False)
+        for minute, message in enumerate(moves)
+    )
+    assert [line.partition("TrafficMoved: ")[2] for line in lines_of(*events)] == moves
