@@ -128,6 +128,12 @@ class Component:
             rules = [*(common.get(key) or ()), *(own.get(key) or ())]
             yield from grant(name, rules, account, namespace, scope)
 
+    def unbound_roles(self) -> Iterator[Object]:
+        """A service's ClusterRoles for people, who are bound to them by an administrator."""
+        for name, role in _load_map(self._directory / "people.yaml").items():
+            head = {"apiVersion": f"{_RBAC}/v1", "kind": "ClusterRole"}
+            yield {**head, "metadata": {"name": f"oarlock-{name}"}, "rules": role["rules"]}
+
     def webhooks(self, address: str, ca_bundle: str) -> dict[str, Object]:
         """Its webhook configurations, by kind, pointing at an address."""
 

@@ -304,6 +304,8 @@ class Stack:
         if self.options.optional_crds:
             self.cluster.apply_all(obj for each in components for obj in each.admission())
         self.cluster.install_crds(list({**crds, **given_crds}.values()))
+        services = [each for each in components if each.name != GATEWAY]
+        self.cluster.apply_all(role for each in services for role in each.unbound_roles())
         for component in components:
             settings = self.process(component.name).settings
             switched_on = [name for name, value in settings.items() if str(value).lower() == "true"]
