@@ -157,7 +157,9 @@ class Session:
         if servers := await self._replicas(controller):
             return servers
         status = hints.oarlock(self.options, "status")
-        raise NoAnswer(f"no replica of {controller} is ready: see `{status}`")
+        raise NoAnswer(
+            f"no replica of {controller} is ready, or it is not installed: see `{status}`"
+        )
 
     async def _find_route(self) -> Route:
         async with self._route_lock:

@@ -75,6 +75,8 @@ async def list_waiting(session: Session, policy_name: str, everywhere: bool) -> 
             f"No pod {f'of the namespace {namespace} ' if namespace else ''}waits for approval. "
             "A pod waits once its eviction has been tried, outside a freeze and inside any window."
         )
+        if namespace:
+            page.command("In all namespaces", hints.oarlock(session.options, "approve", "-A"))
     return Report({"waiting": waiting}, page)
 
 

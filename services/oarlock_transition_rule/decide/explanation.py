@@ -4,6 +4,7 @@ import collections
 from collections.abc import Mapping
 
 from oarlock.errors import Lines
+from oarlock.fields import dig
 from oarlock_transition_rule.decide.budget import BudgetFigures, Names
 from oarlock_transition_rule.decide.plan import Evaluation, Plan, Snapshot
 from oarlock_transition_rule.decide.policy.enforcement import enforcement_of
@@ -15,7 +16,7 @@ from oarlock_transition_rule.model.pods import is_leaving, uid_of
 from oarlock_transition_rule.model.workloads import is_read_by_scale
 
 _MOST_NAMED = 20
-"""Of the pods, of the workloads, and of the windows and freezes."""
+"""Of the pods, of the workloads, of the windows and freezes, and of the disabled rules."""
 
 
 def summary_of(snapshot: Snapshot, plan: Plan) -> str:
@@ -43,6 +44,7 @@ def explanation_of(evaluation: Evaluation, observing_reason: str = "") -> str:
     parts = (
         _enforcement(snapshot, observing_reason) if is_policy else snapshot.rule_set.fault,
         summary_of(snapshot, plan),
+        _disabled(snapshot) if is_policy else "",
         *schedules[:_MOST_NAMED],
         *budgets,
         describe_turn(snapshot, plan),
@@ -60,6 +62,13 @@ def _enforcement(snapshot: Snapshot, observing_reason: str) -> str:
         return "not enforced: the service only observes"
     enforcement = enforcement_of(snapshot)
     return f"{'enforced' if enforcement.holds else 'not enforced'}: {enforcement.message}"
+
+
+def _disabled(snapshot: Snapshot) -> str:
+    """A rule that was switched off for one upgrade is easily forgotten."""
+    rules = dig(snapshot.rule_set.obj, "spec", "rules", default=())
+    names = [rule.get("name", "") for rule in rules if rule.get("disabled")]
+    return f"disabled: {', '.join(names[:_MOST_NAMED])}" if names else ""
 
 
 def _scales(snapshot: Snapshot) -> list[str]:

@@ -21,6 +21,13 @@ _YEARS_AHEAD = 41
 _FUTURE = datetime.fromisoformat("2040-01-01T00:00Z")
 """By then, a zone's clocks change by its present rule."""
 _DAY = 86400
+_VALUES = {
+    "minute": "* or 0 to 59",
+    "hour": "* or 0 to 23",
+    "day-of-month": "*, L or 1 to 31",
+    "month": "*, 1 to 12 or jan to dec",
+    "day-of-week": "*, 0 to 7 or sun to sat",
+}
 
 
 @functools.lru_cache(_CACHED_CRONS)  # every request parses every policy of its namespace
@@ -35,7 +42,8 @@ def cron_fault(cron: str, zone: ZoneInfo) -> str:
         if field == "day-of-week" and "-sun" in cron.lower():
             return "has a range that ends with sun, the week's first day: write 7, as in sat-7"
         never = ", or never fires" if field == "day-of-month" else ""
-        return f"has a bad {field}{never}"
+        hint = f": write {_VALUES[field]}, and a range from low to high" if field in _VALUES else ""
+        return f"has a bad {field}{never}{hint}"
     return "" if fires else "never fires"
 
 

@@ -81,6 +81,13 @@ def test_an_idle_policy_wakes_at_the_boundary_and_says_when_that_is():
     ]
 
 
+def test_the_explanation_names_the_rules_that_are_switched_off():
+    sim = simulate(window(LATER, disabled=True), freeze(NOW, disabled=True), approval())
+    sim.run()
+    evaluation = Evaluation(Snapshot(sim.rule_set, sim.ledger, []), sim.plan, sim.obj, sim.now)
+    assert explanation_of(evaluation).splitlines()[-1] == "disabled: window, freeze"
+
+
 def test_it_binds_pods_that_are_down_and_deletes_by_a_controller():
     sim = simulate(freeze(NOW), budget(1), guard="EvictionAndDelete")
     sim.set_ready("a", False)
