@@ -124,7 +124,9 @@ class TransitionRuleController(Controller[TransitionRuleSettings]):
         return [Api(descriptor, servicer)]
 
     def webhooks(self) -> Sequence[Webhook]:
-        rule_sets = RuleSetWebhooks(self.service.kube, self._evaluator.environment)
+        rule_sets = RuleSetWebhooks(
+            self.service.kube, self._evaluator.environment, self.service.clock
+        )
         guard = Guard(self.service, self._router, self.settings, self._extensions)
         return [
             Webhook("/default-rule-set", rule_sets.mutate),

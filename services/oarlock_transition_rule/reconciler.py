@@ -3,18 +3,20 @@
 import math
 from datetime import timedelta
 
-from oarlock import Context, Done, Key, Retry, Service, Terminal
+from oarlock import POD, Context, Done, Key, Retry, Service, Terminal
 from oarlock.objects import is_terminating
 from oarlock_transition_rule.decide.explanation import explanation_of, summary_of
 from oarlock_transition_rule.decide.plan import Evaluation
 from oarlock_transition_rule.evaluator import Evaluator
 from oarlock_transition_rule.model.names import POLICY, RULE_SET
+from oarlock_transition_rule.model.pods import name_of
 from oarlock_transition_rule.publish.annotator import PodAnnotator
 from oarlock_transition_rule.publish.attention import attention_for, enforcement_attention
 from oarlock_transition_rule.publish.publisher import publish, withdraw
 from oarlock_transition_rule.settings import TransitionRuleSettings
 from oarlock_transition_rule.store.disruption_approvals import delete_old_approvals
 from oarlock_transition_rule.store.ledger import read_live_rule_set
+from oarlock_transition_rule.store.reads import read_named
 from oarlock_transition_rule.store.surge_withdrawal import return_all
 
 SOON = timedelta(milliseconds=100)
@@ -59,9 +61,13 @@ class Reconciler:
         _require_rule_set(ctx.key)
         async with self._evaluator.read_only_limit:
             evaluation = await self._evaluator.evaluate(ctx, await ctx.object(), grant=False)
-        if not evaluation:
-            return "the rule set does not exist, or is being deleted"
-        return explanation_of(evaluation, self._service.observing_reason)
+            if not evaluation:
+                return "the rule set does not exist, or is being deleted"
+            # A decision reads no container's state, each change of which would wake the policy.
+            names = set(map(name_of, evaluation.plan.awaited))
+            fields = ("metadata.creationTimestamp", "status")
+            awaited = await read_named(ctx, POD, names, fields, live=False)
+        return explanation_of(evaluation, self._service.observing_reason, awaited)
 
     async def cleanup(self, ctx: Context) -> None:
         """Return released pods, and remove the detail annotations, the ledger and the finalizer."""

@@ -15,6 +15,7 @@ from oarlock_transition_rule.model.approvals import POLL_DEFAULTS
 from oarlock_transition_rule.model.extensions import Extensions
 from oarlock_transition_rule.model.limits import MAX_UNAVAILABLE, MIN_AVAILABLE, resolve_limits
 from oarlock_transition_rule.model.names import GUARD_ANNOTATION, detail_annotation, is_policy
+from oarlock_transition_rule.model.policy.schedule import parse_schedule
 from oarlock_transition_rule.model.rule_set import guarded_routes, known_types
 from oarlock_transition_rule.model.rules import (
     BUDGET_TYPES,
@@ -130,9 +131,9 @@ def _policy_problems(policy: Object) -> Iterator[Finding]:
                 yield f"{at}.{field}", "is not allowed on an approval, which binds every pod"
 
 
-def warnings(obj: Object, extensions: Extensions, *, surge: bool = False) -> list[str]:
+def warnings(obj: Object, extensions: Extensions, now: float, *, surge: bool = False) -> list[str]:
     """What is accepted, but will not do what its author meant. `surge` is the setting."""
-    found = list(_policy_warnings(obj, surge)) if is_policy(obj) else []
+    found = list(_policy_warnings(obj, now, surge)) if is_policy(obj) else []
     for at, rule in _enabled_rules(obj):
         types = types_of(rule, known_types(obj))
         of_rule = (*_never_runs(rule, types, extensions), *_always_rejects(rule, types))
@@ -140,10 +141,13 @@ def warnings(obj: Object, extensions: Extensions, *, surge: bool = False) -> lis
     return [f"{field}: {problem}" for field, problem in found]
 
 
-def _policy_warnings(policy: Object, surge_is_on: bool) -> Iterator[Finding]:
+def _policy_warnings(policy: Object, now: float, surge_is_on: bool) -> Iterator[Finding]:
     if GUARD_ANNOTATION in annotations(policy):
         yield f"metadata.annotations[{GUARD_ANNOTATION}]", "is ignored: a policy has spec.guard"
     rules = dict(_enabled_rules(policy))
+    for at, rule in rules.items():
+        if _has_ended(rule.get("window") or {}, now):
+            yield f"{at}.window", "all its periods have ended, so the rule holds its pods"
     for at in (at for at, rule in rules.items() if rule.get("surge") is not None):
         if not surge_is_on:
             yield f"{at}.surge", "the service's setting `surge` is off, so the rule holds its pods"
@@ -153,6 +157,14 @@ def _policy_warnings(policy: Object, surge_is_on: bool) -> Iterator[Finding]:
                 f"never begins, as a pod first needs a slot and the rule {other.get('name')} has a "
                 "limit of 0: allow 1",
             )
+
+
+def _has_ended(window: Object, now: float) -> bool:
+    # A cron always fires again, and is slow to parse.
+    if not any(period.get("cron") for period in window.get("periods") or ()):
+        with contextlib.suppress(InvalidInput):
+            return not any(period.first_span(now) for period in parse_schedule(window).periods)
+    return False
 
 
 def _has_limit_of_zero(rule: Object) -> bool:

@@ -1,7 +1,7 @@
 """What the controllers say needs attention, each item with the command to run next."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import UTC
 from typing import Any
@@ -100,12 +100,14 @@ def draw(page: Page, reports: Iterable[Reported], options: ClientOptions) -> Non
             page.line(reported.error, indent=2)
 
 
-def draw_fields(page: Page, items: Iterable[pb.Attention], explained: Key, said: str) -> None:
+def draw_fields(
+    draw_field: Callable[..., object], items: Iterable[pb.Attention], explained: Key, said: str
+) -> None:
     """For `why`, which is itself the usual next command. `said` is what stands just above."""
     for item in items:
         subject = "" if item.object == str(explained) else f"{_title(item)}: "
         problem = "needed for that" if item.problem in said else item.problem
-        page.field("Attention", subject, (problem, BAD), (_since(item), DIM))
+        draw_field("Attention", subject, (problem, BAD), (_since(item), DIM))
 
 
 def _title(item: pb.Attention) -> str:

@@ -1,6 +1,7 @@
 """Which pods the transition rules hold, for `oarlock why` on a pod or on a node being drained."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,16 +9,21 @@ from typing import Any
 from oarlock.errors import OarlockError
 from oarlock.keys import POD, Key
 from oarlock.v1 import transition_pb2 as pb
+from oarlock_cli.client import hints
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import DoesNotExist
-from oarlock_cli.output.page import BAD, BOLD, GOOD, WARN, Page
+from oarlock_cli.options import ClientOptions
+from oarlock_cli.output.page import BAD, BOLD, COMMAND, GOOD, WARN, Page, Part
 from oarlock_cli.output.report import as_json
 from oarlock_cli.output.wording import count
 
 CONTROLLER = "transition-rule"
 
 _CHECKS_AT_ONCE = 8
+_APPROVE = re.compile(
+    r"(?<=needs approval): (oarlock approve \S+ -n \S+ --policy \S+ --uid [\w-]+)"
+)
 _VERDICTS = {
     pb.VERDICT_BLOCKED: ("is held", BAD),
     pb.VERDICT_PENDING: ("awaits a verdict", WARN),
@@ -70,12 +76,12 @@ async def check_pods(session: Session, pods: Sequence[Key]) -> PodTransitions:
     return found
 
 
-def draw(page: Page, found: PodTransitions, *, whole_node: bool) -> None:
+def draw(page: Page, found: PodTransitions, options: ClientOptions, *, whole_node: bool) -> None:
     for pod, transition in sorted(found.transitions.items()):
         subject = f"Pod {pod.namespace}/{pod.name}" if whole_node else "It"
         verdict = _VERDICTS[transition.verdict]
         page.blank().line((subject, BOLD), " ", verdict, f" in {transition.stage}")
-        page.field("Because", transition.message)
+        draw_reason(page, options, "Because", transition.message)
         for state in transition.states:
             for budget in state.budgets:
                 # Rules of different rule sets may share a name.
@@ -88,6 +94,15 @@ def draw(page: Page, found: PodTransitions, *, whole_node: bool) -> None:
             f"It has {count(found.pod_count, 'pod')}, and no transition rule holds any. "
             "A refused eviction is forgotten about two minutes after its last try."
         )
+
+
+def draw_reason(page: Page, options: ClientOptions, label: str, *parts: Part) -> None:
+    """A field, with each command that approves taken out and put below, whole, to be pasted."""
+    styled = [(part, "") if isinstance(part, str) else part for part in parts]
+    page.field(label, *((_APPROVE.sub("", text), style) for text, style in styled))
+    for text, _ in styled:
+        for command in _APPROVE.findall(text):
+            page.unwrapped("  ", (hints.any_command(options, command.split()), COMMAND))
 
 
 def _describe_budget(budget: pb.Budget) -> str:

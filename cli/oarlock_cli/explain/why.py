@@ -2,7 +2,8 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Sequence
+import functools
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, timedelta
 from typing import Any
@@ -21,7 +22,7 @@ from oarlock_cli.client.session import Session
 from oarlock_cli.errors import AccessDenied, DoesNotExist, NoAnswer
 from oarlock_cli.explain import attention, past_writes, transitions
 from oarlock_cli.explain.past_writes import PastWrites
-from oarlock_cli.options import Format
+from oarlock_cli.options import ClientOptions, Format
 from oarlock_cli.output.local_time import LocalTime
 from oarlock_cli.output.page import BAD, BOLD, DIM, WARN, Page
 from oarlock_cli.output.report import Report, as_json
@@ -104,9 +105,9 @@ async def _explain(
 
     page = Page().line((object_title(key), BOLD), ("" if exists else " does not exist now", WARN))
     if held:
-        transitions.draw(page, held, whole_node=key.kind == _NODE)
+        transitions.draw(page, held, session.options, whole_node=key.kind == _NODE)
     for related in shown:
-        draw(page.blank(), key, related)
+        draw(page.blank(), key, related, session.options)
     if len(relations) > len(shown):
         page.blank().line(f"And {count(len(relations) - len(shown), 'more key')} read it.")
     if not shown and key.kind != _NODE:
@@ -156,17 +157,22 @@ async def _inspect(session: Session, relation: pb.Relation) -> RelatedKey:
     return RelatedKey(relation, inspection, status.key_status)
 
 
-def draw(page: Page, key: Key, related: RelatedKey) -> None:
+def draw(page: Page, key: Key, related: RelatedKey, options: ClientOptions) -> None:
     """The section of one related key. `key` is that of the object being explained."""
     relation, inspection = related.relation, related.inspection
     purpose = "" if relation.key == str(key) else f", for {short_key(relation.key, key.namespace)}"
     page.line((relation.controller, BOLD), f" {_verb(relation, key)} it{purpose}")
+    draw_field: Callable[..., object] = page.field
+    if relation.controller == transitions.CONTROLLER:  # others may quote a container's words
+        draw_field = functools.partial(transitions.draw_reason, page, options)
+        if key.kind == _NODE:
+            page.field("Scope", "the whole policy, with its pods on other nodes")
     if related.status_error:
         page.field("Now", (f"unknown, as {related.status_error}", BAD))
     elif related.status:
         for number, line in enumerate(related.status.split("\n")):
-            page.field("" if number else "Now", line)
-    attention.draw_fields(page, inspection.attention, key, related.status)
+            draw_field("" if number else "Now", line)
+    attention.draw_fields(draw_field, inspection.attention, key, related.status)
     if inspection.paused and inspection.paused not in related.status:
         page.field("Paused", (inspection.paused, WARN))
     if inspection.throttled:

@@ -4,6 +4,7 @@ from oarlock import NAMESPACE, Key, Object, dig
 from oarlock.admission import Allow, Deny, Review, Verdict, pointer
 from oarlock.kube import Kube
 from oarlock.objects import annotations
+from oarlock.times import Clock
 from oarlock_transition_rule import validation
 from oarlock_transition_rule.decide.plan import Environment
 from oarlock_transition_rule.model.ledger import readable_ledger
@@ -15,9 +16,10 @@ _ADVICE = f"only the service writes {LEDGER_ANNOTATION}, so leave it out of your
 
 
 class RuleSetWebhooks:
-    def __init__(self, kube: Kube, environment: Environment) -> None:
+    def __init__(self, kube: Kube, environment: Environment, clock: Clock) -> None:
         self._kube = kube
         self._environment = environment
+        self._clock = clock
 
     async def mutate(self, review: Review) -> Verdict:
         kept = _keep_ledger(review, self._kube.manager)
@@ -29,7 +31,8 @@ class RuleSetWebhooks:
 
     async def validate(self, review: Review) -> Verdict:
         obj, environment = review.object or {}, self._environment
-        warnings = validation.warnings(obj, environment.extensions, surge=environment.surge)
+        now = self._clock().timestamp()
+        warnings = validation.warnings(obj, environment.extensions, now, surge=environment.surge)
         if guarded_routes(obj) and (unguarded := await self._why_unguarded(review.namespace)):
             warnings.append(unguarded)
         # What was wrong before the webhook existed must not block an update that leaves it be.

@@ -1,10 +1,11 @@
 """A plan in words, for a reconcile's summary, a refusal and `oarlock why`."""
 
 import collections
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from oarlock.errors import Lines
 from oarlock.fields import dig
+from oarlock.keys import Object
 from oarlock_transition_rule.decide.budget import BudgetFigures, Names
 from oarlock_transition_rule.decide.plan import Evaluation, Plan, Snapshot
 from oarlock_transition_rule.decide.policy.enforcement import enforcement_of
@@ -25,7 +26,9 @@ def summary_of(snapshot: Snapshot, plan: Plan) -> str:
     return f"{len(snapshot.pods)} selected, {passed} passed, {held} held"
 
 
-def explanation_of(evaluation: Evaluation, observing_reason: str = "") -> str:
+def explanation_of(
+    evaluation: Evaluation, observing_reason: str = "", awaited: Sequence[Object] = ()
+) -> str:
     snapshot, plan, now = evaluation.snapshot, evaluation.plan, evaluation.now
     gates = Gates(snapshot.rule_set, snapshot.disruption_approvals)
     schedules = [f"{rule.name}: {gates.describe(rule, now)}" for rule in gates.schedules]
@@ -48,7 +51,7 @@ def explanation_of(evaluation: Evaluation, observing_reason: str = "") -> str:
         *schedules[:_MOST_NAMED],
         *budgets,
         describe_turn(snapshot, plan),
-        *describe_surges(plan.ledger),
+        *describe_surges(plan.ledger, snapshot.surges, awaited),
         *workloads[:_MOST_NAMED],
         *_scales(snapshot),
         *map(_describe, holders_first[:_MOST_NAMED]),

@@ -38,7 +38,7 @@ async def publish(
     status = status_of(snapshot, plan, extensions.stage_names, evaluation.now, departed)
     obj = await ctx.set_status(evaluation.obj, status, reason="publish verdicts")
     if not snapshot.rule_set.is_observed:
-        _warn_about_spec(ctx, obj, environment)
+        _warn_about_spec(ctx, obj, environment, evaluation.now)
     if may_lack_targets(status) and not may_lack_targets(old_status):
         message = f"the status names {len(status['targets'])} of {len(selected)} selected pods"
         ctx.event(obj, "StatusTruncated", f"{message}; all are still judged")
@@ -65,8 +65,8 @@ async def withdraw(ctx: Context, annotator: PodAnnotator, obj: Object | None) ->
         )
 
 
-def _warn_about_spec(ctx: Context, obj: Object, environment: Environment) -> None:
+def _warn_about_spec(ctx: Context, obj: Object, environment: Environment, now: float) -> None:
     for field, problem in validation.problems(obj):
         ctx.event(obj, "InvalidRuleSet", f"{field}: {problem}", warning=True)
-    for warning in validation.warnings(obj, environment.extensions, surge=environment.surge):
+    for warning in validation.warnings(obj, environment.extensions, now, surge=environment.surge):
         ctx.event(obj, "IneffectiveRule", warning, warning=True)

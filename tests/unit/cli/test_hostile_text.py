@@ -35,7 +35,7 @@ def hostile(message):
 def why_page():
     page, inspection = Page(), hostile(gateway_pb2.InspectResponse(rooted=True))
     relation = hostile(gateway_pb2.Relation(root=True))
-    why.draw(page, KEY, why.RelatedKey(relation, inspection, HOSTILE))
+    why.draw(page, KEY, why.RelatedKey(relation, inspection, HOSTILE), ClientOptions())
     return page
 
 

@@ -63,7 +63,7 @@ def test_refusals_name_the_field(obj, field):
     ],
 )
 def test_sound_rule_sets_draw_no_comment(obj):
-    assert (list(problems(obj)), warnings(obj, Extensions())) == ([], [])
+    assert (list(problems(obj)), warnings(obj, Extensions(), now=0)) == ([], [])
 
 
 @pytest.mark.parametrize(
@@ -84,5 +84,5 @@ def test_sound_rule_sets_draw_no_comment(obj):
 )
 def test_rules_that_will_surprise_are_accepted_with_a_warning(rule, start):
     assert list(problems(rule_set(rule))) == []
-    (warning,) = warnings(rule_set(rule), Extensions())
+    (warning,) = warnings(rule_set(rule), Extensions(), now=0)
     assert warning.startswith(RULE + start)

@@ -1,10 +1,15 @@
 """Whether the DisruptionPolicies that exist are enforced."""
 
+import contextlib
+from collections import defaultdict
 from collections.abc import Sequence
 
 from oarlock.errors import NotServed
+from oarlock.fields import dig
 from oarlock.keys import Key, Kind, Object
+from oarlock.kube import Forbidden, Kube
 from oarlock.objects import condition, is_terminating
+from oarlock.selectors import is_label_key
 from oarlock_cli.client import hints
 from oarlock_cli.doctor.checks.rivals import installed_rival
 from oarlock_cli.doctor.findings import Finding
@@ -13,6 +18,7 @@ from oarlock_cli.output.wording import count
 
 _CONTROLLER = "transition-rule"
 _POLICY = Kind("DisruptionPolicy", "oarlock.dev", "v1alpha1")
+_NODE = Kind("Node", "", "v1")
 _SETTING_OF_POLICIES = "approval-retention"
 """A replica that lacks it is from before policies."""
 _MOST_NAMED = 5
@@ -31,6 +37,8 @@ async def check_policies(install: Installation) -> list[Finding]:
         more = f"And {len(findings) - _MOST_NAMED} more are not enforced"
         command = hints.kubectl(install.options, "get", "dpol", "-A")
         findings[_MOST_NAMED:] = [Finding("warning", more, f"see `{command}`")]
+    with contextlib.suppress(Forbidden):  # not everyone may list nodes
+        findings += await _check_node_labels(install, policies)
     return findings or [Finding("ok", f"{count(len(policies), 'DisruptionPolicy')} in force")]
 
 
@@ -69,6 +77,34 @@ def _check_one(install: Installation, policy: Object) -> Finding | None:
     message = f"The DisruptionPolicy {_names([policy])} is not enforced as written: {why}"
     command = hints.oarlock(install.options, "why", f"dpol/{key.name}", "-n", key.namespace)
     return Finding("warning", message, f"see `{command}`")
+
+
+async def _check_node_labels(install: Installation, policies: Sequence[Object]) -> list[Finding]:
+    by_label = defaultdict(list)
+    for policy in policies:
+        for rule in dig(policy, "spec", "rules", default=()):
+            label = dig(rule, "zoneBudget", "nodeLabel", default="")
+            if is_label_key(label) and not rule.get("disabled"):
+                by_label[label].append(policy)
+    command = hints.kubectl(install.options, "get", "nodes", "--show-labels")
+    return [
+        Finding(
+            "warning",
+            f"No node has the label {label}, so the zoneBudget of {_names(users)} holds its pods",
+            f"correct its nodeLabel, or label the nodes: see `{command}`",
+        )
+        for label, users in by_label.items()
+        if not await _any_node_has(install.kube, label)
+    ]
+
+
+async def _any_node_has(kube: Kube, label: str) -> bool:
+    nodes, params = await kube.discovery.resolve(_NODE), {"labelSelector": label, "limit": "1"}
+    async with contextlib.aclosing(kube.pages(nodes, "", params, metadata_only=True)) as pages:
+        async for page in pages:
+            if page.items:
+                return True
+    return False
 
 
 def _names(policies: Sequence[Object]) -> str:

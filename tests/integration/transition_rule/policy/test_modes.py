@@ -14,9 +14,15 @@ from tests.support.deploy.cleanup import cleanup
 from tests.support.transition_rule.builders import budget, policy
 from tests.support.transition_rule.gates import approval, disruption_approval
 from tests.support.transition_rule.space import NAME, POLICY, Space, refusal
+from tests.support.transition_rule.zoning import zone_budget
 
 pytestmark = pytest.mark.slow
 
+ALL_BUT_CORE = {
+    "apiGroups": ["oarlock.dev", "admissionregistration.k8s.io"],
+    "resources": ["*"],
+    "verbs": ["get", "list"],
+}
 KUPERATOR = {
     "apiVersion": "admissionregistration.k8s.io/v1",
     "kind": WEBHOOK_KINDS["validating"].name,
@@ -24,8 +30,8 @@ KUPERATOR = {
 }
 
 
-def findings(sandbox):
-    found = User.of(sandbox).json("doctor")["findings"]
+def findings(sandbox, user=None):
+    found = (user or User.of(sandbox)).json("doctor")["findings"]
     return [(each["level"], each["message"]) for each in found if each["check"] == "policies"]
 
 
@@ -39,6 +45,19 @@ def test_no_policy_is_enforced_by_an_observer_and_cleanup_lets_go_of_it(sandbox_
     assert (level, "until the namespace has the label" in message) == ("warning", True)
     space.opt_in()
     eventually(lambda: findings(sandbox) == [("ok", "1 DisruptionPolicy in force")])
+
+    space.edit_rules(
+        zone_budget(), zone_budget(label={"nodeLabel": "off"}, name="off", disabled=True)
+    )
+    assert findings(sandbox) == [("ok", "1 DisruptionPolicy in force")]
+    space.edit_rules(zone_budget(label={"nodeLabel": "zome"}))
+    mistyped = f"No node has the label zome, so the zoneBudget of {space.name}/db holds its pods"
+    assert findings(sandbox) == [("warning", mistyped)]
+    token = sandbox.token("no-nodes", space.name, rules=[ALL_BUT_CORE])
+    user = User(KUBECONFIG=sandbox.kubeconfig_for(token))
+    eventually(lambda: findings(sandbox, user) == [("ok", "1 DisruptionPolicy in force")])
+
+    space.edit_rules(budget(0), approval())
     assert refusal(space.evict, "c").code == 429
 
     def is_not_enforced(pod, cause):

@@ -52,6 +52,10 @@ def pdb(name, **limit):
     }
 
 
+def why(space, target):
+    return User.of(space.sandbox).sees("why", target, "-n", space.name)
+
+
 def uids(pods):
     return set(map(uid_of, pods))
 
@@ -100,6 +104,12 @@ def test_no_deployment_has_fewer_ready_pods_whatever_else_acts_on_it(space, tmp_
                 eventually(only_the_stuck_pod_is_left, 120)
                 message = refusal(space.evict, name_of(stuck)).message
                 assert "Deployment stuck has 0 of 1 other pods available" in message
+                _, new = sorted(
+                    space.pods("app=stuck"), key=lambda pod: uid_of(pod) != uid_of(stuck)
+                )
+                cause = f"whose pod {name_of(new)} cannot be scheduled: 0/"
+                eventually(lambda: cause in why(space, f"pod/{name_of(stuck)}"))
+                assert cause in why(space, "dpol/db")
                 assert second.poll() is None
                 space.edit_rules(budget(0))
                 eventually(lambda: uids(space.pods("app=stuck")) == {uid_of(stuck)})
@@ -160,8 +170,7 @@ def test_a_grpc_caller_gets_a_surge_and_its_release_returns_the_pod(space):
     (old,) = map(name_of, start(space, deployment(space, "cart")))
     space.add_rules(policy(SURGE, guard="None"))
     assert "has 0 of 1 other pods" in space.request(old, ttl={"seconds": 3600}).message
-    why = User.of(space.sandbox).sees("why", "dpol/db", "-n", space.name)
-    assert f"{old} is being replaced by Deployment cart" in why
+    assert f"{old} is being replaced by Deployment cart" in why(space, "dpol/db")
     eventually(lambda: make_ready(space) or space.check(old).verdict == pb.VERDICT_PASSED)
     assert space.request(old).verdict == pb.VERDICT_PASSED
     space.release()

@@ -4,16 +4,22 @@ import pytest
 
 from oarlock import times
 from oarlock.keys import Key
-from oarlock.v1 import gateway_pb2
-from oarlock_cli.explain import why
+from oarlock.v1 import controller_pb2, gateway_pb2, transition_pb2
+from oarlock_cli.explain import transitions, why
+from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.page import Page
 from tests.support.cli.builders import START
+
+APPROVE = (
+    "oarlock approve cart-6d9-x2k -n shop --policy web --uid 0b6c1f0e-8a1d-4c57-9d0e-3f2a7c5e9b14"
+)
+NEEDS_APPROVAL = f"rule on-call: needs approval: {APPROVE}"
 
 
 def waits_for(**inspection):
     page = Page()
     related = why.RelatedKey(gateway_pb2.Relation(), gateway_pb2.InspectResponse(**inspection))
-    why.draw(page, Key.parse("shop/Pod/web"), related)
+    why.draw(page, Key.parse("shop/Pod/web"), related, ClientOptions())
     return page.text().plain.partition("Waits for ")[2]
 
 
@@ -53,8 +59,37 @@ def test_a_list_is_named_by_the_plural_of_its_kind(kind, plural):
 def test_each_line_of_an_explanation_is_indented_under_now():
     page, status = Page(), "web is Ready\nweb-00001 serves\x1b[2J"
     related = why.RelatedKey(gateway_pb2.Relation(), gateway_pb2.InspectResponse(), status)
-    why.draw(page, Key.parse("shop/Pod/web"), related)
+    why.draw(page, Key.parse("shop/Pod/web"), related, ClientOptions())
     assert page.text().plain.splitlines()[1:3] == [
         "  Now       web is Ready",
         "            web-00001 serves\\x1b[2J",
     ]
+
+
+def section(controller, key="shop/Pod/web"):
+    page, attention = Page(), controller_pb2.Attention(problem=f"held by {NEEDS_APPROVAL}")
+    inspection = gateway_pb2.InspectResponse(attention=[attention])
+    relation = gateway_pb2.Relation(controller=controller)
+    related = why.RelatedKey(relation, inspection, f"enforced\n{NEEDS_APPROVAL}")
+    why.draw(page, Key.parse(key), related, ClientOptions(context="prod"))
+    return page.text().plain.splitlines()
+
+
+def test_a_command_that_approves_is_whole_and_names_the_cluster(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "50")
+    whole = f"  {APPROVE} --context prod"
+    assert [line for line in section("transition-rule") if "oarlock" in line] == [whole, whole]
+    assert whole not in section("revision")
+
+    page, message = Page(), f"{NEEDS_APPROVAL}; {NEEDS_APPROVAL}"
+    held = transition_pb2.Transition(verdict=transition_pb2.VERDICT_BLOCKED, message=message)
+    found = transitions.PodTransitions(1, {Key.parse("shop/Pod/web"): held})
+    transitions.draw(page, found, ClientOptions(context="prod"), whole_node=False)
+    assert page.text().plain.splitlines()[-2:] == [whole, whole]
+
+
+def test_a_policys_section_for_a_node_says_that_it_covers_other_nodes():
+    scope = "  Scope     the whole policy, with its pods on other nodes"
+    assert scope in section("transition-rule", "/Node/node-1")
+    assert scope not in section("transition-rule")
+    assert scope not in section("observer", "/Node/node-1")

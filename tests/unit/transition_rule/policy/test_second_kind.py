@@ -20,6 +20,7 @@ from tests.support.transition_rule.builders import (
     rule_set,
     webhook,
 )
+from tests.support.transition_rule.gates import between, freeze, window
 from tests.support.transition_rule.simulation import Simulation
 
 ALWAYS = {"cron": "* * * * *", "duration": "1h"}
@@ -166,7 +167,16 @@ def test_a_policys_name_must_fit_in_a_label():
     assert [field for field, _ in problems(policy(name="n" * 64))] == ["metadata.name"]
 
 
+NOW = 1_800_000_000
+ENDED = between(NOW - 60, NOW)
 WARNED = {
+    "a window that has ended": ([window(ENDED, ENDED)], True, "all its periods have ended"),
+    "a window that is open": ([window(ENDED, between(NOW, NOW + 1))], True, ""),
+    "a window that will open": ([window(ENDED, between(NOW + 60, NOW + 90))], True, ""),
+    "a window that repeats": ([window(ENDED, ALWAYS)], True, ""),
+    "a disabled window": ([window(ENDED, disabled=True)], True, ""),
+    "a window that is refused": ([window(ENDED, zone="Mars")], True, ""),
+    "a freeze that has ended": ([freeze(ENDED)], True, ""),
     "all is well": ([schedule(), APPROVAL, zones("10%"), budget(least="99%"), SURGE], True, ""),
     "surge is off": ([SURGE], False, "the service's setting `surge` is off"),
     "a disabled surge": ([SURGE | {"disabled": True}, budget(0)], False, ""),
@@ -180,14 +190,14 @@ WARNED = {
 
 @pytest.mark.parametrize(("rules", "surge", "words"), WARNED.values(), ids=WARNED)
 def test_warnings(rules, surge, words):
-    found = warnings(policy(*rules), Extensions(), surge=surge)
+    found = warnings(policy(*rules), Extensions(), NOW, surge=surge)
     assert [words in each for each in found] == ([True] if words else []), found
 
 
 def test_a_guard_annotation_that_was_copied_over_draws_a_warning():
     obj = policy(guard="None")
     obj["metadata"]["annotations"][GUARD_ANNOTATION] = "eviction"
-    (warning,) = warnings(obj, Extensions())
+    (warning,) = warnings(obj, Extensions(), NOW)
     assert warning.endswith("is ignored: a policy has spec.guard")
 
 
