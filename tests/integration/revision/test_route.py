@@ -111,7 +111,7 @@ def test_a_stale_cache_moves_nothing_and_fails_nothing(sandbox, namespace):
         space.wait_route(traffic=["a=100"])
         eventually(lambda: "with 1 of 1 pods" in sandbox.trigger(NAME, space.key("b")).summary)
         with proxy.stale("/revisions"):
-            space.add("c")  # known fault 6
+            space.add("c")  # the cache will not show it
             space.send(to("c"))
             space.wait_route("Unknown/RevisionMissing", ["a=100"], "c has 0 of 1")
 
@@ -134,7 +134,7 @@ def test_a_stale_cache_moves_nothing_and_fails_nothing(sandbox, namespace):
 
 
 def release_fail_and_roll_back(space):
-    """Known faults 1 and 2: Ready only once traffic has moved, and no pod stops before then."""
+    """Ready only once traffic has moved, and no pod stops before then."""
     with AddressWatch(space) as watch:
         space.release("v1", annotations=scale(min_scale=2), ready_after="1s")
         space.wait_route(traffic=["web-v1=100"])

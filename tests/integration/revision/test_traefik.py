@@ -152,7 +152,7 @@ def check_that_hosts_are_withdrawn(sandbox, space):
     good = space.get(KSVC)["spec"]["traffic"]
     space.send(to("web-v1", 5))
     space.wait_route("False/InvalidSpec")
-    space.label(CLUSTER_LOCAL)  # known fault 10
+    space.label(CLUSTER_LOCAL)
     eventually(lambda: not http_routes(space))
     space.label(dict.fromkeys(CLUSTER_LOCAL))
     space.send(*good)

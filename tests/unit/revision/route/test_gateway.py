@@ -188,7 +188,7 @@ def test_a_gateway_outside_the_watched_namespaces_is_polled():
 @pytest.mark.parametrize(
     "target", [to("a"), to("x"), to("a", 5)], ids=["good", "absent", "invalid"]
 )
-def test_known_fault_10_cluster_local_withdraws_every_host_at_once(world, labels, target):
+def test_cluster_local_withdraws_every_host_at_once(world, labels, target):
     world.send(to("a"), to("b", 0, "try"))
     before = len(world.h.writes)
     world.ask(target, to("b", 0, "try"), labels=labels)
@@ -206,7 +206,7 @@ def test_a_cluster_local_route_cannot_split(world):
     assert "the Route is cluster-local" in world.message()
 
 
-def test_known_fault_11_a_revision_is_deleted_from_a_split(world):
+def test_a_revision_is_deleted_from_a_split(world):
     world.send(to("a", 90), to("b", 10))
     world.h.delete(REVISION, "b", "default")
     world.h.converge()

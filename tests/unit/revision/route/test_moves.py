@@ -44,7 +44,7 @@ def test_the_status_of_a_route_with_no_gateway():
     assert "gateway.networking.k8s.io" not in reads
 
 
-def test_known_faults_1_and_2_it_records_moves_confirms_and_drains(world):
+def test_it_records_moves_confirms_and_drains(world):
     before = len(world.h.writes)
     world.revision("b", containers=[H2C])
     world.ask(to("b"))

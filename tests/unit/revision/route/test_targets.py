@@ -120,7 +120,7 @@ def test_a_configuration_with_nothing_to_follow(world, fields, ready, saying):
 
 
 @pytest.mark.parametrize("name", ["app-blue-sky", "app-00001"])
-def test_known_fault_6_a_revision_that_is_about_to_be_made_is_no_failure(world, name):
+def test_a_revision_that_is_about_to_be_made_is_no_failure(world, name):
     template = {"name": name} if name == "app-blue-sky" else {}
     world.configuration(template=template, observedGeneration=0)
     world.send(to(name))
