@@ -153,7 +153,9 @@ def check_that_hosts_are_withdrawn(sandbox, space):
     space.send(to("web-v1", 5))
     space.wait_route("False/InvalidSpec")
     space.label(CLUSTER_LOCAL)
-    eventually(lambda: not http_routes(space))
+    # A label raises no generation, so only this tells the Route's next Ready from its last.
+    eventually(lambda: condition(space.get(ROUTE), "Ready").get("reason") == "SplitUnsupported")
+    assert not http_routes(space)
     space.label(dict.fromkeys(CLUSTER_LOCAL))
     space.send(*good)
     space.wait_route(traffic=["web-v1=90", "canary:web-v2=10"])
