@@ -30,6 +30,7 @@ from oarlock_revision.model.conditions import (
 )
 from oarlock_revision.model.errors import InvalidSpec
 from oarlock_revision.model.names import ACTIVE_STATE
+from oarlock_revision.reconcilers.absent import done_without
 from oarlock_revision.settings import RevisionSettings
 
 _DELETIONS_PER_RUN = 20
@@ -43,8 +44,7 @@ class ConfigurationReconciler:
     async def reconcile(self, ctx: Context) -> Done:
         configuration = await ctx.object()
         if not configuration or is_terminating(configuration):
-            state = "is being deleted" if configuration else "does not exist"
-            return Done(f"{ctx.key.name} {state}")
+            return done_without(ctx, configuration)
         return await _Run(ctx, configuration, self._settings).run()
 
     async def explain(self, ctx: Context) -> str:

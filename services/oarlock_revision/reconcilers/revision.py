@@ -37,6 +37,7 @@ from oarlock_revision.model.names import OPTIONAL_CHILDREN, SPEC_HASH, Child
 from oarlock_revision.model.observed import Observed
 from oarlock_revision.model.persisted_status import PersistedStatus
 from oarlock_revision.model.spec import ParsedSpec, ServingState, is_retired, parse_spec
+from oarlock_revision.reconcilers.absent import done_without
 from oarlock_revision.settings import RevisionSettings
 
 
@@ -50,7 +51,7 @@ class RevisionReconciler:
         revision = await ctx.object()
         if not revision or is_terminating(revision):
             self._resolver.forget(ctx)
-            return Done(f"{ctx.key.name} {'is being deleted' if revision else 'does not exist'}")
+            return done_without(ctx, revision)
         return await _Run(ctx, revision, self._settings, self._resolver, self._child_sync).run()
 
     async def explain(self, ctx: Context) -> str:

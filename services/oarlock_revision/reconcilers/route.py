@@ -20,6 +20,7 @@ from oarlock_revision.model.conditions import FAILED_CREATE, TRUE, Condition, fa
 from oarlock_revision.model.names import HTTP_ROUTE
 from oarlock_revision.model.route.view import ByName, RouteView
 from oarlock_revision.model.route_record import RouteRecord
+from oarlock_revision.reconcilers.absent import done_without
 from oarlock_revision.settings import RevisionSettings
 
 _POLL_PERIOD = timedelta(seconds=30)
@@ -33,7 +34,7 @@ class RouteReconciler:
     async def reconcile(self, ctx: Context) -> Done:
         route = await ctx.object()
         if not route or is_terminating(route):
-            return Done(f"{ctx.key.name} {'is being deleted' if route else 'does not exist'}")
+            return done_without(ctx, route)
         return await _Run(ctx, route, self._settings).run()
 
     async def explain(self, ctx: Context) -> str:

@@ -14,6 +14,7 @@ from oarlock_revision.decide.service.status import build_status, is_ready, route
 from oarlock_revision.model.conditions import FAILED_CREATE, failed, stored_condition
 from oarlock_revision.model.errors import InvalidSpec
 from oarlock_revision.model.names import CONFIGURATION, REVISION, ROUTE
+from oarlock_revision.reconcilers.absent import done_without
 from oarlock_revision.settings import RevisionSettings
 
 _REVISION_FIELDS = (
@@ -31,7 +32,7 @@ class ServiceReconciler:
         service = await ctx.object()
         # The garbage collector takes the children. In a foreground deletion they must stay gone.
         if not service or is_terminating(service):
-            return Done(f"{ctx.key.name} {'is being deleted' if service else 'does not exist'}")
+            return done_without(ctx, service)
         service, observed = await self._run(ctx, service)
         summary = explanation.summary(service)
         if observed.configuration.is_refused or observed.route.is_refused:

@@ -4,14 +4,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from oarlock.children.ownership import is_controlled_by
-from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import controller_of, is_terminating
 from oarlock_revision.decide.configuration import template
 from oarlock_revision.decide.configuration.record import ConfigurationRecord, OwnedRevision
+from oarlock_revision.decide.leftovers import is_about_to_go
 from oarlock_revision.decide.status import Event
 from oarlock_revision.model.conditions import TRUE, Condition, failed, stored_condition, unknown
-from oarlock_revision.model.names import CONFIGURATION
 
 REVISION_FAILED = "RevisionFailed"
 
@@ -34,7 +32,7 @@ def obstacle(
     It is False for a conflict, and Unknown if the name is about to be free.
     """
     name = holder["metadata"]["name"]
-    if is_terminating(holder) or _is_left_by_a_namesake(holder, configuration):
+    if is_about_to_go(holder, configuration):
         return unknown("Deploying", f"an earlier Revision {name} is still being deleted")
     if not is_controlled_by(holder, configuration["metadata"]["uid"]):
         problem = "is not this Configuration's: set spec.template.metadata.name to a free name"
@@ -98,10 +96,3 @@ def events(old: Object, new: Object, *, has_revision: bool) -> Iterator[Event]:
         had_served = after.latest_created == after.latest_ready
         reason = "LatestReadyFailed" if had_served else "LatestCreatedFailed"
         yield Event(reason, now.message, warning=True)
-
-
-def _is_left_by_a_namesake(revision: Object, configuration: Object) -> bool:
-    """Whether it belongs to a deleted Configuration of this name, and so is about to go."""
-    owner, metadata = controller_of(revision), configuration["metadata"]
-    same_name = (dig(owner, "kind"), dig(owner, "name")) == (CONFIGURATION.name, metadata["name"])
-    return same_name and dig(owner, "uid") != metadata["uid"]

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import controller_of, is_terminating
+from oarlock.objects import controller_of
+from oarlock_revision.decide.leftovers import is_about_to_go
 from oarlock_revision.decide.route.children import parent_reference, surplus
 from oarlock_revision.decide.route.hosts import Host, gaining, shares_of
 from oarlock_revision.decide.route.plan import Plan
@@ -17,7 +18,7 @@ from oarlock_revision.model.conditions import (
     sum_up,
     unknown,
 )
-from oarlock_revision.model.names import GATEWAY, ROUTE
+from oarlock_revision.model.names import GATEWAY
 from oarlock_revision.model.route.view import GatewayView, RouteView
 
 _NOT_CONFIGURED = "IngressNotConfigured"
@@ -77,9 +78,7 @@ def _clashes(view: RouteView) -> Iterator[Condition]:
             # A bare "Service" would read as the Knative Service, which has the same name.
             kind = "core Service" if found is view.services else obj["kind"]
             what, owner = f"the {kind} {name}", controller_of(obj) or {}
-            # The children of a Route that was deleted and made again outlive it for a moment.
-            is_left_over = (owner.get("kind"), owner.get("name")) == (ROUTE.name, view.name)
-            if is_left_over or is_terminating(obj):
+            if is_about_to_go(obj, view.route):
                 yield unknown(_NOT_CONFIGURED, f"{what} is being deleted, and will be made again")
             elif owner:
                 yield failed(NOT_OWNED, f"{what} belongs to the {owner['kind']} {owner['name']}")

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import controller_of, is_terminating
+from oarlock.objects import controller_of
+from oarlock_revision.decide.leftovers import is_about_to_go
 from oarlock_revision.decide.service.spec import ServiceSpec
 from oarlock_revision.model.conditions import (
     FAILED_CREATE,
@@ -37,17 +38,14 @@ class Child:
     def of(cls, service: Object, kind: str, found: Object | None) -> "Child":
         if not found:
             return cls(kind)
-        owner, name = controller_of(found), service["metadata"]["name"]
-        is_ours = dig(owner, "uid") == service["metadata"]["uid"]
-        # The garbage collector is about to take what an earlier Service of this name left.
-        names_us = [dig(owner, part) for part in ("kind", "name")] == [service["kind"], name]
-        if is_terminating(found) or (names_us and not is_ours):
+        name = service["metadata"]["name"]
+        if is_about_to_go(found, service):
             message = f"an earlier {kind} {name} is being deleted, and will then be made again"
             # Knative leaves one on a Route, which nothing takes off once Knative is gone.
             if finalizers := dig(found, "metadata", "finalizers"):
                 message += f"; it waits for its finalizer {finalizers[0]}"
             return cls(kind, obstacle=unknown(OUT_OF_DATE, message))
-        if not is_ours:
+        if dig(controller_of(found), "uid") != service["metadata"]["uid"]:
             problem = f"the {kind} {name} exists and is not controlled by this Service"
             return cls(kind, obstacle=failed(NOT_OWNED, f"{problem}: delete it, or rename this"))
         return cls(kind, found)
