@@ -8,25 +8,10 @@ from typing import Annotated
 import typer
 
 from oarlock.errors import OarlockError, describe
-from oarlock_cli.commands import (
-    approve,
-    cleanup,
-    crd,
-    doctor,
-    down,
-    events,
-    new,
-    pause,
-    reconcile,
-    replay,
-    routes,
-    serve,
-    status,
-    timeline,
-    trace,
-    up,
-    why,
-)
+from oarlock_cli.commands.act import approve, pause, reconcile
+from oarlock_cli.commands.develop import crd, new, replay, routes
+from oarlock_cli.commands.look import doctor, events, status, timeline, trace, why
+from oarlock_cli.commands.run import cleanup, down, serve, up
 from oarlock_cli.errors import exit_code
 
 

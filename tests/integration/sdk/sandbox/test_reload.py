@@ -6,7 +6,7 @@ import pytest
 
 from oarlock.sandbox.directory import Directory
 from oarlock.testing import Sandbox, eventually
-from oarlock_cli.commands.new import new
+from oarlock_cli.commands.develop.new import new
 from tests.integration.sdk.sandbox.helpers import state
 from tests.support.cli.user import OARLOCK, user_environment
 

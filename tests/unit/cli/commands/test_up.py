@@ -1,4 +1,4 @@
-from oarlock_cli.commands.up import parse_assignments
+from oarlock_cli.commands.run.up import parse_assignments
 
 
 def test_assignments_keep_dots_and_equals_signs_in_values():

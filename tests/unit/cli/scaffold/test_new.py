@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from oarlock.errors import InvalidInput
-from oarlock_cli.commands.new import new
+from oarlock_cli.commands.develop.new import new
 from oarlock_cli.scaffold.names import LONGEST, Names
 from tests.support.cli.user import ROOT, User, user_environment
 

@@ -1,0 +1,1 @@
+"""Commands for the authors of controllers and of routes files."""

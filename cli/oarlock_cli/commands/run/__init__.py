@@ -1,0 +1,1 @@
+"""Commands that start or stop a sandbox or a service."""
