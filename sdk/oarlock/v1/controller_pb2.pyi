@@ -49,6 +49,38 @@ OUTCOME_TERMINAL: Outcome.ValueType  # 3
 """Failed, and will fail until something that it read changes."""
 Global___Outcome: _TypeAlias = Outcome  # noqa: Y015
 
+class _RemarkType:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _RemarkTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_RemarkType.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    REMARK_TYPE_UNSPECIFIED: _RemarkType.ValueType  # 0
+    """Never sent."""
+    REMARK_TYPE_EFFECT: _RemarkType.ValueType  # 1
+    """Something would happen that is no write, as when a webhook would change the next pods."""
+    REMARK_TYPE_ASSUMPTION: _RemarkType.ValueType  # 2
+    """The run took a stand-in for something that a plan cannot find out."""
+    REMARK_TYPE_END: _RemarkType.ValueType  # 3
+    """The forecast ends here: what follows is up to Kubernetes, another server or time."""
+    REMARK_TYPE_REFUSAL: _RemarkType.ValueType  # 4
+    """The controller would refuse the object."""
+
+class RemarkType(_RemarkType, metaclass=_RemarkTypeEnumTypeWrapper):
+    """What a remark says of its object."""
+
+REMARK_TYPE_UNSPECIFIED: RemarkType.ValueType  # 0
+"""Never sent."""
+REMARK_TYPE_EFFECT: RemarkType.ValueType  # 1
+"""Something would happen that is no write, as when a webhook would change the next pods."""
+REMARK_TYPE_ASSUMPTION: RemarkType.ValueType  # 2
+"""The run took a stand-in for something that a plan cannot find out."""
+REMARK_TYPE_END: RemarkType.ValueType  # 3
+"""The forecast ends here: what follows is up to Kubernetes, another server or time."""
+REMARK_TYPE_REFUSAL: RemarkType.ValueType  # 4
+"""The controller would refuse the object."""
+Global___RemarkType: _TypeAlias = RemarkType  # noqa: Y015
+
 @_typing.final
 class ReconcileRequest(_message.Message):
     """Asks for one reconcile."""
@@ -98,6 +130,7 @@ class Dispatch(_message.Message):
     OBJECT_FIELD_NUMBER: _builtins.int
     PAUSED_FIELD_NUMBER: _builtins.int
     PAUSE_CHECKED_FIELD_NUMBER: _builtins.int
+    PLAN_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Put this on each `Query`, and what the query reads becomes a dependency of the key.
     The part before its first dot is the same for all runs of one gateway process.
@@ -110,6 +143,11 @@ class Dispatch(_message.Message):
     """Why the key is paused. The gateway sets `dry_run` with it."""
     pause_checked: _builtins.bool
     """The gateway has looked at every source of a pause, so the service need not."""
+    plan: _builtins.bool
+    """The run belongs to a plan, so what it reads may be a caller's invention. The gateway sets
+    `dry_run` with it, and sends it only to a controller that announces `plan`. The service reads
+    everything through `Read`, reads no Secret, dials nothing else, and remembers nothing of the run.
+    """
     def __init__(
         self,
         *,
@@ -117,10 +155,11 @@ class Dispatch(_message.Message):
         object: _builtins.str = ...,
         paused: _builtins.str = ...,
         pause_checked: _builtins.bool = ...,
+        plan: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["object", b"object", "pause_checked", b"pause_checked", "paused", b"paused", "run_id", b"run_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["object", b"object", "pause_checked", b"pause_checked", "paused", b"paused", "plan", b"plan", "run_id", b"run_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -146,6 +185,7 @@ class ReconcileResponse(_message.Message):
     RECORDING_FIELD_NUMBER: _builtins.int
     ATTENTION_FIELD_NUMBER: _builtins.int
     REPORTED_FIELD_NUMBER: _builtins.int
+    REMARKS_FIELD_NUMBER: _builtins.int
     outcome: Global___Outcome.ValueType
     """How it ended."""
     changed: _builtins.bool
@@ -190,6 +230,12 @@ class ReconcileResponse(_message.Message):
         that ends in OUTCOME_RETRY and has none leaves the earlier ones, unless it sets `reported`.
         """
 
+    @_builtins.property
+    def remarks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Remark]:
+        """What a planned run says beside its writes. Empty in any other run. Where a key runs again in a
+        plan, the remarks of its last run are those that hold.
+        """
+
     def __init__(
         self,
         *,
@@ -207,14 +253,57 @@ class ReconcileResponse(_message.Message):
         recording: Global___Recording | None = ...,
         attention: _abc.Iterable[Global___Attention] | None = ...,
         reported: _builtins.bool = ...,
+        remarks: _abc.Iterable[Global___Remark] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["recording", b"recording", "requeue_after", b"requeue_after"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "attention", b"attention", "changed", b"changed", "converged", b"converged", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "paused", b"paused", "recording", b"recording", "reported", b"reported", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actions", b"actions", "attention", b"attention", "changed", b"changed", "converged", b"converged", "dry_run", b"dry_run", "dry_run_reason", b"dry_run_reason", "key", b"key", "outcome", b"outcome", "paused", b"paused", "recording", b"recording", "remarks", b"remarks", "reported", b"reported", "requeue_after", b"requeue_after", "summary", b"summary", "trace_id", b"trace_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ReconcileResponse: _TypeAlias = ReconcileResponse  # noqa: Y015
+
+@_typing.final
+class Remark(_message.Message):
+    """One thing that a planned run says beside its writes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TYPE_FIELD_NUMBER: _builtins.int
+    OBJECT_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    FIELD_FIELD_NUMBER: _builtins.int
+    REVEALS_FIELD_NUMBER: _builtins.int
+    type: Global___RemarkType.ValueType
+    """What sort of remark it is."""
+    object: _builtins.str
+    """The object that it is about, as a key."""
+    message: _builtins.str
+    """The remark, in one line."""
+    field: _builtins.str
+    """With REMARK_TYPE_REFUSAL: the field at fault, such as `spec.containers[0].image`, if one is."""
+    @_builtins.property
+    def reveals(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The other objects that the message tells of, as keys. It is shown only to a caller who may read
+        these too.
+        """
+
+    def __init__(
+        self,
+        *,
+        type: Global___RemarkType.ValueType = ...,
+        object: _builtins.str = ...,
+        message: _builtins.str = ...,
+        field: _builtins.str = ...,
+        reveals: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["field", b"field", "message", b"message", "object", b"object", "reveals", b"reveals", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Remark: _TypeAlias = Remark  # noqa: Y015
 
 @_typing.final
 class Attention(_message.Message):
@@ -307,6 +396,8 @@ class Action(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     RESOURCE_VERSION_FIELD_NUMBER: _builtins.int
     UID_FIELD_NUMBER: _builtins.int
+    PATCH_TYPE_FIELD_NUMBER: _builtins.int
+    PROPAGATION_FIELD_NUMBER: _builtins.int
     verb: _builtins.str
     """`create`, `patch`, `apply` or `delete`."""
     object: _builtins.str
@@ -321,6 +412,10 @@ class Action(_message.Message):
     """The object's resourceVersion after the write. The gateway holds the key until it has seen it."""
     uid: _builtins.str
     """The object's UID, where known."""
+    patch_type: _builtins.str
+    """With the verb `patch`: `merge` or `strategic`. Empty means `merge`."""
+    propagation: _builtins.str
+    """With the verb `delete`: `Background`, `Foreground` or `Orphan`. Empty means `Background`."""
     def __init__(
         self,
         *,
@@ -331,10 +426,12 @@ class Action(_message.Message):
         reason: _builtins.str = ...,
         resource_version: _builtins.str = ...,
         uid: _builtins.str = ...,
+        patch_type: _builtins.str = ...,
+        propagation: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["object", b"object", "patch", b"patch", "reason", b"reason", "resource_version", b"resource_version", "subresource", b"subresource", "uid", b"uid", "verb", b"verb"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["object", b"object", "patch", b"patch", "patch_type", b"patch_type", "propagation", b"propagation", "reason", b"reason", "resource_version", b"resource_version", "subresource", b"subresource", "uid", b"uid", "verb", b"verb"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -567,6 +664,8 @@ class DescribeResponse(_message.Message):
     SETTINGS_DIGEST_FIELD_NUMBER: _builtins.int
     DISPATCH_STREAM_FIELD_NUMBER: _builtins.int
     JOURNAL_FIELD_NUMBER: _builtins.int
+    PLAN_FIELD_NUMBER: _builtins.int
+    PLAN_ROOTS_FIELD_NUMBER: _builtins.int
     protocol_version: _builtins.int
     """The version of this contract: 1. A gateway names any other in Overview and sends it no work."""
     name: _builtins.str
@@ -585,6 +684,8 @@ class DescribeResponse(_message.Message):
     """The replica also serves `DispatchService`, which a gateway then uses in place of `Reconcile`."""
     journal: _builtins.bool
     """The replica also serves `JournalService`, so a gateway need not keep its actions for the history."""
+    plan: _builtins.bool
+    """The replica keeps the rules of `Dispatch.plan`. Without this it is sent no planned run."""
     @_builtins.property
     def roots(self) -> _containers.RepeatedCompositeFieldContainer[Global___Root]:
         """Where keys come from. Every key with work to do must follow from a root."""
@@ -605,6 +706,12 @@ class DescribeResponse(_message.Message):
     def timeout(self) -> _duration_pb2.Duration:
         """The deadline of one reconcile. Unset means 30 s."""
 
+    @_builtins.property
+    def plan_roots(self) -> _containers.RepeatedCompositeFieldContainer[Global___Root]:
+        """Further roots, for plans alone: an object that a plan creates or changes gives a key by these as
+        by `roots`. A gateway neither watches nor lists for them, and never queues their keys.
+        """
+
     def __init__(
         self,
         *,
@@ -622,10 +729,12 @@ class DescribeResponse(_message.Message):
         settings_digest: _builtins.str = ...,
         dispatch_stream: _builtins.bool = ...,
         journal: _builtins.bool = ...,
+        plan: _builtins.bool = ...,
+        plan_roots: _abc.Iterable[Global___Root] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["resync_period", b"resync_period", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrency", b"concurrency", "dispatch_stream", b"dispatch_stream", "field_managers", b"field_managers", "journal", b"journal", "main_kind", b"main_kind", "name", b"name", "protocol_version", b"protocol_version", "reads", b"reads", "resync_period", b"resync_period", "retry_limit", b"retry_limit", "roots", b"roots", "settings_digest", b"settings_digest", "timeout", b"timeout", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrency", b"concurrency", "dispatch_stream", b"dispatch_stream", "field_managers", b"field_managers", "journal", b"journal", "main_kind", b"main_kind", "name", b"name", "plan", b"plan", "plan_roots", b"plan_roots", "protocol_version", b"protocol_version", "reads", b"reads", "resync_period", b"resync_period", "retry_limit", b"retry_limit", "roots", b"roots", "settings_digest", b"settings_digest", "timeout", b"timeout", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
