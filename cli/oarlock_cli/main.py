@@ -10,7 +10,7 @@ import typer
 from oarlock.errors import OarlockError, describe
 from oarlock_cli.commands.act import approve, pause, reconcile
 from oarlock_cli.commands.develop import crd, new, replay, routes
-from oarlock_cli.commands.look import doctor, events, status, timeline, trace, why
+from oarlock_cli.commands.look import doctor, events, plan, status, timeline, trace, why
 from oarlock_cli.commands.run import cleanup, down, serve, up
 from oarlock_cli.errors import exit_code
 
@@ -51,6 +51,10 @@ _add("Run", cleanup.cleanup, cleanup.EXAMPLES, ignore_unknown_options=True)
 _add("Develop", new.new, new.EXAMPLES)
 _add("Develop", crd.crd, crd.EXAMPLES)
 _add("Develop", replay.replay, replay.EXAMPLES)
+
+_plan = typer.Typer(subcommand_metavar="[drain NODE...]")
+_plan.callback(invoke_without_command=True)(plan.plan)
+app.add_typer(_plan, name="plan", rich_help_panel="Look", epilog=_epilog(plan.EXAMPLES))
 
 _routes = typer.Typer(help="Check, try out and follow a routes file.", no_args_is_help=True)
 _routes.command(epilog=_epilog(routes.CHECK_EXAMPLES))(routes.check)

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from enum import StrEnum
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -57,6 +57,17 @@ class Format(StrEnum):
     JSON = "json"
 
 
+class PlanFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    MARKDOWN = "markdown"
+
+
+PlanOutput = Annotated[
+    PlanFormat, typer.Option("--output", "-o", metavar="FORMAT", help="text, json or markdown.")
+]
+
+
 def _connection(metavar: str, help: str, **more: Any) -> Any:
     return typer.Option(metavar=metavar, help=help, rich_help_panel="Connection", **more)
 
@@ -103,17 +114,19 @@ def with_client_options(command: Callable[..., None]) -> Callable[..., None]:
     """Give a command a flag for each field of ClientOptions, and pass them as its first argument.
 
     Typer makes flags from a function's signature, so the wrapper is given one that has them all.
+    A parameter of the command's own, such as an `output` with more formats, replaces that field.
     """
     _, *own = inspect.signature(command).parameters.values()
     shared = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
         for parameter in inspect.signature(ClientOptions).parameters.values()
+        if parameter.name not in {each.name for each in own}
     ]
     parameters = [*own, *shared]
 
     @functools.wraps(command)
     def wrapper(**arguments: Any) -> None:
-        flags = {field.name: arguments.pop(field.name) for field in fields(ClientOptions)}
+        flags = {parameter.name: arguments.pop(parameter.name) for parameter in shared}
         command(ClientOptions(**flags), **arguments)
 
     wrapper.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -1,4 +1,4 @@
-"""Does a command's work in a session, and prints the report as text or JSON."""
+"""Does a command's work in a session, and prints the report as text, JSON or Markdown."""
 
 import asyncio
 import contextlib
@@ -12,7 +12,7 @@ from rich.live import Live
 from oarlock.errors import describe
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import AccessDenied, NoAnswer
-from oarlock_cli.options import ClientOptions, Format
+from oarlock_cli.options import ClientOptions, Format, PlanFormat
 from oarlock_cli.output.page import BAD, Page
 from oarlock_cli.output.report import Report
 
@@ -21,23 +21,26 @@ Work = Callable[[Session], Awaitable[Report]]
 _REFRESH_SECONDS = 1.0
 
 
-def run_once(options: ClientOptions, work: Work) -> None:
-    """Exits with 1 if the report has found a fault, and else with 0."""
+def run_once(options: ClientOptions, work: Work, output: PlanFormat | None = None) -> None:
+    """Exits with 1 if the report has found a fault, and else with 0. `output` overrides `-o`."""
 
     async def run() -> Report:
         async with Session(options) as session:
             return await work(session)
 
     report = asyncio.run(run())
-    print_report(report, options.output)
+    print_report(report, output or options.output)
     if report.error:
         raise report.error
     sys.exit(1 if report.failed else 0)
 
 
-def print_report(report: Report, output: Format) -> None:
-    if output is Format.JSON:
+def print_report(report: Report, output: Format | PlanFormat) -> None:
+    if output in (Format.JSON, PlanFormat.JSON):
         print(json.dumps(report.data, indent=2))
+    elif output is PlanFormat.MARKDOWN and report.markdown:
+        sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
+        print(report.markdown.text())
     else:
         _console().print(report.page.text(), soft_wrap=True)
 

@@ -1,4 +1,4 @@
-"""The result of a command, in both of its forms."""
+"""The result of a command, in each of its forms."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +7,7 @@ from google.protobuf.json_format import MessageToDict
 from google.protobuf.message import Message
 
 from oarlock.errors import OarlockError
+from oarlock_cli.output.markdown import Markdown
 from oarlock_cli.output.page import Page
 
 
@@ -19,6 +20,8 @@ class Report:
     """The command worked, and what it found is bad."""
     error: OarlockError | None = None
     """The command failed, and the page has what it could still find."""
+    markdown: Markdown | None = None
+    """What `-o markdown` prints, for a command that offers it."""
 
 
 def as_json(message: Message) -> dict[str, Any]:
