@@ -110,6 +110,8 @@ revision:
 
 cpu-boost:
   crd: true
+  # The CRD of ClusterStartupCPUBoost. null means as `crd`.
+  clusterCrd: null
   cleanup: true
   ports: {}
 

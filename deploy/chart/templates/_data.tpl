@@ -7,7 +7,7 @@ would take any object. Like a CRD, each has one name in the whole cluster.
 {{- define "oarlock.crds" }}
 {{- $directory := printf "components/%s" .name }}
 {{- if .values.crd }}{{ include "oarlock.keptFile" (list . (printf "%s/crd.yaml" $directory)) }}{{ end }}
-{{- $switch := get (dict "revision" "serviceCrds" "transition-rule" "policyCrds") .name }}
+{{- $switch := get (dict "revision" "serviceCrds" "cpu-boost" "clusterCrd" "transition-rule" "policyCrds") .name }}
 {{- $wanted := get .values $switch }}
 {{- if kindIs "bool" $wanted | ternary $wanted .values.crd }}
 {{- range $path, $_ := .root.Files.Glob (printf "%s/{admission.yaml,optional-crds/*.yaml}" $directory) }}

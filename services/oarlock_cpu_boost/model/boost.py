@@ -1,4 +1,4 @@
-"""A StartupCPUBoost, read and checked."""
+"""A boost of either kind, read and checked."""
 
 import math
 from collections.abc import Callable
@@ -9,16 +9,17 @@ from typing import TypeVar
 from oarlock import pause
 from oarlock.errors import InvalidInput
 from oarlock.fields import dig
-from oarlock.keys import Kind, Object
-from oarlock.objects import annotations, is_terminating
-from oarlock.selectors import Selector, is_label_value
+from oarlock.keys import Key, Object
+from oarlock.objects import annotations, is_terminating, labels
+from oarlock.selectors import EVERYTHING, Selector, is_label_value
 from oarlock_cpu_boost.model.cpu import SIDES, Amounts, parse_millis
 from oarlock_cpu_boost.model.duration_policy import HOLD_AFTER, DurationPolicy, parse_hold
+from oarlock_cpu_boost.model.kinds import BOOST as BOOST
+from oarlock_cpu_boost.model.kinds import CLUSTER_BOOST, label_value, max_name_length
 from oarlock_cpu_boost.model.patterns import NameMatcher, PatternBudget
 
 T = TypeVar("T")
 
-BOOST = Kind("StartupCPUBoost", "autoscaling.x-k8s.io", "v1alpha1")
 MAX_CPU = "oarlock.dev/max-cpu"
 LIMITS_ONLY = "oarlock.dev/limits-only"
 
@@ -50,10 +51,12 @@ class ContainerPolicy:
 
 @dataclass
 class Boost:
-    """What a StartupCPUBoost asks for at admission, and what is wrong with it."""
+    """What a boost asks for at admission, and what is wrong with it."""
 
     obj: Object
     selector: Selector | None = None
+    namespace_selector: Selector | None = None
+    """Of a cluster boost. Either selector is None if it is faulty."""
     policies: list[ContainerPolicy] = field(default_factory=list)
     max_cpu: int | None = None
     limits_only: bool = False
@@ -69,6 +72,25 @@ class Boost:
         return name
 
     @property
+    def is_cluster_wide(self) -> bool:
+        return self.obj.get("kind") == CLUSTER_BOOST.name
+
+    @property
+    def key(self) -> Key:
+        if self.is_cluster_wide:
+            return Key("", CLUSTER_BOOST, self.name)
+        return Key(self.obj["metadata"].get("namespace", ""), BOOST, self.name)
+
+    @property
+    def label(self) -> str:
+        """The value of the label on its pods."""
+        return label_value(self.key)
+
+    @property
+    def title(self) -> str:
+        return f"{self.key.kind.name} {self.name}"
+
+    @property
     def version(self) -> object:
         """Changes when the boost is edited or replaced, and not with its status."""
         return self.obj["metadata"].get("uid"), self.obj["metadata"].get("generation")
@@ -77,6 +99,12 @@ class Boost:
     def paused(self) -> bool:
         return pause.ANNOTATION in annotations(self.obj)
 
+    def selects_namespace(self, namespace: Object) -> bool:
+        """A namespaced boost is only ever asked about its own."""
+        if self.namespace_selector:
+            return self.namespace_selector.matches(labels(namespace))
+        return not self.is_cluster_wide
+
     def policy_for(self, container: str) -> ContainerPolicy | None:
         return next((policy for policy in self.policies if policy.matches(container)), None)
 
@@ -84,8 +112,9 @@ class Boost:
 def parse_boost(obj: Object) -> Boost:
     """Never raises for an object that fits the schema: all its faults are in `problems`."""
     boost = Boost(obj)
-    if not is_label_value(boost.name):
-        problem = "must be at most 63 characters, since it becomes a label's value on pods"
+    if boost.name and not is_label_value(boost.label):
+        longest = max_name_length(boost.key.kind)
+        problem = f"must be at most {longest} characters, since it becomes a label's value on pods"
         boost.problems.append(("metadata.name", problem))
     _read_selector(boost)
     patterns = PatternBudget()
@@ -113,9 +142,15 @@ def _parse_field(boost: Boost, where: str, parse: Callable[..., T], value: objec
 
 def _read_selector(boost: Boost) -> None:
     boost.selector = _parse_field(boost, "selector", Selector.from_spec, boost.obj.get("selector"))
+    where = "the namespace"
+    if boost.is_cluster_wide:
+        given = boost.obj.get("namespaceSelector")
+        namespaces = _parse_field(boost, "namespaceSelector", Selector.from_spec, given)
+        boost.namespace_selector = namespaces
+        where = "the cluster" if namespaces == EVERYTHING else "the selected namespaces"
     if boost.selector and not boost.selector.requirements:
         boost.warnings.append(
-            "selector is empty, so every pod in the namespace is selected; "
+            f"selector is empty, so every pod in {where} is selected; "
             "it belongs beside spec, not inside it"
         )
 

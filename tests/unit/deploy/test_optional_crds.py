@@ -6,7 +6,7 @@ from oarlock.sandbox.manifests import Component
 from tests.support.deploy import chart
 from tests.support.deploy.chart import named, of_kind, render
 
-SWITCHES = {"revision": "serviceCrds", "transition-rule": "policyCrds"}
+SWITCHES = {"revision": "serviceCrds", "cpu-boost": "clusterCrd", "transition-rule": "policyCrds"}
 
 
 def specs(objects):

@@ -1,0 +1,84 @@
+"""Which boost applies to a pod, and whether a cluster boost still has a claim on it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+
+from oarlock.keys import Object
+from oarlock.objects import annotations, labels
+from oarlock_cpu_boost.model.boost import Boost
+
+OPT_OUT = "oarlock.dev/cluster-boost"
+"""A label or an annotation, of a pod or a Namespace. Any value but "true" opts out."""
+
+OPT_OUT_PATHS = (("metadata", "labels", OPT_OUT), ("metadata", "annotations", OPT_OUT))
+
+
+class NotBoosted(StrEnum):
+    """Why no boost applies."""
+
+    NO_MATCH = "NoMatch"
+    PAUSED = "Paused"
+    POD_OPTED_OUT = "PodOptedOut"
+    NAMESPACE_OPTED_OUT = "NamespaceOptedOut"
+    NAMESPACE_UNKNOWN = "NamespaceUnknown"
+
+
+@dataclass(frozen=True)
+class Choice:
+    selected: Boost | None = None
+    """The boost that selects the pod and wins over the others, whether or not it applies."""
+    reason: NotBoosted | None = None
+    message: str = ""
+    """The reason, in words."""
+
+    @property
+    def boost(self) -> Boost | None:
+        """The boost that applies."""
+        return None if self.reason else self.selected
+
+
+_NO_MATCH = Choice(None, NotBoosted.NO_MATCH, "no boost selects the pod")
+
+
+def choose(pod: Object, namespace: Object | None, boosts: Iterable[Boost]) -> Choice:
+    """A namespaced boost wins over a cluster boost, then the oldest, then the lowest name.
+
+    One that is unusable is passed over. One that is paused still wins, and so boosts nothing.
+
+    pod: only its labels and annotations are read.
+    namespace: the pod's Namespace, or None if it could not be read.
+    boosts: those of that namespace, and the cluster's.
+    """
+    pod_labels = labels(pod)
+    matching = [
+        boost
+        for boost in boosts
+        if not boost.unusable
+        and (namespace is None or boost.selects_namespace(namespace))
+        and boost.selector
+        and boost.selector.matches(pod_labels)
+    ]
+    if not matching:
+        return _NO_MATCH
+    winner = min(matching, key=_precedence)
+    if winner.is_cluster_wide:
+        if namespace is None:
+            return Choice(None, NotBoosted.NAMESPACE_UNKNOWN, "its namespace could not be read")
+        if opts_out(pod):
+            return Choice(winner, NotBoosted.POD_OPTED_OUT, f"the pod opts out with {OPT_OUT}")
+        if opts_out(namespace):
+            message = f"its namespace opts out with {OPT_OUT}"
+            return Choice(winner, NotBoosted.NAMESPACE_OPTED_OUT, message)
+    if winner.paused:
+        return Choice(winner, NotBoosted.PAUSED, f"{winner.title} is paused")
+    return Choice(winner)
+
+
+def opts_out(obj: Object) -> bool:
+    values = (labels(obj).get(OPT_OUT), annotations(obj).get(OPT_OUT))
+    return any(value is not None and value.strip().lower() != "true" for value in values)
+
+
+def _precedence(boost: Boost) -> tuple[bool, str, str]:
+    return boost.is_cluster_wide, boost.obj["metadata"].get("creationTimestamp", ""), boost.name
