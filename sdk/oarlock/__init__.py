@@ -17,7 +17,7 @@ serve_old_modules()
 if TYPE_CHECKING:
     from oarlock.admission import Allow, Deny, Review, Webhook
     from oarlock.attention import Attention
-    from oarlock.context import Context
+    from oarlock.context import Context, Remark
     from oarlock.controller import Controller, Done
     from oarlock.errors import Lines, NotOwned, NotServed, Retry, Terminal
     from oarlock.fields import dig
@@ -81,6 +81,7 @@ __all__ = [
     "NotServed",
     "Object",
     "Reads",
+    "Remark",
     "Resource",
     "Retry",
     "Review",
@@ -98,7 +99,7 @@ __all__ = [
 _HOMES = {
     "admission": ("Allow", "Deny", "Review", "Webhook"),
     "attention": ("Attention",),
-    "context": ("Context",),
+    "context": ("Context", "Remark"),
     "controller": ("Controller", "Done"),
     "errors": ("Lines", "NotOwned", "NotServed", "Retry", "Terminal"),
     "fields": ("dig",),

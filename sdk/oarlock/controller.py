@@ -53,6 +53,8 @@ class Controller(ABC, Generic[S]):
 
     # An instance may assign these at any time; gateways notice, and queue every key.
     roots: Sequence[Root] = ()
+    plan_roots: Sequence[Root] = ()
+    """Roots for plans alone. Nothing watches them: only an object that a plan changes is a key."""
     reads: Sequence[Reads] = ()
     field_managers: Sequence[str] = ()
     """Managers whose `managedFields` it needs in cached objects. Its own is `oarlock-NAME`."""

@@ -33,6 +33,9 @@ QUEUE_DEPTH = 100_000
 ATTENTION_ITEMS = 50
 """From one reconcile, or one replica's Status."""
 
+REMARKS_PER_RUN = 1000
+"""From one reconcile in a plan."""
+
 RUNS_PER_KEY = 5
 HISTORY_BYTES = 8 << 20
 """Per controller. The keys that ran longest ago are forgotten first."""

@@ -13,7 +13,7 @@ from oarlock.cluster.events import EventRecorder
 from oarlock.cluster.gateway_client import GatewayClient
 from oarlock.cluster.mirror import Mirror
 from oarlock.cluster.pauses import PauseConfigMap, read_scopes
-from oarlock.cluster.readers import CachedReader, GatewayCache, LiveReader
+from oarlock.cluster.readers import CachedReader, GatewayCache, LiveReader, PlannedReader
 from oarlock.cluster.write_sender import Origin, WriteSender
 from oarlock.cluster.writer import LiveWriter
 from oarlock.compat.members import renamed_attribute
@@ -25,6 +25,7 @@ from oarlock.kube import Kube
 from oarlock.rpc.access import current_caller
 from oarlock.rpc.channels import Dialer
 from oarlock.settings import ServiceSettings
+from oarlock.util.planned_run import end_if_planned, is_planned
 from oarlock.v1.controller_pb2 import Dispatch
 
 T = TypeVar("T")
@@ -44,7 +45,10 @@ class Service:
         self.name = name
         self.settings = settings
         self.kube = kube
-        """For discovery and live reads. Write through a Context, never through this."""
+        """For discovery and live reads. Write through a Context, never through this.
+
+        In a plan, a request through it ends the forecast.
+        """
         self.clock = clock
         """Tells the time outside a reconcile. Inside one, use `ctx.now`."""
         self.tasks = Tasks()
@@ -82,7 +86,8 @@ class Service:
 
     def enqueue(self, key: Key, *, reason: str, after: timedelta = timedelta()) -> None:
         """Hint to the gateway that a key should run. It may be lost: also use `requeue_after`."""
-        self.gateways.enqueue_soon(self.name, key, reason=reason, after=after)
+        if not is_planned():
+            self.gateways.enqueue_soon(self.name, key, reason=reason, after=after)
 
     async def context(
         self,
@@ -116,7 +121,7 @@ class Service:
         ctx = Context(**arguments, pause_checked=checked or not read_object)
         if dispatch:
             ctx.pause(dispatch.paused)
-        if not (checked or ctx.dry_run_reason):
+        if not (checked or ctx.dry_run_reason or ctx.in_plan):
             scopes = await read_scopes(self.kube, self.settings.system_namespace, key.namespace)
             ctx.pause(pause.pause_reason(self.name, *scopes))
             if check_pause_now:
@@ -133,7 +138,9 @@ class Service:
         cache: GatewayCache | None = None,
     ) -> dict[str, Any]:
         """What this service makes a Context from, before any pause is looked for."""
+        end_if_planned("open another context")
         run_id = dispatch.run_id if dispatch else ""
+        in_plan = bool(dispatch and dispatch.plan)
         live = LiveReader(self.kube)
         writer = LiveWriter(
             self.name,
@@ -146,13 +153,17 @@ class Service:
             has_queue=bool(run_id),
         )
         sent_object = dispatch.object if dispatch else ""
+        cached = (PlannedReader if in_plan else CachedReader)(
+            cache or self.gateways, live, key, run_id
+        )
         return {
             "key": key,
-            "reader": CachedReader(cache or self.gateways, live, key, run_id) if run_id else live,
+            "reader": cached if run_id or in_plan else live,
             "writer": writer,
             "controller": self.name,
             "clock": self.clock,
             "dry_run": dry_run,
+            "in_plan": in_plan,
             "dry_run_reason": self.observing_reason,
             "known_object": msgspec.json.decode(sent_object) if sent_object else ...,
         }

@@ -16,6 +16,7 @@ from oarlock.keys import Key, Object
 from oarlock.kube import ApiError, Conflict, Kube, NotFound
 from oarlock.objects import reference_to
 from oarlock.util.backoff import Backoff, TokenBucket
+from oarlock.util.planned_run import is_planned
 from oarlock.util.recent import Recent
 from oarlock.v1.controller_pb2 import Action
 
@@ -47,6 +48,8 @@ class EventRecorder:
         self._budgets: Recent[Hashable, TokenBucket] = Recent(_REMEMBERED)
 
     def record(self, origin: Origin, obj: Object, type_: str, reason: str, message: str) -> None:
+        if is_planned():
+            return
         key, reference = Key.of(obj), reference_to(obj)
         # client-go's limit: a burst of 25 for an object, then one in five minutes.
         budget = self._budgets.get((key, type_)) or TokenBucket(1 / 300, 25)

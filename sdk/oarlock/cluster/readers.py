@@ -1,12 +1,14 @@
-"""The two readers of a running service: the API server, and a gateway's cache."""
+"""The readers of a running service: the API server, a gateway's cache, and a plan's view of it."""
 
 from typing import Protocol
 
-from oarlock.errors import NotServed
+from oarlock.cluster.gateway_client import NotSynced
+from oarlock.errors import NotServed, Terminal, describe
 from oarlock.fields import project
 from oarlock.keys import SECRET, Key, Kind, Object
-from oarlock.kube import Kube, decode_item
+from oarlock.kube import Kube, Unreadable, decode_item
 from oarlock.queries import Query
+from oarlock.util.planned_run import ForecastEnds, end_if_planned, planned
 
 
 class GatewayCache(Protocol):
@@ -66,6 +68,22 @@ class CachedReader:
         except NotServed:
             return False
         return True
+
+
+class PlannedReader(CachedReader):
+    """Sends live reads to the gateway too, since only that knows the objects of the plan."""
+
+    async def read(self, query: Query, *, live: bool = False) -> list[Object]:
+        if query.kind == SECRET:
+            end_if_planned("read a Secret")
+        try:
+            with planned(False):  # the connection to the gateway has background work of its own
+                return await self._cache.read(query, self._run_id)
+        except (Terminal, NotSynced, Unreadable) as error:
+            # A real run would meet neither a plan's refusal nor, when it reads live, the cache.
+            if live or isinstance(error, Terminal):
+                raise ForecastEnds(f"a plan cannot read {query.kind}: {describe(error)}") from None
+            raise
 
 
 def _needs_only_metadata(query: Query) -> bool:

@@ -2,8 +2,9 @@
 
 from oarlock.context.children import ChildrenContext
 from oarlock.context.protocols import LIVE_INPUTS, Fetch, Inputs, Reader, Write, Writer
+from oarlock.context.remarks import Remark
 
-__all__ = ["LIVE_INPUTS", "Context", "Fetch", "Inputs", "Reader", "Write", "Writer"]
+__all__ = ["LIVE_INPUTS", "Context", "Fetch", "Inputs", "Reader", "Remark", "Write", "Writer"]
 
 
 class Context(ChildrenContext):

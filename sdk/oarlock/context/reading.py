@@ -11,6 +11,7 @@ from oarlock import times
 from oarlock.attention import Attention
 from oarlock.compat.members import also_takes_a_service
 from oarlock.context.protocols import LIVE_INPUTS, Fetch, Inputs, Reader, T, Write, Writer
+from oarlock.context.remarks import Remark
 from oarlock.errors import NotServed
 from oarlock.fields import Field, path, paths
 from oarlock.keys import Key, Kind, Object, is_name
@@ -18,6 +19,7 @@ from oarlock.pause import object_pause_reason
 from oarlock.queries import Query
 from oarlock.resources.model import AnyObject, R, Resource, in_form_of, kind_of, stored_form
 from oarlock.selectors import EVERYTHING, Selector
+from oarlock.util.planned_run import ForecastEnds
 from oarlock.util.recent import Recent
 from oarlock.v1.controller_pb2 import Action
 
@@ -41,12 +43,14 @@ class ReadingContext:
         known_object: Object | EllipsisType | None = ...,
         pause_checked: bool = False,
         ignore_pause: bool = False,
+        in_plan: bool = False,
     ) -> None:
         """controller: the name that marks the children it makes.
         dry_run: the caller asks for a preview.
         known_object: the key's object, or None if it is gone. Left out, it is read when needed.
         pause_checked: the caller has looked for a pause on that object, and will `pause` if so.
         ignore_pause: write even if that object is paused.
+        in_plan: the run belongs to a plan, and so is dry.
         """
         self.key = key
         self.clock = clock
@@ -62,6 +66,10 @@ class ReadingContext:
         """In a dry run, each of its actions in full."""
         self.attention: builtins.list[Attention] | None = None
         """What it has reported so far. None until `report` is called."""
+        self.in_plan = in_plan
+        """It is a dry run for `oarlock plan`, on objects that may not exist. Remember nothing."""
+        self.remarks: builtins.list[Remark] = []
+        """What it has told a plan so far."""
         self._controller = controller
         self._inputs = inputs
         self._ensured: set[Key] = set()
@@ -69,7 +77,7 @@ class ReadingContext:
         """By key, the objects that it last got whole or wrote, to tell what an apply changes."""
         self._reader = reader
         self._writer = writer
-        self._asked_dry = dry_run
+        self._asked_dry = dry_run or in_plan
         self._object = known_object
         self._pause_checked = pause_checked or ignore_pause
         self._ignore_pause = ignore_pause
@@ -87,7 +95,7 @@ class ReadingContext:
     @property
     def can_requeue(self) -> bool:
         """The key can run again later, so work may be left for then. A preview has no later."""
-        preview = self._asked_dry and not self.dry_run_reason
+        preview = self.in_plan or (self._asked_dry and not self.dry_run_reason)
         return self._writer.has_queue and not preview
 
     @property
@@ -109,6 +117,14 @@ class ReadingContext:
         A paused or observing run reports as any other. A preview changes nothing that is shown.
         """
         self.attention = [*(self.attention or ()), *items]
+
+    def remark(self, *remarks: Remark) -> None:
+        """Tell a plan what its writes do not show. Outside a plan it does nothing.
+
+        Say it in every run for which it holds, since a key may run several times in one plan.
+        """
+        if self.in_plan:
+            self.remarks += remarks
 
     # Pausing
 
@@ -270,7 +286,14 @@ class ReadingContext:
         return await self._reader.serves(kind)
 
     async def input(
-        self, name: str, type: type[T], fetch: Fetch[T], *, reveals: Sequence[Kind] = ()
+        self,
+        name: str,
+        type: type[T],
+        fetch: Fetch[T],
+        *,
+        reveals: Sequence[Kind] = (),
+        safe_in_plan: bool = False,
+        stand_in: T | EllipsisType = ...,
     ) -> T:
         """What `fetch` returns or, in a replay, what it returned in the recorded run.
 
@@ -281,7 +304,14 @@ class ReadingContext:
         type: of the value. JSON's types will do, as will times, sets and dataclasses of them.
         fetch: a plain or an async function. A replay does not call it.
         reveals: the kinds that it tells of. It is recorded only for a caller who may list them.
+        safe_in_plan: a plan may call `fetch`, which only looks at memory that anyone may know.
+        stand_in: what a plan takes otherwise, as an assumption. With none, its forecast ends here.
         """
+        if self.in_plan and not safe_in_plan:
+            if stand_in is ...:
+                raise ForecastEnds(f"what follows depends on {name}, which a plan cannot find out")
+            self.remark(Remark.assumption(f"{stand_in!r} stands in for {name}"))
+            return stand_in
         return await self._inputs.input(name, type, fetch, reveals)
 
     def _namespace(self, given: str | None) -> str:

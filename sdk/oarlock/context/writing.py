@@ -178,6 +178,10 @@ class WritingContext(ReadingContext):
             reason=write.reason,
             uid=write.uid,
         )
+        if write.patch_type != "merge":
+            action.patch_type = write.patch_type
+        if write.propagation != "Background":
+            action.propagation = write.propagation
         if self.dry_run:
             self.actions.append(action)
             # A copy, since the caller may go on to change the body.

@@ -10,6 +10,7 @@ from oarlock.errors import OarlockError, describe
 from oarlock.host.liveness import STEADY_SECONDS, Health
 from oarlock.host.logs import log
 from oarlock.util.backoff import Backoff
+from oarlock.util.planned_run import end_if_planned, is_planned
 
 
 class Tasks:
@@ -19,7 +20,10 @@ class Tasks:
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, Any], name: str = "") -> asyncio.Task[Any]:
-        """Run once, outside the trace and the request that started it."""
+        """Run once, outside the trace and the request that started it. A plan ends here."""
+        if is_planned():
+            work.close()
+            end_if_planned("start background work")
         task = asyncio.create_task(work, name=name or None, context=contextvars.Context())
         self._tasks.add(task)
         task.add_done_callback(self._finished)

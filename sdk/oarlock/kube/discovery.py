@@ -11,6 +11,7 @@ from oarlock.errors import InvalidInput, NotServed, OarlockError
 from oarlock.keys import Kind, Object, is_name
 from oarlock.kube.errors import NotFound, Unreachable
 from oarlock.kube.transport import Transport
+from oarlock.util.planned_run import end_if_planned
 
 _RECHECK_SECONDS = 1.0
 """How long "not served" is believed."""
@@ -110,6 +111,7 @@ class Discovery:
 
     async def _document(self, path: str) -> Object:
         """Shared by all who ask at about the same time. Empty if there is no such document."""
+        end_if_planned("ask the API server")  # here, or real runs would share the refusal
         now = asyncio.get_running_loop().time()
         self._documents = {
             known: (asked, fetch)

@@ -18,6 +18,7 @@ from oarlock.host.tracing import VERSION, trace_headers
 from oarlock.kube import proxy
 from oarlock.kube.credentials import Credentials, load_credentials
 from oarlock.kube.errors import ApiError, Unreachable, from_response
+from oarlock.util.planned_run import end_if_planned
 
 REQUEST_SECONDS = 30.0
 _CONNECT_SECONDS = 10.0
@@ -71,12 +72,16 @@ class Transport:
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
         seconds: float = REQUEST_SECONDS,
+        warnings: list[str] | None = None,
     ) -> bytes:
         """The body of a successful answer. Raises ApiError or Unreachable otherwise.
 
-        `seconds` covers it all: renewing credentials, and every try.
+        `seconds` covers it all: renewing credentials, and every try. The server's warnings are
+        added to `warnings`.
         """
         async with self._open(method, path, params, body, headers, seconds) as response:
+            if warnings is not None:
+                warnings += map(warning_text, response.headers.getall("Warning", ()))
             return await response.read()
 
     @asynccontextmanager
@@ -99,6 +104,7 @@ class Transport:
         *,
         long: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
+        end_if_planned("ask the API server")
         deadline = self._loop.time() + seconds
         if self._renewal_due():
             await self._renew(self.credentials, deadline)

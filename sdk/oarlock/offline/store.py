@@ -49,6 +49,14 @@ class Store:
         self._clock = clock
         self._created: Counter[str] = Counter()
 
+    def copy(self) -> "Store":
+        """One with the same objects and no listeners. A change to either leaves the other."""
+        other = Store(self._clock)
+        other.kinds, other.objects = dict(self.kinds), dict(self.objects)
+        other.deleted_uids, other._created = set(self.deleted_uids), self._created.copy()
+        other.version = self.version
+        return other
+
     def served(self, kind: Kind) -> Served:
         if kind not in self.kinds:
             raise NotServed(f"the API server does not serve {kind}")

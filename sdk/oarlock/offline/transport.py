@@ -18,6 +18,7 @@ from oarlock.offline.merging import Manager, Shape, merged
 from oarlock.offline.refusals import NotImitated, refusal
 from oarlock.offline.store import Store
 from oarlock.selectors import Selector
+from oarlock.util.planned_run import end_if_planned
 
 _PATH = re.compile(
     r"/(?:api|apis/(?P<group>[^/]+))/(?P<version>[^/]+)"
@@ -51,6 +52,7 @@ class MemoryTransport(Transport):
         headers: Mapping[str, str] | None = None,
         seconds: float = REQUEST_SECONDS,
     ) -> bytes:
+        end_if_planned("ask the API server")
         await asyncio.sleep(0)  # other tasks run during a request
         content = msgspec.json.decode(body) if body else None
         content_type = (headers or {}).get("Content-Type", "")

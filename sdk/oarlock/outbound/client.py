@@ -13,6 +13,7 @@ from yarl import URL
 from oarlock.errors import OarlockError
 from oarlock.outbound.policy import EgressDenied, Policy
 from oarlock.outbound.urls import url_as_written
+from oarlock.util.planned_run import end_if_planned
 
 
 class ReplyTooLarge(OarlockError):
@@ -57,8 +58,9 @@ class Outbound:
         """`options` are aiohttp's, such as `headers` and `data`.
 
         Text is sent as written. For the same from a URL, make it with `url_as_written`.
-        Raises EgressDenied or aiohttp's ClientError.
+        Raises EgressDenied or aiohttp's ClientError. In a plan it ends the forecast.
         """
+        end_if_planned("call another server")
         try:
             parsed = url if isinstance(url, URL) else url_as_written(url)
         except ValueError:

@@ -14,7 +14,7 @@ from prometheus_client import Counter
 from oarlock import times
 from oarlock.attention import bounded, with_defaults
 from oarlock.cluster.readers import GatewayCache
-from oarlock.context import Context
+from oarlock.context import Context, remarks
 from oarlock.controller import Controller, Done
 from oarlock.errors import InvalidInput, Lines, OarlockError, Retry, Terminal, describe, one_line
 from oarlock.host import liveness
@@ -26,6 +26,7 @@ from oarlock.recording.capture import Capture
 from oarlock.roots import PROTOCOL_VERSION, Reads, key_kinds, pointing_root
 from oarlock.rpc.access import Caller, current_caller
 from oarlock.rpc.handlers import Call, RpcError
+from oarlock.runtime.planned_runs import reconcile_for_plan
 from oarlock.settings import ServiceSettings
 from oarlock.v1 import controller_pb2 as pb
 
@@ -63,7 +64,7 @@ class ControllerServicer:
         return self._service.not_ready() or self._controller.not_ready()
 
     async def Reconcile(self, request: pb.ReconcileRequest, call: Call) -> pb.ReconcileResponse:
-        key, caller = self._parse(request.key), current_caller()
+        key, caller = self._parse(request.key, request.dispatch.plan), current_caller()
         dispatch = request.dispatch if request.HasField("dispatch") else None
         if dispatch and request.record:
             raise InvalidInput("`record` cannot go with `dispatch`: call the service directly")
@@ -85,7 +86,7 @@ class ControllerServicer:
         self, request: pb.ReconcileRequest, parent: TraceContext, cache: GatewayCache
     ) -> pb.ReconcileResponse:
         await current_caller().require_gateway(self._controller.name)
-        key = self._parse(request.key)
+        key = self._parse(request.key, request.dispatch.plan)
         return await self._traced(key, request.dry_run, parent, request.dispatch, cache)
 
     async def Status(self, request: pb.StatusRequest, call: Call) -> pb.StatusResponse:
@@ -142,6 +143,8 @@ class ControllerServicer:
             retry_limit=controller.retry_limit,
             dispatch_stream=True,
             journal=True,
+            plan=True,
+            plan_roots=[root.to_proto() for root in controller.plan_roots],
             settings_digest=hashlib.sha256(in_force.encode()).hexdigest()[:16],
         )
         response.timeout.FromTimedelta(settings.reconcile_timeout)
@@ -159,14 +162,14 @@ class ControllerServicer:
         ]
         return [with_defaults(item).to_proto() for item in bounded(items)]
 
-    def _parse(self, text: str) -> Key:
+    def _parse(self, text: str, in_plan: bool = False) -> Key:
         key = Key.parse(text, self._controller.main_kind)
         if not self._settings.covers(key.namespace):
             raise RpcError(
                 grpc.StatusCode.FAILED_PRECONDITION,
                 f"the namespace {key.namespace} is outside this service's setting `namespaces`",
             )
-        roots = self._controller.roots
+        roots = [*self._controller.roots, *(self._controller.plan_roots if in_plan else ())]
         for root in roots:
             if root.kind == key.kind:
                 return Key(key.namespace, root.kind, key.name)  # which has the version
@@ -243,12 +246,15 @@ class ControllerServicer:
     ) -> pb.ReconcileResponse:
         response = pb.ReconcileResponse(key=str(key), trace_id=trace_id(), dry_run=dry_run)
         ctx: Context | None = None
+        in_plan = bool(dispatch and dispatch.plan)
 
         async def run() -> Done:
             nonlocal ctx
             ctx = await self._open(key, dry_run, dispatch, cache)
             if capture:
                 ctx = capture.begin(ctx)
+            if in_plan:
+                return await reconcile_for_plan(self._controller.reconcile, ctx)
             return await self._controller.reconcile(ctx) or Done()
 
         try:
@@ -257,7 +263,7 @@ class ControllerServicer:
             terminal = isinstance(error, Terminal)
             response.outcome = pb.OUTCOME_TERMINAL if terminal else pb.OUTCOME_RETRY
             response.summary = describe(error)
-            self._note_failure(key, error, preview=dry_run)
+            self._note_failure(key, error, preview=dry_run, in_plan=in_plan)
             if ctx and capture:
                 capture.end(ctx, error)
         else:
@@ -277,13 +283,18 @@ class ControllerServicer:
             if ctx.attention is not None:
                 response.reported = True
                 response.attention.extend(item.to_proto() for item in bounded(ctx.attention))
+            response.remarks.extend(each.to_proto(key) for each in remarks.bounded(ctx.remarks))
+        if not in_plan:
+            self._count(response, ctx)
+        return response
+
+    def _count(self, response: pb.ReconcileResponse, ctx: Context | None) -> None:
         outcome = pb.Outcome.Name(response.outcome).removeprefix("OUTCOME_").lower()
         _reconciles_with(self._controller.name, outcome, str(response.dry_run).lower()).inc()
         self._service.counters["reconciles"] += 1
         self._service.counters[f"reconciles_{outcome}"] += 1
         if response.changed and response.dry_run_reason:
             log.info("would write", key=response.key, what=ctx and ctx.summary())
-        return response
 
     async def _explain(self, key: Key) -> str:
         try:
@@ -307,7 +318,9 @@ class ControllerServicer:
                 f"no result within reconcile-timeout, {times.format_duration(limit)}"
             ) from None
 
-    def _note_failure(self, key: Key, error: Exception, *, preview: bool) -> None:
+    def _note_failure(self, key: Key, error: Exception, *, preview: bool, in_plan: bool) -> None:
+        if in_plan:  # nothing real has failed
+            return
         message = describe(error)
         if not isinstance(error, OarlockError):
             _panics.labels(self._controller.name).inc()

@@ -13,7 +13,15 @@ if TYPE_CHECKING:
     from oarlock.sandbox.errors import SandboxError
     from oarlock.sandbox.options import SERVICES
     from oarlock.testing.harness.api import Harness
-    from oarlock.testing.harness.results import Event, NotSettled, Read, RuleBroken, Run, Written
+    from oarlock.testing.harness.results import (
+        Event,
+        Forecast,
+        NotSettled,
+        Read,
+        RuleBroken,
+        Run,
+        Written,
+    )
     from oarlock.testing.polling import consistently, eventually
     from oarlock.testing.sandbox import Sandbox
 
@@ -22,6 +30,7 @@ __all__ = [
     "Api",
     "ApiError",
     "Event",
+    "Forecast",
     "Harness",
     "NotImitated",
     "NotRecorded",
@@ -43,7 +52,15 @@ _HOMES = {
     "sandbox.errors": ("SandboxError",),
     "sandbox.options": ("SERVICES",),
     "testing.harness.api": ("Harness",),
-    "testing.harness.results": ("Event", "NotSettled", "Read", "RuleBroken", "Run", "Written"),
+    "testing.harness.results": (
+        "Event",
+        "Forecast",
+        "NotSettled",
+        "Read",
+        "RuleBroken",
+        "Run",
+        "Written",
+    ),
     "testing.polling": ("consistently", "eventually"),
     "testing.sandbox": ("Sandbox",),
 }

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 from weakref import WeakValueDictionary
 
+from oarlock.util.planned_run import is_planned
+
 T = TypeVar("T")
 
 
@@ -20,6 +22,8 @@ class SharedReads(Generic[T]):
 
     async def get(self, key: Hashable, read: Callable[[], Awaitable[T]]) -> T:
         """The result or the error of a read that began after this call did."""
+        if is_planned():  # its answers are no one else's, and no one else's are for it
+            return await read()
         return await self._keys.setdefault(key, _KeyReads()).get(read)
 
 

@@ -22,8 +22,9 @@ from oarlock.settings import ServiceSettings
 from oarlock.testing.harness import given
 from oarlock.testing.harness.given import AnyKind, Given, Setup
 from oarlock.testing.harness.observed import without
+from oarlock.testing.harness.planning import forecast
 from oarlock.testing.harness.recorded import kinds_of
-from oarlock.testing.harness.results import Event, RuleBroken, Run, Written
+from oarlock.testing.harness.results import Event, Forecast, RuleBroken, Run, Written
 from oarlock.testing.harness.rules import RuleCheck, Step
 from oarlock.testing.harness.simulation import Simulation
 from oarlock.testing.harness.unclosed import close_after
@@ -145,6 +146,17 @@ class Harness(Generic[C]):
         if length < timedelta():
             raise InvalidInput("the clock cannot go back")
         return self._run_for(f"advance({times.format_duration(length)})", length, failing_ok, limit)
+
+    def plan(self, *objects: Given, delete: Iterable[Key | str] = (), limit: int = 100) -> Forecast:
+        """What `oarlock plan` would say of applying these objects, and deleting those keys.
+
+        Nothing changes in the harness. Call `converge` first, since a change wakes only the keys
+        that are its roots or that have read it. Raises NotSettled if a key runs `limit` times.
+        """
+        simulation, applied = self._simulation, list(given.checked_objects(objects))
+        instance = self._run(simulation.instance())
+        deleted = list(map(self._key, delete))
+        return self._run(forecast(instance, simulation.store, applied, deleted, limit))
 
     def restart(self) -> None:
         """Stop the controller. A new instance, with a new queue, takes the next key."""

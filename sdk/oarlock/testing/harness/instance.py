@@ -11,6 +11,7 @@ from opentelemetry.context import Context as TraceContext
 
 from oarlock import times
 from oarlock.attention import Attention, held_after, with_defaults
+from oarlock.context import Remark
 from oarlock.errors import OarlockError
 from oarlock.host.tasks import Tasks
 from oarlock.keys import Key, Kind
@@ -19,6 +20,7 @@ from oarlock.offline.loop import VirtualLoop
 from oarlock.offline.service import OfflineService
 from oarlock.offline.store import Store
 from oarlock.offline.transport import MemoryTransport
+from oarlock.queries import Query
 from oarlock.recording.playback import Playback
 from oarlock.runtime.servicer import ControllerServicer
 from oarlock.testing.harness.given import Setup
@@ -53,6 +55,8 @@ class Instance(OfflineService):
         self._started = False
         self._attention: dict[Key, Sequence[Attention]] = {}
         self._run: Run | None = None
+        self._depend: Callable[[Query], None] = lambda _: None
+        """Takes each query of the present run."""
         self._writer: ObservedWriter | None = None
         self.controller = setup.controller(self)
         self.queue = KeyQueue(
@@ -85,6 +89,7 @@ class Instance(OfflineService):
 
         run = self._run = Run(key, self.clock())
         self._servicer.error = None
+        self._depend = (lambda _: None) if dry_run else functools.partial(self.queue.depend, key)
         if not dry_run:
             self.queue.begin(key)
         try:
@@ -103,6 +108,22 @@ class Instance(OfflineService):
             earlier = self._attention.get(key, ())
             self._attention[key] = held_after(response, key, earlier, self.clock)
         return run
+
+    async def run_planned(
+        self, key: Key, overlay: Store, queue: KeyQueue
+    ) -> tuple[Run, Sequence[pb.Action]]:
+        """`overlay` and `queue` are the plan's. Only the context reads from the former."""
+        gateway = MemoryGateway(overlay, lambda: self.controller.field_managers, queue.add)
+        dispatch = pb.Dispatch(run_id="harness.plan", plan=True)
+        if queue.own_roots(key):
+            dispatch.object = gateway.cached(overlay.objects.get(key))
+        request = pb.ReconcileRequest(key=str(key), dry_run=True, dispatch=dispatch)
+        run = self._run = Run(key, self.clock())
+        self._servicer.error, self._depend = None, functools.partial(queue.depend, key)
+        response = await self._servicer.reconcile_from_stream(request, TraceContext(), gateway)
+        _fill(run, response)
+        run.error = self._servicer.error
+        return run, response.actions
 
     async def attention(self) -> list[Attention]:
         """As a gateway does, it forgets a key that has no root and no run to come."""
@@ -124,11 +145,7 @@ class Instance(OfflineService):
                 reader = CoveredReader(arguments["reader"], playback, added, self._setup.complete)
                 arguments |= {"reader": reader, "inputs": playback}
                 writer.has_queue = False  # as in the recorded run, which left no work for later
-            depend = functools.partial(self.queue.depend, key)
-            preview = options.get("dry_run")
-            arguments["reader"] = ObservedReader(
-                arguments["reader"], run, (lambda _: None) if preview else depend
-            )
+            arguments["reader"] = ObservedReader(arguments["reader"], run, self._depend)
         return arguments
 
 
@@ -139,7 +156,7 @@ class _Servicer(ControllerServicer):
     def parse(self, text: str) -> Key:
         return self._parse(text)
 
-    def _note_failure(self, key: Key, error: Exception, *, preview: bool) -> None:
+    def _note_failure(self, key: Key, error: Exception, *, preview: bool, in_plan: bool) -> None:
         self.error = error
         if not isinstance(error, OarlockError) and repr(error) != self._printed:
             self._printed = repr(error)
@@ -171,6 +188,7 @@ def _fill(run: Run, response: pb.ReconcileResponse) -> None:
         run.outcome = "terminal" if response.outcome == pb.OUTCOME_TERMINAL else "retry"
     run.summary, run.converged, run.dry_run = response.summary, response.converged, response.dry_run
     run.attention = [Attention.from_proto(item) for item in response.attention]
+    run.remarks = [Remark.from_proto(item) for item in response.remarks]
     if response.HasField("requeue_after"):
         run.requeue_after = response.requeue_after.ToTimedelta()
     for action in response.actions[len(run.writes) :]:  # those of a dry run reach no writer

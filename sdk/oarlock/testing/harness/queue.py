@@ -39,6 +39,14 @@ class KeyQueue:
         self._held: dict[Key, list[Change]] = {}
         self._add_all()
 
+    def for_plan(self, overlay: Store) -> "KeyQueue":
+        """An empty queue over a plan's objects. It knows what each key has read so far."""
+        queue = KeyQueue(overlay, self._controller, self._only)
+        queue._roots = [*self._roots, *self._controller.plan_roots]
+        queue._dependencies = {key: set(read) for key, read in self._dependencies.items()}
+        queue.due.clear()
+        return queue
+
     def add(self, key: Key, after: timedelta = timedelta()) -> None:
         if self._only in (None, key) and self._controller.settings.covers(key.namespace):
             at = self._controller.service.clock() + after

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
 from oarlock.attention import Attention
+from oarlock.context import Remark
 from oarlock.errors import one_line
 from oarlock.keys import Key, Object
 from oarlock.queries import Query
@@ -84,6 +85,34 @@ class Run:
     enqueued: list[Key] = field(default_factory=list)
     attention: list[Attention] = field(default_factory=list)
     """What it reported, even if the grace has not passed."""
+    remarks: list[Remark] = field(default_factory=list)
+    """What it told a plan. Each names its object in `about`."""
+
+
+@dataclass
+class Forecast:
+    """What a plan says that the controller would do."""
+
+    runs: list[Run] = field(default_factory=list)
+    objects: dict[Key, Object] = field(default_factory=dict)
+    """Every object, as it would be in the end."""
+
+    @property
+    def writes(self) -> list[Written]:
+        """Of all its runs, in order."""
+        return [write for run in self.runs for write in run.writes]
+
+    @property
+    def remarks(self) -> list[Remark]:
+        """Every assumption, and the other remarks of each key's last run."""
+        last = {run.key: run for run in self.runs}
+        holding = (
+            remark
+            for run in self.runs
+            for remark in run.remarks
+            if remark.type == "assumption" or last[run.key] is run
+        )
+        return list(dict.fromkeys(holding))
 
 
 def differences(first: Any, second: Any, at: str = "") -> Changes:
