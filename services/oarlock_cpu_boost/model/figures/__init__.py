@@ -1,0 +1,1 @@
+"""What is kept of each boost: the record on a pod, and the figures that sum those up."""
