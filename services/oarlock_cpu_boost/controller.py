@@ -7,15 +7,17 @@ from datetime import timedelta
 
 from prometheus_client import REGISTRY
 
-from oarlock import Allow, Context, Controller, Done, Key, Reads, Root, Service, Webhook
-from oarlock.keys import LIMIT_RANGE, MUTATING_WEBHOOKS, POD
+from oarlock import Allow, Context, Controller, Done, Reads, Root, Service, Webhook
+from oarlock.keys import LIMIT_RANGE, MUTATING_WEBHOOKS, NAMESPACE, POD
 from oarlock_cpu_boost.api.boost_webhook import VALIDATE_PATH, admit_boost
 from oarlock_cpu_boost.api.metrics import BoostMetrics
 from oarlock_cpu_boost.api.pod_webhook import MUTATE_PATH, PodWebhook
+from oarlock_cpu_boost.boosts.known import KnownBoosts
 from oarlock_cpu_boost.boosts.reconciler import BoostReconciler
+from oarlock_cpu_boost.decide.choice import OPT_OUT_PATHS
 from oarlock_cpu_boost.decide.counter import ContainerCounter
 from oarlock_cpu_boost.decide.refusals import RefusalTracker
-from oarlock_cpu_boost.model.boost import BOOST, parse_boost
+from oarlock_cpu_boost.model.kinds import BOOST, CLUSTER_BOOST
 from oarlock_cpu_boost.model.marks import ANNOTATION_PATH, LABEL_PATH, MARK
 from oarlock_cpu_boost.model.quotas import RESOURCE_QUOTA
 from oarlock_cpu_boost.pods.early_revert import EarlyReverter
@@ -30,20 +32,24 @@ _REFRESH_SECONDS = 30.0
 class CpuBoostController(Controller[CpuBoostSettings]):
     name = "cpu-boost"
     main_kind = BOOST
-    reads = (Reads(LIMIT_RANGE), Reads(RESOURCE_QUOTA))
+    reads = (Reads(LIMIT_RANGE), Reads(RESOURCE_QUOTA), Reads(NAMESPACE, metadata_only=True))
 
     def __init__(self, service: Service) -> None:
         super().__init__(service)
         self.roots = _roots(self.settings)
         self._can_resize = False
-        self._boosts = self.service.mirror(BOOST, parse_boost)
+        self._boosts = KnownBoosts(self.service)
         self._counters: defaultdict[str, ContainerCounter] = defaultdict(ContainerCounter)
         """By the boost's UID."""
         refusals = RefusalTracker()
 
         self._pod_reconciler = PodReconciler(self.settings, self._counters, refusals)
         self._boost_reconciler = BoostReconciler(
-            self._pod_reconciler, self._counters, self._boosts, can_resize=lambda: self._can_resize
+            self.settings,
+            self._pod_reconciler,
+            self._counters,
+            self._boosts,
+            can_resize=lambda: self._can_resize,
         )
         self._pod_webhook = PodWebhook(
             self.service,
@@ -56,7 +62,7 @@ class CpuBoostController(Controller[CpuBoostSettings]):
 
     async def start(self) -> None:
         self._can_resize = await self._resize_is_offered()
-        self._metrics = BoostMetrics(self._boosts)
+        self._metrics = BoostMetrics(self._boosts, self.settings.system_namespace)
         REGISTRY.register(self._metrics)
         self.service.tasks.keep_running(self._keep_refreshing, "upkeep")
 
@@ -70,7 +76,7 @@ class CpuBoostController(Controller[CpuBoostSettings]):
 
     async def explain(self, ctx: Context) -> str:
         text = await super().explain(ctx)
-        constraints = self._pod_webhook.constraint_names(ctx.key.namespace)
+        constraints = self._pod_webhook.namespaces.constraint_names(ctx.key.namespace)
         if ctx.key.kind == BOOST and constraints:
             text += f"; new boosts stay within {', '.join(constraints)}"
         return text
@@ -78,6 +84,8 @@ class CpuBoostController(Controller[CpuBoostSettings]):
     async def cleanup(self, ctx: Context) -> None:
         if ctx.key.kind == POD:
             await self._pod_reconciler.cleanup(ctx)
+        else:
+            await self._boost_reconciler.cleanup(ctx)
 
     async def conflicting_controller(self) -> str:
         for configuration, _ in await self.service.kube.list_leniently(MUTATING_WEBHOOKS):
@@ -110,11 +118,7 @@ class CpuBoostController(Controller[CpuBoostSettings]):
         """Forget deleted boosts, and notice an upgrade of the API server."""
         while True:
             await asyncio.sleep(_REFRESH_SECONDS)
-            keys_by_uid = {
-                boost.obj["metadata"]["uid"]: Key(namespace, BOOST, name)
-                for namespace in self._boosts.namespaces()
-                for name, boost in self._boosts.in_namespace(namespace).items()
-            }
+            keys_by_uid = {boost.obj["metadata"]["uid"]: boost.key for boost in self._boosts.all()}
             for uid in self._counters.keys() - keys_by_uid:
                 del self._counters[uid]
 
@@ -129,6 +133,7 @@ def _roots(settings: CpuBoostSettings) -> Sequence[Root]:
     pod_fields = [
         LABEL_PATH,
         ANNOTATION_PATH,
+        *OPT_OUT_PATHS,
         ("spec", "nodeName"),
         ("status", "conditions"),
         ("status", "phase"),
@@ -137,6 +142,7 @@ def _roots(settings: CpuBoostSettings) -> Sequence[Root]:
         pod_fields.append(("status", "containerStatuses"))
     return (
         Root(BOOST, min_interval=timedelta(seconds=1)),
+        Root(CLUSTER_BOOST, min_interval=timedelta(seconds=1)),
         # Either mark makes a key: a pod can lose its label while no gateway is looking.
         Root(POD, selector=MARK, fields=pod_fields),
         Root(POD, having=ANNOTATION_PATH, fields=pod_fields),

@@ -43,6 +43,8 @@ class Mirror(Generic[T]):
         """It has held a complete list. A kind that is not served counts as an empty one."""
         self.problem = "it is loading"
         """Why the view may be stale."""
+        self.following = False
+        """Changes arrive as they happen. While it polls instead, it may be seconds behind."""
         self._parse = parse
         self._kube = kube
         self._gateways = gateways
@@ -69,28 +71,33 @@ class Mirror(Generic[T]):
             try:
                 await self._follow()
             except (GatewayUnavailable, TimeoutError):
+                self.following = False
                 await self._poll()
+            finally:
+                self.following = False
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _follow(self) -> None:
         feed = self._gateways.watch(self.kind, metadata_only=self._metadata_only)
         listed: list[Object] = []
+        has_list = False
         async with aclosing(feed), asyncio.timeout(_PATIENCE_SECONDS) as first_answer:
             async for response in feed:
                 first_answer.reschedule(None)
                 for change in response.changes:
                     match change.type:
                         case pb.CHANGE_TYPE_LIST_BEGIN:
-                            listed = []
+                            listed, has_list = [], False
                         case pb.CHANGE_TYPE_LISTED:
                             listed.append(msgspec.json.decode(change.object))
                         case pb.CHANGE_TYPE_LIST_END:
                             self._replace(listed)
-                            listed = []
+                            listed, has_list = [], True
                         case pb.CHANGE_TYPE_ADDED | pb.CHANGE_TYPE_MODIFIED:
                             self._put(msgspec.json.decode(change.object))
                         case pb.CHANGE_TYPE_DELETED:
                             self._remove(Key.of(msgspec.json.decode(change.object)))
+                self.following = has_list and not response.stale
                 if response.stale:
                     self._failed(OarlockError(response.stale))
                 elif self.loaded:

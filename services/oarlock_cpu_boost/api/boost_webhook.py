@@ -1,4 +1,4 @@
-"""Validates a StartupCPUBoost."""
+"""Validates a boost of either kind."""
 
 from oarlock.admission import Allow, Review, Verdict
 from oarlock_cpu_boost.decide.admission import validate_boost

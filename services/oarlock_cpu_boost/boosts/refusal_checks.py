@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Mapping
 from datetime import datetime
 
-from oarlock import Key, Object, Service, dig
+from oarlock import Object, Service, dig
 from oarlock.errors import OarlockError
 from oarlock.keys import EVENT, POD, is_name
 from oarlock.kube import Conflict, decode_item
@@ -25,7 +25,7 @@ from oarlock_cpu_boost.decide.refusals import (
     Sample,
     matches_sample,
 )
-from oarlock_cpu_boost.model.boost import BOOST
+from oarlock_cpu_boost.decide.shares import own_view, status_with_share
 from oarlock_cpu_boost.model.marks import MARK
 
 _APPEAR_SECONDS = 2.0
@@ -93,18 +93,20 @@ class RefusalChecks:
 
     async def _write_condition(self, group: PodGroup, message: str) -> None:
         """Set the condition or, with no message, remove it if it is about this group."""
-        key = Key(group.namespace, BOOST, group.boost)
-        ctx = await self._service.context(key, caller="admission")
+        ctx = await self._service.context(group.boost_key, caller="admission")
         boost = await ctx.object()
         if not boost:
             return
-        if not message and not reports_refusal_of(boost, group):
+        install = self._service.settings.system_namespace
+        own = own_view(boost, install)
+        if not message and not reports_refusal_of(own, group):
             return
-        status = dig(boost, "status", default={})
-        conditions = [c for c in status.get("conditions") or () if c["type"] != PODS_REFUSED]
+        share = dig(own, "status", default={})
+        conditions = [c for c in share.get("conditions") or () if c["type"] != PODS_REFUSED]
         if message:
             conditions.append(refusal_condition(boost, message, ctx.now))
-        await ctx.set_status(boost, {**status, "conditions": conditions}, reason="report refusals")
+        status = status_with_share(boost, install, {**share, "conditions": conditions}, ctx.now)
+        await ctx.set_status(boost, status, reason="report refusals")
         if message:
             ctx.event(boost, PODS_REFUSED, message, warning=True)
 

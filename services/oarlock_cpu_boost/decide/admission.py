@@ -1,6 +1,6 @@
 """The verdicts of the two webhooks."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from oarlock.admission import Allow, Deny, Verdict, pointer
@@ -15,15 +15,6 @@ from oarlock_cpu_boost.model.marks import MARK, Marks, read_marks
 
 _MAX_ANNOTATION_BYTES = 256 << 10
 """The API server's limit on all of an object's annotations."""
-
-
-def choose_boost(boosts: Iterable[Boost], labels: Mapping[str, str]) -> Boost | None:
-    """The one boost for a pod: the oldest that selects it, then the lowest name."""
-    return min(
-        (b for b in boosts if not b.unusable and b.selector and b.selector.matches(labels)),
-        key=lambda boost: (boost.obj["metadata"].get("creationTimestamp", ""), boost.name),
-        default=None,
-    )
 
 
 def boost_pod(
@@ -47,11 +38,11 @@ def boost_pod(
     verdict = Allow(
         patch=[
             *_cpu_operations(pod, plan),
-            _mark_operation(pod, "labels", boost.name),
+            _mark_operation(pod, "labels", boost.label),
             _mark_operation(pod, "annotations", annotation),
         ],
         warnings=_warnings(boost, *plan.warnings),
-        reason=f"{boost.name} boosts {describe_changes(plan.originals, plan.boosted)}",
+        reason=f"{boost.label} boosts {describe_changes(plan.originals, plan.boosted)}",
     )
     return verdict, marks
 
@@ -71,7 +62,7 @@ def validate_boost(new: Object, old: Object | None) -> Verdict:
 
 
 def _warnings(boost: Boost, *texts: str) -> list[str]:
-    return [f"StartupCPUBoost {boost.name}: {text}" for text in texts]
+    return [f"{boost.title}: {text}" for text in texts]
 
 
 def _size(pod_annotations: Mapping[str, str]) -> int:

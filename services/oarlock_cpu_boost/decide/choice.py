@@ -4,14 +4,21 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from oarlock.errors import InvalidInput
 from oarlock.keys import Object
 from oarlock.objects import annotations, labels
+from oarlock.selectors import Selector
 from oarlock_cpu_boost.model.boost import Boost
 
 OPT_OUT = "oarlock.dev/cluster-boost"
 """A label or an annotation, of a pod or a Namespace. Any value but "true" opts out."""
 
 OPT_OUT_PATHS = (("metadata", "labels", OPT_OUT), ("metadata", "annotations", OPT_OUT))
+NAMESPACE_FIELDS = ("metadata.labels", ("metadata", "annotations", OPT_OUT))
+"""All that this module reads of a Namespace."""
+
+_POD_OPTS_OUT = f"the pod opts out with {OPT_OUT}"
+_NAMESPACE_OPTS_OUT = f"its namespace opts out with {OPT_OUT}"
 
 
 class NotBoosted(StrEnum):
@@ -66,13 +73,34 @@ def choose(pod: Object, namespace: Object | None, boosts: Iterable[Boost]) -> Ch
         if namespace is None:
             return Choice(None, NotBoosted.NAMESPACE_UNKNOWN, "its namespace could not be read")
         if opts_out(pod):
-            return Choice(winner, NotBoosted.POD_OPTED_OUT, f"the pod opts out with {OPT_OUT}")
+            return Choice(winner, NotBoosted.POD_OPTED_OUT, _POD_OPTS_OUT)
         if opts_out(namespace):
-            message = f"its namespace opts out with {OPT_OUT}"
-            return Choice(winner, NotBoosted.NAMESPACE_OPTED_OUT, message)
+            return Choice(winner, NotBoosted.NAMESPACE_OPTED_OUT, _NAMESPACE_OPTS_OUT)
     if winner.paused:
         return Choice(winner, NotBoosted.PAUSED, f"{winner.title} is paused")
     return Choice(winner)
+
+
+def any_covers(boosts: Iterable[Boost], namespace: Object | None) -> bool:
+    """Whether pods in the namespace may be boosted by one of these."""
+    return any(namespace is None or boost.selects_namespace(namespace) for boost in boosts)
+
+
+def why_claim_ended(pod: Object, namespace: Object | None, cluster_boost: Object) -> str:
+    """Why a pod that this boost owns is to be reverted before its time; empty if it is not."""
+    if opts_out(pod):
+        return _POD_OPTS_OUT
+    if namespace is None:
+        return ""
+    if opts_out(namespace):
+        return _NAMESPACE_OPTS_OUT
+    try:
+        selector = Selector.from_spec(cluster_boost.get("namespaceSelector"))
+    except InvalidInput:  # as with any fault in a boost, its pods go by its duration
+        return ""
+    return (
+        "" if selector.matches(labels(namespace)) else "its boost no longer selects its namespace"
+    )
 
 
 def opts_out(obj: Object) -> bool:

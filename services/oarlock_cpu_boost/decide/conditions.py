@@ -1,4 +1,4 @@
-"""The conditions of a StartupCPUBoost: `Active`, and `PodsRefused`."""
+"""The conditions of a boost: `Active`, and `PodsRefused`."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -6,7 +6,7 @@ from datetime import datetime
 from oarlock.errors import one_line
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import condition
+from oarlock.objects import condition, stamp_conditions
 from oarlock.resources import Condition
 from oarlock.times import format_time, parse_time
 from oarlock_cpu_boost.decide.refusals import MAX_WAIT, PodGroup
@@ -25,8 +25,18 @@ def active_condition(boost: Boost, *, can_resize: bool, loaded: bool) -> Conditi
         message = "The API server does not offer pods/resize"
         return Condition.false(ACTIVE, "ResizeUnavailable", message)
     if not loaded:
-        return Condition.false(ACTIVE, "NotFound", "StartupCPUBoost not found")
+        return Condition.false(ACTIVE, "NotFound", f"{boost.key.kind.name} not found")
     return Condition.true(ACTIVE, "Ready", "Can boost new containers")
+
+
+def with_condition(
+    boost: Object, entries: Sequence[Object], judged: Condition, now: datetime
+) -> list[Object]:
+    """`entries`, with this one in the place of its type or at the end."""
+    new = judged.model_dump(include={"type", "status", "reason", "message"})
+    new["observedGeneration"] = boost["metadata"]["generation"]
+    stamped = stamp_conditions(boost, [new], now)
+    return list({entry["type"]: entry for entry in (*entries, *stamped)}.values())
 
 
 def refusal_message(group: PodGroup, failures: Sequence[Object]) -> str:

@@ -11,11 +11,12 @@ from typing import Literal, NamedTuple, Self
 
 from oarlock.errors import one_line
 from oarlock.fields import dig
-from oarlock.keys import Object
+from oarlock.keys import Key, Object
 from oarlock.objects import annotations, controller_of
 from oarlock.times import parse_time
 from oarlock.util.recent import Recent
 from oarlock_cpu_boost.model.cpu import describe_changes
+from oarlock_cpu_boost.model.kinds import labelled_boost
 from oarlock_cpu_boost.model.marks import MARK, Marks
 
 _MISSES_TO_WITHHOLD = 2
@@ -36,6 +37,7 @@ class PodGroup(NamedTuple):
 
     namespace: str
     boost: str
+    """The value of its label on the pods."""
     owner: str
     """Their controller's kind and name, or empty."""
     owner_uid: str
@@ -50,8 +52,13 @@ class PodGroup(NamedTuple):
         changes = one_line(describe_changes(marks.originals, marks.boosted), 500)
         return cls(namespace, boost, name, owner.get("uid", "")[:64], changes)
 
+    @property
+    def boost_key(self) -> Key:
+        return labelled_boost(self.namespace, self.boost)
+
     def __str__(self) -> str:
-        return f"Pods of {self.owner or 'no controller'} with {self.changes}"
+        where = "" if self.boost_key.namespace else f" in {self.namespace}"
+        return f"Pods of {self.owner or 'no controller'}{where} with {self.changes}"
 
 
 @dataclass

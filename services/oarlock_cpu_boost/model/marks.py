@@ -78,7 +78,7 @@ class Marks:
 
 
 def boost_name(pod: Object) -> str:
-    """The StartupCPUBoost that boosted the pod; empty if it has no label."""
+    """The value of the pod's label, which names its boost; empty if it has none."""
     return labels(pod).get(MARK, "")
 
 

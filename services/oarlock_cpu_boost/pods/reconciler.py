@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import timedelta
 
-from oarlock import POD, ApiError, Conflict, Context, Done, NotFound, Object, Retry, Terminal
+from oarlock import POD, ApiError, Conflict, Context, Done, Key, NotFound, Object, Retry, Terminal
 from oarlock.attention import Attention
 from oarlock.errors import InvalidInput
 from oarlock.objects import has_finished, labels
@@ -11,10 +11,10 @@ from oarlock_cpu_boost.decide.counter import ContainerCounter
 from oarlock_cpu_boost.decide.expiry import EXPIRY_FIELDS, boost_expiry
 from oarlock_cpu_boost.decide.refusals import PodGroup, RefusalTracker
 from oarlock_cpu_boost.decide.restore import cpu_to_restore
-from oarlock_cpu_boost.model.boost import BOOST
 from oarlock_cpu_boost.model.cpu import containers_cpu, describe_changes
 from oarlock_cpu_boost.model.marks import MARK, Marks, boost_name, read_marks
 from oarlock_cpu_boost.pods import writes
+from oarlock_cpu_boost.pods.ownership import read_owner, why_released
 from oarlock_cpu_boost.pods.pending_reverts import PendingReverts
 from oarlock_cpu_boost.pods.restarts import boost_restarting_containers
 from oarlock_cpu_boost.settings import CpuBoostSettings
@@ -43,7 +43,7 @@ class PodReconciler:
         if marks and marks.active:
             group = PodGroup.of(pod, ctx.key.namespace, boost_name(pod), marks)
             self._refusals.note_reconciled(group, marks.boosted_at)
-            boost = await ctx.get(BOOST, boost_name(pod), fields=EXPIRY_FIELDS, optional=True)
+            boost = await read_owner(ctx, pod, EXPIRY_FIELDS)
             return await self.revert_if_due(ctx, pod, marks, boost)
         if marks and self._boost_on_restart:
             done = await boost_restarting_containers(ctx, pod, marks)
@@ -57,6 +57,8 @@ class PodReconciler:
         if boost and not ctx.dry_run:
             counter = self._counters[boost["metadata"]["uid"]]
             counter.note_boosted(pod["metadata"]["uid"], marks.container_count)
+        if why := await why_released(ctx, pod, boost):
+            return await self._revert_and_report(ctx, pod, marks, why, keep_marks=False)
         expiry = boost_expiry(pod, marks, boost, self._unschedulable_grace, ctx.now)
         if not expiry.due:
             changes = describe_changes(containers_cpu(pod), cpu_to_restore(pod, marks))
@@ -130,4 +132,5 @@ def _report_stuck_boost(ctx: Context, cause: str, grace: timedelta = timedelta()
 
 
 async def _is_gone(ctx: Context, pod: Object) -> bool:
-    return await ctx.get(POD, pod["metadata"]["name"], live=True) is None
+    namespace, _, name = Key.of(pod)
+    return await ctx.get(POD, name, namespace=namespace, live=True) is None

@@ -5,12 +5,13 @@ from oarlock.keys import LIMIT_RANGE
 from oarlock_cpu_boost.decide.expiry import expiry_by_policy
 from oarlock_cpu_boost.decide.plan import plan_boost
 from oarlock_cpu_boost.decide.restarts import renewed_marks, restarting_containers
-from oarlock_cpu_boost.model.boost import BOOST, parse_boost
+from oarlock_cpu_boost.model.boost import parse_boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.cpu import containers_cpu, describe_changes
 from oarlock_cpu_boost.model.limit_ranges import parse_ranges
-from oarlock_cpu_boost.model.marks import Marks, boost_name
+from oarlock_cpu_boost.model.marks import Marks
 from oarlock_cpu_boost.pods import writes
+from oarlock_cpu_boost.pods.ownership import read_owner, why_released
 
 
 async def boost_restarting_containers(ctx: Context, pod: Object, marks: Marks) -> Done | None:
@@ -18,9 +19,9 @@ async def boost_restarting_containers(ctx: Context, pod: Object, marks: Marks) -
     restarting = restarting_containers(pod, marks, ctx.now)
     if not restarting:
         return None
-    boost_object = await ctx.get(BOOST, boost_name(pod), optional=True)
+    boost_object = await read_owner(ctx, pod)
     expiry = expiry_by_policy(pod, boosted_at=ctx.now, boost=boost_object, now=ctx.now)
-    if not boost_object or expiry.due:
+    if not boost_object or expiry.due or await why_released(ctx, pod, boost_object):
         return None
     boost = parse_boost(boost_object)
     if boost.unusable or boost.paused:

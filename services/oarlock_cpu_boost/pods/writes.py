@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
 
-from oarlock import POD, Conflict, Context, Forbidden, Invalid, Object
+from oarlock import POD, Conflict, Context, Forbidden, Invalid, Key, Object
 from oarlock.objects import annotations, has_finished
 from oarlock_cpu_boost.decide.restore import cpu_to_restore
 from oarlock_cpu_boost.model.cpu import CpuByContainer, containers_cpu, describe_changes
@@ -59,7 +59,8 @@ async def _while_marked(
         try:
             return await write(pod)
         except Conflict:
-            fresh = await ctx.get(POD, pod["metadata"]["name"], live=True)
+            namespace, _, name = Key.of(pod)
+            fresh = await ctx.get(POD, name, namespace=namespace, live=True)
             if not fresh or annotations(fresh).get(MARK) != annotations(pod).get(MARK):
                 raise
             if containers_cpu(fresh) != containers_cpu(pod):  # someone else's resize stands

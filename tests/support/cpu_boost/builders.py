@@ -68,6 +68,13 @@ def boost(*policies, name="web", duration=READY, selector=None, **options):
     }
 
 
+def cluster_boost(*policies, namespaces=None, **more):
+    """`namespaces` are the labels that a namespace must have."""
+    made = boost(*policies, **more)
+    made |= {"apiVersion": "oarlock.dev/v1alpha1", "kind": "ClusterStartupCPUBoost"}
+    return made | ({"namespaceSelector": {"matchLabels": namespaces}} if namespaces else {})
+
+
 def parsed_boost(name, day, **more):
     """One that was created on this day of the month."""
     obj = boost(name=name, **more)

@@ -31,3 +31,16 @@ validating:
         apiVersions: [v1alpha1]
         operations: [CREATE, UPDATE]
         resources: [startupcpuboosts]
+  - name: cluster-boosts.cpu-boost.oarlock.dev
+    path: /validate-autoscaling-x-k8s-io-v1alpha1-startupcpuboost
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    # Every install is asked, and one that is down must not keep the others' boosts from being
+    # paused or mended. A faulty boost that gets in this way is reported as Invalid.
+    failurePolicy: Ignore
+    timeoutSeconds: 5
+    rules:
+      - apiGroups: [oarlock.dev]
+        apiVersions: [v1alpha1]
+        operations: [CREATE, UPDATE]
+        resources: [clusterstartupcpuboosts]

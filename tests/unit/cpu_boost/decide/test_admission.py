@@ -3,7 +3,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from oarlock_cpu_boost.decide.admission import boost_pod, choose_boost
+from oarlock_cpu_boost.decide.admission import boost_pod
+from oarlock_cpu_boost.decide.choice import choose
 from oarlock_cpu_boost.model.boost import parse_boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.limit_ranges import parse_ranges
@@ -153,5 +154,5 @@ def test_a_quota_is_charged_the_overhead_too():
     ],
 )
 def test_one_boost_is_chosen(boosts, winner):
-    chosen = choose_boost(boosts, {"app": "web"})
+    chosen = choose(pod(), None, boosts).boost
     assert (chosen and chosen.name) == winner
