@@ -3,7 +3,7 @@
 import asyncio
 from datetime import timedelta
 
-from oarlock import Context, Done, Forbidden, Invalid, Key, Object, Retry, Terminal, pause
+from oarlock import Context, Done, Forbidden, Invalid, Key, Object, Remark, Retry, Terminal, pause
 from oarlock.keys import HPA
 from oarlock.util.write_limit import WriteLimit
 from oarlock_hpa_marker.decide import label
@@ -43,6 +43,7 @@ class TargetReconciler:
             f"what discovery knows of {ctx.key.kind}",
             KindFacts,
             lambda: self._discovery.facts_about(ctx.key.kind),
+            safe_in_plan=True,
         )
         key = ctx.key._replace(kind=known.declared_as or ctx.key.kind)
         autoscalers = await _find_autoscalers(ctx, key, known.mode)
@@ -50,10 +51,16 @@ class TargetReconciler:
         if not known.is_target:
             if not autoscalers:
                 return Done(_NO_AUTOSCALER)
+            if ctx.in_plan and key.kind not in self._discovery.kinds.scalable:
+                # A real run would ask discovery, which must not follow a caller's words.
+                summary = f"its target gets no label unless {key.kind} turns out to be scalable"
+                ctx.remark(Remark.end(summary, about=Key.of(autoscalers[0])))
+                return Done(summary)
             if obstacle := await ctx.input(
                 f"why {key.kind} cannot be scaled",
                 str,
                 lambda: self._discovery.why_not_scalable(key.kind),
+                safe_in_plan=True,  # for a kind that is known to be scalable, it asks nothing
             ):
                 summary = _report_unmarked(ctx, autoscalers, obstacle)
                 return Done(summary, requeue_after=self._recheck_unscalable)
@@ -61,6 +68,7 @@ class TargetReconciler:
                 f"the right that is missing for {key.kind}",
                 str,
                 lambda: self._discovery.kinds.forbidden.get(key.kind, ""),
+                safe_in_plan=True,
             ):
                 # A grant changes the roots, and that queues every key.
                 obstacle = describe_missing_rights(resource)
@@ -91,6 +99,7 @@ class TargetReconciler:
             "the wait for a label that keeps being removed",
             timedelta,
             lambda: self._write_limit.wait(uid, "set", ctx.now),
+            safe_in_plan=True,
         ):
             summary = _report_unmarked(ctx, autoscalers, "something keeps removing the label")
             return Done(summary, requeue_after=wait)
@@ -107,7 +116,8 @@ class TargetReconciler:
         return Done(converged=True)
 
     async def _release(self, ctx: Context, key: Key, target: Object) -> Done:
-        if ctx.cached and label.how_to_release(target, self._label_key) is not Release.LEAVE:
+        is_ours = label.how_to_release(target, self._label_key) is not Release.LEAVE
+        if is_ours and ctx.cached and not ctx.in_plan:
             # Losing the label can reset a replica count, so a cache's word is not enough: it may
             # be behind, and it does not hold every owner of the label.
             confirmed, in_namespace = await asyncio.gather(

@@ -81,13 +81,14 @@ class Evaluator:
         if rule_set.is_policy:
             snapshot = await with_policy_reads(ctx, snapshot, changes, environment, live=live)
         plan = decide(snapshot, changes, environment, now, grant=grant, preview=preview)
-        self._log_malformed_skips(plan)
+        if not ctx.in_plan:
+            self._log_malformed_skips(plan)
         return Evaluation(snapshot, plan, obj, now)
 
     async def _environment_of(self, ctx: Context) -> Environment:
         """A replay acts as the replica that was recorded, whose name is in the ledger's tasks."""
         own = self.environment.replica
-        name = await ctx.input("the replica's name", str, lambda: own.name)
+        name = await ctx.input("the replica's name", str, lambda: own.name, safe_in_plan=True)
         return dataclasses.replace(self.environment, replica=dataclasses.replace(own, name=name))
 
     async def _store(self, ctx: Context, evaluation: Evaluation) -> Evaluation:

@@ -10,6 +10,7 @@ from oarlock_transition_rule.decide.plan import Evaluation
 from oarlock_transition_rule.evaluator import Evaluator
 from oarlock_transition_rule.model.names import POLICY, RULE_SET
 from oarlock_transition_rule.model.pods import name_of
+from oarlock_transition_rule.publish import remarks
 from oarlock_transition_rule.publish.annotator import PodAnnotator
 from oarlock_transition_rule.publish.attention import attention_for, enforcement_attention
 from oarlock_transition_rule.publish.publisher import publish, withdraw
@@ -35,11 +36,15 @@ class Reconciler:
 
     async def reconcile(self, ctx: Context) -> Done:
         _require_rule_set(ctx.key)
+        if ctx.in_plan:  # first, since the forecast may end in the evaluation
+            ctx.remark(*remarks.refusals(await ctx.object()))
         evaluation = await self._evaluator.evaluate_and_store(ctx)
         seconds = self._settings.reconcile_timeout.total_seconds() / 2
         annotator = PodAnnotator(ctx, min(seconds, _SLICE_SECONDS) if ctx.can_requeue else seconds)
         if evaluation:
             self._report(ctx, evaluation)
+            if ctx.in_plan:
+                ctx.remark(*remarks.on_evaluation(evaluation))
             await publish(ctx, annotator, evaluation, self._evaluator.environment)
         else:
             obj = await read_live_rule_set(ctx)

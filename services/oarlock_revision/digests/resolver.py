@@ -10,8 +10,8 @@ from opentelemetry import context as otel
 from prometheus_client import Counter
 from yarl import URL
 
-from oarlock import Context, Key, Object, Service
-from oarlock.errors import OarlockError, describe
+from oarlock import Context, Key, Object, Remark, Service
+from oarlock.errors import InvalidInput, OarlockError, describe
 from oarlock.host.tracing import tracer
 from oarlock.outbound import AddressClass, EgressDenied, Policy
 from oarlock.times import format_duration
@@ -94,6 +94,8 @@ class DigestResolver:
         images = tuple(dict.fromkeys(workload.images.values()))
         if not any(map(self._needs_lookup, images)):
             return LookupResult({image: image if has_digest(image) else "" for image in images})
+        if ctx.in_plan:
+            return self._with_tags_for_digests(ctx, workload.pod)
         # No one would come back for the result of a direct call or a preview, so those wait.
         if not ctx.can_requeue:
             return await ctx.input(
@@ -117,6 +119,21 @@ class DigestResolver:
         elif lookup.result.problem:
             ctx.enqueue(ctx.key, reason="retry the digest look-up", after=timedelta(seconds=wait))
         return lookup.result
+
+    def _with_tags_for_digests(self, ctx: Context, pod: Object) -> LookupResult:
+        """Not even a finished look-up is used: its credentials may not be those of the caller."""
+        digests = {}
+        for part in ("containers", "initContainers"):
+            for index, image in enumerate(container["image"] for container in pod[part]):
+                needs_lookup = self._needs_lookup(image)
+                digests[image] = image if needs_lookup or has_digest(image) else ""
+                try:
+                    if needs_lookup:
+                        Image.parse(image)
+                except InvalidInput as error:
+                    ctx.remark(Remark.refusal(f"spec.{part}[{index}].image", describe(error)))
+                    return _failure(image, describe(error))
+        return LookupResult(digests)
 
     def _needs_lookup(self, image: str) -> bool:
         settings = self._settings
@@ -175,7 +192,7 @@ class DigestResolver:
             cause = f"no answer within {format_duration(limit)}"
         except OarlockError as error:
             cause = describe(error)
-        return LookupResult(problem=f"cannot resolve the image {quoted(image, 300)}: {cause}")
+        return _failure(image, cause)
 
     async def _resolve(self, text: str, keyring: Keyring) -> str:
         if not self._needs_lookup(text):
@@ -188,3 +205,7 @@ class DigestResolver:
             host = image.host or image.registry
             hint = [] if logins else [f"no pull secret has a login for {host}"]
             raise RegistryError("; ".join([str(denial), *hint, *keyring.problems])) from None
+
+
+def _failure(image: str, cause: str) -> LookupResult:
+    return LookupResult(problem=f"cannot resolve the image {quoted(image, 300)}: {cause}")

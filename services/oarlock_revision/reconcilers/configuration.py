@@ -30,6 +30,7 @@ from oarlock_revision.model.conditions import (
 )
 from oarlock_revision.model.errors import InvalidSpec
 from oarlock_revision.model.names import ACTIVE_STATE
+from oarlock_revision.reconcilers import remarks
 from oarlock_revision.reconcilers.absent import done_without
 from oarlock_revision.settings import RevisionSettings
 
@@ -85,6 +86,8 @@ class _Run:
         self._record = latest.with_latest_ready(self._record, self._revisions, generation)
         # The latest ready is stored before its predecessor can be parked or collected.
         summary = await self._report(obstacle)
+        if ctx.in_plan:
+            ctx.remark(*remarks.on_configuration(self._configuration))
         await self._sync_revisions()
         if self._errors:
             raise self._errors[0]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 
-from oarlock import ApiError, Context, Done, Object, Retry, Terminal, dig
+from oarlock import DEPLOYMENT, ApiError, Context, Done, Object, Remark, Retry, Terminal, dig
 from oarlock.errors import OarlockError
 from oarlock.objects import annotations, condition, is_terminating
 from oarlock_revision.cluster import reads
@@ -37,6 +37,7 @@ from oarlock_revision.model.names import OPTIONAL_CHILDREN, SPEC_HASH, Child
 from oarlock_revision.model.observed import Observed
 from oarlock_revision.model.persisted_status import PersistedStatus
 from oarlock_revision.model.spec import ParsedSpec, ServingState, is_retired, parse_spec
+from oarlock_revision.reconcilers import remarks
 from oarlock_revision.reconcilers.absent import done_without
 from oarlock_revision.settings import RevisionSettings
 
@@ -148,6 +149,7 @@ class _Run:
             raise
         outcome = build_condition(build, found)
         if outcome.status != "True":
+            self._ctx.remark(Remark.end(f"it is deployed only once {build} has succeeded"))
             return await self._report_blocked(BUILD, outcome)
         self._persisted = replace(self._persisted, build_succeeded=True)
         return None
@@ -157,7 +159,13 @@ class _Run:
         if self._persisted.all_digests.keys() == spec.workload.images.keys():
             self._resolver.forget(self._ctx)
             return None
+        reported = condition(self._revision, CONTAINER) or {}
+        earlier = reported.get("message") if reported.get("reason") == CONTAINER_MISSING else None
         result = await self._resolver.look_up(self._ctx, self._observed.uid, spec.workload)
+        if self._ctx.in_plan and earlier and not result.problem:
+            # The registry has said no, so a stand-in would mislead.
+            self._ctx.remark(Remark.end("it is deployed only once its images can be resolved"))
+            return Done(earlier)
         if result.digests is not None:
             pod = spec.workload.pod
             self._persisted = replace(
@@ -167,8 +175,6 @@ class _Run:
             )
             return None
         # A failure stands while the next try runs, even if another process met it.
-        reported = condition(self._revision, CONTAINER) or {}
-        earlier = reported.get("message") if reported.get("reason") == CONTAINER_MISSING else None
         if problem := result.problem or earlier:
             done = await self._report_blocked(CONTAINER, failed(CONTAINER_MISSING, problem))
             raise Retry(done.summary)
@@ -187,6 +193,12 @@ class _Run:
         done = await self._sync_children(spec)
         if self._replicas(spec) != replicas:  # the first readiness ends the initial scale
             done = await self._sync_children(spec)
+        if self._ctx.in_plan:
+            changes_pods = any(write.key.kind == DEPLOYMENT for write in self._ctx.unsent)
+            self._ctx.remark(
+                *remarks.assumed_digests(self._persisted.all_digests),
+                *remarks.end_of_revision(self._revision, changes_pods=changes_pods),
+            )
         return done
 
     # The children
@@ -266,12 +278,15 @@ class _Run:
             "the overruled differences in memory",
             frozenset[str],
             lambda: self._child_sync.remembered(self._observed),
+            safe_in_plan=True,
         )
         return self._persisted.overruled | remembered
 
     async def _delay_for(self, step: Step) -> timedelta:
         name, now = f"the wait to {step}", self._ctx.now
-        return await self._ctx.input(name, timedelta, lambda: self._child_sync.delay_for(step, now))
+        return await self._ctx.input(
+            name, timedelta, lambda: self._child_sync.delay_for(step, now), safe_in_plan=True
+        )
 
     async def _plan(self, wanted: Mapping[Child, Object]) -> list[Step]:
         steps = plan_steps(self._observed, wanted, await self._overruled())
@@ -316,6 +331,7 @@ class _Run:
         return await self._report(assessed)
 
     async def _report_blocked(self, type_: str, cause: Condition) -> Done:
+        self._ctx.remark(*remarks.refusals(cause))
         return await self._report(health.blocked(type_, cause, self._observed, self._persisted))
 
     async def _report(self, assessed: Health) -> Done:

@@ -20,6 +20,7 @@ from oarlock_revision.model.conditions import FAILED_CREATE, TRUE, Condition, fa
 from oarlock_revision.model.names import HTTP_ROUTE
 from oarlock_revision.model.route.view import ByName, RouteView
 from oarlock_revision.model.route_record import RouteRecord
+from oarlock_revision.reconcilers import remarks
 from oarlock_revision.reconcilers.absent import done_without
 from oarlock_revision.settings import RevisionSettings
 
@@ -75,7 +76,10 @@ class _Run:
         try:
             await self._prepare(plan)
             await self._write_children(plan)
-            return await self._report(plan)
+            done = await self._report(plan)
+            if self._ctx.in_plan:
+                self._ctx.remark(*remarks.on_route(self.route, plan.assigned))
+            return done
         finally:
             stored = self._as_read if self._ctx.dry_run else self.route
             if self.route.get("status"):

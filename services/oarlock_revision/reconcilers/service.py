@@ -11,9 +11,10 @@ from oarlock_revision.decide.service import children, explanation
 from oarlock_revision.decide.service.observed import Child, Observed
 from oarlock_revision.decide.service.spec import ServiceSpec, parse_service
 from oarlock_revision.decide.service.status import build_status, is_ready, route_obstacle
-from oarlock_revision.model.conditions import FAILED_CREATE, failed, stored_condition
+from oarlock_revision.model.conditions import FAILED_CREATE, INVALID_SPEC, failed, stored_condition
 from oarlock_revision.model.errors import InvalidSpec
 from oarlock_revision.model.names import CONFIGURATION, REVISION, ROUTE
+from oarlock_revision.reconcilers import remarks
 from oarlock_revision.reconcilers.absent import done_without
 from oarlock_revision.settings import RevisionSettings
 
@@ -35,6 +36,9 @@ class ServiceReconciler:
             return done_without(ctx, service)
         service, observed = await self._run(ctx, service)
         summary = explanation.summary(service)
+        invalid = failed(INVALID_SPEC, str(observed.invalid)) if observed.invalid else None
+        obstacles = (observed.configuration.obstacle, observed.route.obstacle)
+        ctx.remark(*remarks.refusals(invalid, *obstacles))
         if observed.configuration.is_refused or observed.route.is_refused:
             ctx.enqueue(ctx.key, reason="a child was refused", after=RETRY_AFTER_REFUSAL)
             raise Retry(summary)

@@ -67,6 +67,20 @@ def test_the_manuals_reloader(reloader):
     assert h.get("Deployment", "web")["metadata"]["generation"] == 3
 
 
+def test_the_manuals_reloader_takes_part_in_a_plan(reloader):
+    web = deployment("web", annotations={"example.com/reload-on": "settings"})
+    h = Harness(reloader, objects=[web, config_map("settings", {"a": "1"})])
+    h.converge()
+
+    forecast = h.plan(config_map("settings", {"a": "2"}))
+    [refusal] = h.plan(delete=["default/ConfigMap/settings"]).remarks
+
+    assert (refusal.type, refusal.message) == ("refusal", "there is no ConfigMap settings")
+    h.apply(config_map("settings", {"a": "2"}))
+    [real] = [write for run in h.converge() for write in run.writes]
+    assert [(write.key, write.body) for write in forecast.writes] == [(real.key, real.body)]
+
+
 def test_hpa_marker_labels_a_target_and_withdraws_the_label():
     with Harness(HpaMarkerController, objects=EXAMPLES / "hpa-marker.yaml") as h:
         run = h.reconcile("default/web")
@@ -153,4 +167,5 @@ def test_the_observer_follows_the_feed_into_its_database(tmp_path, switch_interv
 
         run = h.reconcile("default/web")
 
+        assert h.plan(pod("planned")).runs == []
         assert run.summary == f"the history is complete up to resourceVersion {version}"
