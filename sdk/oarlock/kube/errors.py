@@ -1,6 +1,7 @@
 """What the API server can answer, without the HTTP library showing through."""
 
 import asyncio
+import re
 
 import msgspec
 
@@ -63,6 +64,11 @@ def may_have_landed(error: BaseException) -> bool:
         return error.was_sent
     timed_out = isinstance(error, ApiError) and error.code == 504
     return timed_out or isinstance(error, asyncio.CancelledError)
+
+
+def warning_text(header: str) -> str:
+    """From a Warning header, which is `299 - "text"`."""
+    return re.sub(r"\\(.)", r"\1", header.partition('"')[2].removesuffix('"'))
 
 
 def from_status(status: Object, code: int = 0, retry_after: float | None = None) -> ApiError:

@@ -17,7 +17,7 @@ from oarlock.host.logs import log
 from oarlock.host.tracing import VERSION, trace_headers
 from oarlock.kube import proxy
 from oarlock.kube.credentials import Credentials, load_credentials
-from oarlock.kube.errors import ApiError, Unreachable, from_response
+from oarlock.kube.errors import ApiError, Unreachable, from_response, warning_text
 from oarlock.util.planned_run import end_if_planned
 
 REQUEST_SECONDS = 30.0

@@ -2,7 +2,6 @@
 
 import builtins
 import copy
-import re
 import ssl
 import threading
 from collections.abc import Mapping
@@ -15,6 +14,7 @@ import urllib3
 
 from oarlock.errors import NotServed, OarlockError, one_line
 from oarlock.keys import Kind, Object
+from oarlock.kube.errors import warning_text
 
 _PATCH_TYPES = {
     "merge": "application/merge-patch+json",
@@ -186,7 +186,7 @@ class Api:
             )
         except urllib3.exceptions.HTTPError as error:
             raise ApiError(0, f"no answer from the API server at {self.server}: {error}") from None
-        self._last.warnings = [_warning(text) for text in response.headers.getlist("Warning")]
+        self._last.warnings = list(map(warning_text, response.headers.getlist("Warning")))
         is_json = response.headers.get("Content-Type", "").startswith("application/json")
         answer = msgspec.json.decode(response.data) if is_json else response.data.decode()
         if response.status >= 400:
@@ -253,8 +253,3 @@ def _path(resource: _Resource, namespace: str) -> str:
 
 def _namespace(obj: Object, default: str) -> str:
     return str(obj.get("metadata", {}).get("namespace") or default)
-
-
-def _warning(header: str) -> str:
-    """From `299 - "text"`."""
-    return re.sub(r"\\(.)", r"\1", header.partition('"')[2].removesuffix('"'))

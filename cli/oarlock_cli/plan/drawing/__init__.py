@@ -1,0 +1,1 @@
+"""A plan, as text and as Markdown."""

@@ -1,0 +1,187 @@
+"""Splits a file's text into documents, and turns each into the JSON that kubectl would send."""
+
+import contextlib
+import json
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import yaml
+
+from oarlock_cli.plan.reading import scalars
+
+_MOST_VALUES = 1_000_000
+"""In one document, since a few lines of aliases can stand for billions."""
+_DEEPEST = 100
+_SPACE = re.compile(r"\s*")
+
+
+class Document(NamedTuple):
+    value: Any
+    number: int
+    """Among the file's documents that are not empty, from 1."""
+    line: int
+    warnings: tuple[str, ...] = ()
+
+
+class Malformed(Exception):
+    """Its message begins with the document and the line, and never quotes a value."""
+
+    def __init__(self, number: int, line: int, cause: str) -> None:
+        super().__init__(f"document {number}, line {line}: {cause}")
+
+
+def documents(text: str) -> list[Document]:
+    """Those that are not empty."""
+    found: list[Document] = []
+    for first_line, part in _parts(text):
+        number = len(found) + 1
+        found += _json_stream(part, number, first_line) or _yaml(part, number, first_line)
+    return found
+
+
+def _parts(text: str) -> Iterator[tuple[int, str]]:
+    """What stands between the lines of `---`, each with the number of its first line."""
+    first, lines = 1, list[str]()
+    for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
+        if re.fullmatch(r"---\s*(#.*)?", line.removesuffix("\r")):
+            yield first, "".join(lines)
+            first, lines = number + 1, []
+        else:
+            lines.append(line.removesuffix("\r") + "\n")
+    yield first, "".join(lines)
+
+
+def _json_stream(text: str, number: int, first_line: int) -> list[Document]:
+    """Nothing if the text is not JSON. YAML that begins with a brace is not."""
+    if not text.lstrip().startswith("{"):
+        return []
+    decoder = json.JSONDecoder(parse_float=lambda digits: scalars.whole_if_it_is(float(digits)))
+    found: list[Document] = []
+    position, line = 0, first_line
+    with contextlib.suppress(RecursionError):
+        while (start := _after_space(text, position)) < len(text):
+            line += text.count("\n", position, start)
+            try:
+                value, position = decoder.raw_decode(text, start)
+            except json.JSONDecodeError as error:
+                if not found or text[start] == "#":
+                    break
+                at = first_line + error.lineno - 1
+                raise Malformed(number + len(found), at, f"not JSON: {error.msg}") from None
+            if value is not None:
+                found.append(Document(value, number + len(found), line))
+            line += text.count("\n", start, position)
+    return found
+
+
+def _after_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
+
+
+def _yaml(text: str, number: int, first_line: int) -> list[Document]:
+    builder = _Builder(text, first_line)
+    try:
+        return builder.document(number)
+    except yaml.MarkedYAMLError as error:
+        row = error.problem_mark.line if error.problem_mark else 0
+        cause = f"{error.problem}{_likely_cause(text, row)}"
+        raise Malformed(number, first_line + row, cause) from None
+    except yaml.reader.ReaderError as error:
+        row = text.encode().count(b"\n", 0, error.position)
+        raise Malformed(number, first_line + row, error.reason) from None
+    except ValueError as error:
+        cause = f"{error}{_likely_cause(text, builder.line - first_line)}"
+        raise Malformed(number, builder.line, cause) from None
+
+
+def _likely_cause(text: str, row: int) -> str:
+    line = "".join(text.split("\n")[row : row + 1])
+    if re.match(r" *\t", line):
+        return "; indent with spaces, not tabs"
+    return "; render a chart with `helm template` first" if "{{" in line else ""
+
+
+class _Builder:
+    """Builds on the parser's events, since PyYAML's loader treats anchors and keys otherwise."""
+
+    def __init__(self, text: str, first_line: int) -> None:
+        self.line = self._first_line = first_line
+        self._events = yaml.parse(text, yaml.CSafeLoader)
+        self._anchors: dict[str | None, tuple[Any, int]] = {}
+        """Each one's value, and how many values that is made of."""
+        self._count = 0
+        self._warnings: list[str] = []
+
+    def document(self, number: int) -> list[Document]:
+        self._next()
+        if not self._document_begins():
+            return []
+        event, line = self._next(), self.line
+        value = self._value(event, 0)
+        self._next()
+        if self._document_begins():
+            raise ValueError("documents must be separated by a line that holds only `---`")
+        return [] if value is None else [Document(value, number, line, tuple(self._warnings))]
+
+    def _document_begins(self) -> bool:
+        return isinstance(self._next(), yaml.DocumentStartEvent)
+
+    def _next(self) -> Any:
+        event = next(self._events)
+        self.line = self._first_line + event.start_mark.line
+        return event
+
+    def _value(self, event: Any, depth: int) -> Any:
+        if self._count > _MOST_VALUES or depth > _DEEPEST:
+            raise ValueError(f"it has over {_MOST_VALUES:,} values, or {_DEEPEST} levels of them")
+        if isinstance(event, yaml.AliasEvent):
+            if event.anchor not in self._anchors:
+                raise ValueError("an alias names no anchor that is earlier in this document")
+            value, size = self._anchors[event.anchor]
+            self._count += size
+            return value
+        counted = self._count
+        self._count += 1
+        if isinstance(event, yaml.MappingStartEvent):
+            value = self._map(depth + 1)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self._value(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
+        else:
+            value = scalars.resolve(event.value, event.tag, plain=not event.style)
+        if event.anchor:
+            self._anchors[event.anchor] = value, self._count - counted
+        return value
+
+    def _until(self, end: type) -> Iterator[Any]:
+        while not isinstance(event := self._next(), end):
+            yield event
+
+    def _map(self, depth: int) -> dict[str, Any]:
+        result: dict[str, Any] = {}
+        written = set()
+        for event in self._until(yaml.MappingEndEvent):
+            key, line = _as_key(self._value(event, depth)), self.line
+            value = self._value(self._next(), depth)
+            if key == "<<" and not getattr(event, "style", None):
+                result |= _merged(value)
+                continue
+            if key in written:
+                self._warnings.append(f"line {line} repeats the key {key}, and the last one counts")
+            written.add(key)
+            result[key] = value
+        return result
+
+
+def _as_key(value: Any) -> str:
+    if value is None or isinstance(value, dict | list):
+        raise ValueError("a key must be text")
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _merged(value: Any) -> dict[str, Any]:
+    maps = value if isinstance(value, list) else [value]
+    if not all(isinstance(each, dict) for each in maps):
+        raise ValueError("`<<` takes a map, or a list of maps")
+    return {key: inner for each in reversed(maps) for key, inner in each.items()}
