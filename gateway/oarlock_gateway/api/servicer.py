@@ -13,6 +13,7 @@ from oarlock.keys import Key, Kind
 from oarlock.rpc.access import Caller, current_caller
 from oarlock.rpc.handlers import Call, RpcError
 from oarlock.v1 import gateway_pb2 as pb
+from oarlock.v1 import plan_pb2
 from oarlock_gateway.api import attention, reading, reports
 from oarlock_gateway.api.feed import Feed
 from oarlock_gateway.api.write_feed import WriteFeed
@@ -68,6 +69,11 @@ class GatewayServicer:
             if not await caller.may_see(relation.key):
                 del response.relations[index]
         return response
+
+    def Plan(
+        self, request: plan_pb2.PlanRequest, call: Call
+    ) -> AsyncIterator[plan_pb2.PlanResponse]:
+        raise RpcError(grpc.StatusCode.UNIMPLEMENTED, "this gateway cannot plan yet")
 
     async def Overview(self, request: pb.OverviewRequest, call: Call) -> pb.OverviewResponse:
         caller, response = current_caller(), reports.overview(self._gateway)

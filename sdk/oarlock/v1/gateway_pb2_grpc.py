@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from oarlock.v1 import gateway_pb2 as oarlock_dot_v1_dot_gateway__pb2
+from oarlock.v1 import plan_pb2 as oarlock_dot_v1_dot_plan__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -29,7 +30,7 @@ class GatewayServiceStub:
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect, Related and Plan with
     FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
@@ -59,6 +60,11 @@ class GatewayServiceStub:
                 request_serializer=oarlock_dot_v1_dot_gateway__pb2.RelatedRequest.SerializeToString,
                 response_deserializer=oarlock_dot_v1_dot_gateway__pb2.RelatedResponse.FromString,
                 _registered_method=True)
+        self.Plan = channel.unary_stream(
+                '/oarlock.v1.GatewayService/Plan',
+                request_serializer=oarlock_dot_v1_dot_plan__pb2.PlanRequest.SerializeToString,
+                response_deserializer=oarlock_dot_v1_dot_plan__pb2.PlanResponse.FromString,
+                _registered_method=True)
         self.Overview = channel.unary_unary(
                 '/oarlock.v1.GatewayService/Overview',
                 request_serializer=oarlock_dot_v1_dot_gateway__pb2.OverviewRequest.SerializeToString,
@@ -85,7 +91,7 @@ class GatewayServiceServicer:
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect, Related and Plan with
     FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
@@ -113,6 +119,17 @@ class GatewayServiceServicer:
 
     def Related(self, request, context):
         """Finds the keys that are an object, depend on it, or lately wrote it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Plan(self, request, context):
+        """Forecasts what every controller would do after some changes, or now. It lays the changes over
+        the cache for this call alone, runs the keys that they wake as dry runs, lays their writes over
+        it in turn, and goes on until nothing changes. It needs `inspect` in each input's namespace and
+        the right to get each input. Too many inputs are INVALID_ARGUMENT, and too many plans at once
+        RESOURCE_EXHAUSTED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -171,6 +188,11 @@ def add_GatewayServiceServicer_to_server(servicer, server):
                     request_deserializer=oarlock_dot_v1_dot_gateway__pb2.RelatedRequest.FromString,
                     response_serializer=oarlock_dot_v1_dot_gateway__pb2.RelatedResponse.SerializeToString,
             ),
+            'Plan': grpc.unary_stream_rpc_method_handler(
+                    servicer.Plan,
+                    request_deserializer=oarlock_dot_v1_dot_plan__pb2.PlanRequest.FromString,
+                    response_serializer=oarlock_dot_v1_dot_plan__pb2.PlanResponse.SerializeToString,
+            ),
             'Overview': grpc.unary_unary_rpc_method_handler(
                     servicer.Overview,
                     request_deserializer=oarlock_dot_v1_dot_gateway__pb2.OverviewRequest.FromString,
@@ -203,7 +225,7 @@ class GatewayService:
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect, Related and Plan with
     FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
@@ -305,6 +327,33 @@ class GatewayService:
             '/oarlock.v1.GatewayService/Related',
             oarlock_dot_v1_dot_gateway__pb2.RelatedRequest.SerializeToString,
             oarlock_dot_v1_dot_gateway__pb2.RelatedResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Plan(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/oarlock.v1.GatewayService/Plan',
+            oarlock_dot_v1_dot_plan__pb2.PlanRequest.SerializeToString,
+            oarlock_dot_v1_dot_plan__pb2.PlanResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from grpc import aio as _aio
 from oarlock.v1 import gateway_pb2 as _gateway_pb2
+from oarlock.v1 import plan_pb2 as _plan_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -30,7 +31,7 @@ class GatewayServiceStub:
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect, Related and Plan with
     FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
@@ -48,6 +49,13 @@ class GatewayServiceStub:
     """Shows a key's queue state, its dependencies and its last reconciles."""
     Related: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.RelatedRequest, _gateway_pb2.RelatedResponse]
     """Finds the keys that are an object, depend on it, or lately wrote it."""
+    Plan: _grpc.UnaryStreamMultiCallable[_plan_pb2.PlanRequest, _plan_pb2.PlanResponse]
+    """Forecasts what every controller would do after some changes, or now. It lays the changes over
+    the cache for this call alone, runs the keys that they wake as dry runs, lays their writes over
+    it in turn, and goes on until nothing changes. It needs `inspect` in each input's namespace and
+    the right to get each input. Too many inputs are INVALID_ARGUMENT, and too many plans at once
+    RESOURCE_EXHAUSTED.
+    """
     Overview: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.OverviewRequest, _gateway_pb2.OverviewResponse]
     """Shows the leader, every watch and every controller."""
     Read: _grpc.UnaryStreamMultiCallable[_gateway_pb2.ReadRequest, _gateway_pb2.ReadResponse]
@@ -66,7 +74,7 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect, Related and Plan with
     FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
@@ -81,6 +89,13 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     """Shows a key's queue state, its dependencies and its last reconciles."""
     Related: _aio.UnaryUnaryMultiCallable[_gateway_pb2.RelatedRequest, _gateway_pb2.RelatedResponse]  # type: ignore[assignment]
     """Finds the keys that are an object, depend on it, or lately wrote it."""
+    Plan: _aio.UnaryStreamMultiCallable[_plan_pb2.PlanRequest, _plan_pb2.PlanResponse]  # type: ignore[assignment]
+    """Forecasts what every controller would do after some changes, or now. It lays the changes over
+    the cache for this call alone, runs the keys that they wake as dry runs, lays their writes over
+    it in turn, and goes on until nothing changes. It needs `inspect` in each input's namespace and
+    the right to get each input. Too many inputs are INVALID_ARGUMENT, and too many plans at once
+    RESOURCE_EXHAUSTED.
+    """
     Overview: _aio.UnaryUnaryMultiCallable[_gateway_pb2.OverviewRequest, _gateway_pb2.OverviewResponse]  # type: ignore[assignment]
     """Shows the leader, every watch and every controller."""
     Read: _aio.UnaryStreamMultiCallable[_gateway_pb2.ReadRequest, _gateway_pb2.ReadResponse]  # type: ignore[assignment]
@@ -98,7 +113,7 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
     """The gateway owns the watches, the cache and a queue per controller.
 
     An unknown controller is NOT_FOUND, with the known ones. A malformed key is INVALID_ARGUMENT,
-    with the expected form. A standby refuses Trigger, Enqueue, Inspect and Related with
+    with the expected form. A standby refuses Trigger, Enqueue, Inspect, Related and Plan with
     FAILED_PRECONDITION, naming the leader. Its address is also in the trailer `oarlock-leader`.
     """
 
@@ -135,6 +150,19 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_gateway_pb2.RelatedResponse, _abc.Awaitable[_gateway_pb2.RelatedResponse]]:
         """Finds the keys that are an object, depend on it, or lately wrote it."""
+
+    @_abc_1.abstractmethod
+    def Plan(
+        self,
+        request: _plan_pb2.PlanRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_plan_pb2.PlanResponse], _abc.AsyncIterator[_plan_pb2.PlanResponse]]:
+        """Forecasts what every controller would do after some changes, or now. It lays the changes over
+        the cache for this call alone, runs the keys that they wake as dry runs, lays their writes over
+        it in turn, and goes on until nothing changes. It needs `inspect` in each input's namespace and
+        the right to get each input. Too many inputs are INVALID_ARGUMENT, and too many plans at once
+        RESOURCE_EXHAUSTED.
+        """
 
     @_abc_1.abstractmethod
     def Overview(
