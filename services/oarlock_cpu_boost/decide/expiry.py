@@ -75,7 +75,7 @@ def expiry_by_policy(
             deadlines.append((met_at - now + policy.hold, after_hold))
     if policy.fixed:
         length = format_duration(policy.fixed)
-        if scheduled_at := _scheduled_at(pod, boosted_at):
+        if scheduled_at := scheduled_since(pod, boosted_at):
             deadlines.append((scheduled_at - now + policy.fixed, f"the end of its {length}"))
         else:
             awaited.append(f"{length} after it is scheduled")
@@ -116,7 +116,7 @@ def _met_at(pod: Object, wanted: PodCondition, boosted_at: datetime) -> datetime
     return max(parse_time(since), boosted_at) if since else boosted_at
 
 
-def _scheduled_at(pod: Object, boosted_at: datetime) -> datetime | None:
+def scheduled_since(pod: Object, boosted_at: datetime) -> datetime | None:
     if met_at := _met_at(pod, _SCHEDULED, boosted_at):
         return met_at
     # A pod that was created on a node has no PodScheduled condition until its kubelet reports.

@@ -10,7 +10,7 @@ from oarlock import pause
 from oarlock.errors import InvalidInput
 from oarlock.fields import dig
 from oarlock.keys import Key, Object
-from oarlock.objects import annotations, is_terminating, labels
+from oarlock.objects import annotations, fingerprint, is_terminating, labels
 from oarlock.selectors import EVERYTHING, Selector, is_label_value
 from oarlock_cpu_boost.model.cpu import SIDES, Amounts, parse_millis
 from oarlock_cpu_boost.model.duration_policy import HOLD_AFTER, DurationPolicy, parse_hold
@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 MAX_CPU = "oarlock.dev/max-cpu"
 LIMITS_ONLY = "oarlock.dev/limits-only"
+CONTROL_PERCENT = "oarlock.dev/control-percent"
 
 _POLICIES = "spec.resourcePolicy.containerPolicies"
 
@@ -60,6 +61,9 @@ class Boost:
     policies: list[ContainerPolicy] = field(default_factory=list)
     max_cpu: int | None = None
     limits_only: bool = False
+    control_percent: int = 0
+    policy_hash: str = ""
+    """Changes with what the boost does to a pod, and not with which pods it selects."""
     problems: list[tuple[str, str]] = field(default_factory=list)
     """Each a field, and why the boost is refused for it."""
     warnings: list[str] = field(default_factory=list)
@@ -70,6 +74,11 @@ class Boost:
     def name(self) -> str:
         name: str = self.obj["metadata"].get("name", "")
         return name
+
+    @property
+    def uid(self) -> str:
+        uid: str = self.obj["metadata"].get("uid", "")
+        return uid
 
     @property
     def is_cluster_wide(self) -> bool:
@@ -219,6 +228,16 @@ def _read_annotations(boost: Boost) -> None:
     read(HOLD_AFTER, parse_hold)  # only checked here: DurationPolicy reads it
     boost.max_cpu = read(MAX_CPU, _parse_positive_cpu)
     boost.limits_only = bool(read(LIMITS_ONLY, _parse_boolean))
+    boost.control_percent = read(CONTROL_PERCENT, _parse_percent) or 0
+    policy = [boost.obj.get("spec"), given.get(HOLD_AFTER), boost.max_cpu, boost.limits_only]
+    boost.policy_hash = fingerprint(policy)[:8]
+
+
+def _parse_percent(text: str) -> int:
+    digits = text.strip().removesuffix("%")
+    if not (digits.isascii() and digits.isdigit() and len(digits) <= 3 and int(digits) <= 100):
+        raise InvalidInput(f"{text[:40]!r} is not a whole number from 0 to 100")
+    return int(digits)
 
 
 def _parse_positive_cpu(text: str) -> int:

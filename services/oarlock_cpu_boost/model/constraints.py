@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from oarlock.keys import Object
 from oarlock_cpu_boost.model.cpu import Amounts
+from oarlock_cpu_boost.model.figures.reasons import Reason, Shortfall
 from oarlock_cpu_boost.model.limit_ranges import CpuRange
 from oarlock_cpu_boost.model.quotas import Quota, quota_usage
 
@@ -23,15 +24,16 @@ class Constraints:
 
     def violation(
         self, pod: Object, containers: Collection[Amounts], total: Amounts, unboosted: Amounts
-    ) -> str:
-        """What would refuse the pod with this CPU, or its siblings; empty if nothing would.
+    ) -> Shortfall | None:
+        """What would refuse the pod with this CPU, or its siblings; None if nothing would.
 
         `total` is that of the whole pod, and `unboosted` that of each sibling.
         """
         for cpu_range in self.ranges:
             checked = [total] if cpu_range.per_pod else containers
             if not all(cpu_range.allows(cpu) for cpu in checked):
-                return f"the LimitRange {cpu_range.name} does not allow it"
+                message = f"the LimitRange {cpu_range.name} does not allow it"
+                return Shortfall(Reason.LIMIT_RANGE, message)
 
         own, sibling = quota_usage(pod, total), quota_usage(pod, unboosted)
         needed = Amounts(
@@ -41,5 +43,6 @@ class Constraints:
         others = f" and {self.siblings} more of its controller's pods" if self.siblings else ""
         for quota in self.quotas:
             if not quota.has_room_for(needed):
-                return f"the ResourceQuota {quota.name} has no room for it{others}"
-        return ""
+                message = f"the ResourceQuota {quota.name} has no room for it{others}"
+                return Shortfall(Reason.QUOTA, message)
+        return None

@@ -56,8 +56,8 @@ class BoostFigures(Struct, kw_only=True, omit_defaults=True, rename="camel"):
 
 class CountedPod(NamedTuple):
     created_at: int
-    facts: int
-    """The `Fact`s that are in the figures."""
+    parts: int
+    """The `Part`s of it that are in the figures."""
     forget_at: int
 
 
