@@ -12,6 +12,7 @@ from oarlock.keys import LIMIT_RANGE, MUTATING_WEBHOOKS, NAMESPACE, POD
 from oarlock_cpu_boost.api.boost_webhook import VALIDATE_PATH, admit_boost
 from oarlock_cpu_boost.api.metrics import BoostMetrics
 from oarlock_cpu_boost.api.pod_webhook import MUTATE_PATH, PodWebhook
+from oarlock_cpu_boost.boosts.forecast import WORKLOAD_ROOTS, Forecaster
 from oarlock_cpu_boost.boosts.known import KnownBoosts
 from oarlock_cpu_boost.boosts.reconciler import BoostReconciler
 from oarlock_cpu_boost.decide.choice import OPT_OUT_PATHS
@@ -32,6 +33,7 @@ _REFRESH_SECONDS = 30.0
 class CpuBoostController(Controller[CpuBoostSettings]):
     name = "cpu-boost"
     main_kind = BOOST
+    plan_roots = WORKLOAD_ROOTS
     reads = (Reads(LIMIT_RANGE), Reads(RESOURCE_QUOTA), Reads(NAMESPACE, metadata_only=True))
 
     def __init__(self, service: Service) -> None:
@@ -51,6 +53,7 @@ class CpuBoostController(Controller[CpuBoostSettings]):
             self._boosts,
             can_resize=lambda: self._can_resize,
         )
+        self._forecaster = Forecaster(self.settings, self._boosts, lambda: self._can_resize)
         self._pod_webhook = PodWebhook(
             self.service,
             self._boosts,
@@ -72,7 +75,12 @@ class CpuBoostController(Controller[CpuBoostSettings]):
     async def reconcile(self, ctx: Context) -> Done:
         if ctx.key.kind == POD:
             return await self._pod_reconciler.reconcile(ctx)
-        return await self._boost_reconciler.reconcile(ctx)
+        if ctx.key.kind not in (BOOST, CLUSTER_BOOST):
+            return await self._forecaster.of_workload(ctx)
+        done = await self._boost_reconciler.reconcile(ctx)
+        if ctx.in_plan:
+            await self._forecaster.of_boost(ctx)
+        return done
 
     async def explain(self, ctx: Context) -> str:
         text = await super().explain(ctx)

@@ -2,8 +2,7 @@
 
 from typing import Protocol
 
-from oarlock.cluster.gateway_client import NotSynced
-from oarlock.errors import NotServed, Terminal, describe
+from oarlock.errors import NotServed, Retry, Terminal, describe
 from oarlock.fields import project
 from oarlock.keys import SECRET, Key, Kind, Object
 from oarlock.kube import Kube, Unreadable, decode_item
@@ -79,7 +78,7 @@ class PlannedReader(CachedReader):
         try:
             with planned(False):  # the connection to the gateway has background work of its own
                 return await self._cache.read(query, self._run_id)
-        except (Terminal, NotSynced, Unreadable) as error:
+        except (Terminal, Retry, Unreadable) as error:
             # A real run would meet neither a plan's refusal nor, when it reads live, the cache.
             if live or isinstance(error, Terminal):
                 raise ForecastEnds(f"a plan cannot read {query.kind}: {describe(error)}") from None

@@ -67,7 +67,7 @@ class BoostReconciler:
         # Pods are keys of their own, but a direct call or a preview has no queue to run them.
         notes: list[str] = []
         failures: list[str] = []
-        if ctx.dry_run or not ctx.can_requeue:
+        if (ctx.dry_run or not ctx.can_requeue) and not ctx.in_plan:
             notes, failures = await self._revert_due_pods(ctx, boost)
         done = await self._update_status(ctx, boost) if boost else Done("the boost is gone")
         if failures:
@@ -87,16 +87,21 @@ class BoostReconciler:
 
     async def _update_status(self, ctx: Context, boost: Object) -> Done:
         loaded = ctx.dry_run or await self._wait_until_loaded(boost)
-        can_resize = await ctx.input("whether pods can be resized", bool, self._can_resize)
+        can_resize = await ctx.input(
+            "whether pods can be resized", bool, self._can_resize, safe_in_plan=True
+        )
         active = active_condition(parse_boost(boost), can_resize=can_resize, loaded=loaded)
         marked_pods = await self._marked_pods(ctx, ANNOTATION_PATH)
         own = own_view(boost, self._install)
         stored = own.get("status") or {}
 
-        counter = self._counters[boost["metadata"]["uid"]]
+        # A plan counts from the status alone, or each of its runs would add the same pods again.
+        counter = ContainerCounter() if ctx.in_plan else self._counters[boost["metadata"]["uid"]]
         active_pods = counter.count_active(marked_pods)
         boosted_now = sum(active_pods.values())
-        tally = await ctx.input("the pods counted so far", Tally, counter.tally, reveals=[POD])
+        tally = await ctx.input(
+            "the pods counted so far", Tally, counter.tally, reveals=[POD], safe_in_plan=True
+        )
         seen_pods = tally.with_noted(active_pods)
         total = tally.total(seen_pods, stored.get(ACTIVE_COUNT, 0), stored.get(TOTAL_COUNT, 0))
         total = min(max(total, boosted_now), MAX_COUNT)

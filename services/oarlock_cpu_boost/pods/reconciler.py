@@ -41,8 +41,9 @@ class PodReconciler:
             return Done("the pod is gone")
         marks = read_marks_or_report(ctx, pod)
         if marks and marks.active:
-            group = PodGroup.of(pod, ctx.key.namespace, boost_name(pod), marks)
-            self._refusals.note_reconciled(group, marks.boosted_at)
+            if not ctx.in_plan:
+                group = PodGroup.of(pod, ctx.key.namespace, boost_name(pod), marks)
+                self._refusals.note_reconciled(group, marks.boosted_at)
             boost = await read_owner(ctx, pod, EXPIRY_FIELDS)
             return await self.revert_if_due(ctx, pod, marks, boost)
         if marks and self._boost_on_restart:

@@ -31,6 +31,13 @@ rules:
   - apiGroups: [""]
     resources: [replicationcontrollers]
     verbs: [get]
+  # To tell a plan whose next pods a boost would raise.
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list]
   # To see whether kube-startup-cpu-boost is installed.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [mutatingwebhookconfigurations]
@@ -49,3 +56,10 @@ gatewayRules:
   - apiGroups: [""]
     resources: [pods, limitranges, resourcequotas]
     verbs: [list, watch]
+  # Listed for a plan, and not watched for this service.
+  - apiGroups: [apps]
+    resources: [daemonsets, deployments, statefulsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [cronjobs, jobs]
+    verbs: [list]

@@ -150,7 +150,7 @@ def test_a_planned_run_leaves_no_trace_even_in_a_service_that_only_observes():
         ctx.event(await ctx.object(), "Seen", "it was seen")
         ctx.enqueue(OWN, reason="again")
         service.enqueue(OWN, reason="again")
-        assert ctx.dry_run and not ctx.can_requeue
+        assert (ctx.dry_run, ctx.can_requeue) == (True, False)
         raise Retry("not yet")
 
     h = harness(body, settings={"observe-only": True})

@@ -1,0 +1,123 @@
+"""What admission would do to a workload's next pods, in words for a plan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from oarlock import pause
+from oarlock.keys import Key, Object
+from oarlock.objects import labels
+from oarlock_cpu_boost.decide.choice import choose
+from oarlock_cpu_boost.decide.plan import Plan, plan_boost
+from oarlock_cpu_boost.model.boost import Boost
+from oarlock_cpu_boost.model.constraints import Constraints
+from oarlock_cpu_boost.model.cpu import describe_changes
+from oarlock_cpu_boost.model.limit_ranges import parse_ranges
+from oarlock_cpu_boost.model.next_pods import pod_template, with_defaults
+from oarlock_cpu_boost.model.owners import missing_pods
+from oarlock_cpu_boost.model.quotas import parse_quota
+
+# What the webhook's configuration leaves out, beside Oarlock's own namespace.
+_EXEMPT_NAMESPACES = ("kube-system", "kube-node-lease")
+_UPSTREAM_LABEL = ("app.kubernetes.io/part-of", "kube-startup-cpu-boost")
+
+
+@dataclass(frozen=True)
+class Installation:
+    can_resize: bool
+    remove_limits: bool
+    system_namespace: str
+
+
+@dataclass
+class Surroundings:
+    """A namespace, and all that admission looks at for a pod there."""
+
+    namespace: Object
+    boosts: list[Boost] = field(default_factory=list)
+    """Its own, and the cluster's."""
+    limit_ranges: list[Object] = field(default_factory=list)
+    quotas: list[Object] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Effect:
+    message: str
+    reveals: Sequence[Key]
+    """The objects that the message names."""
+    raises: bool = False
+
+
+def effect_on(workload: Object, around: Surroundings, installation: Installation) -> Effect | None:
+    """That of whichever boost would win. None if no boost selects its pods."""
+    template = pod_template(workload)
+    choice = choose(template, around.namespace, around.boosts) if template else None
+    if not (template and choice and (boost := choice.selected)):
+        return None
+    if obstacle := choice.message or _obstacle(template, around.namespace, installation):
+        return _skips(boost, obstacle)
+
+    pod = with_defaults(template, around.limit_ranges)
+    quotas = [q for q in map(parse_quota, around.quotas) if q.bounds_cpu and q.covers(pod)]
+    ranges = [entry for each in around.limit_ranges for entry in parse_ranges(each)]
+    constraints = Constraints(ranges, quotas, max(0, missing_pods(workload) - 1))
+    plan = plan_boost(pod, boost, constraints, remove_limits=installation.remove_limits)
+    return _described(plan, boost, around)
+
+
+def change_of_effect(
+    workload: Object,
+    old: Boost | None,
+    new: Boost | None,
+    around: Surroundings,
+    installation: Installation,
+) -> Effect | None:
+    """What it means for a workload that one boost goes from `old` to `new`, which `around` has."""
+    template = pod_template(workload)
+    old, new = (
+        boost
+        if boost and template and choose(template, around.namespace, [boost]).selected
+        else None
+        for boost in (old, new)
+    )
+    if not (template and (boost := new or old)):
+        return None
+    others = [each for each in around.boosts if each.key != boost.key]
+    now = effect_on(workload, around, installation)
+    if new and now and new.key in now.reveals:
+        return now
+    if old:
+        earlier = Surroundings(around.namespace, [*others, old], around.limit_ranges, around.quotas)
+        before = effect_on(workload, earlier, installation)
+        if before and before.raises and old.key in before.reveals:
+            message = f"{old.title} would no longer raise the CPU of its next pods"
+            if now:
+                return Effect(f"{message}; {now.message}", [old.key, *now.reveals])
+            return Effect(message, [old.key])
+    winner = choose(template, around.namespace, others).selected
+    return _skips(new, f"{winner.title} comes first", winner.key) if new and winner else None
+
+
+def _obstacle(template: Object, namespace: Object, installation: Installation) -> str:
+    name = namespace["metadata"]["name"]
+    if not installation.can_resize:
+        return "the API server does not offer pods/resize"
+    is_exempt = name in (*_EXEMPT_NAMESPACES, installation.system_namespace)
+    if is_exempt or _UPSTREAM_LABEL in labels(namespace).items():
+        return f"no pod is boosted in the namespace {name}"
+    return pause.pause_reason("", None, namespace, template)
+
+
+def _described(plan: Plan, boost: Boost, around: Surroundings) -> Effect:
+    notes = "; ".join(plan.warnings)
+    constraints = map(Key.of, (*around.limit_ranges, *around.quotas))
+    named = [key for key in constraints if f"{key.kind.name} {key.name}" in notes]
+    if not plan.boosted:
+        why = notes or "it has no policy for a container with CPU that can be resized in place"
+        return _skips(boost, why, *named)
+    changes = describe_changes(plan.originals, plan.boosted)
+    message = f"{boost.title} would raise the CPU (request/limit) of its next pods: {changes}"
+    return Effect("; ".join(filter(None, (message, notes))), [boost.key, *named], raises=True)
+
+
+def _skips(boost: Boost, why: str, *named: Key) -> Effect:
+    return Effect(f"{boost.title} would skip its next pods: {why}", [boost.key, *named])

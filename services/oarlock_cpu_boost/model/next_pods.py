@@ -1,0 +1,56 @@
+"""The pod that a workload would create next, as the webhook would be shown it."""
+
+from collections.abc import Iterable
+
+from oarlock.fields import Path, dig
+from oarlock.keys import DEPLOYMENT, Kind, Object
+from oarlock.objects import controller_of, is_terminating, is_true, without_nulls
+
+_JOB = Kind("Job", "batch", "v1")
+_CRON_JOB = Kind("CronJob", "batch", "v1")
+_TEMPLATE: Path = ("spec", "template")
+
+TEMPLATE_PATHS: dict[Kind, Path] = {
+    DEPLOYMENT: _TEMPLATE,
+    Kind("StatefulSet", "apps", "v1"): _TEMPLATE,
+    Kind("DaemonSet", "apps", "v1"): _TEMPLATE,
+    _JOB: _TEMPLATE,
+    _CRON_JOB: ("spec", "jobTemplate", *_TEMPLATE),
+}
+"""The kinds of workload, and where each has its pods' template."""
+
+
+def pod_template(workload: Object) -> Object | None:
+    """None if it will make no more pods, or is a Job that its CronJob speaks for."""
+    kind = Kind.of(workload)
+    if kind == _JOB:
+        is_scheduled = dig(controller_of(workload), "kind") == _CRON_JOB.name
+        if is_scheduled or is_true(workload, "Complete") or is_true(workload, "Failed"):
+            return None
+    template: Object | None = dig(workload, *TEMPLATE_PATHS[kind])
+    if is_terminating(workload) or not dig(template, "spec", "containers"):
+        return None
+    return template
+
+
+def with_defaults(template: Object, limit_ranges: Iterable[Object]) -> Object:
+    """Before any webhook, a missing request becomes its limit, and then LimitRanges fill gaps."""
+    entries = [
+        entry
+        for limit_range in limit_ranges
+        for entry in dig(limit_range, "spec", "limits", default=())
+        if entry["type"] == "Container"
+    ]
+    spec = without_nulls(template["spec"])
+    parts = [part for part in ("containers", "initContainers") if part in spec]
+    filled = {part: [_filled(container, entries) for container in spec[part]] for part in parts}
+    return {"metadata": template.get("metadata") or {}, "spec": spec | filled}
+
+
+def _filled(container: Object, entries: list[Object]) -> Object:
+    limits = dig(container, "resources", "limits", default={})
+    requests = limits | dig(container, "resources", "requests", default={})
+    for entry in entries:
+        limits = dig(entry, "default", default={}) | limits
+        requests = dig(entry, "defaultRequest", default={}) | requests
+    return container | {"resources": {"requests": requests, "limits": limits}}
