@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal, Self, get_args
+from typing import Literal, Self
 
 from oarlock import limits
 from oarlock.errors import one_line
@@ -11,8 +11,13 @@ from oarlock.v1 import controller_pb2 as pb
 
 RemarkType = Literal["effect", "assumption", "end", "refusal"]
 
-_TO_PROTO = {name: f"REMARK_TYPE_{name.upper()}" for name in get_args(RemarkType)}
-_FROM_PROTO = {pb.RemarkType.Value(text): name for name, text in _TO_PROTO.items()}
+_TO_PROTO: dict[RemarkType, pb.RemarkType.ValueType] = {
+    "effect": pb.REMARK_TYPE_EFFECT,
+    "assumption": pb.REMARK_TYPE_ASSUMPTION,
+    "end": pb.REMARK_TYPE_END,
+    "refusal": pb.REMARK_TYPE_REFUSAL,
+}
+_FROM_PROTO = {number: name for name, number in _TO_PROTO.items()}
 
 
 @dataclass(frozen=True, slots=True)

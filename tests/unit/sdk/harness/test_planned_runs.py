@@ -22,12 +22,13 @@ from oarlock import (
 )
 from oarlock.cluster.gateway_client import NotSynced
 from oarlock.errors import InvalidInput
+from oarlock.objects import merge
 from oarlock.offline.gateway import MemoryGateway
 from oarlock.outbound import Outbound, Policy
 from oarlock.testing import Harness, NotSettled
 from oarlock.util.shared_reads import SharedReads
 from tests.support.harness.objects import config_map, deployment
-from tests.support.harness.planning import remarks_of
+from tests.support.harness.planning import differences_from_reality, remarks_of
 
 OWN = Key("default", CONFIG_MAP, "a")
 OTHER = Key("default", DEPLOYMENT, "web")
@@ -220,6 +221,24 @@ def test_a_root_for_plans_gives_keys_only_in_a_plan():
     assert h.converge() == h.runs == []
     with pytest.raises(InvalidInput, match=r"has no Deployment\.apps keys"):
         h.reconcile(OTHER)
+
+
+def test_children_are_made_repaired_and_pruned_as_in_real_runs():
+    async def body(ctx, service):
+        own = await ctx.object()
+        for name, replicas in own["data"].items():
+            await ctx.ensure(merge(deployment(name), {"spec": {"replicas": int(replicas)}}))
+        await ctx.prune(DEPLOYMENT)
+
+    h = harness(body, config_map("a", {"kept": "1", "dropped": "1"}))
+    change = config_map("a", {"kept": "2", "new": "1"})
+
+    forecast = h.plan(change)
+    h.apply(change)
+    h.converge()
+
+    assert [write.verb for write in forecast.writes] == ["patch", "create", "delete"]
+    assert differences_from_reality(h, forecast) == []
 
 
 def test_a_plan_that_never_ends_fails_the_test():
