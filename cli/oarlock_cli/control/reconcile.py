@@ -63,13 +63,19 @@ async def _last_replica(session: Session, controller: str, key: str) -> str:
 
 
 async def _key_for_gateway(session: Session, text: str) -> str:
-    """Two segments are the API's NAMESPACE/NAME, unless -n has given the namespace already."""
+    """Two segments are the API's NAMESPACE/NAME, unless -n has given the namespace already, or the
+    first is a kind such as ClusterStartupCPUBoost, which takes none.
+    """
     namespace = session.options.namespace
     match text.split("/"):
         case [name]:
             return f"{await session.namespace()}/{name}"
         case [first, _] if namespace and first != namespace:
             return str(await resolve_key(session, [text]))
+        case [first, _] if first.lower().startswith("cluster"):
+            with contextlib.suppress(OarlockError):
+                if not (key := await resolve_key(session, [text])).namespace:
+                    return str(key)
     return text
 
 
