@@ -10,7 +10,7 @@ import typer
 from oarlock.errors import OarlockError, describe
 from oarlock_cli.commands.act import approve, pause, reconcile
 from oarlock_cli.commands.develop import crd, new, replay, routes
-from oarlock_cli.commands.look import doctor, events, plan, status, timeline, trace, why
+from oarlock_cli.commands.look import boosts, doctor, events, plan, status, timeline, trace, why
 from oarlock_cli.commands.run import cleanup, down, serve, up
 from oarlock_cli.errors import exit_code
 
@@ -37,6 +37,7 @@ _add("Look", why.why, why.EXAMPLES)
 _add("Look", timeline.timeline, timeline.EXAMPLES)
 _add("Look", events.events, events.EXAMPLES)
 _add("Look", status.receivers, status.RECEIVERS_EXAMPLES)
+_add("Look", boosts.boosts, boosts.EXAMPLES)
 _add("Look", trace.trace, trace.EXAMPLES)
 _add("Look", doctor.doctor, doctor.EXAMPLES)
 _add("Act", reconcile.reconcile, reconcile.EXAMPLES)

@@ -1,0 +1,1 @@
+"""`oarlock boosts`: asking cpu-boost for its figures, and drawing them."""
