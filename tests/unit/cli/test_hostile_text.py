@@ -5,9 +5,10 @@ import json
 import pytest
 
 from oarlock.keys import Key
-from oarlock.v1 import controller_pb2, gateway_pb2, observer_pb2
+from oarlock.v1 import boosts_pb2, controller_pb2, gateway_pb2, observer_pb2
 from oarlock_cli.control import reconcile
 from oarlock_cli.explain import status, timeline, trace, why
+from oarlock_cli.explain.boosts import drawing as boosts
 from oarlock_cli.options import DEFAULT_SANDBOX_DIR, ClientOptions
 from oarlock_cli.output.page import Page
 from tests.support.cli import stories
@@ -68,6 +69,7 @@ def story_page():
 
 PAGES = {
     "story": story_page,
+    "boosts": lambda: boosts.draw(hostile(boosts_pb2.ListBoostsResponse()), "", ClientOptions()),
     "status": lambda: status.draw(hostile(gateway_pb2.OverviewResponse()), ClientOptions()).page,
     "why": why_page,
     "reconcile": reconcile_page,

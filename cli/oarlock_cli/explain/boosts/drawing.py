@@ -134,12 +134,12 @@ def _draw_times(page: Page, workload: pb.WorkloadReport) -> None:
 
 def _pods(workload: pb.WorkloadReport) -> str:
     parts = [f"{workload.boosted} boosted"]
-    if workload.capped:
-        parts.append(_by_reason("of them capped", workload.capped))
     if workload.control:
         parts.append(f"{workload.control} control")
     if workload.skipped:
         parts.append(_by_reason("skipped", workload.skipped))
+    if workload.capped:
+        parts.append(_by_reason("capped", workload.capped))
     return ", ".join(parts)
 
 
@@ -150,7 +150,7 @@ def _by_reason(what: str, pods: Mapping[str, int]) -> str:
 
 
 def _cost(core_seconds: float) -> str:
-    return f"{core_seconds:,.{1 if 0 < core_seconds < 100 else 0}f} extra core-seconds"
+    return f"{core_seconds:,.{1 if 0 < core_seconds < 10 else 0}f} extra core-seconds"
 
 
 def _restarts(workload: pb.WorkloadReport) -> str:
