@@ -12,6 +12,7 @@ import grpc
 import msgspec
 
 from oarlock import limits
+from oarlock.cluster.feed_probe import FeedProbe
 from oarlock.errors import NotServed, OarlockError, Retry, Terminal
 from oarlock.host.tasks import Tasks
 from oarlock.keys import Key, Kind, Object
@@ -81,6 +82,7 @@ class GatewayClient:
         """The issuer of the latest run ids, and where it was found."""
         self._asking: asyncio.Task[None] | None = None
         self._feed_turn = 0
+        self._feed_probes: dict[Kind, FeedProbe] = {}
 
     async def read(self, query: Query, run_id: str) -> list[Object]:
         """A tracked read. Those asked together, or while a call is under way, share the next."""
@@ -114,6 +116,7 @@ class GatewayClient:
             raise GatewayUnavailable(self._nowhere())
         turn = self._feed_turn
         peer = peers[turn % len(peers)]
+        self._feed_probes[kind] = FeedProbe(peer, self._tasks)
         request = pb.WatchRequest(
             kind=str(kind), cursor=cursor, metadata_only=metadata_only, attributed=attributed
         )
@@ -125,6 +128,10 @@ class GatewayClient:
         except StreamFailed as error:
             self._feed_turn = turn + 1
             raise GatewayUnavailable(f"the gateway at {peer.address}: {error}") from None
+
+    def feed_is_alive(self, kind: Kind) -> bool:
+        """Whether the gateway of the kind's latest `watch` has answered within the last second."""
+        return kind in self._feed_probes and self._feed_probes[kind].answered_lately()
 
     async def follow_writes(
         self, after: Mapping[str, int]

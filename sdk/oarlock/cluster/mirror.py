@@ -43,8 +43,7 @@ class Mirror(Generic[T]):
         """It has held a complete list. A kind that is not served counts as an empty one."""
         self.problem = "it is loading"
         """Why the view may be stale."""
-        self.following = False
-        """Changes arrive as they happen. While it polls instead, it may be seconds behind."""
+        self._following = False
         self._parse = parse
         self._kube = kube
         self._gateways = gateways
@@ -65,16 +64,20 @@ class Mirror(Generic[T]):
         """Those that hold any object."""
         return self._items.keys()
 
+    def is_current(self) -> bool:
+        """Whether it is known to get changes as they happen. If not, it may be seconds behind."""
+        return self._following and self._gateways.feed_is_alive(self.kind)
+
     async def run(self) -> None:
         """Follow the kind until cancelled. `service.mirror` starts this."""
         while True:
             try:
                 await self._follow()
             except (GatewayUnavailable, TimeoutError):
-                self.following = False
+                self._following = False
                 await self._poll()
             finally:
-                self.following = False
+                self._following = False
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _follow(self) -> None:
@@ -97,7 +100,7 @@ class Mirror(Generic[T]):
                             self._put(msgspec.json.decode(change.object))
                         case pb.CHANGE_TYPE_DELETED:
                             self._remove(Key.of(msgspec.json.decode(change.object)))
-                self.following = has_list and not response.stale
+                self._following = has_list and not response.stale
                 if response.stale:
                     self._failed(OarlockError(response.stale))
                 elif self.loaded:

@@ -62,7 +62,7 @@ class Namespaces:
     async def current(self, name: str) -> NamespaceView:
         """With the labels that it has now or, if the API server does not say in time, last had."""
         view, mirror = self.remembered(name), self._service.namespaces
-        if view.obj and mirror and mirror.following:
+        if view.obj and mirror and mirror.is_current():
             return view
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):

@@ -110,6 +110,18 @@ def test_a_namespace_that_no_feed_has_told_of_is_boosted_within_its_own_rules(sa
         eventually(lambda: (would_get(ranged), would_get(team)) == ("750m/1200m", DOUBLED), 10)
 
 
+def test_a_gateway_that_hangs_hides_no_change_of_labels(sandbox, wide):
+    ns = wide.namespace()
+    ns.create(pod())
+    ns.wait_reverted()
+    with sandbox.frozen("gateway"):
+        wide.select(ns, False)
+        eventually(lambda: would_get(ns) == ORIGINAL)
+        for selected in (True, False) * 3:
+            wide.select(ns, selected)
+            assert would_get(ns) == (BOOSTED if selected else ORIGINAL)
+
+
 def test_without_the_gateway_each_pod_meets_its_namespace_as_it_is(sandbox, wide):
     ns = wide.namespace()
     with sandbox.stopped("gateway"):

@@ -28,6 +28,9 @@ class ScriptedGateway:
             yield response
         raise GatewayUnavailable("connection refused")
 
+    def feed_is_alive(self, kind):
+        return True
+
     async def send(self, *changes, stale=""):
         self._responses.put_nowait(pb.WatchResponse(changes=changes, stale=stale))
         await asyncio.sleep(0.1)
@@ -87,6 +90,21 @@ async def test_it_follows_the_feed_and_leaves_the_api_server_alone(start, gatewa
     await gateway.send(change("ADDED", "c", 3), change("MODIFIED", "a", 4), change("DELETED", "b"))
     await asyncio.sleep(60)
     assert (view(mirror), mirror.problem, api.lists) == ({"a": 4, "c": 3}, "", 0)
+
+
+async def test_it_is_current_only_while_a_fresh_feed_is_followed(start, gateway):
+    mirror, seen = start(), []
+    for step in (
+        gateway.send(change("LIST_BEGIN")),
+        gateway.send(change("LIST_END")),
+        gateway.send(stale="the API server is away"),
+        gateway.send(),
+    ):
+        await step
+        seen.append(mirror.is_current())
+    gateway.leave()
+    await asyncio.sleep(1)
+    assert [*seen, mirror.is_current()] == [False, True, False, True, False]
 
 
 async def test_only_a_complete_list_counts(start, gateway):

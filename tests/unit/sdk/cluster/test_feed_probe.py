@@ -1,0 +1,43 @@
+import asyncio
+
+import pytest
+
+from oarlock.cluster.feed_probe import FeedProbe
+from oarlock.host.tasks import Tasks
+
+pytestmark = pytest.mark.looptime
+
+
+class ScriptedPeer:
+    calls = 0
+    hangs = False
+
+    def stub(self, _):
+        return self
+
+    def metadata(self):
+        return ()
+
+    async def Check(self, request, **_):
+        self.calls += 1
+        await asyncio.sleep(3600 if self.hangs else 0.001)
+
+
+async def test_it_notices_a_hang_within_a_second_and_calls_only_while_it_is_asked():
+    async def ask_for_a_second():
+        answers = []
+        for _ in range(100):
+            answers.append(probe.answered_lately())
+            await asyncio.sleep(0.01)
+        return answers
+
+    peer, tasks = ScriptedPeer(), Tasks()
+    probe = FeedProbe(peer, tasks)
+    assert await ask_for_a_second() == [False] + [True] * 99
+    await asyncio.sleep(60)
+    assert peer.calls == 4
+
+    assert (await ask_for_a_second())[-1]
+    peer.hangs = True
+    assert not (await ask_for_a_second())[-1]
+    await tasks.close()
