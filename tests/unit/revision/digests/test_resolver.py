@@ -28,7 +28,9 @@ async def look_up(monkeypatch):
         service = SimpleNamespace(tasks=tasks, kube=kube, enqueue=lambda *_, **__: None)
         started.append(resolver := DigestResolver(service, RevisionSettings(**settings)))
         key = Key("shop", REVISION, "web")
-        ctx = SimpleNamespace(key=key, can_requeue=True, dry_run=False, enqueue=service.enqueue)
+        ctx = SimpleNamespace(
+            key=key, in_plan=False, can_requeue=True, dry_run=False, enqueue=service.enqueue
+        )
         workload = parsed(revision(containers=[container(image=image)])).workload
 
         async def ask(after):
