@@ -126,12 +126,44 @@ class Session:
     ) -> AsyncGenerator[M, None]:
         """The responses of a stream that has no end of its own. The first is due at once."""
         server, *_ = await self._ready_replicas(controller)
+        async with contextlib.aclosing(
+            self._stream(server, controller, request, response_type)
+        ) as responses:
+            async for response in responses:
+                yield response
+
+    async def stream_gateway(
+        self, request: Message, response_type: type[M]
+    ) -> AsyncGenerator[M, None]:
+        """Likewise from the gateway that leads. The caller stops at the last response."""
+        route = await self._find_route()
+        servers, redirected = list(route.gateways), False
+        while True:
+            responses = self._stream(servers.pop(0), "the gateway", request, response_type)
+            try:
+                first = await anext(responses)
+                break
+            except remedies.NotLeader as error:
+                if redirected or not (leader := route.gateway_at(error.leader_address)):
+                    raise
+                servers, redirected = [leader], True
+            except NoAnswer:
+                if not servers:
+                    raise
+        async with contextlib.aclosing(responses):
+            yield first
+            async for response in responses:
+                yield response
+
+    async def _stream(
+        self, server: Server, who: str, request: Message, response_type: type[M]
+    ) -> AsyncGenerator[M, None]:
         path, writes = _rpc_for(request)
         connection, metadata = await self._connect(server, writes=writes)
         call = connection.channel.unary_stream(
             path, type(request).SerializeToString, response_type.FromString
         )(request, metadata=metadata)
-        where = f"{controller} at {server.pod or server.address}"
+        where = f"{who} at {server.pod or server.address}"
         try:
             response = await asyncio.wait_for(call.read(), self.options.timeout_seconds)
             while isinstance(response, response_type):
@@ -237,9 +269,11 @@ class Session:
 
 def _rpc_for(request: Message) -> tuple[str, bool]:
     """The path of the one RPC that takes this type of request, and whether it may write."""
+    # A request of the gateway's may be declared in a file that has no service.
+    services = request.DESCRIPTOR.file.services_by_name or pb.DESCRIPTOR.services_by_name
     method = next(
         method
-        for service in request.DESCRIPTOR.file.services_by_name.values()
+        for service in services.values()
         for method in service.methods
         if method.input_type is request.DESCRIPTOR
     )

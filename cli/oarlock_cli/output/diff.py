@@ -17,6 +17,11 @@ Line = tuple[str, str]
 _IDENTITY_FIELDS = ("name", "namespace", "uid", "resourceVersion")
 _CONTEXT_LINES = 3
 _STYLES = {"+": GOOD, "-": BAD, " ": ""}
+_NULL = "tag:yaml.org,2002:null"
+
+
+class Elided(dict[str, Any]):
+    """For `between`: a map or a list that has entries, none of which is to be shown."""
 
 
 def diff(action: Action, before: Object | None) -> list[Line]:
@@ -39,7 +44,7 @@ def diff(action: Action, before: Object | None) -> list[Line]:
 
 def between(old: Any, new: Any) -> list[Line]:
     """Two whole values, with all their fields."""
-    return _folded(_compared(_yaml_lines(old, yaml.SafeDumper), _yaml_lines(new, yaml.SafeDumper)))
+    return _folded(_compared(_yaml_lines(old, _WholeDumper), _yaml_lines(new, _WholeDumper)))
 
 
 def draw_diff(page: Page, lines: list[Line]) -> None:
@@ -102,11 +107,19 @@ class _Dumper(yaml.SafeDumper):
 
     def represent_map(self, value: Object) -> yaml.Node:
         if not value:
-            return self.represent_scalar("tag:yaml.org,2002:null", "")
+            return self.represent_scalar(_NULL, "")
         return self.represent_dict(value)
 
 
 _Dumper.add_representer(dict, _Dumper.represent_map)
+
+
+class _WholeDumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+_WholeDumper.add_representer(Elided, lambda self, _: self.represent_scalar(_NULL, ""))
 
 
 def _yaml_lines(value: Any, dumper: type[yaml.SafeDumper] = _Dumper) -> list[str]:

@@ -1,5 +1,6 @@
 """`oarlock plan -f` and `oarlock plan --all`."""
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -28,6 +29,12 @@ def plan(
         bool, typer.Option("--recursive", "-R", help="Read directories within directories too.")
     ] = False,
     delete: Annotated[bool, typer.Option("--delete", help="Plan the manifests' deletion.")] = False,
+    server_side: Annotated[
+        bool, typer.Option("--server-side", help="Plan a server-side apply that forces conflicts.")
+    ] = False,
+    field_manager: Annotated[
+        str, typer.Option(metavar="NAME", help="Who makes that apply. Unset means kubectl.")
+    ] = "",
     everything: Annotated[
         bool,
         typer.Option("--all", help="Plan all that Oarlock would change now, everywhere or in -n."),
@@ -48,6 +55,19 @@ def plan(
         return
     if everything == bool(files):
         raise InvalidInput("say what to plan: either -f FILE, or --all, or drain NODE")
-    if everything and (delete or recursive):
-        raise InvalidInput("--delete and -R go with -f, not with --all")
-    raise NotImplementedError
+    if everything and (delete or recursive or server_side):
+        raise InvalidInput("--delete, -R and --server-side go with -f, not with --all")
+    if field_manager and not server_side:
+        raise InvalidInput("--field-manager goes with --server-side")
+
+    from oarlock_cli.plan import run
+    from oarlock_cli.plan.reading.manifests import read_manifests
+    from oarlock_cli.runner import run_once
+
+    if files:
+        manifests = read_manifests(files, recursive=recursive)
+        manager = (field_manager or "kubectl") if server_side else ""
+        work = partial(run.of_manifests, manifests=manifests, delete=delete, manager=manager)
+    else:
+        work = partial(run.of_everything)
+    run_once(options, partial(work, full=full), output)

@@ -77,7 +77,8 @@ def three_way(last: Any, wanted: Object, live: Object, rules: Rules) -> Object:
     last = last if isinstance(last, dict) else {}
     patch: Object = {name: None for name in last if name not in wanted}
     for name, value in wanted.items():
-        inner, present = rules.inside(name), live.get(name)
+        inner = rules.inside(name)
+        present: Any = live.get(name)
         if _are(dict, value, present) and "replace" not in inner.strategies:
             if changes := three_way(last.get(name), value, present, inner):
                 patch[name] = changes

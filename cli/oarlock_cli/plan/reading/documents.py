@@ -129,7 +129,7 @@ class _Builder:
         return isinstance(self._next(), yaml.DocumentStartEvent)
 
     def _next(self) -> Any:
-        event = next(self._events)
+        event: Any = next(self._events)
         self.line = self._first_line + event.start_mark.line
         return event
 

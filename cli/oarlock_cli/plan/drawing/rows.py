@@ -1,0 +1,53 @@
+"""The lines of a plan's outline, before they are text or Markdown."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from oarlock.errors import InvalidInput
+from oarlock.keys import Key
+from oarlock_cli.output.page import BAD, GOOD, WARN, Part
+from oarlock_cli.output.wording import kind_name, object_title
+from oarlock_cli.plan.facts import Write
+
+STYLES = {"create": GOOD, "change": WARN, "delete": BAD}
+"""By what is done to an object."""
+
+
+class Row(NamedTuple):
+    parts: Sequence[Part] = ()
+    lead: str = ""
+    """The tree's branches before it."""
+    further: str = ""
+    """Those before its further lines, if it is wrapped."""
+    sign: str = ""
+    """`+`, `-` or a space, for a line of a diff."""
+
+
+def title(key: str, home: str | None = None) -> str:
+    """With no namespace, if that is `home`."""
+    try:
+        parsed = Key.parse(key)
+    except InvalidInput:  # a manifest may be refused for its very name
+        return key
+    if parsed.namespace == home:
+        return f"{kind_name(parsed.kind)} {parsed.name}"
+    return object_title(parsed)
+
+
+def namespace_of(key: str) -> str:
+    return key.partition("/")[0]
+
+
+def actor(controller: str) -> str:
+    return controller or "Kubernetes"
+
+
+def deed(write: Write) -> str:
+    """`create`, `change` or `delete`. To remove an object's last finalizer is to delete it."""
+    if write.verb == "delete" or (write.before and not write.after):
+        return "delete"
+    return "create" if write.verb == "create" or (write.after and not write.before) else "change"
+
+
+def is_status(write: Write) -> bool:
+    return write.subresource == "status"
