@@ -7,17 +7,22 @@ from datetime import timedelta
 
 from prometheus_client import REGISTRY
 
-from oarlock import Allow, Context, Controller, Done, Reads, Root, Service, Webhook
+from oarlock import Allow, Attention, Context, Controller, Done, Reads, Root, Service, Webhook
 from oarlock.keys import LIMIT_RANGE, MUTATING_WEBHOOKS, NAMESPACE, POD
+from oarlock.rpc.handlers import Api
+from oarlock.v1 import boosts_pb2
 from oarlock_cpu_boost.api.boost_webhook import VALIDATE_PATH, admit_boost
 from oarlock_cpu_boost.api.metrics import BoostMetrics
 from oarlock_cpu_boost.api.pod_webhook import MUTATE_PATH, PodWebhook
+from oarlock_cpu_boost.api.servicer import BoostServicer
 from oarlock_cpu_boost.boosts.forecast import WORKLOAD_ROOTS, Forecaster
 from oarlock_cpu_boost.boosts.known import KnownBoosts
 from oarlock_cpu_boost.boosts.reconciler import BoostReconciler
 from oarlock_cpu_boost.decide.choice import OPT_OUT_PATHS
 from oarlock_cpu_boost.decide.counter import ContainerCounter
 from oarlock_cpu_boost.decide.refusals import RefusalTracker
+from oarlock_cpu_boost.figures.keeper import FigureKeeper
+from oarlock_cpu_boost.model.figures.record import UNCOUNTED_PATH
 from oarlock_cpu_boost.model.kinds import BOOST, CLUSTER_BOOST
 from oarlock_cpu_boost.model.marks import ANNOTATION_PATH, LABEL_PATH, MARK
 from oarlock_cpu_boost.model.quotas import RESOURCE_QUOTA
@@ -44,6 +49,7 @@ class CpuBoostController(Controller[CpuBoostSettings]):
         self._counters: defaultdict[str, ContainerCounter] = defaultdict(ContainerCounter)
         """By the boost's UID."""
         refusals = RefusalTracker()
+        self._figures = FigureKeeper(self.service, self._boosts)
 
         self._pod_reconciler = PodReconciler(self.settings, self._counters, refusals)
         self._boost_reconciler = BoostReconciler(
@@ -68,15 +74,18 @@ class CpuBoostController(Controller[CpuBoostSettings]):
         self._metrics = BoostMetrics(self._boosts, self.settings.system_namespace)
         REGISTRY.register(self._metrics)
         self.service.tasks.keep_running(self._keep_refreshing, "upkeep")
+        self._figures.start()
 
     async def stop(self) -> None:
         REGISTRY.unregister(self._metrics)
+        await self._figures.stop()
 
     async def reconcile(self, ctx: Context) -> Done:
         if ctx.key.kind == POD:
-            return await self._pod_reconciler.reconcile(ctx)
+            return await self._figures.pods.around(ctx, self._pod_reconciler.reconcile)
         if ctx.key.kind not in (BOOST, CLUSTER_BOOST):
             return await self._forecaster.of_workload(ctx)
+        await self._figures.note_boost(ctx)
         done = await self._boost_reconciler.reconcile(ctx)
         if ctx.in_plan:
             await self._forecaster.of_boost(ctx)
@@ -94,6 +103,7 @@ class CpuBoostController(Controller[CpuBoostSettings]):
             await self._pod_reconciler.cleanup(ctx)
         else:
             await self._boost_reconciler.cleanup(ctx)
+        await self._figures.cleanup(ctx)
 
     async def conflicting_controller(self) -> str:
         for configuration, _ in await self.service.kube.list_leniently(MUTATING_WEBHOOKS):
@@ -108,6 +118,13 @@ class CpuBoostController(Controller[CpuBoostSettings]):
 
     async def details(self) -> Mapping[str, str]:
         return {"pods/resize": "offered" if self._can_resize else "not offered: nothing is boosted"}
+
+    async def needs_attention(self) -> Sequence[Attention]:
+        return self._figures.needs_attention()
+
+    def apis(self) -> Sequence[Api]:
+        servicer = BoostServicer(self.service, self._boosts, lambda: self._can_resize)
+        return [Api(boosts_pb2.DESCRIPTOR.services_by_name["BoostService"], servicer)]
 
     def webhooks(self) -> Sequence[Webhook]:
         return (
@@ -154,4 +171,5 @@ def _roots(settings: CpuBoostSettings) -> Sequence[Root]:
         # Either mark makes a key: a pod can lose its label while no gateway is looking.
         Root(POD, selector=MARK, fields=pod_fields),
         Root(POD, having=ANNOTATION_PATH, fields=pod_fields),
+        Root(POD, having=UNCOUNTED_PATH, fields=pod_fields),
     )

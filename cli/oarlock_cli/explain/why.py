@@ -20,7 +20,7 @@ from oarlock_cli.client.object_names import no_such_object, resolve_key
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import AccessDenied, DoesNotExist, NoAnswer
-from oarlock_cli.explain import attention, past_writes, transitions
+from oarlock_cli.explain import attention, past_writes, pod_boost, transitions
 from oarlock_cli.explain.past_writes import PastWrites
 from oarlock_cli.options import ClientOptions, Format
 from oarlock_cli.output.local_time import LocalTime
@@ -98,6 +98,7 @@ async def _explain(
         held = await transitions.check_node(session, key.name)
     elif key.kind == POD and any(each.controller == transitions.CONTROLLER for each in relations):
         held = await transitions.check_pods(session, [key])
+    boost = await pod_boost.read(session, key, controllers or None)
     down = {name: status.problem for name, status in controllers.items() if is_down(status)}
     past = await reading
     if past.problem and controllers and past_writes.OBSERVER not in controllers:
@@ -106,6 +107,8 @@ async def _explain(
     page = Page().line((object_title(key), BOLD), ("" if exists else " does not exist now", WARN))
     if held:
         transitions.draw(page, held, session.options, whole_node=key.kind == _NODE)
+    if boost:
+        pod_boost.draw(page.blank(), boost)
     for related in shown:
         draw(page.blank(), key, related, session.options)
     if len(relations) > len(shown):
@@ -123,6 +126,7 @@ async def _explain(
         "exists": exists,
         "relations": [related.as_json() for related in shown],
         "transitions": held.as_json() if held else [],
+        "boost": boost.as_json() if boost else None,
         "down": down,
         "history": past.as_json(),
     }

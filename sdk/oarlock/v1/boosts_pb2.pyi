@@ -557,7 +557,6 @@ class ExplainPodResponse(_message.Message):
     CONTAINERS_FIELD_NUMBER: _builtins.int
     ACTIVE_FIELD_NUMBER: _builtins.int
     REVERT_TIME_FIELD_NUMBER: _builtins.int
-    READY_SECONDS_FIELD_NUMBER: _builtins.int
     outcome: Global___BoostOutcome.ValueType
     """What admission did."""
     boost_kind: _builtins.str
@@ -570,8 +569,6 @@ class ExplainPodResponse(_message.Message):
     """The reason in words."""
     active: _builtins.bool
     """The pod is boosted now."""
-    ready_seconds: _builtins.float
-    """From the start of its first container until it was Ready, where that is known."""
     @_builtins.property
     def containers(self) -> _containers.RepeatedCompositeFieldContainer[Global___ContainerBoost]:
         """The containers that were boosted or, in a control pod, would have been."""
@@ -591,15 +588,12 @@ class ExplainPodResponse(_message.Message):
         containers: _abc.Iterable[Global___ContainerBoost] | None = ...,
         active: _builtins.bool = ...,
         revert_time: _timestamp_pb2.Timestamp | None = ...,
-        ready_seconds: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ready_seconds", b"_ready_seconds", "ready_seconds", b"ready_seconds", "revert_time", b"revert_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["revert_time", b"revert_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ready_seconds", b"_ready_seconds", "active", b"active", "boost_kind", b"boost_kind", "boost_name", b"boost_name", "containers", b"containers", "message", b"message", "outcome", b"outcome", "ready_seconds", b"ready_seconds", "reason", b"reason", "revert_time", b"revert_time"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active", b"active", "boost_kind", b"boost_kind", "boost_name", b"boost_name", "containers", b"containers", "message", b"message", "outcome", b"outcome", "reason", b"reason", "revert_time", b"revert_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__ready_seconds: _TypeAlias = _typing.Literal["ready_seconds"]  # noqa: Y015
-    _WhichOneofArgType__ready_seconds: _TypeAlias = _typing.Literal["_ready_seconds", b"_ready_seconds"]  # noqa: Y015
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__ready_seconds) -> _WhichOneofReturnType__ready_seconds | None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ExplainPodResponse: _TypeAlias = ExplainPodResponse  # noqa: Y015
 

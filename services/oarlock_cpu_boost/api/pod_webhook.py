@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from random import Random
 
 from oarlock import Allow, Key, Object, Review, Service, pause
 from oarlock.errors import OarlockError, describe
@@ -9,12 +10,22 @@ from oarlock.objects import annotations
 from oarlock_cpu_boost.api.namespaces import Namespaces
 from oarlock_cpu_boost.boosts.known import KnownBoosts
 from oarlock_cpu_boost.boosts.refusal_checks import RefusalChecks
-from oarlock_cpu_boost.decide.admission import allow_unboosted, boost_pod
+from oarlock_cpu_boost.decide.admission import boost_pod, skip_pod
 from oarlock_cpu_boost.decide.choice import NotBoosted, any_covers, choose
+from oarlock_cpu_boost.decide.figures.control import ControlDraw
+from oarlock_cpu_boost.decide.figures.marking import (
+    as_control,
+    record_of,
+    with_record,
+    without_record,
+)
 from oarlock_cpu_boost.decide.refusals import PodGroup, RefusalTracker
 from oarlock_cpu_boost.model.boost import Boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.cpu import containers_cpu
+from oarlock_cpu_boost.model.figures.reasons import Reason
+from oarlock_cpu_boost.model.figures.record import Outcome
+from oarlock_cpu_boost.model.figures.workloads import workload_of
 from oarlock_cpu_boost.model.owners import counted_owner, missing_pods
 from oarlock_cpu_boost.model.pod_resources import PodResources
 from oarlock_cpu_boost.model.quotas import RESOURCE_QUOTA, Quota, quota_usage
@@ -43,6 +54,7 @@ class PodWebhook:
         self._refusals = refusals
         self._refusal_checks = RefusalChecks(service, refusals)
         self._early_reverter = early_reverter
+        self._control = ControlDraw(Random())
         self._can_resize = can_resize
         self._remove_limits = remove_limits
 
@@ -70,25 +82,41 @@ class PodWebhook:
         if choice.reason == NotBoosted.NAMESPACE_UNKNOWN:
             return Allow(warnings=[f"the pod is not boosted: {choice.message}"])
         if not (boost := choice.boost):
-            return Allow()
+            return without_record(pod)
         try:
             siblings = await self._count_siblings(pod, namespace, deadline) if quotas else 0
         except OarlockError as error:
             why = f"cannot tell what room its siblings need: {describe(error)}"
-            return allow_unboosted(boost, why)
+            return self._skip(pod, review, boost, Reason.QUOTA, why)
         return self._boost(pod, review, boost, Constraints(view.ranges, quotas, siblings))
 
     def _boost(self, pod: Object, review: Review, boost: Boost, constraints: Constraints) -> Allow:
         now = self._service.clock()
-        verdict, marks = boost_pod(pod, boost, constraints, now, remove_limits=self._remove_limits)
-        if not marks:
-            return verdict
-        group = PodGroup.of(pod, review.namespace, boost.label, marks)
+        admission = boost_pod(pod, boost, constraints, now, remove_limits=self._remove_limits)
+        workload = workload_of(pod, review.namespace, now)
+        record = record_of(pod, boost, workload, admission, now)
+        if not admission.marks:
+            return with_record(pod, admission, record)
+
+        group = PodGroup.of(pod, review.namespace, boost.label, admission.marks)
         if self._refusals.withholds(group, boost.version, now):
-            verdict = allow_unboosted(boost, "pods like it were boosted and never appeared")
+            why = "pods like it were boosted and never appeared"
+            verdict = self._skip(pod, review, boost, Reason.REFUSED, why)
+        # Drawn last, so that the two groups differ in nothing but the boost.
+        elif record.outcome is Outcome.BOOSTED and self._control.is_control(
+            (boost.uid, workload, record.template), boost.control_percent, dry_run=review.dry_run
+        ):
+            return as_control(pod, admission, record)
+        else:
+            verdict = with_record(pod, admission, record)
         if not review.dry_run:
             self._refusal_checks.expect(pod, group, boost.version, now)
         return verdict
+
+    def _skip(self, pod: Object, review: Review, boost: Boost, reason: Reason, why: str) -> Allow:
+        now, admission = self._service.clock(), skip_pod(boost, reason, why)
+        workload = workload_of(pod, review.namespace, now)
+        return with_record(pod, admission, record_of(pod, boost, workload, admission, now))
 
     def _make_room(self, pod: Object, namespace: str, quotas: list[Quota]) -> None:
         needed = quota_usage(pod, PodResources(pod).total_cpu(containers_cpu(pod)))

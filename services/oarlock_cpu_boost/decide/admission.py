@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 from oarlock.admission import Allow, Deny, Verdict, pointer
 from oarlock.errors import InvalidInput
@@ -11,30 +12,38 @@ from oarlock_cpu_boost.decide.plan import Plan, plan_boost
 from oarlock_cpu_boost.model.boost import Boost, parse_boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.cpu import SIDES, describe_changes, format_millis
+from oarlock_cpu_boost.model.figures.reasons import Reason, Shortfall
 from oarlock_cpu_boost.model.marks import MARK, Marks, read_marks
 
 _MAX_ANNOTATION_BYTES = 256 << 10
 """The API server's limit on all of an object's annotations."""
 
 
+class Admission(NamedTuple):
+    verdict: Allow
+    marks: Marks | None
+    """Those that the verdict puts on the pod."""
+    plan: Plan
+
+
 def boost_pod(
     pod: Object, boost: Boost, constraints: Constraints, now: datetime, *, remove_limits: bool
-) -> tuple[Allow, Marks | None]:
-    """The verdict, and the marks that it puts on the pod if it boosts it."""
+) -> Admission:
     try:
         copied_marks = read_marks(pod)
     except InvalidInput as error:
-        return allow_unboosted(boost, str(error)), None
+        return skip_pod(boost, Reason.ALREADY_MARKED, str(error))
     if copied_marks and copied_marks.active:
-        return Allow(warnings=_warnings(boost, "the pod is marked as boosted already")), None
+        why = Shortfall(Reason.ALREADY_MARKED, "the pod is marked as boosted already")
+        return Admission(Allow(warnings=_warnings(boost, why.message)), None, Plan(shortfall=why))
 
     plan = plan_boost(pod, boost, constraints, remove_limits=remove_limits)
     if not plan.boosted:
-        return Allow(warnings=_warnings(boost, *plan.warnings)), None
+        return Admission(Allow(warnings=_warnings(boost, *plan.warnings)), None, plan)
     marks = Marks(now, plan.originals, boosted=plan.boosted)
     annotation = marks.encode()
-    if _size({**annotations(pod), MARK: annotation}) > _MAX_ANNOTATION_BYTES:
-        return allow_unboosted(boost, "its annotations leave no room"), None
+    if not annotations_fit({**annotations(pod), MARK: annotation}):
+        return skip_pod(boost, Reason.TOO_LARGE, "its annotations leave no room")
     verdict = Allow(
         patch=[
             *_cpu_operations(pod, plan),
@@ -44,11 +53,17 @@ def boost_pod(
         warnings=_warnings(boost, *plan.warnings),
         reason=f"{boost.label} boosts {describe_changes(plan.originals, plan.boosted)}",
     )
-    return verdict, marks
+    return Admission(verdict, marks, plan)
 
 
-def allow_unboosted(boost: Boost, why: str) -> Allow:
-    return Allow(warnings=_warnings(boost, f"the pod is not boosted: {why}"))
+def skip_pod(boost: Boost, reason: Reason, message: str) -> Admission:
+    plan = Plan.skipping(Shortfall(reason, message))
+    return Admission(Allow(warnings=_warnings(boost, *plan.warnings)), None, plan)
+
+
+def annotations_fit(pod_annotations: Mapping[str, str], *, spare: int = 0) -> bool:
+    size = sum(len(key) + len(value.encode()) for key, value in pod_annotations.items())
+    return size + spare <= _MAX_ANNOTATION_BYTES
 
 
 def validate_boost(new: Object, old: Object | None) -> Verdict:
@@ -63,10 +78,6 @@ def validate_boost(new: Object, old: Object | None) -> Verdict:
 
 def _warnings(boost: Boost, *texts: str) -> list[str]:
     return [f"{boost.title}: {text}" for text in texts]
-
-
-def _size(pod_annotations: Mapping[str, str]) -> int:
-    return sum(len(key) + len(value.encode()) for key, value in pod_annotations.items())
 
 
 def _cpu_operations(pod: Object, plan: Plan) -> Iterator[Object]:

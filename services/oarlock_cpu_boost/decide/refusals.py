@@ -12,10 +12,11 @@ from typing import Literal, NamedTuple, Self
 from oarlock.errors import one_line
 from oarlock.fields import dig
 from oarlock.keys import Key, Object
-from oarlock.objects import annotations, controller_of
+from oarlock.objects import annotations, controller_of, labels
 from oarlock.times import parse_time
 from oarlock.util.recent import Recent
 from oarlock_cpu_boost.model.cpu import describe_changes
+from oarlock_cpu_boost.model.figures.record import CONTROL
 from oarlock_cpu_boost.model.kinds import labelled_boost
 from oarlock_cpu_boost.model.marks import MARK, Marks
 
@@ -81,6 +82,8 @@ def matches_sample(pod: Object, group: PodGroup, sample: Sample) -> bool:
     """Whether a stored pod is the sample, or one that its controller made no earlier."""
     metadata = pod["metadata"]
     if sample.among_unboosted and MARK not in annotations(pod):
+        return False
+    if CONTROL in labels(pod):  # it says nothing about the boosted pod whose place it took
         return False
     if metadata["name"] == sample.name:
         return True

@@ -2,11 +2,15 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from datetime import datetime
 
 from oarlock import POD, Conflict, Context, Forbidden, Invalid, Key, Object
 from oarlock.objects import annotations, has_finished
+from oarlock.times import parse_time
+from oarlock_cpu_boost.decide.figures.marking import note_revert
 from oarlock_cpu_boost.decide.restore import cpu_to_restore
 from oarlock_cpu_boost.model.cpu import CpuByContainer, containers_cpu, describe_changes
+from oarlock_cpu_boost.model.figures.record import Outcome, read_record
 from oarlock_cpu_boost.model.marks import MARK, REMOVE_MARKS, Marks
 from oarlock_cpu_boost.model.pod_status import terminations
 
@@ -35,6 +39,9 @@ async def revert(
         patch, reason = reverted.as_patch(), "mark the boost as reverted"
     else:
         patch, reason = REMOVE_MARKS, "remove the boost's marks"
+    if noted := await _note_revert(ctx, pod, marks, just_resized=bool(restored)):
+        metadata = patch["metadata"]
+        patch = {"metadata": metadata | {"annotations": metadata["annotations"] | noted}}
     # The node answers a resize with a status write, which a conditional patch would often lose to.
     # Just after a resize, only a second boost could make the patch wrong.
     guarded = not restored or boost_on_restart
@@ -46,6 +53,28 @@ async def revert(
 
 async def resize_while_marked(ctx: Context, pod: Object, cpu: CpuByContainer, reason: str) -> None:
     await _while_marked(ctx, pod, lambda latest: _resize(ctx, latest, cpu, reason))
+
+
+async def _note_revert(
+    ctx: Context, pod: Object, marks: Marks, *, just_resized: bool
+) -> dict[str, str]:
+    """The annotations that tell the figures when the boost ended."""
+    record = read_record(pod)
+    if not (record and record.outcome is Outcome.BOOSTED and marks.active):
+        return {}
+    ended_at = ctx.now if just_resized else await _earlier_resize(ctx, pod, marks)
+    if not ended_at and marks.boosted_at != record.admitted_at:
+        return {}  # a boost after a restart, which was refused
+    return note_revert(pod, record, marks, ended_at or ctx.now)
+
+
+async def _earlier_resize(ctx: Context, pod: Object, marks: Marks) -> datetime | None:
+    """When the CPU was put back, if a crash followed. The cache lacks the fields that tell."""
+    live = await ctx.confirm(pod) or pod
+    entries = live["metadata"].get("managedFields") or ()
+    resizes = [each for each in entries if each.get("subresource") == "resize" and "time" in each]
+    times = [parse_time(each["time"]) for each in resizes]
+    return max((time for time in times if time >= marks.boosted_at), default=None)
 
 
 async def _while_marked(

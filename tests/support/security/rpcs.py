@@ -19,6 +19,7 @@ METHODS = {
 
 POD = "target"
 SERVERS = {
+    "BoostService": "cpu-boost",
     "GatewayService": "gateway",
     "ControllerService": "hpa-marker",
     "DispatchService": "hpa-marker",
@@ -45,6 +46,8 @@ def table(namespace):
     scope = {"namespace": namespace}
     held = {**scope, "request_id": "test"}
     return {
+        "BoostService/ExplainPod": Rpc("inspect", {**scope, "pod": POD}),
+        "BoostService/ListBoosts": Rpc("inspect", scope),
         "ControllerService/Describe": Rpc("inspect", {}),
         "ControllerService/Reconcile": Rpc("trigger", key),
         "ControllerService/Status": Rpc("inspect", key if namespace else {}),
@@ -66,6 +69,7 @@ def table(namespace):
         "ObserverService/Story": Rpc("inspect", {**scope, "kind": "Deployment.apps", "name": POD}),
         "ObserverService/Timeline": Rpc("inspect", {**scope, "name": POD}),
         "TransitionService/Check": Rpc("inspect", {**scope, "pod": POD}),
+        "TransitionService/PlanDrain": Rpc("inspect", {**scope, "nodes": ["node-1"]}),
         "TransitionService/ReleaseTransition": Rpc("trigger", held),
         "TransitionService/RequestTransition": Rpc("trigger", {**held, "pod": POD}),
     }

@@ -46,6 +46,20 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create, list, patch]
+namespaceRules:
+  # The boosts' figures. It creates these by server-side apply, so no other name can be created.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames:
+      - oarlock-cpu-boost-figures-0
+      - oarlock-cpu-boost-figures-1
+      - oarlock-cpu-boost-figures-2
+      - oarlock-cpu-boost-figures-3
+      - oarlock-cpu-boost-figures-4
+      - oarlock-cpu-boost-figures-5
+      - oarlock-cpu-boost-figures-6
+      - oarlock-cpu-boost-figures-7
+    verbs: [create, delete, get, patch]
 gatewayRules:
   - apiGroups: [autoscaling.x-k8s.io]
     resources: [startupcpuboosts]

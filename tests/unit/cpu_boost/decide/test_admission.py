@@ -40,7 +40,7 @@ def admit(the_pod, the_boost, constraints=(), remove_limits=False):
         ],
         [each for each in quotas if each.covers(the_pod)],
     )
-    verdict, _ = boost_pod(
+    verdict, *_ = boost_pod(
         the_pod, parse_boost(the_boost), parsed, NOW, remove_limits=remove_limits
     )
     result = copy.deepcopy(the_pod)

@@ -1,0 +1,1 @@
+"""From a pod to its boost's figures: what admission notes, what follows, and how it is summed."""

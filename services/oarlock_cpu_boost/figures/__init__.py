@@ -1,0 +1,1 @@
+"""Keeps the figures: follows pods, stores what they show, and exports it."""
