@@ -158,4 +158,5 @@ def _admission_fields(boost: Boost | None) -> list[object] | None:
 
 
 def _remark(effect: Effect, workload: Object) -> Remark:
-    return Remark.effect(effect.message, about=Key.of(workload), reveals=effect.reveals)
+    named = (effect.boost, *effect.also_names)
+    return Remark.effect(effect.message, about=Key.of(workload), reveals=named)

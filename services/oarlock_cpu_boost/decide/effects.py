@@ -1,9 +1,10 @@
 """What admission would do to a workload's next pods, in words for a plan."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from oarlock import pause
+from oarlock.errors import InvalidInput
 from oarlock.keys import Key, Object
 from oarlock.objects import labels
 from oarlock_cpu_boost.decide.choice import choose
@@ -41,26 +42,31 @@ class Surroundings:
 
 @dataclass(frozen=True)
 class Effect:
+    boost: Key
     message: str
-    reveals: Sequence[Key]
-    """The objects that the message names."""
+    also_names: Sequence[Key] = ()
+    """The other objects that the message names."""
     raises: bool = False
 
 
 def effect_on(workload: Object, around: Surroundings, installation: Installation) -> Effect | None:
     """That of whichever boost would win. None if no boost selects its pods."""
-    template = pod_template(workload)
-    choice = choose(template, around.namespace, around.boosts) if template else None
-    if not (template and choice and (boost := choice.selected)):
+    if not (template := pod_template(workload)):
+        return None
+    choice = choose(template, around.namespace, around.boosts)
+    if not (boost := choice.selected):
         return None
     if obstacle := choice.message or _obstacle(template, around.namespace, installation):
         return _skips(boost, obstacle)
 
     pod = with_defaults(template, around.limit_ranges)
-    quotas = [q for q in map(parse_quota, around.quotas) if q.bounds_cpu and q.covers(pod)]
-    ranges = [entry for each in around.limit_ranges for entry in parse_ranges(each)]
-    constraints = Constraints(ranges, quotas, max(0, missing_pods(workload) - 1))
-    plan = plan_boost(pod, boost, constraints, remove_limits=installation.remove_limits)
+    try:
+        quotas = [q for q in map(parse_quota, around.quotas) if q.bounds_cpu and q.covers(pod)]
+        ranges = [entry for each in around.limit_ranges for entry in parse_ranges(each)]
+        constraints = Constraints(ranges, quotas, max(0, missing_pods(workload) - 1))
+        plan = plan_boost(pod, boost, constraints, remove_limits=installation.remove_limits)
+    except InvalidInput as error:  # no API server has checked some of a plan's objects
+        return _skips(boost, str(error))
     return _described(plan, boost, around)
 
 
@@ -72,29 +78,24 @@ def change_of_effect(
     installation: Installation,
 ) -> Effect | None:
     """What it means for a workload that one boost goes from `old` to `new`, which `around` has."""
-    template = pod_template(workload)
-    old, new = (
-        boost
-        if boost and template and choose(template, around.namespace, [boost]).selected
-        else None
-        for boost in (old, new)
-    )
-    if not (template and (boost := new or old)):
+    if not (template := pod_template(workload)):
         return None
-    others = [each for each in around.boosts if each.key != boost.key]
-    now = effect_on(workload, around, installation)
-    if new and now and new.key in now.reveals:
+
+    def if_it_selects(boost: Boost | None) -> Boost | None:
+        return choose(template, around.namespace, [boost]).selected if boost else None
+
+    old, new = if_it_selects(old), if_it_selects(new)
+    now = effect_on(workload, around, installation) if old or new else None
+    if new and now and now.boost == new.key:
         return now
     if old:
-        earlier = Surroundings(around.namespace, [*others, old], around.limit_ranges, around.quotas)
-        before = effect_on(workload, earlier, installation)
-        if before and before.raises and old.key in before.reveals:
-            message = f"{old.title} would no longer raise the CPU of its next pods"
-            if now:
-                return Effect(f"{message}; {now.message}", [old.key, *now.reveals])
-            return Effect(message, [old.key])
-    winner = choose(template, around.namespace, others).selected
-    return _skips(new, f"{winner.title} comes first", winner.key) if new and winner else None
+        boosts = [old, *(each for each in around.boosts if each.key != old.key)]
+        before = effect_on(workload, replace(around, boosts=boosts), installation)
+        if before and before.raises and before.boost == old.key:
+            return _no_longer(old, now)
+    if new and now:
+        return _skips(new, f"{now.boost.kind.name} {now.boost.name} comes first", now.boost)
+    return None
 
 
 def _obstacle(template: Object, namespace: Object, installation: Installation) -> str:
@@ -116,8 +117,15 @@ def _described(plan: Plan, boost: Boost, around: Surroundings) -> Effect:
         return _skips(boost, why, *named)
     changes = describe_changes(plan.originals, plan.boosted)
     message = f"{boost.title} would raise the CPU (request/limit) of its next pods: {changes}"
-    return Effect("; ".join(filter(None, (message, notes))), [boost.key, *named], raises=True)
+    return Effect(boost.key, "; ".join(filter(None, (message, notes))), named, raises=True)
 
 
 def _skips(boost: Boost, why: str, *named: Key) -> Effect:
-    return Effect(f"{boost.title} would skip its next pods: {why}", [boost.key, *named])
+    return Effect(boost.key, f"{boost.title} would skip its next pods: {why}", named)
+
+
+def _no_longer(boost: Boost, instead: Effect | None) -> Effect:
+    message = f"{boost.title} would no longer raise the CPU of its next pods"
+    if not instead:
+        return Effect(boost.key, message)
+    return Effect(boost.key, f"{message}; {instead.message}", [instead.boost, *instead.also_names])

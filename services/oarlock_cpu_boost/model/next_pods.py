@@ -28,7 +28,8 @@ def pod_template(workload: Object) -> Object | None:
         if is_scheduled or is_true(workload, "Complete") or is_true(workload, "Failed"):
             return None
     template: Object | None = dig(workload, *TEMPLATE_PATHS[kind])
-    if is_terminating(workload) or not dig(template, "spec", "containers"):
+    names = [each.get("name") for each in dig(template, "spec", "containers", default=())]
+    if is_terminating(workload) or not (names and all(names)):
         return None
     return template
 

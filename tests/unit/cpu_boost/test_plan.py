@@ -207,6 +207,22 @@ def test_a_boost_and_its_workload_in_one_plan(start):
     ]
 
 
+def test_one_malformed_workload_hides_no_other(start):
+    unchecked = workload(container("lots/none"), name="bad")
+
+    said = effects(start(workload()).plan(boost(), unchecked))
+
+    assert (RAISES in said["Deployment/web"], SKIPS in said["Deployment/bad"]) == (True, True)
+
+
+def test_the_next_boost_takes_the_place_of_a_deleted_one(start):
+    forecast = start(boost(), boost(percent(100), name="z"), workload()).plan(delete=[WEB])
+
+    assert effects(forecast) == {
+        "Deployment/web": f"{NO_LONGER}; StartupCPUBoost z {RAISES} 500m/1 to 1/2"
+    }
+
+
 def test_a_boost_that_selects_nothing_says_so(start):
     nothing = "it would boost nothing: it selects the pods of no workload that exists"
     assert effects(start().plan(boost())) == {"StartupCPUBoost/web": nothing}
