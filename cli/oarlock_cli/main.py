@@ -10,7 +10,17 @@ import typer
 from oarlock.errors import OarlockError, describe
 from oarlock_cli.commands.act import approve, pause, reconcile
 from oarlock_cli.commands.develop import crd, new, replay, routes
-from oarlock_cli.commands.look import boosts, doctor, events, plan, status, timeline, trace, why
+from oarlock_cli.commands.look import (
+    boosts,
+    doctor,
+    events,
+    plan,
+    plan_drain,
+    status,
+    timeline,
+    trace,
+    why,
+)
 from oarlock_cli.commands.run import cleanup, down, serve, up
 from oarlock_cli.errors import exit_code
 
@@ -55,6 +65,7 @@ _add("Develop", replay.replay, replay.EXAMPLES)
 
 _plan = typer.Typer(subcommand_metavar="[drain NODE...]")
 _plan.callback(invoke_without_command=True)(plan.plan)
+_plan.command(epilog=_epilog(plan_drain.EXAMPLES))(plan_drain.drain)
 app.add_typer(_plan, name="plan", rich_help_panel="Look", epilog=_epilog(plan.EXAMPLES))
 
 _routes = typer.Typer(help="Check, try out and follow a routes file.", no_args_is_help=True)

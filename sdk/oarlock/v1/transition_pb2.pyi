@@ -61,6 +61,118 @@ VERDICT_NO_RULES: Verdict.ValueType  # 5
 """No rule set selects the pod."""
 Global___Verdict: _TypeAlias = Verdict  # noqa: Y015
 
+class _DrainVerdict:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DrainVerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DrainVerdict.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DRAIN_VERDICT_UNSPECIFIED: _DrainVerdict.ValueType  # 0
+    """Never sent."""
+    DRAIN_VERDICT_ENDS: _DrainVerdict.ValueType  # 1
+    """Every pod was checked, and none blocks it."""
+    DRAIN_VERDICT_BLOCKED: _DrainVerdict.ValueType  # 2
+    """At least one pod would never be evicted."""
+    DRAIN_VERDICT_UNKNOWN: _DrainVerdict.ValueType  # 3
+    """No pod is known to block it, but some were not checked."""
+
+class DrainVerdict(_DrainVerdict, metaclass=_DrainVerdictEnumTypeWrapper):
+    """Whether a drain would end."""
+
+DRAIN_VERDICT_UNSPECIFIED: DrainVerdict.ValueType  # 0
+"""Never sent."""
+DRAIN_VERDICT_ENDS: DrainVerdict.ValueType  # 1
+"""Every pod was checked, and none blocks it."""
+DRAIN_VERDICT_BLOCKED: DrainVerdict.ValueType  # 2
+"""At least one pod would never be evicted."""
+DRAIN_VERDICT_UNKNOWN: DrainVerdict.ValueType  # 3
+"""No pod is known to block it, but some were not checked."""
+Global___DrainVerdict: _TypeAlias = DrainVerdict  # noqa: Y015
+
+class _DrainOutcome:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DrainOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DrainOutcome.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DRAIN_OUTCOME_UNSPECIFIED: _DrainOutcome.ValueType  # 0
+    """Never sent."""
+    DRAIN_OUTCOME_AT_ONCE: _DrainOutcome.ValueType  # 1
+    """Its first eviction succeeds."""
+    DRAIN_OUTCOME_WAITS: _DrainOutcome.ValueType  # 2
+    """It is refused at first, and evicted later."""
+    DRAIN_OUTCOME_BLOCKS: _DrainOutcome.ValueType  # 3
+    """It is refused until someone changes something."""
+    DRAIN_OUTCOME_STAYS: _DrainOutcome.ValueType  # 4
+    """A drain leaves it on the node, as it does a DaemonSet's pod."""
+    DRAIN_OUTCOME_UNCHECKED: _DrainOutcome.ValueType  # 5
+    """One of the `gaps` keeps it from being checked."""
+
+class DrainOutcome(_DrainOutcome, metaclass=_DrainOutcomeEnumTypeWrapper):
+    """What becomes of a pod in a drain."""
+
+DRAIN_OUTCOME_UNSPECIFIED: DrainOutcome.ValueType  # 0
+"""Never sent."""
+DRAIN_OUTCOME_AT_ONCE: DrainOutcome.ValueType  # 1
+"""Its first eviction succeeds."""
+DRAIN_OUTCOME_WAITS: DrainOutcome.ValueType  # 2
+"""It is refused at first, and evicted later."""
+DRAIN_OUTCOME_BLOCKS: DrainOutcome.ValueType  # 3
+"""It is refused until someone changes something."""
+DRAIN_OUTCOME_STAYS: DrainOutcome.ValueType  # 4
+"""A drain leaves it on the node, as it does a DaemonSet's pod."""
+DRAIN_OUTCOME_UNCHECKED: DrainOutcome.ValueType  # 5
+"""One of the `gaps` keeps it from being checked."""
+Global___DrainOutcome: _TypeAlias = DrainOutcome  # noqa: Y015
+
+class _DrainCause:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _DrainCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DrainCause.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    DRAIN_CAUSE_UNSPECIFIED: _DrainCause.ValueType  # 0
+    """Never sent."""
+    DRAIN_CAUSE_BUDGET: _DrainCause.ValueType  # 1
+    """Room in a budget, or its zone's turn."""
+    DRAIN_CAUSE_TIME: _DrainCause.ValueType  # 2
+    """A window to open, or a freeze to end."""
+    DRAIN_CAUSE_PERSON: _DrainCause.ValueType  # 3
+    """A person's approval."""
+    DRAIN_CAUSE_APPROVAL_SERVER: _DrainCause.ValueType  # 4
+    """An approval server's answer."""
+    DRAIN_CAUSE_SURGE: _DrainCause.ValueType  # 5
+    """The replacement that a surge starts."""
+    DRAIN_CAUSE_LABELS: _DrainCause.ValueType  # 6
+    """Its labels to match."""
+    DRAIN_CAUSE_PAUSE: _DrainCause.ValueType  # 7
+    """The end of a pause."""
+    DRAIN_CAUSE_FAULT: _DrainCause.ValueType  # 8
+    """A repair, as of a broken rule or of a pod that is under two PodDisruptionBudgets."""
+
+class DrainCause(_DrainCause, metaclass=_DrainCauseEnumTypeWrapper):
+    """What a refused pod waits for."""
+
+DRAIN_CAUSE_UNSPECIFIED: DrainCause.ValueType  # 0
+"""Never sent."""
+DRAIN_CAUSE_BUDGET: DrainCause.ValueType  # 1
+"""Room in a budget, or its zone's turn."""
+DRAIN_CAUSE_TIME: DrainCause.ValueType  # 2
+"""A window to open, or a freeze to end."""
+DRAIN_CAUSE_PERSON: DrainCause.ValueType  # 3
+"""A person's approval."""
+DRAIN_CAUSE_APPROVAL_SERVER: DrainCause.ValueType  # 4
+"""An approval server's answer."""
+DRAIN_CAUSE_SURGE: DrainCause.ValueType  # 5
+"""The replacement that a surge starts."""
+DRAIN_CAUSE_LABELS: DrainCause.ValueType  # 6
+"""Its labels to match."""
+DRAIN_CAUSE_PAUSE: DrainCause.ValueType  # 7
+"""The end of a pause."""
+DRAIN_CAUSE_FAULT: DrainCause.ValueType  # 8
+"""A repair, as of a broken rule or of a pod that is under two PodDisruptionBudgets."""
+Global___DrainCause: _TypeAlias = DrainCause  # noqa: Y015
+
 @_typing.final
 class CheckRequest(_message.Message):
     """Asks about one pod."""
@@ -482,3 +594,243 @@ class Budget(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Budget: _TypeAlias = Budget  # noqa: Y015
+
+@_typing.final
+class PlanDrainRequest(_message.Message):
+    """Asks what would happen if some nodes were drained together, from now on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NODES_FIELD_NUMBER: _builtins.int
+    NODE_SELECTOR_FIELD_NUMBER: _builtins.int
+    POD_SELECTOR_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    NEW_NODES_FIELD_NUMBER: _builtins.int
+    node_selector: _builtins.str
+    """A label selector for the nodes, as kubectl takes it."""
+    pod_selector: _builtins.str
+    """Evict only the pods that match this label selector."""
+    namespace: _builtins.str
+    """Plan only for the pods of this namespace. Empty means all."""
+    new_nodes: _builtins.bool
+    """Assume that a new node takes the place of each drained one, so that every replacement has a node."""
+    @_builtins.property
+    def nodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The nodes' names. Set either this or `node_selector`."""
+
+    def __init__(
+        self,
+        *,
+        nodes: _abc.Iterable[_builtins.str] | None = ...,
+        node_selector: _builtins.str = ...,
+        pod_selector: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        new_nodes: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["namespace", b"namespace", "new_nodes", b"new_nodes", "node_selector", b"node_selector", "nodes", b"nodes", "pod_selector", b"pod_selector"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlanDrainRequest: _TypeAlias = PlanDrainRequest  # noqa: Y015
+
+@_typing.final
+class PlanDrainResponse(_message.Message):
+    """The forecast of a drain."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NODES_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
+    WAVES_FIELD_NUMBER: _builtins.int
+    NOT_BEFORE_FIELD_NUMBER: _builtins.int
+    PODS_FIELD_NUMBER: _builtins.int
+    KUBECTL_FLAGS_FIELD_NUMBER: _builtins.int
+    ASSUMPTIONS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    GAPS_FIELD_NUMBER: _builtins.int
+    verdict: Global___DrainVerdict.ValueType
+    """Whether it would end."""
+    waves: _builtins.int
+    """How many waves of evictions there would be. A wave is all the pods that can go before the
+    replacements of any of them are Ready.
+    """
+    @_builtins.property
+    def nodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The nodes, sorted."""
+
+    @_builtins.property
+    def not_before(self) -> _timestamp_pb2.Timestamp:
+        """The latest `not_before` of the pods. Unset if none waits for a time."""
+
+    @_builtins.property
+    def pods(self) -> _containers.RepeatedCompositeFieldContainer[Global___DrainPod]:
+        """The nodes' pods: those that go, by wave, and then the others."""
+
+    @_builtins.property
+    def kubectl_flags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The flags without which `kubectl drain` would refuse to begin, such as `--ignore-daemonsets`."""
+
+    @_builtins.property
+    def assumptions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What the forecast takes for granted, for a person."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What else bears on the drain, for a person, such as a rule set that is not enforced."""
+
+    @_builtins.property
+    def gaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___DrainGap]:
+        """What could not be checked."""
+
+    def __init__(
+        self,
+        *,
+        nodes: _abc.Iterable[_builtins.str] | None = ...,
+        verdict: Global___DrainVerdict.ValueType = ...,
+        waves: _builtins.int = ...,
+        not_before: _timestamp_pb2.Timestamp | None = ...,
+        pods: _abc.Iterable[Global___DrainPod] | None = ...,
+        kubectl_flags: _abc.Iterable[_builtins.str] | None = ...,
+        assumptions: _abc.Iterable[_builtins.str] | None = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+        gaps: _abc.Iterable[Global___DrainGap] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["not_before", b"not_before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assumptions", b"assumptions", "gaps", b"gaps", "kubectl_flags", b"kubectl_flags", "nodes", b"nodes", "not_before", b"not_before", "pods", b"pods", "verdict", b"verdict", "warnings", b"warnings", "waves", b"waves"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PlanDrainResponse: _TypeAlias = PlanDrainResponse  # noqa: Y015
+
+@_typing.final
+class DrainPod(_message.Message):
+    """What a drain would do with one pod."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    NODE_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    WAVE_FIELD_NUMBER: _builtins.int
+    NOT_BEFORE_FIELD_NUMBER: _builtins.int
+    WAITS_FIELD_NUMBER: _builtins.int
+    BLOCKER_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
+    namespace: _builtins.str
+    """The pod's namespace."""
+    name: _builtins.str
+    """The pod's name."""
+    uid: _builtins.str
+    """The pod's UID."""
+    node: _builtins.str
+    """Its node."""
+    outcome: Global___DrainOutcome.ValueType
+    """What becomes of it."""
+    wave: _builtins.int
+    """The wave in which it goes, from 1. 0 if it does not go."""
+    @_builtins.property
+    def not_before(self) -> _timestamp_pb2.Timestamp:
+        """The earliest time of that wave. Unset if that depends on no time."""
+
+    @_builtins.property
+    def waits(self) -> _containers.RepeatedCompositeFieldContainer[Global___DrainHold]:
+        """Each rule or budget that it would wait for, in order, with the first refusal of each."""
+
+    @_builtins.property
+    def blocker(self) -> Global___DrainHold:
+        """What holds it for good. Set only for DRAIN_OUTCOME_BLOCKS."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Why it stays, or what is lost with it, for a person."""
+
+    def __init__(
+        self,
+        *,
+        namespace: _builtins.str = ...,
+        name: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        node: _builtins.str = ...,
+        outcome: Global___DrainOutcome.ValueType = ...,
+        wave: _builtins.int = ...,
+        not_before: _timestamp_pb2.Timestamp | None = ...,
+        waits: _abc.Iterable[Global___DrainHold] | None = ...,
+        blocker: Global___DrainHold | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["blocker", b"blocker", "not_before", b"not_before"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["blocker", b"blocker", "name", b"name", "namespace", b"namespace", "node", b"node", "not_before", b"not_before", "notes", b"notes", "outcome", b"outcome", "uid", b"uid", "waits", b"waits", "wave", b"wave"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DrainPod: _TypeAlias = DrainPod  # noqa: Y015
+
+@_typing.final
+class DrainHold(_message.Message):
+    """A refusal of an eviction."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAUSE_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    RULE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    cause: Global___DrainCause.ValueType
+    """What would end it."""
+    kind: _builtins.str
+    """`PodTransitionRule`, `DisruptionPolicy` or `PodDisruptionBudget`."""
+    name: _builtins.str
+    """The name of that object, in the pod's namespace."""
+    rule: _builtins.str
+    """The rule's name. Empty if no one rule refuses."""
+    reason: _builtins.str
+    """Why, for a person."""
+    def __init__(
+        self,
+        *,
+        cause: Global___DrainCause.ValueType = ...,
+        kind: _builtins.str = ...,
+        name: _builtins.str = ...,
+        rule: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "kind", b"kind", "name", b"name", "reason", b"reason", "rule", b"rule"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DrainHold: _TypeAlias = DrainHold  # noqa: Y015
+
+@_typing.final
+class DrainGap(_message.Message):
+    """A part of a drain that was not checked."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    DENIED_FIELD_NUMBER: _builtins.int
+    message: _builtins.str
+    """What and why, for a person."""
+    denied: _builtins.bool
+    """The cause is a right that the caller lacks."""
+    def __init__(
+        self,
+        *,
+        message: _builtins.str = ...,
+        denied: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["denied", b"denied", "message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DrainGap: _TypeAlias = DrainGap  # noqa: Y015

@@ -57,6 +57,11 @@ class TransitionServiceStub:
                 request_serializer=oarlock_dot_v1_dot_transition__pb2.ReleaseTransitionRequest.SerializeToString,
                 response_deserializer=oarlock_dot_v1_dot_transition__pb2.ReleaseTransitionResponse.FromString,
                 _registered_method=True)
+        self.PlanDrain = channel.unary_unary(
+                '/oarlock.v1.TransitionService/PlanDrain',
+                request_serializer=oarlock_dot_v1_dot_transition__pb2.PlanDrainRequest.SerializeToString,
+                response_deserializer=oarlock_dot_v1_dot_transition__pb2.PlanDrainResponse.FromString,
+                _registered_method=True)
 
 
 class TransitionServiceServicer:
@@ -94,6 +99,15 @@ class TransitionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def PlanDrain(self, request, context):
+        """Forecasts a drain under the rule sets and the PodDisruptionBudgets. It writes nothing and calls
+        no approval server. What the caller may not list is left out, and named in `gaps`. An unknown
+        node is NOT_FOUND. A drain that is too large, or one plan too many, is RESOURCE_EXHAUSTED.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_TransitionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -111,6 +125,11 @@ def add_TransitionServiceServicer_to_server(servicer, server):
                     servicer.ReleaseTransition,
                     request_deserializer=oarlock_dot_v1_dot_transition__pb2.ReleaseTransitionRequest.FromString,
                     response_serializer=oarlock_dot_v1_dot_transition__pb2.ReleaseTransitionResponse.SerializeToString,
+            ),
+            'PlanDrain': grpc.unary_unary_rpc_method_handler(
+                    servicer.PlanDrain,
+                    request_deserializer=oarlock_dot_v1_dot_transition__pb2.PlanDrainRequest.FromString,
+                    response_serializer=oarlock_dot_v1_dot_transition__pb2.PlanDrainResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -202,6 +221,33 @@ class TransitionService:
             '/oarlock.v1.TransitionService/ReleaseTransition',
             oarlock_dot_v1_dot_transition__pb2.ReleaseTransitionRequest.SerializeToString,
             oarlock_dot_v1_dot_transition__pb2.ReleaseTransitionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PlanDrain(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oarlock.v1.TransitionService/PlanDrain',
+            oarlock_dot_v1_dot_transition__pb2.PlanDrainRequest.SerializeToString,
+            oarlock_dot_v1_dot_transition__pb2.PlanDrainResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -52,6 +52,11 @@ class TransitionServiceStub:
     """Ends a request and frees its slots. Ending one that is unknown or has expired is no error.
     FAILED_PRECONDITION while a rule set that holds it is paused or only observed.
     """
+    PlanDrain: _grpc.UnaryUnaryMultiCallable[_transition_pb2.PlanDrainRequest, _transition_pb2.PlanDrainResponse]
+    """Forecasts a drain under the rule sets and the PodDisruptionBudgets. It writes nothing and calls
+    no approval server. What the caller may not list is left out, and named in `gaps`. An unknown
+    node is NOT_FOUND. A drain that is too large, or one plan too many, is RESOURCE_EXHAUSTED.
+    """
 
 @_typing.type_check_only
 class TransitionServiceAsyncStub(TransitionServiceStub):
@@ -76,6 +81,11 @@ class TransitionServiceAsyncStub(TransitionServiceStub):
     ReleaseTransition: _aio.UnaryUnaryMultiCallable[_transition_pb2.ReleaseTransitionRequest, _transition_pb2.ReleaseTransitionResponse]  # type: ignore[assignment]
     """Ends a request and frees its slots. Ending one that is unknown or has expired is no error.
     FAILED_PRECONDITION while a rule set that holds it is paused or only observed.
+    """
+    PlanDrain: _aio.UnaryUnaryMultiCallable[_transition_pb2.PlanDrainRequest, _transition_pb2.PlanDrainResponse]  # type: ignore[assignment]
+    """Forecasts a drain under the rule sets and the PodDisruptionBudgets. It writes nothing and calls
+    no approval server. What the caller may not list is left out, and named in `gaps`. An unknown
+    node is NOT_FOUND. A drain that is too large, or one plan too many, is RESOURCE_EXHAUSTED.
     """
 
 class TransitionServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -116,6 +126,17 @@ class TransitionServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_transition_pb2.ReleaseTransitionResponse, _abc.Awaitable[_transition_pb2.ReleaseTransitionResponse]]:
         """Ends a request and frees its slots. Ending one that is unknown or has expired is no error.
         FAILED_PRECONDITION while a rule set that holds it is paused or only observed.
+        """
+
+    @_abc_1.abstractmethod
+    def PlanDrain(
+        self,
+        request: _transition_pb2.PlanDrainRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_transition_pb2.PlanDrainResponse, _abc.Awaitable[_transition_pb2.PlanDrainResponse]]:
+        """Forecasts a drain under the rule sets and the PodDisruptionBudgets. It writes nothing and calls
+        no approval server. What the caller may not list is left out, and named in `gaps`. An unknown
+        node is NOT_FOUND. A drain that is too large, or one plan too many, is RESOURCE_EXHAUSTED.
         """
 
 def add_TransitionServiceServicer_to_server(servicer: TransitionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

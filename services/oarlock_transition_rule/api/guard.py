@@ -4,7 +4,7 @@ import asyncio
 import uuid
 from collections.abc import Awaitable
 
-from oarlock import NAMESPACE, POD, Key, Object, Service, dig
+from oarlock import NAMESPACE, POD, Key, Service, dig
 from oarlock.admission import Allow, Deny, Review, Verdict
 from oarlock.errors import OarlockError, describe
 from oarlock.objects import is_terminating, merge
@@ -13,9 +13,7 @@ from oarlock_transition_rule.api.verdicts import first_refusal
 from oarlock_transition_rule.metrics import guard_verdicts
 from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.extensions import Extensions
-from oarlock_transition_rule.model.names import PRE_CHECK
 from oarlock_transition_rule.model.pods import is_leaving, uid_of
-from oarlock_transition_rule.model.rule_set import RuleSet, guarded_routes
 from oarlock_transition_rule.settings import TransitionRuleSettings
 
 _TIMEOUT_SECONDS = 8
@@ -86,7 +84,7 @@ class Guard:
         # A dry-run drain says so only in the Eviction.
         dry_run = review.dry_run or bool(dig(options, "dryRun"))
         by_controller = route == "delete" and review.user in self._settings.workload_controllers
-        guarding = [each for each in rule_sets if self._guards(each, route, pod, by_controller)]
+        guarding = [r for r in rule_sets if r.guards(route, pod, self._extensions, by_controller)]
         now = self._clock().timestamp()
         request = Request.from_guard(uid_of(pod), now, by_controller=by_controller)
         verdicts = await self._router.request(guarding, pod, request, review.user, dry_run=dry_run)
@@ -97,15 +95,6 @@ class Guard:
                 return Allow()
             return retry_later(refusal.message)
         return Allow(warnings=[text for each in verdicts for text in each.dry_run_warnings()])
-
-    def _guards(self, rule_set: RuleSet, route: str, pod: Object, by_controller: bool) -> bool:
-        """A pod that skips every rule needs no ledger, so it can leave whatever is wrong there."""
-        if not (route in guarded_routes(rule_set.obj) and rule_set.selects(pod)):
-            return False
-        rules = rule_set.of_stage(PRE_CHECK)
-        if by_controller:  # in a Recreate rollout, it also waits for the rules of the other pods
-            return any(not rule.is_skipped_by(pod) for rule in rules)
-        return any(rule.applies_to(pod, self._extensions) for rule in rules)
 
     async def _is_gone_or_leaving(self, key: Key) -> bool:
         pod = await self._kube.get(key)

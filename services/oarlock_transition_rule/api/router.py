@@ -15,7 +15,7 @@ from oarlock_transition_rule.api.verdicts import (
     verdict_after_request,
 )
 from oarlock_transition_rule.decide.plan import Environment
-from oarlock_transition_rule.decide.policy.gates import Gates
+from oarlock_transition_rule.decide.policy.asking_order import asking_order, needs_approvals
 from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.policy.disruption_approvals import newest_approvals
 from oarlock_transition_rule.model.rule_set import RuleSet
@@ -49,42 +49,25 @@ class RequestRouter:
         *,
         dry_run: bool = False,
     ) -> list[RuleSetVerdict]:
-        """Ask each rule set only once all before it have passed the pod, so none can deadlock.
-
-        So that the pod takes no slot that it cannot use, one whose label check fails comes first,
-        and a policy that waits for a time or a person comes before the other policies.
-        """
-        gated = await self._gated_policies(rule_sets, pod)
-
-        def place(each: RuleSet) -> tuple[bool, bool, bool]:
-            failed = each.failed_label_check(pod, request.stage, self._environment.extensions)
-            return not failed, each.is_policy, not (each.is_policy and each.name in gated)
-
-        ordered = sorted(rule_sets, key=place)
+        """Ask each rule set only once all before it have passed the pod, so none can deadlock."""
+        approvals = await approvals_of_pod(self._kube, pod) if needs_approvals(rule_sets) else []
+        order = asking_order(
+            rule_sets,
+            pod,
+            request.stage,
+            lambda policy: newest_approvals(approvals, policy),
+            self._environment.extensions,
+            self._clock().timestamp(),
+        )
+        ordered = list(order.by_place.values())
         if dry_run:
             return await self._ask_in_order(ordered, pod, request, caller, dry_run=True)
-        if ordered != list(rule_sets) or len(gated) > 1:
+        if order.must_ask_again:
             request = dataclasses.replace(request, must_ask_again=True)
         verdicts = await self._ask_in_order(ordered, pod, request, caller, dry_run=False)
         if refusal := first_refusal(verdicts, dry_run=False):
             metrics.refusals.labels(refusal.rule_set.kind.name, refusal.rule_type).inc()
         return verdicts
-
-    async def _gated_policies(self, rule_sets: Sequence[RuleSet], pod: Object) -> set[str]:
-        """The names of those whose first step refuses the pod. Empty if order cannot matter."""
-        policies = [each for each in rule_sets if each.is_policy]
-        if not any(each.has_budget or each.of_type("surge") for each in policies[:-1]):
-            return set()
-        approvals = []
-        if any(each.of_type("approval") for each in policies):
-            approvals = await approvals_of_pod(self._kube, pod)
-        now = self._clock().timestamp()
-
-        def refuses(policy: RuleSet) -> bool:
-            gates = Gates(policy, newest_approvals(approvals, policy.name))
-            return bool(gates.first_refusing(pod, self._environment.extensions, now))
-
-        return {each.name for each in policies if refuses(each)}
 
     async def _ask_in_order(
         self, ordered: list[RuleSet], pod: Object, request: Request, caller: str, *, dry_run: bool

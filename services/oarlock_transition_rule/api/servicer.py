@@ -17,6 +17,7 @@ from oarlock.rpc.handlers import Call, RpcError
 from oarlock.util.shared_reads import SharedReads
 from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.api.batcher import ChangeBatcher
+from oarlock_transition_rule.api.drain_planner import DrainPlanner
 from oarlock_transition_rule.api.router import RequestRouter
 from oarlock_transition_rule.api.verdicts import RuleSetVerdict, transition_of, verdict_as_stored
 from oarlock_transition_rule.decide.plan import Evaluation
@@ -45,6 +46,7 @@ class TransitionServicer:
         self._batcher = batcher
         self._extensions = evaluator.environment.extensions
         self._checks: SharedReads[_Checked] = SharedReads()
+        self._drains = DrainPlanner(service, router, evaluator.environment)
 
     async def Check(self, request: pb.CheckRequest, call: Call) -> pb.CheckResponse:
         pod, rule_sets = await self._find(request)
@@ -98,6 +100,9 @@ class TransitionServicer:
             rule_sets=[rule_set.name for rule_set in holding],
             kinds=[rule_set.kind.name for rule_set in holding],
         )
+
+    async def PlanDrain(self, request: pb.PlanDrainRequest, call: Call) -> pb.PlanDrainResponse:
+        return await self._drains.plan(request)
 
     async def _authorize(self, namespace: str) -> None:
         """Raises unless the service covers it, and the caller may read its pods and rule sets."""

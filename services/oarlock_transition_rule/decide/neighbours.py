@@ -18,8 +18,9 @@ class Neighbour:
     """By pod UID and stage, the budget rules in which the pod has a slot."""
 
 
-def neighbour_of(own: RuleSet, other: RuleSet) -> Neighbour:
-    ledger = readable_ledger(other.obj) or Ledger()
+def neighbour_of(own: RuleSet, other: RuleSet, ledger: Ledger | None = None) -> Neighbour:
+    """`ledger` takes the place of the one that `other` has stored."""
+    ledger = ledger or readable_ledger(other.obj) or Ledger()
     slots = {
         (entry.uid, entry.stage): set(entry.slots) for entry in ledger.entries if entry.slot_since
     }

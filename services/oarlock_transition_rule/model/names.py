@@ -11,6 +11,7 @@ STATEFUL_SET = Kind("StatefulSet", "apps", "v1")
 DAEMON_SET = Kind("DaemonSet", "apps", "v1")
 NODE = Kind("Node", "", "v1")
 JOB = Kind("Job", "batch", "v1")
+POD_BUDGET = Kind("PodDisruptionBudget", "policy", "v1")
 
 PRE_CHECK = "PreCheck"
 POST_CHECK = "PostCheck"

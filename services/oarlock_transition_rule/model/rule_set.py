@@ -84,6 +84,20 @@ class RuleSet:
             return False
         return self.selector.matches(labels(pod))
 
+    def guards(
+        self, route: str, pod: Object, extensions: Extensions, by_controller: bool = False
+    ) -> bool:
+        """A pod that skips every rule needs no ledger, so it can leave whatever is wrong there.
+
+        Raises ExtensionFailed if a condition does.
+        """
+        if not (route in guarded_routes(self.obj) and self.selects(pod)):
+            return False
+        rules = self.of_stage(names.PRE_CHECK)
+        if by_controller:  # in a Recreate rollout, it also waits for the rules of the other pods
+            return any(not rule.is_skipped_by(pod) for rule in rules)
+        return any(rule.applies_to(pod, extensions) for rule in rules)
+
     def stages(self, extensions: Extensions) -> list[str]:
         return [names.PRE_CHECK] if self.is_policy else extensions.stage_names
 

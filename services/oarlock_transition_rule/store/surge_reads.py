@@ -17,8 +17,8 @@ from oarlock_transition_rule.model.policy.surge_view import SurgeView
 from oarlock_transition_rule.model.workloads import is_watched, owner_of, scale_of
 from oarlock_transition_rule.store.reads import read_named
 
-_REPLICA_SET_FIELDS = ("metadata.ownerReferences", "metadata.deletionTimestamp", "spec.replicas")
-_DEPLOYMENT_FIELDS = (
+REPLICA_SET_FIELDS = ("metadata.ownerReferences", "metadata.deletionTimestamp", "spec.replicas")
+DEPLOYMENT_FIELDS = (
     "metadata.deletionTimestamp",
     "spec.replicas",
     "spec.selector",
@@ -42,7 +42,7 @@ async def read_surges(
     concerned = [*judged, *surged]
     replica_sets = await _read_replica_sets(ctx, _owner_names(concerned, REPLICA_SET), live)
     names = _owner_names([*concerned, *replica_sets], DEPLOYMENT)
-    deployments = await read_named(ctx, DEPLOYMENT, names, _DEPLOYMENT_FIELDS, live=live)
+    deployments = await read_named(ctx, DEPLOYMENT, names, DEPLOYMENT_FIELDS, live=live)
     selectors = {scale_of(deployment).selector for deployment in deployments}
     if len(selectors) > _MOST_LISTS:
         selectors = {EVERYTHING}
@@ -76,7 +76,7 @@ async def read_surged_pods(
 
 
 async def _read_replica_sets(ctx: Context, names: Set[str], live: bool) -> list[Object]:
-    return await read_named(ctx, REPLICA_SET, names, _REPLICA_SET_FIELDS, live=live)
+    return await read_named(ctx, REPLICA_SET, names, REPLICA_SET_FIELDS, live=live)
 
 
 def _owner_names(objects: Iterable[Object], kind: Kind) -> set[str]:

@@ -4,6 +4,11 @@ viewer:
     - apiGroups: [oarlock.dev]
       resources: [controllers]
       verbs: [inspect]
+    # The plan of a drain names them. The other kinds to see come with the gateway's own rules.
+    - &budgets
+      apiGroups: [policy]
+      resources: [poddisruptionbudgets]
+      verbs: [list]
   # To find a replica, trust it and reach it.
   namespaceRules:
     - &find
@@ -28,6 +33,7 @@ operator:
     - apiGroups: [oarlock.dev]
       resources: [controllers]
       verbs: [inspect, trigger]
+    - *budgets
   namespaceRules:
     - *find
     - *resolve

@@ -38,6 +38,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [get, list]
+  # For the plan of a drain, which counts them together with the rules.
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
   # To see whether Kuperator is installed.
   - apiGroups: [admissionregistration.k8s.io]
     resources: [validatingwebhookconfigurations]

@@ -1,0 +1,41 @@
+"""A drain's outline as text for a terminal, and as Markdown."""
+
+from oarlock_cli.output.markdown import Code, Markdown
+from oarlock_cli.output.page import DIM, Page
+from oarlock_cli.plan.drain.outline import Outline
+
+_NEEDS_FLAGS = "kubectl begins only with these flags"
+
+
+def as_page(outline: Outline) -> Page:
+    page = Page().line((outline.headline, outline.style))
+    if outline.summary:
+        page.line(outline.summary)
+    for section in outline.sections:
+        page.blank().line((section.title, section.style))
+        for sentence in section.sentences:
+            page.wrap(["  "], sentence, continuation=["    "])
+        for group in section.groups:
+            *first, last = group.pods
+            page.line(*(f"{name}, " for name in first), f"{last} {group.more}", indent=2)
+            for remark in group.remarks:
+                page.wrap(["    "], (remark, DIM), continuation=["      "])
+    if outline.command:
+        page.blank().command(_NEEDS_FLAGS, outline.command)
+    return page
+
+
+def as_markdown(outline: Outline) -> Markdown:
+    markdown = Markdown().heading(outline.headline)
+    if outline.summary:
+        markdown.paragraph(outline.summary)
+    if outline.command:
+        markdown.paragraph(f"{_NEEDS_FLAGS}:", Code(outline.command))
+    for section in outline.sections:
+        markdown.heading(section.title, level=4)
+        markdown.bullets([sentence] for sentence in section.sentences)
+        markdown.bullets(
+            [*map(Code, group.pods), group.more, "; ".join(group.remarks)]
+            for group in section.groups
+        )
+    return markdown

@@ -1,0 +1,188 @@
+"""Plays one namespace's drain: evict all that may go, let the replacements start, and repeat.
+
+The work is a generator that yields between its pieces, so that the caller can pause it.
+"""
+
+import collections
+import dataclasses
+from collections.abc import Generator, Iterator, Sequence
+
+from oarlock.errors import describe
+from oarlock.objects import is_terminating
+from oarlock_transition_rule.decide.drain.facts import (
+    Cause,
+    Hold,
+    Moment,
+    NamespaceFacts,
+    NamespaceForecast,
+    PodForecast,
+)
+from oarlock_transition_rule.decide.drain.placement import Nodes
+from oarlock_transition_rule.decide.drain.pod_budgets import Evictions, PodBudget
+from oarlock_transition_rule.decide.drain.pods import PlannedPods
+from oarlock_transition_rule.decide.drain.rule_sets import PlannedRuleSet
+from oarlock_transition_rule.decide.plan import Environment
+from oarlock_transition_rule.decide.policy.asking_order import Place, asking_order
+from oarlock_transition_rule.model.changes import Request
+from oarlock_transition_rule.model.extensions import ExtensionFailed
+from oarlock_transition_rule.model.names import PRE_CHECK
+from oarlock_transition_rule.model.pods import is_leaving, uid_of
+
+MOST_WAVES = 1000
+MOST_TIMES = 100
+"""How many openings a pod waits for in a row, before its windows are taken never to coincide."""
+
+_ASSUMPTIONS = {
+    Cause.PERSON: "A person approves each pod as soon as it asks.",
+    Cause.APPROVAL_SERVER: "Approval servers agree at once. None was asked.",
+}
+_OTHERS_END = "Other operations that hold slots end, and their requests are not renewed."
+
+
+class NamespaceDrain:
+    def __init__(
+        self, facts: NamespaceFacts, nodes: Nodes, environment: Environment, now: float
+    ) -> None:
+        self._pods = PlannedPods(facts, nodes)
+        self._extensions = environment.extensions
+        self._budgets = list(map(PodBudget, facts.pod_budgets))
+        self._rule_sets = {
+            str(each): PlannedRuleSet(each, facts, self._pods, nodes, environment, now)
+            for each in facts.rule_sets
+        }
+        self._left = {uid_of(pod): PodForecast(pod) for pod in facts.evicted}
+        self._moment = Moment(now, 0)
+        self._times: dict[str, set[float]] = collections.defaultdict(set)
+        """By UID, the times that a pod has waited for since any pod last went."""
+        self._past_gates: set[str] = set()
+        """The pods that something other than a time has refused since then."""
+        self.forecast = NamespaceForecast(list(self._left.values()), unplaced=self._pods.unplaced)
+        """Complete once `play` has ended."""
+
+    def play(self) -> Iterator[None]:
+        waves = 0
+        while self._left and waves < MOST_WAVES:
+            before = len(self._left)
+            has_changed = yield from self._evict_all_that_may_go()
+            has_changed |= any(map(is_terminating, self._pods.by_uid.values()))
+            yield from self._pods.settle(self._moment.time)
+            if len(self._left) < before:
+                waves += 1
+                self._moment = Moment(self._moment.time, self._moment.waves_before + 1)
+                self._times.clear()
+                self._past_gates.clear()
+            elif not (has_changed or self._end_other_operations() or self._wait_for_a_time()):
+                return
+        self.forecast.is_cut_short = bool(self._left)
+
+    def _evict_all_that_may_go(self) -> Generator[None, None, bool]:
+        """A pod asks again within the wave once it has its approval, or its surge's replacement.
+
+        Returns whether a surge has begun for one that did not ask then, and so has yet to.
+        """
+        for planned in self._rule_sets.values():
+            planned.asking.clear()
+        asking, ended_before, has_yet_to_ask = list(self._left), set[tuple[str, ...]](), False
+        while asking:
+            holds, ended = yield from self._ask_the_guard(asking)
+            evictions = Evictions(self._budgets, self._pods.by_uid.values(), self._pods.owners)
+            for uid in asking:
+                pod = self._pods.by_uid.get(uid)
+                if hold := holds.get(uid) or (evictions.evict(pod) if pod else None):
+                    self._refuse(uid, hold)
+                else:
+                    self._pods.evict(uid, self._moment.time)
+                    gone = self._left.pop(uid)
+                    gone.goes_at, gone.blocker = self._moment, None
+                yield
+            keys = {(uid, *hold.source) for uid, hold in ended.items()}
+            again = {uid for uid, *_ in keys - ended_before}
+            asking = [uid for uid in self._left if uid in again and uid in holds]
+            ended_before |= keys
+            has_yet_to_ask |= bool((again & self._left.keys()) - holds.keys())
+        return has_yet_to_ask
+
+    def _ask_the_guard(
+        self, uids: Sequence[str]
+    ) -> Generator[None, None, tuple[dict[str, Hold], dict[str, Hold]]]:
+        """As `PlannedRuleSet.ask`. Pods that reach a rule set together share one decision."""
+        holds: dict[str, Hold] = {}
+        ended: dict[str, Hold] = {}
+        batches: dict[Place, tuple[PlannedRuleSet, list[Request]]] = {}
+        for uid in uids:
+            if hold := self._queue(uid, batches):
+                holds[uid] = hold
+            yield
+        others = list(self._rule_sets.values())
+        for place in sorted(batches):
+            planned, requests = batches[place]
+            if requests := [request for request in requests if request.uid not in holds]:
+                refused, over = planned.ask(requests, others, self._moment.time)
+                holds |= refused
+                ended |= over
+                yield
+        for uid in ended.keys() & self._left.keys():
+            self._left[uid].wait_for(ended[uid])
+            if assumption := _ASSUMPTIONS.get(ended[uid].cause):
+                self.forecast.assumptions.add(assumption)
+        return holds, ended
+
+    def _queue(
+        self, uid: str, batches: dict[Place, tuple[PlannedRuleSet, list[Request]]]
+    ) -> Hold | None:
+        """Add the pod's request for each rule set that guards it, unless that cannot be told."""
+        pod, now = self._pods.by_uid.get(uid), self._moment.time
+        if not pod or is_leaving(pod):
+            return None
+        guarding, approvals = [], {}
+        for planned in self._rule_sets.values():
+            each = planned.rule_set
+            try:
+                if each.guards("eviction", pod, self._extensions):
+                    guarding.append(each)
+            except ExtensionFailed as error:
+                return Hold(Cause.FAULT, each.kind.name, each.name, "", describe(error))
+            if each.is_policy:
+                approvals[each.name] = planned.approvals
+        order = asking_order(guarding, pod, PRE_CHECK, approvals.__getitem__, self._extensions, now)
+        request = Request.from_guard(uid, now)
+        request = dataclasses.replace(request, must_ask_again=order.must_ask_again)
+        for place, each in order.by_place.items():
+            batches.setdefault(place, (self._rule_sets[str(each)], []))[1].append(request)
+        return None
+
+    def _refuse(self, uid: str, hold: Hold) -> None:
+        """A pod that is stuck inside its window is not blocked by the window's next closing."""
+        forecast = self._left[uid]
+        if hold.cause is not Cause.TIME:
+            self._past_gates.add(uid)
+        elif uid in self._past_gates and forecast.blocker and not forecast.blocker.until:
+            return
+        if hold.until:
+            self._times[uid].add(hold.until)
+        if len(self._times[uid]) > MOST_TIMES:
+            reason = f"none of its next {MOST_TIMES} openings lets the pod go: {hold.reason}"
+            hold = dataclasses.replace(hold, reason=reason, until=None)
+        forecast.wait_for(hold)
+        forecast.blocker = hold
+
+    def _end_other_operations(self) -> bool:
+        """Those that hold a slot by a stage label. Returns whether there were any."""
+        holders = {uid for planned in self._rule_sets.values() for uid in planned.holders}
+        if not self._pods.unstage(holders):
+            return False
+        self.forecast.assumptions.add(_OTHERS_END)
+        return True
+
+    def _wait_for_a_time(self) -> bool:
+        """Move the clock to the next time that may let a pod go. False if there is none."""
+        holds = [each.blocker for each in self._left.values() if each.blocker]
+        time = min((hold.until for hold in holds if hold.until), default=None)
+        if time is None:
+            return False
+        for planned in self._rule_sets.values():
+            planned.renew(self._left.keys(), time)
+            if planned.holders - self._left.keys():
+                self.forecast.assumptions.add(_OTHERS_END)
+        self._moment = Moment(time, 0)
+        return True
