@@ -172,7 +172,7 @@ def test_users_data_outlives_a_release(everything):
     ]
     kinds = ("CustomResourceDefinition", *chart.ADMISSION, "PersistentVolumeClaim")
     assert kept == of_kind(everything, *kinds)
-    assert len(kept) == 11
+    assert len(kept) == 12
 
 
 def test_each_service_with_something_to_undo_has_a_hook(everything):
@@ -203,7 +203,7 @@ def test_values_reach_the_process_as_written():
     assert settings_of(objects, "transition-rule").stages == {"canary": "a=b,c=d"}
     assert settings_of(objects, "observer").routes_file
     assert pod_of(objects, "observer")["containers"][0]["image"].startswith("oarlock@sha256:")
-    assert len(of_kind(objects, "CustomResourceDefinition")) == 4
+    assert len(of_kind(objects, "CustomResourceDefinition")) == 5
 
 
 def test_the_cluster_may_assign_the_user():
