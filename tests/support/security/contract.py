@@ -37,6 +37,7 @@ class Tenants:
         """`dial(component)` gives a TLS channel."""
         self._cluster, self._api, self._dial = cluster, cluster.api, dial
         self._container = container
+        self._node = self._api.list("Node")[0]["metadata"]["name"]
         self.own, self.other = (f"{word}-{secrets.token_hex(3)}" for word in ("own", "other"))
         for namespace in (self.own, self.other):
             self._populate(namespace, container)
@@ -85,7 +86,7 @@ class Tenants:
         eventually(lambda: "Unserved" in self.ask("admin", "GatewayService/Overview").text)
 
     def ask(self, user, name, namespace=None, **changes):
-        request = rpcs.table(self.own if namespace is None else namespace)[name].request
+        request = rpcs.table(self.own if namespace is None else namespace, self._node)[name].request
         channel = self._dial(rpcs.SERVERS[name.partition("/")[0]])
         return rpcs.call(channel, name, request | changes, self.tokens[user])
 

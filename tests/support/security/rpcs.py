@@ -39,7 +39,7 @@ class Answer(NamedTuple):
     text: str
 
 
-def table(namespace):
+def table(namespace, node="node-1"):
     """Each RPC, with the verb that it must demand and a request about the namespace."""
     key = {"key": f"{namespace}/Deployment.apps/{POD}"}
     queued = {"controller": "hpa-marker", **key}
@@ -56,6 +56,7 @@ def table(namespace):
         "GatewayService/FollowWrites": Rpc("watch", {}),
         "GatewayService/Inspect": Rpc("inspect", queued),
         "GatewayService/Overview": Rpc("inspect", {}),
+        "GatewayService/Plan": Rpc("inspect", {"all": True, **scope}),
         "GatewayService/Read": Rpc("inspect", {"queries": [{"kind": "Pod", **scope}]}),
         "GatewayService/Related": Rpc("inspect", {"object": key["key"]}),
         "GatewayService/Trigger": Rpc("trigger", queued),
@@ -69,7 +70,7 @@ def table(namespace):
         "ObserverService/Story": Rpc("inspect", {**scope, "kind": "Deployment.apps", "name": POD}),
         "ObserverService/Timeline": Rpc("inspect", {**scope, "name": POD}),
         "TransitionService/Check": Rpc("inspect", {**scope, "pod": POD}),
-        "TransitionService/PlanDrain": Rpc("inspect", {**scope, "nodes": ["node-1"]}),
+        "TransitionService/PlanDrain": Rpc("inspect", {**scope, "nodes": [node]}),
         "TransitionService/ReleaseTransition": Rpc("trigger", held),
         "TransitionService/RequestTransition": Rpc("trigger", {**held, "pod": POD}),
     }
