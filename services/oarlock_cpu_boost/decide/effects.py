@@ -117,7 +117,9 @@ def _described(plan: Plan, boost: Boost, around: Surroundings) -> Effect:
         return _skips(boost, why, *named)
     changes = describe_changes(plan.originals, plan.boosted)
     message = f"{boost.title} would raise the CPU (request/limit) of its next pods: {changes}"
-    return Effect(boost.key, "; ".join(filter(None, (message, notes))), named, raises=True)
+    control = f"{boost.control_percent}% of them stay as they are, as the control group"
+    parts = filter(None, (message, notes, control if boost.control_percent else ""))
+    return Effect(boost.key, "; ".join(parts), named, raises=True)
 
 
 def _skips(boost: Boost, why: str, *named: Key) -> Effect:

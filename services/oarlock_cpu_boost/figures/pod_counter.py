@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from oarlock import Context, Done, Key, NotFound, Object, dig
+from oarlock import Context, Done, Key, NotFound, Object, Remark, dig
 from oarlock.objects import annotations
 from oarlock.util.recent import Recent
 from oarlock_cpu_boost.decide.figures.facts import Part, Progress
@@ -65,6 +65,7 @@ class PodCounter:
             await _unmark(ctx, pod, "it has no record of its own to count")
             return None
         if ctx.dry_run:  # it has offered nothing, so it has nothing to wait for
+            ctx.remark(Remark.end("its mark for the figures goes once it has been counted"))
             return None
         seconds = await ctx.input(
             "how long to wait for the figures", float, lambda: self._wait_to_store(ctx, progress)

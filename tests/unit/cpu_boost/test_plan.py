@@ -134,6 +134,11 @@ def test_it_decides_as_admission_does(start, new, objects, words):
 
 CHANGES = {
     "a higher percentage": (boost(percent(100)), f"StartupCPUBoost web {RAISES} 500m/1 to 1/2"),
+    "a control group": (
+        boost(control_percent="10"),
+        f"StartupCPUBoost web {RAISES} 500m/1 to 750m/1500m; "
+        "10% of them stay as they are, as the control group",
+    ),
     "another selector": (boost(selector={"matchLabels": {"app": "db"}}), NO_LONGER),
     "another container": (
         boost(exactly("sidecar", percent(50))),
