@@ -18,7 +18,11 @@ _STEPS_PER_PHASE = 2
 _ON_WATCHES = ("stale_view", "missed_states")
 _ON_WRITERS = ("kill_after_write", "cut_streams")
 _WRITERS = ("revision", "cpu-boost", "hpa-marker", "transition-rule")
-_FURTHER_WORKLOADS = {"revision": ("knative-service",), "transition-rule": ("disruption-policy",)}
+_FURTHER_WORKLOADS = {
+    "revision": ("knative-service",),
+    "cpu-boost": ("cluster-boost",),
+    "transition-rule": ("disruption-policy",),
+}
 
 
 @dataclass(frozen=True)
