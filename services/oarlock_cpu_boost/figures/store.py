@@ -58,6 +58,10 @@ def read_shard(config_map: Object | None) -> Shard:
     raise InvalidInput(f"the ConfigMap {name} is unreadable ({problem}): delete it to start anew")
 
 
+def encode_shard(shard: Shard) -> bytes:
+    return gzip.compress(msgspec.json.encode(shard), compresslevel=3, mtime=0)
+
+
 async def read_all(service: Service) -> StoredFigures:
     stored = StoredFigures()
     keys = shard_keys(service.settings.system_namespace)
@@ -85,10 +89,10 @@ async def write_shard(ctx: Context, config_map: Object | None, shard: Shard) -> 
     if not shard.boosts:
         await ctx.delete(config_map, reason="its boosts are gone", if_unchanged=True)
         return 0
-    text = base64.b64encode(gzip.compress(msgspec.json.encode(shard), 3, mtime=0)).decode()
-    patch = {"binaryData": {_DATA_KEY: text}}
+    data = encode_shard(shard)
+    patch = {"binaryData": {_DATA_KEY: base64.b64encode(data).decode()}}
     await ctx.patch(config_map, patch, reason="store the figures", if_unchanged=True)
-    return len(text)
+    return len(data)
 
 
 async def _create_empty(ctx: Context) -> Object:

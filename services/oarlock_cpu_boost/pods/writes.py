@@ -73,8 +73,10 @@ async def _earlier_resize(ctx: Context, pod: Object, marks: Marks) -> datetime |
     live = await ctx.confirm(pod) or pod
     entries = live["metadata"].get("managedFields") or ()
     resizes = [each for each in entries if each.get("subresource") == "resize" and "time" in each]
-    times = [parse_time(each["time"]) for each in resizes]
-    return max((time for time in times if time >= marks.boosted_at), default=None)
+    latest = max((parse_time(each["time"]) for each in resizes), default=None)
+    if not latest or latest < marks.boosted_at.replace(microsecond=0):
+        return None
+    return max(latest, marks.boosted_at)
 
 
 async def _while_marked(

@@ -9,11 +9,11 @@ from oarlock.util.recent import Recent
 _MAX_GROUPS = 5000
 
 
-class _Draw(NamedTuple):
-    owed: int
-    """Hundredths of a pod by which the control group is behind its share."""
-    threshold: int
-    """The next control pod is the one that takes `owed` above this."""
+class _Round(NamedTuple):
+    """Each pod adds its percentage to a round. A round ends at 100, and has one control pod."""
+
+    progress: int = 0
+    has_control: bool = False
 
 
 class ControlDraw:
@@ -26,18 +26,21 @@ class ControlDraw:
 
     def __init__(self, random: Random) -> None:
         self._random = random
-        self._draws: Recent[Hashable, _Draw] = Recent(_MAX_GROUPS)
+        self._rounds: Recent[Hashable, _Round] = Recent(_MAX_GROUPS)
 
     def is_control(self, group: Hashable, percent: int, *, dry_run: bool = False) -> bool:
         """For the group's next pod. A dry run takes no pod's place."""
         if not percent:
             return False
         key = (group, percent)
-        owed, threshold = self._draws.get(key) or _Draw(0, self._random.randrange(100))
-        owed += percent
-        chosen = owed > threshold
-        if chosen:
-            owed, threshold = owed - 100, self._random.randrange(100)
+        progress, has_control = self._rounds.get(key, _Round())
+        beyond = progress + percent - 100
+        if beyond < 0:
+            chosen = not has_control and self._random.randrange(100 - progress) < percent
+            after = _Round(progress + percent, has_control or chosen)
+        else:  # the pod is this round's last chance, or else the next one's first
+            chosen = not has_control or self._random.randrange(progress) < beyond
+            after = _Round(beyond, has_control and chosen)
         if not dry_run:
-            self._draws[key] = _Draw(owed, threshold)
+            self._rounds[key] = after
         return chosen

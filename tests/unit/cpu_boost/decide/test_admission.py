@@ -1,4 +1,3 @@
-import copy
 from datetime import UTC, datetime
 
 import pytest
@@ -24,6 +23,7 @@ from tests.support.cpu_boost.builders import (
     pod,
     quota,
 )
+from tests.support.cpu_boost.recorded import patched
 
 NOW = datetime(2026, 1, 31, 10, 0, tzinfo=UTC)
 
@@ -43,17 +43,7 @@ def admit(the_pod, the_boost, constraints=(), remove_limits=False):
     verdict, *_ = boost_pod(
         the_pod, parse_boost(the_boost), parsed, NOW, remove_limits=remove_limits
     )
-    result = copy.deepcopy(the_pod)
-    for step in verdict.patch:
-        *parents, last = (part.replace("~1", "/") for part in step["path"].split("/")[1:])
-        target = result
-        for part in parents:
-            target = target[int(part) if isinstance(target, list) else part]
-        if step["op"] == "remove":
-            del target[last]
-        else:
-            target[last] = step["value"]
-    return result, "\n".join(verdict.warnings)
+    return patched(the_pod, verdict), "\n".join(verdict.warnings)
 
 
 @pytest.mark.parametrize(
