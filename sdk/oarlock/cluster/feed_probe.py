@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import math
+from typing import Any
 
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
@@ -32,8 +33,9 @@ class FeedProbe:
         return now - self._alive_at < _TRUSTED_SECONDS
 
     async def _ask(self, now: float) -> None:
+        stub: Any = self._peer.stub(health_pb2_grpc.HealthStub)  # its type lacks the methods
         with contextlib.suppress(grpc.aio.AioRpcError, grpc.aio.UsageError):
-            await self._peer.stub(health_pb2_grpc.HealthStub).Check(
+            await stub.Check(
                 health_pb2.HealthCheckRequest(),
                 metadata=self._peer.metadata(),
                 timeout=_TRUSTED_SECONDS,
