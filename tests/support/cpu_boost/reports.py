@@ -3,7 +3,7 @@
 from oarlock_cpu_boost.decide.report.boost import boost_report
 from oarlock_cpu_boost.model.boost import parse_boost
 from oarlock_cpu_boost.model.figures.stored import StartUp, Workload, WorkloadFigures
-from tests.support.cpu_boost.builders import boost
+from tests.support.cpu_boost.builders import boost, cluster_boost
 
 
 def start_ups(boosted=(), control=(), template="v1"):
@@ -24,10 +24,8 @@ def figures(samples=(), name="web", **more):
 
 def report_of(*workloads, cluster=False, status=None, narrowed_to="", **options):
     """Figures that name no policy were taken under the boost as it is."""
-    obj = boost(**options) | {"status": status or {}}
-    if cluster:
-        obj |= {"apiVersion": "oarlock.dev/v1alpha1", "kind": "ClusterStartupCPUBoost"}
-    else:
+    obj = (cluster_boost if cluster else boost)(**options) | {"status": status or {}}
+    if not cluster:
         obj["metadata"]["namespace"] = "shop"
     parsed = parse_boost(obj)
     for workload in workloads:

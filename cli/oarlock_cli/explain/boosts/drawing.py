@@ -7,10 +7,9 @@ from datetime import timedelta
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cli.client import hints
 from oarlock_cli.options import ClientOptions
-from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page
+from oarlock_cli.output.page import BAD, BOLD, COMMAND, DIM, GOOD, WARN, Page
 from oarlock_cli.output.wording import ago, count, short_duration
 
-_CONTROL_PERCENT = "oarlock.dev/control-percent"
 _MOST_WORKLOADS = 20
 _VERDICT_STYLES = {pb.GAIN_VERDICT_FASTER: GOOD, pb.GAIN_VERDICT_SLOWER: BAD}
 
@@ -57,10 +56,11 @@ def _draw_boost(
         command = hints.oarlock(options, "boosts", boost.name, *scope)
         page.blank().command(f"For {count(left_out, 'more workload')}", command)
     if not boost.control_percent and _lacks_control_pods(boost):
-        words = ("annotate", boost.kind.lower(), boost.name, *hints.namespace_flag(boost.namespace))
-        page.blank().command(
-            "To measure the gain, leave some pods unboosted",
-            hints.kubectl(options, *words, f"{_CONTROL_PERCENT}=20", "--overwrite"),
+        page.blank().line(
+            "To measure the gain, annotate the boost with ",
+            ("oarlock.dev/control-percent=20", COMMAND),
+            ". One pod in five then starts unboosted, for comparison.",
+            indent=2,
         )
 
 

@@ -48,14 +48,7 @@ def test_the_manual_shows_a_report_as_it_is_drawn():
     ("boost", "wanted"),
     [
         (report_of(paused="now"), "Inactive it is paused Pods none counted yet"),
-        (
-            report_of(figures(start_ups([3]))),
-            "kubectl annotate startupcpuboost web -n shop oarlock.dev/control-percent=20",
-        ),
-        (
-            report_of(figures(start_ups([3])), cluster=True),
-            "kubectl annotate clusterstartupcpuboost web oarlock.dev/control-percent=20",
-        ),
+        (report_of(figures(start_ups([3]))), "the boost with oarlock.dev/control-percent=20"),
         (report_of(figures(start_ups([3], [None]))), "control - - 0 +1 not Ready"),
         (report_of(figures(start_ups([3]), name="")), "Pods with no controller in shop"),
         (report_of(figures(start_ups([3]), policy="old")), "from before the boost's last edit"),
