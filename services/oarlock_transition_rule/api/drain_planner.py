@@ -2,7 +2,8 @@
 
 import asyncio
 import collections
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeVar
 
 import grpc
 
@@ -26,7 +27,6 @@ from oarlock_transition_rule.decide.plan import Environment
 from oarlock_transition_rule.model.names import NODE, POD_BUDGET
 from oarlock_transition_rule.model.namespaces import why_unguarded
 from oarlock_transition_rule.model.pods import name_of
-from oarlock_transition_rule.model.policy.zone_budget import node_of
 from oarlock_transition_rule.model.rule_set import RuleSet, guarded_routes
 from oarlock_transition_rule.store.drain_reads import read_daemon_sets, read_drained_pods, with_pods
 
@@ -37,6 +37,8 @@ MOST_PLANS = 4
 MOST_SECONDS = 300
 _LONGEST_SELECTOR = 4096
 
+Holder = TypeVar("Holder", PodBudget, RuleSet)
+
 
 class _Denied(OarlockError):
     """The caller may not list something that holds a namespace's pods."""
@@ -46,18 +48,20 @@ class DrainPlanner:
     def __init__(self, service: Service, router: RequestRouter, environment: Environment) -> None:
         self._service, self._router, self._environment = service, router, environment
         self._plans = 0
-        self._turn = asyncio.Lock()
+        self._one_namespace = asyncio.Lock()
+        """Plans take turns, so that together they hold no more pods and time than one."""
 
     async def plan(self, request: pb.PlanDrainRequest) -> pb.PlanDrainResponse:
         _check(request)
         if self._plans >= MOST_PLANS:
-            raise _exhausted(f"{MOST_PLANS} drains are being planned already: try again")
+            message = f"{MOST_PLANS} drains are being planned already: try again"
+            raise RpcError(grpc.StatusCode.UNAVAILABLE, message)
         self._plans += 1
         try:
             async with asyncio.timeout(MOST_SECONDS):
                 return await self._plan(request)
         except TimeoutError:
-            raise _exhausted(f"the plan takes over {MOST_SECONDS}s: plan fewer nodes") from None
+            raise InvalidInput(f"the plan takes over {MOST_SECONDS}s: plan fewer nodes") from None
         finally:
             self._plans -= 1
 
@@ -75,7 +79,7 @@ class DrainPlanner:
             self._service.kube, drained, request.namespace, pod_selector, MOST_PODS
         )
         if len(pods) > MOST_PODS:
-            raise _exhausted(f"the nodes have over {MOST_PODS} pods: plan fewer nodes")
+            raise InvalidInput(f"the nodes have over {MOST_PODS} pods: plan fewer nodes")
 
         nodes = Nodes(all_nodes, set(drained), request.new_nodes)
         answer = DrainAnswer(request, drained, now)
@@ -84,11 +88,12 @@ class DrainPlanner:
         elif not nodes.any_left:
             answer.warn("No schedulable node is left, so no replacement can start.")
         by_namespace = collections.defaultdict(list)
-        for pod in sorted(pods, key=lambda pod: (node_of(pod), name_of(pod))):
+        for pod in pods:
             by_namespace[pod["metadata"]["namespace"]].append(pod)
         for namespace, own in sorted(by_namespace.items()):
             if await caller.may_read(POD, namespace):
-                await self._plan_namespace(self._context(namespace), own, nodes, answer, now)
+                async with self._one_namespace:
+                    await self._plan_namespace(self._context(namespace), own, nodes, answer, now)
             else:
                 answer.leave_out("the nodes have pods that you may not list", denied=True)
         return answer.response()
@@ -107,7 +112,7 @@ class DrainPlanner:
             answer.leave_out(message, evicted, denied=isinstance(error, _Denied))
             return
         drain = NamespaceDrain(facts, nodes, self._environment, now)
-        await self._in_turns(drain.play())
+        await _in_pieces(drain.play())
         answer.add_forecast(namespace, drain.forecast)
 
     async def _facts(
@@ -121,9 +126,9 @@ class DrainPlanner:
         )
         if not namespace or is_terminating(namespace):  # its pods are deleted whatever holds them
             return NamespaceFacts(evicted)
-        budgets = [b.obj for b in map(PodBudget, all_budgets) if any(map(b.selects, evicted))]
+        budgets = [each.obj for each in await _selecting(map(PodBudget, all_budgets), evicted)]
         enforced = []
-        for rule_set in (each for each in all_rule_sets if any(map(each.selects, evicted))):
+        for rule_set in await _selecting(all_rule_sets, evicted):
             if not (reason := self._why_not_enforced(rule_set, namespace)):
                 enforced.append(rule_set)
             elif await caller.may_read(rule_set.kind, name):
@@ -158,21 +163,36 @@ class DrainPlanner:
         key = Key(namespace, POD, "drain")
         return Context(**self._service.context_arguments(key, caller="", dry_run=True))
 
-    async def _in_turns(self, work: Iterator[None]) -> None:
-        """All plans together get half the loop's time at most, as an eviction needs many turns."""
-        loop, is_done = asyncio.get_running_loop(), False
-        while not is_done:
-            async with self._turn:
-                began, piece = loop.time(), TimeSlice()
-                is_done = not any(piece.is_over() for _ in work)
-                await asyncio.sleep(loop.time() - began)
+
+async def _in_pieces(work: Iterable[None]) -> None:
+    """Rests as long as it works. Merely giving way would slow each of an eviction's many steps."""
+    loop = asyncio.get_running_loop()
+    began, piece = loop.time(), TimeSlice()
+    for _ in work:
+        if piece.is_over():
+            await asyncio.sleep(loop.time() - began)
+            began, piece = loop.time(), TimeSlice()
+
+
+async def _selecting(holders: Iterable[Holder], pods: Sequence[Object]) -> list[Holder]:
+    """Those that select any of the pods."""
+    found = []
+
+    def search() -> Iterator[None]:
+        for each in holders:
+            if any(map(each.selects, pods)):
+                found.append(each)
+            yield
+
+    await _in_pieces(search())
+    return found
 
 
 def _check(request: pb.PlanDrainRequest) -> None:
     if bool(request.nodes) == bool(request.node_selector.strip()):
         raise InvalidInput("set either nodes or node_selector")
     if len(request.nodes) > MOST_NODES:
-        raise _exhausted(f"{len(request.nodes)} nodes are over a plan's limit of {MOST_NODES}")
+        raise InvalidInput(f"{len(request.nodes)} nodes are over a plan's limit of {MOST_NODES}")
     for name in request.nodes:
         if not (is_name(name) and len(name) <= 253) or set(name) & set(",=\\"):
             raise InvalidInput(f"nodes: {name[:80]!r} is not a node's name")
@@ -200,9 +220,5 @@ def _drained(request: pb.PlanDrainRequest, nodes: Sequence[Object], sees_nodes: 
     if not names:
         raise RpcError(grpc.StatusCode.NOT_FOUND, f"no node matches {request.node_selector[:200]}")
     if len(names) > MOST_NODES:
-        raise _exhausted(f"{len(names)} nodes are over a plan's limit of {MOST_NODES}")
+        raise InvalidInput(f"{len(names)} nodes are over a plan's limit of {MOST_NODES}")
     return names
-
-
-def _exhausted(message: str) -> RpcError:
-    return RpcError(grpc.StatusCode.RESOURCE_EXHAUSTED, message)

@@ -93,3 +93,9 @@ def daemon_set(name):
     manifest = workload("DaemonSet", name, None)
     del manifest["spec"]["replicas"]
     return manifest
+
+
+def pod_budget(name="db", selector=None, **spec):
+    spec["selector"] = {"matchLabels": SELECTED} if selector is None else selector
+    kind = {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget"}
+    return kind | {"metadata": {"name": name}, "spec": spec}

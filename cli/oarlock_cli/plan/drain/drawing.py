@@ -2,7 +2,7 @@
 
 from oarlock_cli.output.markdown import Code, Markdown
 from oarlock_cli.output.page import DIM, Page
-from oarlock_cli.plan.drain.outline import Outline
+from oarlock_cli.plan.drain.outline import Group, Outline
 
 _NEEDS_FLAGS = "kubectl begins only with these flags"
 
@@ -18,8 +18,8 @@ def as_page(outline: Outline) -> Page:
         for group in section.groups:
             *first, last = group.pods
             page.line(*(f"{name}, " for name in first), f"{last} {group.more}", indent=2)
-            for remark in group.remarks:
-                page.wrap(["    "], (remark, DIM), continuation=["      "])
+            for words, refusal in group.remarks:
+                page.wrap(["    "], f"{words} ", (refusal, DIM), continuation=["      "])
     if outline.command:
         page.blank().command(_NEEDS_FLAGS, outline.command)
     return page
@@ -34,8 +34,12 @@ def as_markdown(outline: Outline) -> Markdown:
     for section in outline.sections:
         markdown.heading(section.title, level=4)
         markdown.bullets([sentence] for sentence in section.sentences)
-        markdown.bullets(
-            [*map(Code, group.pods), group.more, "; ".join(group.remarks)]
-            for group in section.groups
-        )
+        markdown.bullets(map(_bullet, section.groups))
     return markdown
+
+
+def _bullet(group: Group) -> list[str]:
+    parts = [*map(Code, group.pods), group.more]
+    for words, refusal in group.remarks:
+        parts += [words, Code(refusal)] if refusal else [f"({words})"]
+    return parts

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC
+from typing import NamedTuple
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -21,6 +22,12 @@ _WAITS_FOR = {
 }
 
 
+class Remark(NamedTuple):
+    words: str
+    refusal: str = ""
+    """What the eviction would be told."""
+
+
 @dataclass(frozen=True)
 class Group:
     """Pods of which the same can be said."""
@@ -28,7 +35,7 @@ class Group:
     pods: Sequence[str]
     more: str
     """Words for the pods that are folded away, if any."""
-    remarks: Sequence[str]
+    remarks: Sequence[Remark]
 
 
 @dataclass(frozen=True)
@@ -122,23 +129,21 @@ def _groups(pods: Iterable[pb.DrainPod], full: bool) -> list[Group]:
     """Those that go at once come first."""
     names = collections.defaultdict(list)
     for pod in sorted(pods, key=lambda pod: pod.outcome):
-        remarks = [
-            f"{_WAITS_FOR.get(hold.cause, 'waits for')} {_refusal(hold)}" for hold in pod.waits
-        ]
+        remarks = [_refusal(hold, _WAITS_FOR.get(hold.cause, "waits for")) for hold in pod.waits]
         if pod.outcome == pb.DRAIN_OUTCOME_AT_ONCE:
-            remarks = ["at once"]
+            remarks = [Remark("at once")]
         if pod.HasField("blocker"):
-            remarks = [_refusal(pod.blocker)]
-        names[(*remarks, *pod.notes)].append(f"{pod.namespace}/{pod.name}")
+            remarks = [_refusal(pod.blocker, "held by")]
+        names[(*remarks, *map(Remark, pod.notes))].append(f"{pod.namespace}/{pod.name}")
     return [_group(alike, remarks, full) for remarks, alike in names.items()]
 
 
-def _refusal(hold: pb.DrainHold) -> str:
+def _refusal(hold: pb.DrainHold, lead: str) -> Remark:
     rule = f", rule {hold.rule}" if hold.rule else ""
-    return f"{hold.kind} {hold.name}{rule}: {hold.reason}"
+    return Remark(f"{lead} {hold.kind} {hold.name}{rule}:", hold.reason)
 
 
-def _group(names: Sequence[str], remarks: Sequence[str], full: bool) -> Group:
+def _group(names: Sequence[str], remarks: Sequence[Remark], full: bool) -> Group:
     if full or len(names) <= _MOST_NAMES:
         return Group(names, "", remarks)
     return Group(names[:_MOST_NAMES], f"and {len(names) - _MOST_NAMES} more", remarks)

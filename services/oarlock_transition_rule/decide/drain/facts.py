@@ -15,7 +15,7 @@ class NamespaceFacts:
     """No budget reaches beyond a namespace, so each has a forecast of its own."""
 
     evicted: Sequence[Object]
-    """The pods that the drain asks for, in the order in which it does."""
+    """The pods that the drain asks for."""
     pods: Sequence[Object] = ()
     """All of the namespace's. None are needed if nothing selects an evicted one."""
     owners: Owners = field(default_factory=Owners)

@@ -1,13 +1,14 @@
 """What the eviction API makes of PodDisruptionBudgets, once their status has caught up."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from oarlock.fields import dig
 from oarlock.keys import Object
 from oarlock.objects import is_terminating, is_true, labels
 from oarlock_transition_rule.decide.budget import Names
 from oarlock_transition_rule.decide.drain.facts import Cause, Hold
+from oarlock_transition_rule.decide.drain.pods import PlannedPods
 from oarlock_transition_rule.model.names import DAEMON_SET, JOB, POD_BUDGET
 from oarlock_transition_rule.model.pods import is_leaving, name_of, uid_of
 from oarlock_transition_rule.model.rules import parse_selector
@@ -17,11 +18,11 @@ from oarlock_transition_rule.model.workloads import Owners, is_watched, kind_of,
 class PodBudget:
     def __init__(self, obj: Object) -> None:
         self.obj, self.name = obj, name_of(obj)
-        self._selector, _ = parse_selector(dig(obj, "spec", "selector"), "spec.selector")
+        self.selector, _ = parse_selector(dig(obj, "spec", "selector"), "spec.selector")
 
     def selects(self, pod: Object) -> bool:
         """An empty selector takes every pod, and a missing or invalid one none."""
-        return self._selector is not None and self._selector.matches(labels(pod))
+        return self.selector is not None and self.selector.matches(labels(pod))
 
     def hold(self, cause: Cause, reason: str) -> Hold:
         return Hold(cause, POD_BUDGET.name, self.name, "", reason)
@@ -30,8 +31,8 @@ class PodBudget:
 class Evictions:
     """Some that follow each other with no replacement becoming Ready in between."""
 
-    def __init__(self, budgets: Sequence[PodBudget], pods: Collection[Object], owners: Owners):
-        self._budgets, self._pods, self._owners = budgets, pods, owners
+    def __init__(self, budgets: Sequence[PodBudget], pods: PlannedPods) -> None:
+        self._budgets, self._pods = budgets, pods
         self._statuses: dict[str, _Status] = {}
 
     def evict(self, pod: Object) -> Hold | None:
@@ -45,8 +46,8 @@ class Evictions:
             reason = f"the pod is also under {also}, and Kubernetes evicts no pod that is under two"
             return budget.hold(Cause.FAULT, reason)
         if budget.name not in self._statuses:
-            selected = list(filter(budget.selects, self._pods))
-            self._statuses[budget.name] = _Status(budget, selected, self._owners)
+            selected = self._pods.matching(budget.selector)
+            self._statuses[budget.name] = _Status(budget, selected, self._pods.owners)
         return self._statuses[budget.name].evict(pod)
 
 

@@ -2,10 +2,11 @@
 
 import collections
 import dataclasses
-from collections.abc import Iterator, Set
+from collections.abc import Collection, Iterator, Set
 
 from oarlock.keys import Object
 from oarlock.objects import has_finished, is_terminating, labels, merge
+from oarlock.selectors import Selector
 from oarlock_transition_rule.decide.drain.facts import NamespaceFacts
 from oarlock_transition_rule.decide.drain.placement import Nodes
 from oarlock_transition_rule.model import names
@@ -28,7 +29,11 @@ class PlannedPods:
     """It replaces the objects that it was given, and never changes one."""
 
     def __init__(self, facts: NamespaceFacts, nodes: Nodes) -> None:
-        self.by_uid = {uid_of(pod): pod for pod in facts.pods}
+        self.by_uid: dict[str, Object] = {}
+        self._labelled: dict[tuple[str, str], dict[str, None]] = collections.defaultdict(dict)
+        """By label, the UIDs of the pods that have ever had it."""
+        for pod in facts.pods:
+            self._put(pod)
         self.unplaced: list[str] = []
         """The names of the pods whose replacements have found no node."""
         self._nodes = nodes
@@ -39,13 +44,26 @@ class PlannedPods:
         self._owed: set[str] = set()
         """The UIDs of the pods that the drain has taken from an owner that has no scale."""
 
+    def matching(self, selector: Selector | None) -> list[Object]:
+        """None selects nothing. A namespace may have hundreds of budgets, so few scan every pod."""
+        if selector is None:
+            return []
+        narrowed = (
+            self._labelled.get((each.key, min(each.values)), {})
+            for each in selector.requirements
+            if each.operator == "In" and len(each.values) == 1
+        )
+        uids: Collection[str] = min((self.by_uid, *narrowed), key=len)
+        pods = filter(None, map(self.by_uid.get, uids))
+        return [pod for pod in pods if selector.matches(labels(pod))]
+
     def evict(self, uid: str, now: float) -> None:
         """It is terminating until `settle`."""
         pod = self.by_uid.get(uid)
         if pod and not is_terminating(pod):
             if not has_finished(pod):
                 self._owed.add(uid)
-            self.by_uid[uid] = merge(pod, {"metadata": {"deletionTimestamp": timestamp(now)}})
+            self._put(merge(pod, {"metadata": {"deletionTimestamp": timestamp(now)}}))
 
     def settle(self, now: float) -> Iterator[None]:
         """The terminating pods go, and their replacements start. Yields between pieces of work."""
@@ -68,10 +86,10 @@ class PlannedPods:
         uid = uid_of(move.pod)
         if move.deployment:
             patch = release_patch(move.pod, policy, move.surge, move.deployment)
-            self.by_uid[uid] = merge(move.pod, patch)
+            self._put(merge(move.pod, patch))
             self._replace(move.pod, now)
             return
-        self.by_uid[uid] = merge(move.pod, return_patch(move.pod, move.surge.origin))
+        self._put(merge(move.pod, return_patch(move.pod, move.surge.origin)))
         owner = self._sized.get(uid)
         if owner and self._present()[owner] > self.owners.desired[owner]:
             own = [pod for key, pod in self.by_uid.items() if self._sized.get(key) == owner]
@@ -83,8 +101,14 @@ class PlannedPods:
         staged = [uid for uid in uids if _stage_labels(self.by_uid.get(uid))]
         for uid in staged:
             pod = self.by_uid[uid]
-            self.by_uid[uid] = merge(pod, {"metadata": {"labels": _stage_labels(pod)}})
+            self._put(merge(pod, {"metadata": {"labels": _stage_labels(pod)}}))
         return bool(staged)
+
+    def _put(self, pod: Object) -> None:
+        uid = uid_of(pod)
+        self.by_uid[uid] = pod
+        for label in labels(pod).items():
+            self._labelled[label][uid] = None
 
     def _present(self) -> collections.Counter[Workload | None]:
         return collections.Counter(
@@ -110,7 +134,7 @@ class PlannedPods:
         }
         status = {"phase": "Running", "conditions": [_READY]} if node else {"phase": "Pending"}
         patch = {"metadata": metadata, "spec": {"nodeName": node or None}}
-        self.by_uid[new] = merge(pod, patch) | {"status": status}
+        self._put(merge(pod, patch) | {"status": status})
         for owners in (self._sized, self._unsized):
             if old in owners:
                 owners[new] = owners[old]

@@ -161,7 +161,7 @@ class PlannedRuleSet:
         return True
 
     def _selected(self) -> list[Object]:
-        return list(filter(self.rule_set.selects, self._pods.by_uid.values()))
+        return self._pods.matching(self.rule_set.selector)
 
     def _snapshot(self, others: Sequence["PlannedRuleSet"]) -> Snapshot:
         """What the store would read if the planned pods were real."""

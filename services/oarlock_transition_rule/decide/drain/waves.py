@@ -26,7 +26,8 @@ from oarlock_transition_rule.decide.policy.asking_order import Place, asking_ord
 from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.extensions import ExtensionFailed
 from oarlock_transition_rule.model.names import PRE_CHECK
-from oarlock_transition_rule.model.pods import is_leaving, uid_of
+from oarlock_transition_rule.model.pods import is_leaving, is_serving, name_of, uid_of
+from oarlock_transition_rule.model.policy.zone_budget import node_of
 
 MOST_WAVES = 1000
 MOST_TIMES = 100
@@ -50,12 +51,14 @@ class NamespaceDrain:
             str(each): PlannedRuleSet(each, facts, self._pods, nodes, environment, now)
             for each in facts.rule_sets
         }
-        self._left = {uid_of(pod): PodForecast(pod) for pod in facts.evicted}
+        # Those that are down ask last: once one has gone, a zone that has no turn yet must wait.
+        in_order = sorted(facts.evicted, key=lambda p: (not is_serving(p), node_of(p), name_of(p)))
+        self._left = {uid_of(pod): PodForecast(pod) for pod in in_order}
         self._moment = Moment(now, 0)
         self._times: dict[str, set[float]] = collections.defaultdict(set)
         """By UID, the times that a pod has waited for since any pod last went."""
-        self._past_gates: set[str] = set()
-        """The pods that something other than a time has refused since then."""
+        self._obstacles: dict[str, Hold] = {}
+        """By UID, what other than a closed window has held a pod while the clock moved on."""
         self.forecast = NamespaceForecast(list(self._left.values()), unplaced=self._pods.unplaced)
         """Complete once `play` has ended."""
 
@@ -70,7 +73,7 @@ class NamespaceDrain:
                 waves += 1
                 self._moment = Moment(self._moment.time, self._moment.waves_before + 1)
                 self._times.clear()
-                self._past_gates.clear()
+                self._obstacles.clear()
             elif not (has_changed or self._end_other_operations() or self._wait_for_a_time()):
                 return
         self.forecast.is_cut_short = bool(self._left)
@@ -85,7 +88,7 @@ class NamespaceDrain:
         asking, ended_before, has_yet_to_ask = list(self._left), set[tuple[str, ...]](), False
         while asking:
             holds, ended = yield from self._ask_the_guard(asking)
-            evictions = Evictions(self._budgets, self._pods.by_uid.values(), self._pods.owners)
+            evictions = Evictions(self._budgets, self._pods)
             for uid in asking:
                 pod = self._pods.by_uid.get(uid)
                 if hold := holds.get(uid) or (evictions.evict(pod) if pod else None):
@@ -152,18 +155,14 @@ class NamespaceDrain:
         return None
 
     def _refuse(self, uid: str, hold: Hold) -> None:
-        """A pod that is stuck inside its window is not blocked by the window's next closing."""
         forecast = self._left[uid]
-        if hold.cause is not Cause.TIME:
-            self._past_gates.add(uid)
-        elif uid in self._past_gates and forecast.blocker and not forecast.blocker.until:
-            return
+        forecast.wait_for(hold)
         if hold.until:
             self._times[uid].add(hold.until)
-        if len(self._times[uid]) > MOST_TIMES:
-            reason = f"none of its next {MOST_TIMES} openings lets the pod go: {hold.reason}"
-            hold = dataclasses.replace(hold, reason=reason, until=None)
-        forecast.wait_for(hold)
+        if hold.until and len(self._times[uid]) > MOST_TIMES:
+            never = f"none of its next {MOST_TIMES} openings lets the pod go: {hold.reason}"
+            hold = self._obstacles.get(uid) or dataclasses.replace(hold, reason=never)
+            hold = dataclasses.replace(hold, until=None)
         forecast.blocker = hold
 
     def _end_other_operations(self) -> bool:
@@ -176,10 +175,11 @@ class NamespaceDrain:
 
     def _wait_for_a_time(self) -> bool:
         """Move the clock to the next time that may let a pod go. False if there is none."""
-        holds = [each.blocker for each in self._left.values() if each.blocker]
-        time = min((hold.until for hold in holds if hold.until), default=None)
+        holds = {uid: each.blocker for uid, each in self._left.items() if each.blocker}
+        time = min((hold.until for hold in holds.values() if hold.until), default=None)
         if time is None:
             return False
+        self._obstacles |= {u: hold for u, hold in holds.items() if hold.cause is not Cause.TIME}
         for planned in self._rule_sets.values():
             planned.renew(self._left.keys(), time)
             if planned.holders - self._left.keys():
