@@ -26,6 +26,7 @@ _DRAIN_SECONDS = 1.0
 class Gateway:
     def __init__(self, settings: GatewaySettings, kube: Kube) -> None:
         self.settings = settings
+        self.kube = kube
         self.tasks = Tasks()
         self.cache = Cache(kube, settings, self.tasks)
         self.open_runs = OpenRuns()

@@ -46,3 +46,15 @@ JOURNAL_BYTES = 4 << 20
 """The writes that one process keeps for the observer."""
 
 CHANGES_PER_WRITE = 50
+
+PLANS_AT_ONCE = 8
+PLAN_INPUTS = 2000
+PLAN_OBJECTS = 20_000
+"""Those that one plan's inputs and writes change."""
+PLAN_BYTES = 64 << 20
+"""Of those objects, as JSON."""
+PLAN_LISTED_BYTES = 32 << 20
+"""What one plan reads from the API server, because the cache lacks it."""
+PLAN_ROUNDS = 64
+PLAN_RUNS = 100_000
+PLAN_SECONDS = 300

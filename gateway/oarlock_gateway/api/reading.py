@@ -13,6 +13,7 @@ from oarlock.v1 import gateway_pb2 as pb
 from oarlock_gateway.api.batching import batches
 from oarlock_gateway.cache import reads
 from oarlock_gateway.cache.cache import LOAD_SECONDS, Cache, CacheReadError
+from oarlock_gateway.cache.entry import Entry
 from oarlock_gateway.cache.shared_watch import SharedWatch
 from oarlock_gateway.dispatch.calls.open_runs import OpenRun, OpenRuns
 
@@ -27,14 +28,17 @@ async def read(
         )
     refusals: list[pb.Answer] = []
     by_watch: dict[SharedWatch, list[_PendingQuery]] = {}
+    planned: list[_PendingQuery] = []
     time_slice = TimeSlice()
     for index, message in enumerate(messages):
         if time_slice.is_over():
             await time_slice.give_way()
         try:
             query = _PendingQuery(index, message, runs)
-            watch = await query.find_watch(cache, caller)
-            by_watch.setdefault(watch, []).append(query)
+            if query.is_planned:
+                planned.append(query)
+            else:
+                by_watch.setdefault(await query.find_watch(cache, caller), []).append(query)
         except (CacheReadError, InvalidInput) as error:
             refusals.append(_refusal(index, error))
 
@@ -47,9 +51,10 @@ async def read(
     )
     for response in _responses(itertools.chain(refusals, at_once)):
         yield response
-    for loaded in asyncio.as_completed([_loaded(watch) for watch in loading]):
-        watch = await loaded
-        for response in _responses(_answers(by_watch[watch], watch)):
+    later = [_once_loaded(by_watch[watch], watch) for watch in loading]
+    later += [query.answer_for_plan(caller) for query in planned]
+    for answers in asyncio.as_completed(later):
+        for response in _responses(await answers):
             yield response
 
 
@@ -59,6 +64,20 @@ class _PendingQuery:
         self._query = Query.from_proto(message)
         self._run_id = message.run_id
         self._runs = runs
+
+    @property
+    def is_planned(self) -> bool:
+        run = self._runs.get(self._run_id)
+        return bool(run and run.find_in_plan)
+
+    async def answer_for_plan(self, caller: Caller) -> Iterator[pb.Answer]:
+        try:
+            run = self._open_run()
+            assert run
+            assert run.find_in_plan
+            return self._parts(await run.find_in_plan(self._query, caller))
+        except CacheReadError as error:
+            return iter([_refusal(self._index, error)])
 
     async def find_watch(self, cache: Cache, caller: Caller) -> SharedWatch:
         """The watch that can answer, if the caller may ask. It is started or widened if need be."""
@@ -83,7 +102,10 @@ class _PendingQuery:
             entries = reads.find(watch, self._query)
         except CacheReadError as error:
             yield _refusal(self._index, error)
-            return
+        else:
+            yield from self._parts(entries)
+
+    def _parts(self, entries: Iterable[Entry]) -> Iterator[pb.Answer]:
         objects: list[str] = []
         size = 0
         for entry in entries:
@@ -110,9 +132,9 @@ def _answers(queries: Iterable[_PendingQuery], watch: SharedWatch) -> Iterator[p
         yield from query.answer(watch)
 
 
-async def _loaded(watch: SharedWatch) -> SharedWatch:
+async def _once_loaded(queries: Iterable[_PendingQuery], watch: SharedWatch) -> Iterator[pb.Answer]:
     await watch.wait_until_loaded(LOAD_SECONDS)
-    return watch
+    return _answers(queries, watch)
 
 
 def _refusal(index: int, error: CacheReadError | InvalidInput) -> pb.Answer:

@@ -22,11 +22,13 @@ from oarlock_gateway.cache.shared_watch import WatchOptions
 from oarlock_gateway.causes import Cause, Source
 from oarlock_gateway.dispatch.dispatcher import Dispatcher
 from oarlock_gateway.gateway import Gateway
+from oarlock_gateway.plan.planner import Planner
 
 
 class GatewayServicer:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
+        self._planner = Planner(gateway)
 
     async def Trigger(self, request: pb.TriggerRequest, call: Call) -> pb.TriggerResponse:
         caller = current_caller()
@@ -70,10 +72,15 @@ class GatewayServicer:
                 del response.relations[index]
         return response
 
-    def Plan(
+    async def Plan(
         self, request: plan_pb2.PlanRequest, call: Call
     ) -> AsyncIterator[plan_pb2.PlanResponse]:
-        raise RpcError(grpc.StatusCode.UNIMPLEMENTED, "this gateway cannot plan yet")
+        caller = current_caller()
+        inputs = await self._planner.check(request, caller)
+        self._require_leading()
+        async with aclosing(self._planner.stream(inputs, request.namespace, caller)) as responses:
+            async for response in responses:
+                yield response
 
     async def Overview(self, request: pb.OverviewRequest, call: Call) -> pb.OverviewResponse:
         caller, response = current_caller(), reports.overview(self._gateway)

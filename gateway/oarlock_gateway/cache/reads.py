@@ -1,6 +1,6 @@
 """From a query to the watch that can answer it, and to the objects that match."""
 
-from oarlock.keys import Key
+from oarlock.keys import Key, Kind
 from oarlock.kube import Unreadable
 from oarlock.queries import Query
 from oarlock.v1.gateway_pb2 import ANSWER_STATE_UNREADABLE
@@ -14,7 +14,7 @@ _METADATA_FIELDS = ("metadata", "kind", "apiVersion")
 
 def watch_for(cache: Cache, query: Query, declared: WatchOptions | None) -> SharedWatch:
     """It is started or widened if need be. `declared` is what the asking controller said."""
-    options = WatchOptions(_needs_whole_objects(query, declared))
+    options = WatchOptions(needs_whole_objects(query, declared))
     return cache.watch(query.kind, options, query.namespace)
 
 
@@ -22,14 +22,19 @@ def find(watch: SharedWatch, query: Query) -> list[Entry]:
     """Raises CacheReadError unless these are all that match, and each can be decoded."""
     require_synced(watch)
     entries = watch.store.find(query)
-    for entry in entries if watch.store.unreadable else ():
+    return readable(watch.kind, entries) if watch.store.unreadable else entries
+
+
+def readable(kind: Kind, entries: list[Entry]) -> list[Entry]:
+    """Raises CacheReadError if one of them cannot be decoded."""
+    for entry in entries:
         if entry.unreadable:
-            error = Unreadable.of(Key(entry.namespace, watch.kind, entry.name), entry.unreadable)
+            error = Unreadable.of(Key(entry.namespace, kind, entry.name), entry.unreadable)
             raise CacheReadError(ANSWER_STATE_UNREADABLE, str(error))
     return entries
 
 
-def _needs_whole_objects(query: Query, declared: WatchOptions | None) -> bool:
+def needs_whole_objects(query: Query, declared: WatchOptions | None) -> bool:
     """A query that names no fields gets what its controller declared, or else everything."""
     if not query.fields and (not declared or declared.whole_objects):
         return True

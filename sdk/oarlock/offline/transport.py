@@ -12,9 +12,9 @@ from oarlock.fields import dig
 from oarlock.keys import Key, Object
 from oarlock.kube.transport import REQUEST_SECONDS, Transport
 from oarlock.objects import labels, merge
-from oarlock.offline import discovery
+from oarlock.offline import discovery, patches
 from oarlock.offline.kinds import Served
-from oarlock.offline.merging import Manager, Shape, merged
+from oarlock.offline.merging import Manager
 from oarlock.offline.refusals import NotImitated, refusal
 from oarlock.offline.store import Store
 from oarlock.selectors import Selector
@@ -85,24 +85,15 @@ class MemoryTransport(Transport):
             case "GET", _ if not key.name:
                 return self._list(key, params)
             case "GET", _ if subresource == "scale":
-                return _scale(store.get(key), served)
+                return patches.scale_of(store.get(key), served)
             case "GET", _:
                 return store.get(key)
-            case "PATCH", "merge" if subresource == "scale":
-                return self._patch_scale(key, body, served, manager)
             case "POST", _:
                 return store.create(body, manager)
             case "PUT", _ if subresource != "scale":
                 return store.update(key, body, manager)
-            case "PATCH", "merge":
-                return store.update(key, merge(store.get(key), body), manager)
-            case "PATCH", "strategic-merge" if not served.built_in:
-                raise refusal(415, "UnsupportedMediaType", "a custom kind takes no strategic patch")
-            case "PATCH", "strategic-merge" if subresource != "scale":
-                wanted = merged(store.get(key), body, Shape.of(served), new_first=True)
-                return store.update(key, wanted, manager)
-            case "PATCH", "apply" if subresource != "scale":
-                return store.apply(key, body, manager._replace(operation="Apply"))
+            case "PATCH", "merge" | "strategic-merge" | "apply" as how:
+                return patches.patch(store, key, body, how, manager)
             case "DELETE", _ if key.name:
                 uid = dig(body, "preconditions", "uid", default="")
                 propagation = dig(body, "propagationPolicy", default="Background")
@@ -132,23 +123,3 @@ class MemoryTransport(Transport):
             )
         ]
         return {"metadata": {"resourceVersion": str(self._store.version)}, "items": items}
-
-    def _patch_scale(self, key: Key, patch: Object, served: Served, manager: Manager) -> Object:
-        old = self._store.get(key)
-        scale = merge(_scale(old, served), patch)
-        change = dig(scale, "spec", "replicas", default=0)
-        for name in reversed(served.replicas):
-            change = {name: change}
-        wanted = merge(old, {**change, "metadata": scale["metadata"]})
-        return _scale(self._store.update(key, wanted, manager), served)
-
-
-def _scale(obj: Object, served: Served) -> Object:
-    names = ("name", "namespace", "uid", "resourceVersion")
-    return {
-        "apiVersion": "autoscaling/v1",
-        "kind": "Scale",
-        "metadata": {name: value for name, value in obj["metadata"].items() if name in names},
-        "spec": {"replicas": dig(obj, *served.replicas, default=1)},
-        "status": {"replicas": dig(obj, "status", "replicas", default=0)},
-    }

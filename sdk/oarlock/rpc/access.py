@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from oarlock.errors import InvalidInput, NotServed, OarlockError
-from oarlock.keys import POD, Key, Kind, Object
+from oarlock.keys import NAMESPACE, POD, Key, Kind, Object
 from oarlock.kube import Kube
 from oarlock.v1.controller_pb2 import ReconcileResponse
 
@@ -54,6 +54,10 @@ class Caller:
     async def may_get(self, kind: Kind, namespace: str) -> bool:
         """Whether it could read an object of this kind whose name it knows."""
         return True
+
+    async def may_get_named(self, key: Key) -> bool:
+        """Like `may_get`, but a right to this one object is enough."""
+        return await self.may_get(key.kind, key.namespace)
 
     async def may_know(self, kind: Kind, namespace: str) -> bool:
         """Like `may_read`, for what is remembered of keys, even of a kind that is not served."""
@@ -117,6 +121,15 @@ class _Reviewed(Caller):
             if await self._may_on("get", kind, namespace):
                 return True
         return await self.may_read(kind, namespace)
+
+    async def may_get_named(self, key: Key) -> bool:
+        if await self.may_get(key.kind, key.namespace):
+            return True
+        resource = await self._reviewer.kube.discovery.resolve(key.kind)
+        namespace = key.namespace if resource.namespaced else ""
+        if key.kind == NAMESPACE:  # the API server counts it as inside itself
+            namespace = key.name
+        return await self._may("get", key.kind.group, resource.plural, namespace, key.name)
 
     async def may_know(self, kind: Kind, namespace: str) -> bool:
         try:

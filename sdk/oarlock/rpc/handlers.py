@@ -187,6 +187,8 @@ def _namespaces(request: Any) -> set[str]:
     """The namespaces that a request is about; "" stands for all."""
     if queries := getattr(request, "queries", ()):
         return {query.namespace for query in queries}
+    if getattr(request, "inputs", ()):
+        return set()  # they are inside a plan's objects, so the method must check them
     key = getattr(request, "key", "") or getattr(request, "object", "")
     return {key.partition("/")[0] if key else getattr(request, "namespace", "")}
 

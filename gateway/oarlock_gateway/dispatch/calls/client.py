@@ -32,7 +32,7 @@ _DEADLINE_MARGIN_SECONDS = 2.0
 """Lets a service report its own timeout, with the actions it had taken."""
 
 _TERMINAL_CODES = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.FAILED_PRECONDITION)
-_REPLICA_FAILURE_CODES = (
+REPLICA_FAILURE_CODES = (
     grpc.StatusCode.UNAVAILABLE,
     grpc.StatusCode.CANCELLED,
     grpc.StatusCode.UNAUTHENTICATED,
@@ -96,7 +96,7 @@ class ReconcileClient:
                 if stream and dependencies:
                     response = await self._stream(stream, description, request, dependencies)
                 else:
-                    response = await _call(replica.peer, description, request)
+                    response = await call_reconcile(replica.peer, description, request)
             except RpcError as error:
                 response = await self._judge_failure(replica, description, error)
             _fill_in(response, request)
@@ -156,7 +156,7 @@ class ReconcileClient:
     ) -> pb.ReconcileResponse:
         """The key's outcome after a failed call. Raises ReplicaFailed if it is not the key's."""
         address, problem = replica.peer.address, describe(error)
-        if error.code in _REPLICA_FAILURE_CODES:
+        if error.code in REPLICA_FAILURE_CODES:
             replica.report_down(problem)
             raise ReplicaFailed(f"{address}: {problem}") from None
         if error.code is grpc.StatusCode.DEADLINE_EXCEEDED:
@@ -169,7 +169,7 @@ class ReconcileClient:
         return pb.ReconcileResponse(outcome=outcome, summary=problem)
 
 
-async def _call(
+async def call_reconcile(
     peer: Peer, description: Description, request: pb.ReconcileRequest
 ) -> pb.ReconcileResponse:
     try:

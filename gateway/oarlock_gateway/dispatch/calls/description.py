@@ -16,6 +16,7 @@ class Description:
     message: DescribeResponse
     main_kind: Kind
     roots: tuple[Root, ...]
+    plan_roots: tuple[Root, ...]
     watch_options: dict[Kind, WatchOptions]
     concurrency: int
     """For each replica."""
@@ -47,6 +48,7 @@ class Description:
             message,
             Kind.parse(message.main_kind),
             roots,
+            tuple(map(Root.from_proto, message.plan_roots)),
             options,
             max(1, message.concurrency),
             message.timeout.ToTimedelta().total_seconds() or _DEFAULT_TIMEOUT_SECONDS,

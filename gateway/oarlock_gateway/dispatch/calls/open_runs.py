@@ -1,12 +1,14 @@
 """Reconciles in flight, by the ids that their reads carry."""
 
 import secrets
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from oarlock.keys import Kind
 from oarlock.queries import Query
+from oarlock.rpc.access import Caller
+from oarlock_gateway.cache.entry import Entry
 from oarlock_gateway.cache.shared_watch import WatchOptions
 from oarlock_gateway.dispatch.streams.grants import ReadGrants
 
@@ -19,6 +21,8 @@ class OpenRun:
     """Makes a query a dependency of its key. A preview's does nothing."""
     grants: ReadGrants | None = None
     """Those of the stream that carries it."""
+    find_in_plan: Callable[[Query, Caller], Awaitable[list[Entry]]] | None = None
+    """For a plan's run: answers the service's queries in place of the watches."""
 
 
 class OpenRuns:

@@ -30,6 +30,10 @@ class Pauses:
         """While this is false, services must look for themselves."""
         return self.reflector.synced and self._namespaces.synced
 
+    @property
+    def config_map(self) -> Object | None:
+        return self._pause_map.config_map
+
     async def wait_until_loaded(self, seconds: float) -> None:
         await self._namespaces.wait_until_loaded(seconds)
 
@@ -39,7 +43,7 @@ class Pauses:
     def of_key(self, controller: str, key: Key, own: Entry | None) -> str:
         namespace = self._namespaces.store.get("", key.namespace)
         return pause.pause_reason(
-            controller, self._pause_map.config_map, _if_paused(namespace), _if_paused(own)
+            controller, self._pause_map.config_map, if_paused(namespace), if_paused(own)
         )
 
     def _on_config_map(self) -> None:
@@ -56,6 +60,6 @@ class Pauses:
             self._changed("", change.key.name)
 
 
-def _if_paused(entry: Entry | None) -> Object | None:
+def if_paused(entry: Entry | None) -> Object | None:
     """Decodes only an object that has the annotation, since this runs for every dispatch."""
     return entry.decode() if entry and entry.paused is not None else None

@@ -26,12 +26,11 @@ class OwnObject(NamedTuple):
     """To be tracked, where a root does not select the object and so would miss its changes."""
 
 
-class _WatchedRoot:
-    """One root, and the watch that feeds it."""
+class RootFilter:
+    """Which objects and changes matter to one root."""
 
-    def __init__(self, root: Root, watch: SharedWatch) -> None:
+    def __init__(self, root: Root) -> None:
         self.root = root
-        self.watch = watch
         self.selector = Selector.parse(root.selector)
         self.fields = (*paths(root.fields), pause.ANNOTATION_PATH) if root.fields else ()
 
@@ -50,6 +49,34 @@ class _WatchedRoot:
         if self.root.key:
             return self.root.key_of(version.object)
         return Key(version.entry.namespace, self.root.kind, version.entry.name)
+
+    def keys_woken_by(self, change: Change) -> set[Key]:
+        old, new = self.key_of(change.old), self.key_of(change.new)
+        if old == new and not (new and change.touches(self.fields)):
+            return set()
+        return {key for key in (old, new) if key}
+
+
+class _WatchedRoot(RootFilter):
+    """One root, and the watch that feeds it."""
+
+    def __init__(self, root: Root, watch: SharedWatch) -> None:
+        super().__init__(root)
+        self.watch = watch
+
+
+def own_query(own: Sequence[RootFilter], key: Key, entry: Entry | None) -> Query | None:
+    """What must be tracked of a key's object, where a root of its kind would miss its changes."""
+    if entry:
+        version = ObjectVersion(entry)
+        roots_notice_changes = all(each.selects(version) for each in own)
+    else:
+        roots_notice_changes = all(each.selects_everything for each in own)
+    if roots_notice_changes:
+        return None
+    every_field = any(not each.fields for each in own)
+    fields = () if every_field else tuple(field for each in own for field in each.fields)
+    return Query(key.kind, key.namespace, key.name, fields=fields)
 
 
 class RootKeys:
@@ -116,16 +143,7 @@ class RootKeys:
         if not (own and own[0].watch.synced):
             return OwnObject(known=False)
         entry = own[0].watch.store.get(key.namespace, key.name)
-        if entry:
-            version = ObjectVersion(entry)
-            roots_notice_changes = all(watched.selects(version) for watched in own)
-        else:
-            roots_notice_changes = all(watched.selects_everything for watched in own)
-        if roots_notice_changes:
-            return OwnObject(True, entry)
-        every_field = any(not watched.fields for watched in own)
-        fields = () if every_field else tuple(field for watched in own for field in watched.fields)
-        return OwnObject(True, entry, Query(key.kind, key.namespace, key.name, fields=fields))
+        return OwnObject(True, entry, own_query(own, key, entry))
 
     def _own_roots(self, kind: Kind) -> list[_WatchedRoot]:
         """The roots whose objects are keys themselves, and point at no other."""

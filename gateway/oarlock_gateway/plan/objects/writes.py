@@ -1,0 +1,117 @@
+"""A run's actions, carried out on the overlay."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import msgspec
+
+from oarlock.errors import NotServed, OarlockError, describe
+from oarlock.keys import SECRET, Key, Object
+from oarlock.kube import Invalid, NotFound
+from oarlock.objects import merge
+from oarlock.offline import patches
+from oarlock.offline.merging import Manager
+from oarlock.offline.refusals import NotImitated
+from oarlock.offline.store import Store
+from oarlock.v1.controller_pb2 import Action, Remark
+from oarlock.v1.plan_pb2 import PlanWrite
+from oarlock_gateway.cache.change import Change, ObjectVersion
+from oarlock_gateway.plan import remarks
+from oarlock_gateway.plan.objects.overlay import Overlay, content
+from oarlock_gateway.plan.rights import Rights
+
+UNFORESEEABLE = (NotImitated, RecursionError, LookupError, TypeError, AttributeError, ValueError)
+"""From the API server in memory, for a request that it lacks or an object of the wrong shape."""
+
+_VARYING = re.compile(r'"\d{4}-\d\d-\d\dT[\d:.]+Z"|"resourceVersion":"\d*"')
+
+
+@dataclass
+class Written:
+    changes: list[Change] = field(default_factory=list)
+    shown: list[PlanWrite] = field(default_factory=list)
+    remarks: list[Remark] = field(default_factory=list)
+
+    def add(self, action: Action, change: Change) -> None:
+        shown = PlanWrite(action=action, before=_text(change.old), after=_text(change.new))
+        shown.action.object = str(change.key)  # a name may have been generated
+        self.changes.append(change)
+        self.shown.append(shown)
+
+
+async def carry_out(
+    controller: str, run_key: Key, actions: Sequence[Action], overlay: Overlay, rights: Rights
+) -> Written:
+    """In order, up to the first that would fail, as a real run would stop there."""
+    written = Written()
+    for action in actions:
+        key = run_key
+        try:
+            key = await _target(action, overlay)
+            if not await rights.may_get(key):
+                await rights.hide(controller, key.kind, key.namespace)
+            elif key.kind == SECRET:
+                bare = Action(verb=action.verb, object=action.object, reason=action.reason)
+                written.shown.append(PlanWrite(action=bare))
+            else:
+                for change in await _write(f"oarlock-{controller}", key, action, overlay):
+                    written.add(action, change)
+        except Invalid as error:
+            written.remarks.append(remarks.refusal_by_server(key, error))
+            break
+        except (OarlockError, *UNFORESEEABLE) as error:
+            if action.verb == "delete" and isinstance(error, NotFound | NotServed):
+                continue
+            message = f"the plan cannot follow its {action.verb}: {describe(error)}"
+            written.remarks.append(remarks.end(key, message))
+            break
+    return written
+
+
+def signature(action: Action) -> tuple[str, ...]:
+    """Equal for the same request from two runs, though the time has moved between them."""
+    return action.verb, action.object, action.subresource, _VARYING.sub("", action.patch)
+
+
+def unguarded(body: Object) -> Object:
+    """A dry run's second write to an object still bears the version from before its first."""
+    result: Object = merge(body, {"metadata": {"uid": None, "resourceVersion": None}})
+    return result
+
+
+async def _target(action: Action, overlay: Overlay) -> Key:
+    unnamed = action.verb == "create" and action.object.endswith("/")
+    key = Key.parse(f"{action.object}x")._replace(name="") if unnamed else Key.parse(action.object)
+    namespaced = (await overlay.served(key.kind)).resource.namespaced
+    return key if namespaced else key._replace(namespace="")
+
+
+async def _write(manager: str, key: Key, action: Action, overlay: Overlay) -> list[Change]:
+    resource = (await overlay.served(key.kind)).resource
+    body = unguarded(msgspec.json.decode(action.patch or "{}", type=dict))
+    if action.verb in ("create", "apply"):
+        body |= {"apiVersion": resource.api_version, "kind": key.kind.name}
+        body["metadata"] |= {"namespace": key.namespace, "name": key.name}
+    writer = Manager(manager, "Update", action.subresource)
+
+    def write(server: Store) -> None:
+        match action.verb, action.subresource:
+            case "create", "":
+                server.create(body, writer)
+            case "delete", "":
+                server.delete(key, propagation=action.propagation or "Background")
+            case "apply", "" | "status":
+                patches.patch(server, key, body, "apply", writer)
+            case "patch", "" | "status" | "scale" | "resize":
+                how = "strategic-merge" if action.patch_type == "strategic" else action.patch_type
+                patches.patch(server, key, body, how or "merge", writer)
+            case _:
+                raise NotImitated(f"{action.verb} {action.subresource}".strip())
+
+    is_apply = action.verb == "apply"
+    return await overlay.edit([key], write, size=len(action.patch), with_owners=is_apply)
+
+
+def _text(version: ObjectVersion | None) -> str:
+    return msgspec.json.encode(content(version.object)).decode() if version else ""

@@ -1,0 +1,161 @@
+"""One plan, from its inputs through its rounds to its end."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from oarlock.keys import SECRET, Key, Kind
+from oarlock.kube.reflector import State
+from oarlock.rpc.access import Caller, PermissionDenied
+from oarlock.util.time_slices import TimeSlice
+from oarlock.v1 import plan_pb2 as pb
+from oarlock_gateway.gateway import Gateway
+from oarlock_gateway.plan.agenda import Agenda, Job, Wake
+from oarlock_gateway.plan.effects import Effects, Send
+from oarlock_gateway.plan.objects import inputs
+from oarlock_gateway.plan.objects.inputs import Input
+from oarlock_gateway.plan.objects.overlay import Overlay
+from oarlock_gateway.plan.objects.snapshot import Snapshot
+from oarlock_gateway.plan.participant import Participant
+from oarlock_gateway.plan.pauses import PlannedPauses
+from oarlock_gateway.plan.rights import Rights
+from oarlock_gateway.plan.rounds import Rounds
+
+_MOST_LEARNT = 500
+"""Keys that a plan runs only to learn what they read."""
+
+
+class Plan:
+    """Call `close` at the end."""
+
+    def __init__(
+        self, gateway: Gateway, caller: Caller, send: Send, plans_at_once: Callable[[], int]
+    ) -> None:
+        self._gateway = gateway
+        self._caller = caller
+        self._send = send
+        self._participants = {
+            name: Participant(gateway.dispatchers[name]) for name in sorted(gateway.dispatchers)
+        }
+        self._snapshot = Snapshot(gateway, _managers(self._participants.values()))
+        self._overlay = Overlay(self._snapshot)
+        self._rights = Rights(caller)
+        self._agenda = Agenda(self._participants, gateway.cache)
+        self._pauses = PlannedPauses(gateway, self._overlay)
+        self._effects = Effects(self._overlay, self._rights, self._agenda, self._pauses, send)
+        self._rounds = Rounds(
+            gateway,
+            self._participants,
+            self._overlay,
+            self._rights,
+            self._agenda,
+            self._pauses,
+            self._effects,
+            plans_at_once,
+        )
+        self._warnings: list[str] = []
+
+    def close(self) -> None:
+        self._snapshot.close()
+
+    async def of_everything(self, namespace: str) -> None:
+        self._agenda.wake_all(Wake("every key runs"), namespace=namespace)
+        await self._run(has_inputs=False)
+
+    async def of_inputs(self, given: Sequence[Input], default_namespace: str) -> None:
+        await inputs.place(given, self._overlay, default_namespace)
+        for each in given:
+            await self._require_rights(each.key)
+        await self._learn_dependencies({each.key for each in given})
+        laid, time_slice = [], TimeSlice()
+        for each in given:
+            result, changes = await inputs.lay(
+                each,
+                self._overlay,
+                is_followed=self._is_followed(each.key.kind),
+                covers=self._gateway.settings.covers,
+            )
+            laid.append(changes)
+            await self._send(pb.PlanResponse(input=result))
+            if time_slice.is_over():
+                await time_slice.give_way()
+        for each, changes in zip(given, laid, strict=True):
+            origin = Wake("", input=each.index)
+            await self._effects.of_changes(changes, origin)
+            if each.defines:
+                wake = origin._replace(reason=f"{each.defines} is served", object=each.key)
+                self._agenda.wake_for_new_kind(each.defines, wake)
+            if time_slice.is_over():
+                await time_slice.give_way()
+        await self._run(has_inputs=True)
+
+    def end(self, limit: str) -> pb.PlanEnd:
+        self._note_pauses()
+        controllers = [participant.report() for participant in self._participants.values()]
+        return pb.PlanEnd(
+            controllers=controllers,
+            loops=self._effects.loops,
+            limit=limit,
+            hidden=self._rights.hidden,
+            warnings=self._warnings,
+            rounds=self._effects.round,
+            runs=sum(each.runs for each in controllers),
+        )
+
+    async def _run(self, *, has_inputs: bool) -> None:
+        self._note_pauses()
+        self._warnings += self._watch_problems()
+        await self._rounds.run(self._send, has_inputs=has_inputs)
+
+    def _note_pauses(self) -> None:
+        for name, participant in self._participants.items():
+            participant.paused = self._pauses.of_controller(name)
+
+    async def _require_rights(self, key: Key) -> None:
+        """Even whether an input changes anything tells of the stored object."""
+        if key.namespace:
+            await self._caller.require("inspect", "", key.namespace)
+        if key.kind != SECRET and not await self._rights.may_get(key):
+            raise PermissionDenied(f"{self._caller.name} may not get {key}")
+
+    def _is_followed(self, kind: Kind) -> bool:
+        is_root = any(kind in each.roots for each in self._participants.values())
+        return is_root or bool(self._gateway.cache.existing(kind))
+
+    async def _learn_dependencies(self, changed: Collection[Key]) -> None:
+        """No dependency can wake a key that has never run, so the plan runs it for itself."""
+        namespaces, kinds = {key.namespace for key in changed}, {key.kind for key in changed}
+        for name, participant in self._participants.items():
+            keys = [
+                key
+                for key in participant.keys_never_run()
+                if "" in namespaces or not key.namespace or key.namespace in namespaces
+            ]
+            if not keys:
+                continue
+            if not participant.can_run():
+                participant.affected |= any(map(participant.declares, kinds))
+                continue
+            if len(keys) > _MOST_LEARNT:
+                self._warnings.append(
+                    f"{name} has not yet run all its keys, so the plan may miss some that read "
+                    "the inputs"
+                )
+            await self._rounds.learn([Job(name, key) for key in sorted(keys)[:_MOST_LEARNT]])
+
+    def _watch_problems(self) -> list[str]:
+        problems = []
+        for watch in self._gateway.cache.reported():
+            if not any(each.declares(watch.kind) for each in self._participants.values()):
+                continue
+            if watch.kind in self._snapshot.cached_kinds:
+                problems += [watch.stale] if watch.stale else []
+            elif watch.reflector.state is not State.NOT_SERVED:
+                why = watch.reflector.problem or "it is listing"
+                problems.append(f"the gateway has not loaded {watch.kind}: {why}")
+        return problems
+
+
+def _managers(participants: Collection[Participant]) -> set[str]:
+    """Those that controllers ask to see, and their own, on which an apply depends."""
+    descriptions = [each.description for each in participants if each.description]
+    asked = {name for each in descriptions for name in each.message.field_managers}
+    return asked | {f"oarlock-{each.name}" for each in participants}
