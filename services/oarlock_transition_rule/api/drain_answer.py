@@ -123,7 +123,7 @@ class DrainAnswer:
 
 def _hold(hold: Hold) -> pb.DrainHold:
     return pb.DrainHold(
-        cause=f"DRAIN_CAUSE_{hold.cause.name}",
+        cause=pb.DrainCause.Value(f"DRAIN_CAUSE_{hold.cause.name}"),
         kind=hold.kind,
         name=hold.name,
         rule=hold.rule,
