@@ -13,7 +13,7 @@ from oarlock.keys import LIMIT_RANGE, NAMESPACE
 from oarlock.objects import labels
 from oarlock.util.time_slices import TimeSlice
 from oarlock_cpu_boost.boosts.known import KnownBoosts
-from oarlock_cpu_boost.decide.choice import choose
+from oarlock_cpu_boost.decide.choice import any_covers, choose
 from oarlock_cpu_boost.decide.effects import (
     Effect,
     Installation,
@@ -89,10 +89,14 @@ class Forecaster:
     async def _remarks_on_workloads(
         self, ctx: Context, old: Boost | None, new: Boost | None
     ) -> list[Remark]:
-        boosts = await _read_boosts(ctx, BOOST)
-        if ctx.key.kind == CLUSTER_BOOST:  # which never comes before one of the other kind
+        namespaces, boosts = await asyncio.gather(_read_namespaces(ctx), _read_boosts(ctx, BOOST))
+        # A cluster boost matters to one of the other kind only for the pods that this lets go.
+        lets_go = old and not (new and not new.unusable and new.selector == old.selector)
+        if ctx.key.kind == CLUSTER_BOOST or (
+            lets_go and any_covers(self._in_force.cluster_wide(), namespaces[0])
+        ):
             boosts += await _read_boosts(ctx, CLUSTER_BOOST)
-        surroundings = await self._read_surroundings(ctx, await _read_namespaces(ctx), boosts)
+        surroundings = await self._read_surroundings(ctx, namespaces, boosts)
         installation, remarks, time_slice = self._installation(), [], TimeSlice()
         for kind in TEMPLATE_PATHS:  # one at a time, since a cluster may have very many
             try:

@@ -115,7 +115,10 @@ def _described(plan: Plan, boost: Boost, around: Surroundings) -> Effect:
     if not plan.boosted:
         why = notes or "it has no policy for a container with CPU that can be resized in place"
         return _skips(boost, why, *named)
-    changes = describe_changes(plan.originals, plan.boosted)
+    raised = {name: cpu for name, cpu in plan.boosted.items() if cpu != plan.originals[name]}
+    if not raised:
+        return _skips(boost, notes or "it comes to no more CPU than they have", *named)
+    changes = describe_changes(plan.originals, raised)
     message = f"{boost.title} would raise the CPU (request/limit) of its next pods: {changes}"
     control = f"{boost.control_percent}% of them stay as they are, as the control group"
     parts = filter(None, (message, notes, control if boost.control_percent else ""))

@@ -4,9 +4,10 @@ import asyncio
 from collections.abc import Collection
 
 from oarlock import Context, NotServed, Object
-from oarlock.keys import ENDPOINT_SLICE, HPA, LIMIT_RANGE, POD
+from oarlock.keys import DEPLOYMENT, ENDPOINT_SLICE, HPA, LIMIT_RANGE, POD
 from oarlock.objects import has_finished, is_terminating
 from oarlock_revision.model.builds import Build
+from oarlock_revision.model.conditions import is_observed
 from oarlock_revision.model.names import OPTIONAL_CHILDREN, Child, pod_selector
 from oarlock_revision.model.observed import Observed
 
@@ -70,6 +71,14 @@ async def read_pods(ctx: Context, revision: Object) -> list[Object]:
     """Without those that have ended, whose last state says nothing about their replacements."""
     pods = await ctx.list(POD, selector=pod_selector(revision), fields=_POD_FIELDS)
     return [pod for pod in pods if not _has_ended(pod)]
+
+
+async def is_deployment_ahead(ctx: Context) -> bool:
+    """Whether Kubernetes has yet to act on the Deployment's spec."""
+    name = Child.DEPLOYMENT.name_for(ctx.key.name)
+    fields = ("metadata.generation", "status.observedGeneration")
+    deployment = await ctx.get(DEPLOYMENT, name, fields=fields)
+    return bool(deployment and not is_observed(deployment))
 
 
 async def read_build(ctx: Context, build: Build) -> Object | None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import timedelta
 
-from oarlock import DEPLOYMENT, ApiError, Context, Done, Object, Remark, Retry, Terminal, dig
+from oarlock import ApiError, Context, Done, Object, Remark, Retry, Terminal, dig
 from oarlock.errors import OarlockError
 from oarlock.objects import annotations, condition, is_terminating
 from oarlock_revision.cluster import reads
@@ -194,7 +194,7 @@ class _Run:
         if self._replicas(spec) != replicas:  # the first readiness ends the initial scale
             done = await self._sync_children(spec)
         if self._ctx.in_plan:
-            changes_pods = any(write.key.kind == DEPLOYMENT for write in self._ctx.unsent)
+            changes_pods = await reads.is_deployment_ahead(self._ctx)
             self._ctx.remark(
                 *remarks.assumed_digests(self._persisted.all_digests),
                 *remarks.end_of_revision(self._revision, changes_pods=changes_pods),

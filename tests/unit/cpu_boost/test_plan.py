@@ -17,6 +17,7 @@ from tests.support.cpu_boost.builders import (
     container,
     cpu_of,
     exactly,
+    fixed,
     limit_range,
     percent,
     pod,
@@ -139,6 +140,10 @@ CHANGES = {
         f"StartupCPUBoost web {RAISES} 500m/1 to 750m/1500m; "
         "10% of them stay as they are, as the control group",
     ),
+    "less than they have": (
+        boost(fixed("100m")),
+        f"StartupCPUBoost web {SKIPS} it comes to no more CPU than they have",
+    ),
     "another selector": (boost(selector={"matchLabels": {"app": "db"}}), NO_LONGER),
     "another container": (
         boost(exactly("sidecar", percent(50))),
@@ -220,11 +225,14 @@ def test_one_malformed_workload_hides_no_other(start):
     assert (RAISES in said["Deployment/web"], SKIPS in said["Deployment/bad"]) == (True, True)
 
 
-def test_the_next_boost_takes_the_place_of_a_deleted_one(start):
-    forecast = start(boost(), boost(percent(100), name="z"), workload()).plan(delete=[WEB])
+@pytest.mark.parametrize("make", [boost, cluster_boost])
+def test_the_next_boost_takes_the_place_of_a_deleted_one(start, make):
+    other = make(percent(100), name="z")
+
+    forecast = start(boost(), other, workload()).plan(delete=[WEB])
 
     assert effects(forecast) == {
-        "Deployment/web": f"{NO_LONGER}; StartupCPUBoost z {RAISES} 500m/1 to 1/2"
+        "Deployment/web": f"{NO_LONGER}; {other['kind']} z {RAISES} 500m/1 to 1/2"
     }
 
 

@@ -127,6 +127,17 @@ def test_an_image_that_the_registry_has_refused_gets_no_stand_in(registry):
     ]
 
 
+def test_the_forecast_of_a_parked_revision_ends_at_its_pods():
+    h = start(revision(), **BY_TAG)
+    h.patch(DEPLOYMENT, "web-deployment", "default", {"status": {"observedGeneration": 1}})
+    h.converge()
+
+    forecast = h.plan(revision(labels={"serving.knative.dev/routingState": "reserve"}))
+
+    end = "Kubernetes would bring its pods in line with its Deployment"
+    assert remarks_of(forecast, "end") == [("Revision/web", end)]
+
+
 def test_the_forecast_ends_at_a_build():
     forecast = start(**{"build-kinds": "Job.batch"}).plan(revision(annotations=build_ref()))
 
