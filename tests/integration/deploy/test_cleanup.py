@@ -41,7 +41,13 @@ def test_cleanup_undoes_everything_once_the_services_have_gone(sandbox_factory):
     def webhooks():
         return [obj for kind in WEBHOOK_KINDS.values() for obj in api.list(kind)]
 
+    def figures():
+        return [
+            obj for obj in api.list("ConfigMap", SYSTEM) if "figures" in obj["metadata"]["name"]
+        ]
+
     leftovers = Leftovers(api, namespace)
+    eventually(figures)
     sandbox.stop("gateway", *SERVICES)
     api.patch("Namespace", namespace, "", {"metadata": {"annotations": {"oarlock.dev/paused": ""}}})
     with pytest.raises(ApiError, match="failed calling webhook"):
@@ -66,7 +72,7 @@ def test_cleanup_undoes_everything_once_the_services_have_gone(sandbox_factory):
     result = as_hook("cpu-boost")
     assert result.returncode == 1
     assert f"cannot clean up {namespace}/Pod/broken" in result.stdout
-    assert (leftovers.found(), webhooks()) == (set(), [])
+    assert (leftovers.found(), webhooks(), figures()) == (set(), [], [])
 
     leftovers.evict()
     api.delete("Namespace", namespace)

@@ -19,13 +19,13 @@ METHODS = {
 
 POD = "target"
 SERVERS = {
-    "BoostService": "cpu-boost",
     "GatewayService": "gateway",
     "ControllerService": "hpa-marker",
     "DispatchService": "hpa-marker",
     "JournalService": "hpa-marker",
     "TransitionService": "transition-rule",
     "ObserverService": "observer",
+    "BoostService": "cpu-boost",
 }
 
 

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 from enum import IntFlag
 from typing import NamedTuple, Self
 
+from oarlock.errors import InvalidInput
 from oarlock.fields import dig
 from oarlock.keys import Key, Object
 from oarlock.objects import annotations, condition, fingerprint, has_finished, is_terminating
@@ -19,7 +20,7 @@ from oarlock_cpu_boost.model.figures.record import (
 )
 from oarlock_cpu_boost.model.figures.stored import Ending, StartUp, Workload
 from oarlock_cpu_boost.model.kinds import labelled_boost
-from oarlock_cpu_boost.model.marks import MARK
+from oarlock_cpu_boost.model.marks import read_marks
 from oarlock_cpu_boost.model.pod_status import container_statuses
 
 READY_WITHIN = timedelta(hours=1)
@@ -71,7 +72,8 @@ class Progress:
     subject: Subject
     only_restart: bool
     """The rest was counted before."""
-    has_marks: bool
+    is_boosted: bool
+    """By upstream's marks, which someone else may have reverted or removed."""
     scheduled_at: datetime | None
     started_at: datetime | None
     ready_at: datetime | None
@@ -94,7 +96,7 @@ class Progress:
         return cls(
             subject,
             only_restart=annotations(pod).get(UNCOUNTED) == LAST_RESTART,
-            has_marks=MARK in annotations(pod),
+            is_boosted=_is_boosted(pod),
             scheduled_at=scheduled_since(pod, record.admitted_at),
             started_at=min(filter(None, map(_started_at, statuses)), default=None),
             ready_at=parse_time(ready_since) if ready_since else None,
@@ -113,7 +115,7 @@ class Progress:
             return parts
         if not (self.ready_at or self.restarted or self.stopping or now >= self.ready_by):
             parts |= Part.START_UP
-        if self.has_marks and not self.subject.record.reverted_at:
+        if self.is_boosted and not self.subject.record.reverted_at:
             parts |= Part.END
         return parts & self.subject.parts
 
@@ -142,9 +144,9 @@ class Progress:
         return StartUp(record.outcome is Outcome.CONTROL, seconds, record.template)
 
     def _end(self, now: datetime) -> Fact:
-        """There is no sample if it was never on a node, or if someone else removed its marks."""
+        """There is no sample if it was never on a node, or if someone else ended the boost."""
         record = self.subject.record
-        if not self.scheduled_at or not (record.reverted_at or self.has_marks):
+        if not self.scheduled_at or not (record.reverted_at or self.is_boosted):
             return Fact(self.subject, Part.END)
         ended_at = min(record.reverted_at or now, now)
         lasted = (ended_at - self.scheduled_at).total_seconds()
@@ -166,6 +168,14 @@ class Progress:
         )
         lasted = (restart.reverted_at - restart.boosted_at).total_seconds()
         return Fact(subject, Part.RESTART, core_seconds=lasted * restart.extra_millicores / 1000)
+
+
+def _is_boosted(pod: Object) -> bool:
+    try:
+        marks = read_marks(pod)
+    except InvalidInput:  # so it cannot be reverted either
+        return True
+    return bool(marks and marks.active)
 
 
 def _short_id(*identity: object) -> str:
