@@ -78,8 +78,7 @@ class Agenda:
         """As the real event would: by roots, by real dependencies, and by the plan's own."""
         wake, kind = origin.about(change), change.key.kind
         for participant in self._participants.values():
-            # One that has never described itself could have any roots.
-            participant.affected |= not participant.description
+            participant.affected |= participant.is_unknown
             for key in participant.keys_woken_by(change):
                 self.add(Job(participant.name, key), wake)
         for job in self._dependencies[kind].affected_by(change):
@@ -95,7 +94,7 @@ class Agenda:
         wake = wake._replace(name_is_known=False)
         for name, participant in self._participants.items():
             if controller in ("", name):
-                participant.affected |= not participant.description
+                participant.affected |= participant.is_unknown
                 for key in participant.scheduler.root_keys:
                     if namespace in ("", key.namespace):
                         self.add(Job(name, key), wake)

@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 
 from oarlock.v1 import plan_pb2 as pb
-from oarlock.v1.controller_pb2 import OUTCOME_RETRY, ReconcileResponse
+from oarlock.v1.controller_pb2 import OUTCOME_RETRY, ReconcileResponse, Remark
 from oarlock_gateway.cache.change import Change
 from oarlock_gateway.plan import remarks, steps
 from oarlock_gateway.plan.agenda import Agenda, Job, Wake
@@ -55,7 +55,7 @@ class Effects:
         steps.add_ending(step, job, response, timer=bool(wake.object or step.writes))
         if without_inputs:
             steps.mark_pending(step, response, without_inputs)
-        await self._tell(job, step)
+        await self._tell(job, step, remarks.ends_at_pods(written.changes))
         if not written.changes:
             return []
         if loop := self._loops.after(job, written.changes):
@@ -95,14 +95,14 @@ class Effects:
         step.remarks.append(remarks.end(job.key, step.summary))
         await self._tell(job, step)
 
-    async def _tell(self, job: Job, step: pb.PlanStep) -> None:
-        if self._steps.number(job, step):
+    async def _tell(self, job: Job, step: pb.PlanStep, lasting: Iterable[Remark] = ()) -> None:
+        if self._steps.number(job, step, lasting):
             await self._send(pb.PlanResponse(step=step))
 
     def _stop(self, loop: Loop, step: pb.PlanStep) -> None:
-        self._agenda.stopped |= loop.jobs
         # With one writer of the field, the other side may be writing another object.
         jobs = loop.jobs if len(loop.jobs) > 1 else loop.jobs | self._steps.cycle_to(step.id)
+        self._agenda.stopped |= jobs
         self.loops.append(
             pb.PlanLoop(
                 object=str(loop.object),

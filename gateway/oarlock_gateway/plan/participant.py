@@ -40,6 +40,8 @@ class Participant:
         offered = [dispatcher.description, *(replica.description for replica in self._replicas())]
         able = (each for each in offered if each and each.message.plan)
         self.description = next(able, dispatcher.description)
+        self.is_unknown = not self.description
+        """Its roots are not known, or what some of its keys read. Any change may affect it."""
         self.roots: defaultdict[Kind, list[RootFilter]] = defaultdict(list)
         self._plan_only: set[RootFilter] = set()
         if self.description:
@@ -70,7 +72,7 @@ class Participant:
         ]
 
     def can_run(self) -> bool:
-        if not (self._absence or self._replicas()):
+        if not (self._absence or (self.description and self._replicas())):
             self._absence = self._why_absent()
         return not (self.paused or self._absence)
 
@@ -90,14 +92,14 @@ class Participant:
                 late = error.code is grpc.StatusCode.DEADLINE_EXCEEDED
                 summary = "no result in time" if late else describe(error)
                 response = ReconcileResponse(outcome=OUTCOME_RETRY, summary=summary)
+            else:
+                self._observing = self._observing if response.paused else response.dry_run_reason
             self.runs += 1
-            if not response.paused:
-                self._observing = response.dry_run_reason
             return response
         return None
 
     def report(self) -> pb.PlanController:
-        if not self.affected:
+        if not self.runs:
             self.can_run()
         if self.paused:
             part, reason = pb.PLAN_PART_PAUSED, self.paused
@@ -119,7 +121,7 @@ class Participant:
         ]
 
     def _why_absent(self) -> tuple[pb.PlanPart.ValueType, str]:
-        replicas = self._dispatcher.replicas
-        if replicas.ready and not self._failed:
+        replicas, failures = self._dispatcher.replicas, "; ".join(self._failed.values())
+        if replicas.ready and self.description and not self._failed:
             return pb.PLAN_PART_TOO_OLD, "no replica announces `plan` in its description"
-        return pb.PLAN_PART_DOWN, replicas.problem or "; ".join(self._failed.values())
+        return pb.PLAN_PART_DOWN, replicas.problem or failures or "it had not answered yet"

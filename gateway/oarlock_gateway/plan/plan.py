@@ -64,7 +64,7 @@ class Plan:
         await inputs.place(given, self._overlay, default_namespace)
         for each in given:
             await self._require_rights(each.key)
-        await self._learn_dependencies({each.key for each in given})
+        await self._learn_dependencies({each.key.namespace for each in given})
         laid, time_slice = [], TimeSlice()
         for each in given:
             result, changes = await inputs.lay(
@@ -120,9 +120,8 @@ class Plan:
         is_root = any(kind in each.roots for each in self._participants.values())
         return is_root or bool(self._gateway.cache.existing(kind))
 
-    async def _learn_dependencies(self, changed: Collection[Key]) -> None:
+    async def _learn_dependencies(self, namespaces: Collection[str]) -> None:
         """No dependency can wake a key that has never run, so the plan runs it for itself."""
-        namespaces, kinds = {key.namespace for key in changed}, {key.kind for key in changed}
         for name, participant in self._participants.items():
             keys = [
                 key
@@ -132,7 +131,7 @@ class Plan:
             if not keys:
                 continue
             if not participant.can_run():
-                participant.affected |= any(map(participant.declares, kinds))
+                participant.is_unknown = True
                 continue
             if len(keys) > _MOST_LEARNT:
                 self._warnings.append(

@@ -1,5 +1,6 @@
 """The steps of a plan: what each says, their numbers, and which led to which."""
 
+from collections.abc import Iterable
 from datetime import timedelta
 from typing import NamedTuple
 
@@ -24,13 +25,18 @@ class Steps:
         self._sent: list[tuple[Job, int]] = []
         """For each step, its key and the step that caused it, or 0."""
         self._last: dict[Job, tuple[int, _Said]] = {}
+        self._lasting: dict[Job, list[pb.Remark]] = {}
 
-    def number(self, job: Job, step: PlanStep) -> bool:
-        """Give the step its id, unless it has nothing new to tell. Returns whether it has."""
+    def number(self, job: Job, step: PlanStep, lasting: Iterable[pb.Remark] = ()) -> bool:
+        """Give the step its id, unless it has nothing new to tell. Returns whether it has.
+
+        The key's later steps repeat `lasting` and its assumptions, on which they build.
+        """
         previous, before = self._last.get(job, (0, _Said()))
-        # A later run builds on what an earlier one assumed, though it no longer asks.
-        assumed = [each for each in before.remarks if each.type == pb.REMARK_TYPE_ASSUMPTION]
-        step.remarks.extend(each for each in assumed if each not in step.remarks)
+        assumed = [each for each in step.remarks if each.type == pb.REMARK_TYPE_ASSUMPTION]
+        kept = self._lasting.setdefault(job, [])
+        kept += [_copy(each) for each in (*assumed, *lasting) if each not in kept]
+        step.remarks.extend([each for each in kept if each not in step.remarks])
         said = _Said(step.outcome, tuple(map(_copy, sorted(step.remarks, key=_order))))
         if not step.writes and said == before:
             return False

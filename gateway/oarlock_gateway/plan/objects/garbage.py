@@ -17,7 +17,7 @@ from oarlock_gateway.cache.change import Change, ObjectVersion
 from oarlock_gateway.cache.entry import Entry
 from oarlock_gateway.plan import remarks
 from oarlock_gateway.plan.objects.overlay import Overlay
-from oarlock_gateway.plan.objects.writes import Written
+from oarlock_gateway.plan.objects.writes import UNFORESEEABLE, Written
 from oarlock_gateway.plan.rights import Rights
 
 _OWNERS = ("metadata", "ownerReferences")
@@ -82,7 +82,7 @@ class Collector:
         await self._give_way()
         try:
             changes = await self._overlay.edit(keys, work)
-        except OarlockError as error:
+        except (OarlockError, *UNFORESEEABLE) as error:
             written.remarks.append(remarks.end(keys[0], describe(error)))
             return
         for change in changes:

@@ -86,7 +86,8 @@ def _key_of(text: str, index: int) -> Key:
     if not (name or prefix):
         raise InvalidInput("it has no metadata.name")
     name = name or f"{(prefix or '')[:58]}{index:05}"
-    return Key.parse(f"{identity.metadata.namespace or ''}/{kind}/{name}")._replace(kind=kind)
+    # Without the caller's version: at one that is not served, anyone may read any kind.
+    return Key.parse(f"{identity.metadata.namespace or ''}/{kind}/{name}")
 
 
 async def place(inputs: Sequence[Input], overlay: Overlay, default_namespace: str) -> None:
@@ -167,6 +168,7 @@ async def _lay(
     if exists is None and not is_followed:
         effect = pb.PLAN_EFFECT_NOT_WATCHED
     result.effect = effect if changes else pb.PLAN_EFFECT_UNCHANGED
+    result.remarks.extend(remarks.ends_at_pods(changes))
     if is_followed and not given.delete and obj["apiVersion"] != served.resource.api_version:
         message = (
             f"the controllers read it as {served.resource.api_version}, and a plan does not "

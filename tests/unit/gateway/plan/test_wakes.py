@@ -24,37 +24,39 @@ async def test_one_controllers_write_wakes_anothers_key_and_names_its_cause():
         cluster.put(thing("reader", source="made"))
         await cluster.settle()
         forecast = await cluster.plan(config("other"), thing("maker", child="made", value="v"))
-    made, read = (next(s for s in forecast.steps if name in s.key and s.controller == by)
-                  for name, by in (("maker", "parent"), ("reader", "copier")))  # fmt: skip
+    steps = {(step.controller, step.key.rpartition("/")[2]): step for step in forecast.steps}
+    made, read = steps["parent", "maker"], steps["copier", "reader"]
     assert (made.cause_input, made.reason) == (1, "a/Thing.example.com/maker was created")
     assert (read.cause_step, read.cause_object) == (made.id, "a/ConfigMap/made")
     assert values(forecast) == {"maker": "v", "reader": "v"}
     assert forecast.after["made"]["metadata"]["ownerReferences"][0]["name"] == "maker"
 
 
-@pytest.mark.parametrize(
-    ("request_", "woken"),
-    [
-        pytest.param({"objects": [config("c1", "new")]}, {"name": "new", "label": None, "field": "c2"}, id="a value"),
-        pytest.param({"objects": [config("c1", "x", unread="1")]}, {"label": None, "field": None}, id="an unread field"),
-        pytest.param({"objects": [config("c1", "x")]}, {}, id="no change"),
-        pytest.param({"objects": [config("c0", "y", metadata={"labels": {"app": "x"}})]}, {"label": "c0,c1"}, id="joins"),
-        pytest.param({"objects": [config("c1", "x", metadata={"labels": {"app": "y"}})]}, {"label": "", "field": None}, id="leaves"),
-        pytest.param({"objects": [config("c1", "x", namespace="b")]}, {}, id="another namespace"),
-        pytest.param({"delete": [config("c1")]}, {"name": "absent", "label": "", "field": "c2"}, id="deleted"),
-        pytest.param({"delete": [config("c9")]}, {}, id="gone already"),
-    ],
-)  # fmt: skip
-async def test_real_dependencies_wake_keys_whose_queries_see_the_overlay(request_, woken):
+def labelled(name, value, app):
+    return config(name, value, metadata={"labels": {"app": app}})
+
+
+CHANGES = {
+    "a value": ([config("c1", "new")], [], {"name": "new", "label": None, "field": "c2"}),
+    "an unread field": ([config("c1", "x", unread="1")], [], {"label": None, "field": None}),
+    "no change": ([config("c1", "x")], [], {}),
+    "joins a selector": ([labelled("c0", "y", "x")], [], {"label": "c0,c1"}),
+    "leaves a selector": ([labelled("c1", "x", "y")], [], {"label": "", "field": None}),
+    "another namespace": ([config("c1", "x", namespace="b")], [], {}),
+    "deleted": ([], [config("c1")], {"name": "absent", "label": "", "field": "c2"}),
+    "gone already": ([], [config("c9")], {}),
+}
+
+
+@pytest.mark.parametrize(("applied", "deleted", "woken"), CHANGES.values(), ids=CHANGES)
+async def test_real_dependencies_wake_keys_whose_queries_see_the_overlay(applied, deleted, woken):
     """None stands for a key that runs and writes nothing."""
     async with Cluster(COPIER) as cluster:
-        cluster.put(config("c1", "x", metadata={"labels": {"app": "x"}}), config("c2", "x"))
+        cluster.put(labelled("c1", "x", "x"), config("c2", "x"))
         cluster.put(thing("name", source="c1"), thing("label", selector="app=x"))
         cluster.put(thing("field", where="x"), thing("bystander", source="c2"))
         await cluster.settle()
-        forecast = await cluster.plan(
-            *request_.get("objects", ()), delete=request_.get("delete", ())
-        )
+        forecast = await cluster.plan(*applied, delete=deleted)
     assert set(cluster.replicas[0].planned) == set(woken)
     assert values(forecast) == {name: value for name, value in woken.items() if value is not None}
     assert forecast.controllers["copier"].affected == bool(woken)
@@ -151,7 +153,7 @@ async def test_a_crd_among_the_inputs_serves_its_kind_in_the_plan():
     async with Cluster(controller("c", copy, Root(gadget))) as cluster:
         forecast = await cluster.plan(given, crd, namespace="a")
         [alone] = (await cluster.plan(given)).inputs
-    assert [each.object for each in forecast.inputs][0] == "a/Gadget.example.com/g"
+    assert forecast.inputs[0].object == "a/Gadget.example.com/g"
     assert values(forecast) == {"g": "v"}
     assert (alone.effect, alone.remarks[0].field) == (pb.PLAN_EFFECT_LEFT_OUT, "kind")
 
