@@ -3,6 +3,8 @@
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 
+from oarlock.keys import Key
+from oarlock.util.time_slices import TimeSlice
 from oarlock.v1 import plan_pb2 as pb
 from oarlock.v1.controller_pb2 import OUTCOME_RETRY, ReconcileResponse, Remark
 from oarlock_gateway.cache.change import Change
@@ -36,8 +38,8 @@ class Effects:
 
     async def of_run(
         self, job: Job, wake: Wake, run: Run, without_inputs: ReconcileResponse | None
-    ) -> list[Change]:
-        """Returns all that has changed by it."""
+    ) -> list[Key]:
+        """Returns the objects that have changed by it."""
         step, response = steps.new_step(job, wake, self.round), run.response
         if run.denied or response.paused:
             await self._tell_why_not(job, step, run)
@@ -61,27 +63,29 @@ class Effects:
         if loop := self._loops.after(job, written.changes):
             self._stop(loop, step)
         origin = Wake("its last run failed after a write", step=step.id, by=job)
-        changes = await self.of_changes(written.changes, origin)
+        changed = await self.of_changes(written.changes, origin)
         if step.outcome == OUTCOME_RETRY:
             self._agenda.add(job, origin._replace(object=job.key))
-        return changes
+        return changed
 
-    async def of_changes(self, changes: Iterable[Change], origin: Wake) -> list[Change]:
-        """Wake keys, and collect garbage. Returns these changes, and the collector's."""
+    async def of_changes(self, changes: Iterable[Change], origin: Wake) -> list[Key]:
+        """Wake keys, and collect garbage. Returns the changed objects, with the collector's."""
         waiting, done = deque((change, origin) for change in changes), []
+        time_slice = TimeSlice()
         while waiting:
             change, origin = waiting.popleft()
-            done.append(change)
+            done.append(change.key)
             self._agenda.wake_for(change, origin)
             self._pauses.wake_for(change, origin, self._agenda)
-            collected = await self._collector.after(change)
-            if collected.shown or collected.remarks:
+            for collected in (await self._collector.after(change)).in_parts():
                 job = Job("", change.key)
                 step = steps.new_step(job, origin.about(change), max(1, self.round))
                 step.writes.extend(collected.shown)
                 step.remarks.extend(collected.remarks)
                 await self._tell(job, step)
                 waiting += ((each, Wake("", step=step.id)) for each in collected.changes)
+            if time_slice.is_over():
+                await time_slice.give_way()
         return done
 
     async def _tell_why_not(self, job: Job, step: pb.PlanStep, run: Run) -> None:

@@ -97,8 +97,8 @@ class Rounds:
             if run and any(action.object in written for action in run.response.actions):
                 run = await self._run(job)  # as after a conflict
             if run:
-                changes = await self._effects.of_run(job, wake, run, self._without_inputs.get(job))
-                written.update(str(change.key) for change in changes)
+                changed = await self._effects.of_run(job, wake, run, self._without_inputs.get(job))
+                written.update(map(str, changed))
             if self._time_slice.is_over():
                 await self._time_slice.give_way()
 

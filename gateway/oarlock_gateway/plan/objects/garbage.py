@@ -139,7 +139,7 @@ def _owner_uids(entry: Entry) -> set[str]:
 
 
 def _is_going(version: ObjectVersion | None) -> bool:
-    return not version or is_terminating(version.object)
+    return not version or is_terminating(version.entry.decode_for((_OWNERS,)))
 
 
 def _waits_for_dependents(obj: Object) -> bool:

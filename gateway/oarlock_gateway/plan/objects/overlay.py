@@ -135,7 +135,7 @@ class Overlay:
             else None
             for obj in (stored.old, stored.new)
         )
-        size = len(new.json) if new else 0
+        size = max(len(entry.json) for entry in (old, new) if entry)
         self._bytes += size - self._sizes.get(key, 0)
         self._sizes[key] = size
         if len(self._sizes) > limits.PLAN_OBJECTS:

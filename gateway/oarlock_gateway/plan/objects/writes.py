@@ -1,7 +1,7 @@
 """A run's actions, carried out on the overlay."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import msgspec
@@ -24,6 +24,7 @@ from oarlock_gateway.plan.rights import Rights
 UNFORESEEABLE = (NotImitated, RecursionError, LookupError, TypeError, AttributeError, ValueError)
 """From the API server in memory, for a request that it lacks or an object of the wrong shape."""
 
+_WRITES_IN_A_PART = 100
 _VARYING = re.compile(r'"\d{4}-\d\d-\d\dT[\d:.]+Z"|"resourceVersion":"\d*"')
 
 
@@ -38,6 +39,12 @@ class Written:
         shown.action.object = str(change.key)  # a name may have been generated
         self.changes.append(change)
         self.shown.append(shown)
+
+    def in_parts(self) -> Iterator["Written"]:
+        """For the garbage collector, whose writes could be too many for one message."""
+        for start in range(0, len(self.changes) or len(self.remarks[:1]), _WRITES_IN_A_PART):
+            part = slice(start, start + _WRITES_IN_A_PART)
+            yield Written(self.changes[part], self.shown[part], [] if start else self.remarks)
 
 
 async def carry_out(
@@ -114,4 +121,4 @@ async def _write(manager: str, key: Key, action: Action, overlay: Overlay) -> li
 
 
 def _text(version: ObjectVersion | None) -> str:
-    return msgspec.json.encode(content(version.object)).decode() if version else ""
+    return msgspec.json.encode(content(version.entry.decode())).decode() if version else ""

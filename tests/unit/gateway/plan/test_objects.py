@@ -176,9 +176,11 @@ async def test_a_controllers_deletion_propagates_as_it_asks(propagation, child_s
 async def test_an_owner_of_a_kind_that_nobody_watches_takes_its_dependents():
     async with Cluster(WATCHES_CONFIG_MAPS) as cluster:
         owner = cluster.put(obj(DEPLOYMENT, "owner"))
-        cluster.put(config("child", metadata=owned_by(owner)))
+        cluster.put(*(config(f"child{n}", metadata=owned_by(owner)) for n in range(150)))
         await cluster.settle()
-        assert (await cluster.plan(delete=[owner])).after == {"child": None}
+        forecast = await cluster.plan(delete=[owner])
+    assert forecast.after == {f"child{n}": None for n in range(150)}
+    assert [len(step.writes) for step in forecast.steps] == [100, 50]
 
 
 async def test_a_namespace_takes_its_contents_and_a_crd_its_objects():
