@@ -1,5 +1,6 @@
 """Servers that listen on every address, called from loopback as through a forwarded port."""
 
+import json
 import subprocess
 
 import grpc
@@ -12,6 +13,7 @@ from oarlock.sandbox.control_plane import PYTHON_MODULE
 from oarlock.testing import consistently, eventually
 from oarlock_issuer.certificates import new_authority
 from tests.integration.security.secured import DAY, Secured
+from tests.support.cpu_boost.builders import boost, cluster_boost
 from tests.support.deploy.chart import SYSTEM
 from tests.support.security import rpcs
 from tests.support.security.contract import AccessContract, Tenants
@@ -30,6 +32,52 @@ def tenants(secured):
 
 class TestAccess(AccessContract):
     pass
+
+
+def test_boosts_are_named_only_to_those_who_may_list_them(secured, tenants):
+    api, nothing = secured.sandbox.api, {"matchLabels": {"matches": "nothing"}}
+    api.create(boost(name="local", selector=nothing), tenants.own)
+    api.create(cluster_boost(name="platform", selector=nothing))
+
+    def named(user, rpc):
+        code, text = tenants.ask(user, f"BoostService/{rpc}")
+        return {name for name in ("local", "platform") if name in text} if code == "OK" else code
+
+    for rpc in ("ListBoosts", "ExplainPod"):
+        eventually(lambda rpc=rpc: named("viewer", rpc) == {"local", "platform"})
+        assert named("confined", rpc) == {"local"}
+    assert named("pods only", "ExplainPod") == set()
+    assert named("pods only", "ListBoosts") == "PERMISSION_DENIED"
+
+
+def test_a_plan_of_inputs_shows_each_caller_only_what_it_may_read(tenants):
+    def plan(user, *objects, namespace=tenants.own):
+        inputs = [{"object": json.dumps(each)} for each in objects]
+        return tenants.ask(user, "GatewayService/Plan", namespace, all=False, inputs=inputs)
+
+    def deployment(name, version="apps/v1"):
+        return {"apiVersion": version, "kind": "Deployment", "metadata": {"name": name}}
+
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "planned"}
+    autoscaler = {
+        "apiVersion": "autoscaling/v2",
+        "kind": "HorizontalPodAutoscaler",
+        "metadata": {"name": "planned"},
+        "spec": {"scaleTargetRef": target, "maxReplicas": 2},
+    }
+    both = deployment("planned"), autoscaler
+    eventually(lambda: 'verb: "patch"' in plan("confined", *both).text)
+    assert plan("confined", *both, namespace=tenants.other).code == "PERMISSION_DENIED"
+    assert plan("reader", *both).code == "PERMISSION_DENIED"
+
+    # It may get its inputs, but hpa-marker would list the autoscalers.
+    code, text = plan("getter", *both)
+    assert (code, "writes {" in text) == ("OK", False)
+    assert 'hidden {\n    kind: "HorizontalPodAutoscaler.autoscaling"' in text
+
+    # Anyone may read what is not served, but a version that is not names the same objects.
+    for version in ("apps/v1", "apps/v99"):
+        assert plan("pods only", deployment("planned", version)).code == "PERMISSION_DENIED"
 
 
 def test_grpcurl_needs_a_token_even_for_reflection(secured, tenants):
