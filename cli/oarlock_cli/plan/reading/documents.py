@@ -1,6 +1,5 @@
 """Splits a file's text into documents, and turns each into the JSON that kubectl would send."""
 
-import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -14,6 +13,12 @@ _MOST_VALUES = 1_000_000
 """In one document, since a few lines of aliases can stand for billions."""
 _DEEPEST = 100
 _SPACE = re.compile(r"\s*")
+_ADVICE = {
+    r"^ *\t": "indent with spaces, not tabs",
+    r"\{\{": "render a chart with `helm template` first",
+    "\xa0": "replace the no-break space",
+    "^```": "take out the Markdown fence",
+}
 
 
 class Document(NamedTuple):
@@ -59,19 +64,18 @@ def _json_stream(text: str, number: int, first_line: int) -> list[Document]:
     decoder = json.JSONDecoder(parse_float=lambda digits: scalars.whole_if_it_is(float(digits)))
     found: list[Document] = []
     position, line = 0, first_line
-    with contextlib.suppress(RecursionError):
-        while (start := _after_space(text, position)) < len(text):
-            line += text.count("\n", position, start)
-            try:
-                value, position = decoder.raw_decode(text, start)
-            except json.JSONDecodeError as error:
-                if not found or text[start] == "#":
-                    break
-                at = first_line + error.lineno - 1
-                raise Malformed(number + len(found), at, f"not JSON: {error.msg}") from None
-            if value is not None:
-                found.append(Document(value, number + len(found), line))
-            line += text.count("\n", start, position)
+    while (start := _after_space(text, position)) < len(text):
+        line += text.count("\n", position, start)
+        try:
+            value, position = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            if not found or text[start] == "#" or not isinstance(error, json.JSONDecodeError):
+                return []
+            at = first_line + error.lineno - 1
+            raise Malformed(number + len(found), at, f"not JSON: {error.msg}") from None
+        if value is not None:
+            found.append(Document(value, number + len(found), line))
+        line += text.count("\n", start, position)
     return found
 
 
@@ -97,10 +101,10 @@ def _yaml(text: str, number: int, first_line: int) -> list[Document]:
 
 
 def _likely_cause(text: str, row: int) -> str:
-    line = "".join(text.split("\n")[row : row + 1])
-    if re.match(r" *\t", line):
-        return "; indent with spaces, not tabs"
-    return "; render a chart with `helm template` first" if "{{" in line else ""
+    """The parser may notice a fault only in the line after it."""
+    lines = "\n".join(text.split("\n")[max(row - 1, 0) : row + 1])
+    advice = (words for sign, words in _ADVICE.items() if re.search(sign, lines, re.MULTILINE))
+    return next((f"; {words}" for words in advice), "")
 
 
 class _Builder:
@@ -122,7 +126,7 @@ class _Builder:
         value = self._value(event, 0)
         self._next()
         if self._document_begins():
-            raise ValueError("documents must be separated by a line that holds only `---`")
+            raise ValueError("documents must be separated by a line of `---`, ended by LF or CRLF")
         return [] if value is None else [Document(value, number, line, tuple(self._warnings))]
 
     def _document_begins(self) -> bool:

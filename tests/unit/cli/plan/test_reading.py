@@ -42,6 +42,8 @@ def test_each_object_knows_its_place_and_its_repeated_keys(tmp_path):
 
 FAULTS = {
     "a tab": (f"{YAML_B}data:\n\tk: hunter2", "line 11: .* not tabs"),
+    "a no-break space": (f"{YAML_B}x:\xa0hunter2\ny: b", "line 11: .* no-break space"),
+    "JSON that goes on after a comment": (f"{JSON_A} # a\n{JSON_A}", "line 7: .*"),
     "an open quote": (f"{YAML_B}data: {{k: 'hunter2}}", "line 11: found unexpected end"),
     "a chart's template": (f"{YAML_B}data: {{{{ hunter2 }}}}", "line 10: .*helm template"),
     "another document's anchor": (f"{YAML_B}data: *hunter2", "line 10: an alias names no anchor"),
