@@ -104,6 +104,11 @@ class SharedWatch:
         return self.reflector.synced
 
     @property
+    def managers(self) -> frozenset[str]:
+        """Whose `managedFields` its objects have."""
+        return self._options.managers
+
+    @property
     def stale(self) -> str:
         """Why the store may be behind the cluster."""
         if self.reflector.state is State.NOT_SERVED or not self.reflector.problem:

@@ -90,13 +90,16 @@ class Agenda:
         if watch := self._cache.existing(kind):
             self._wake_real(watch.dependencies.everyone(), wake)
 
-    def wake_all(self, wake: Wake, *, controller: str = "", namespace: str = "") -> None:
+    def wake_all(
+        self, wake: Wake, *, controller: str = "", namespace: str = "", cluster_too: bool = False
+    ) -> None:
+        """`cluster_too`: beside the keys in the namespace, those that have none."""
         wake = wake._replace(name_is_known=False)
         for name, participant in self._participants.items():
             if controller in ("", name):
                 participant.affected |= participant.is_unknown
                 for key in participant.scheduler.root_keys:
-                    if namespace in ("", key.namespace):
+                    if namespace in ("", key.namespace) or (cluster_too and not key.namespace):
                         self.add(Job(name, key), wake)
 
     def _wake_real(self, dependents: Iterable[Dependent], wake: Wake) -> None:

@@ -57,7 +57,8 @@ class Plan:
         self._snapshot.close()
 
     async def of_everything(self, namespace: str) -> None:
-        self._agenda.wake_all(Wake("every key runs"), namespace=namespace)
+        self._agenda.wake_all(Wake("every key runs"), namespace=namespace, cluster_too=True)
+        self._rounds.only_namespace = namespace
         await self._run(has_inputs=False)
 
     async def of_inputs(self, given: Sequence[Input], default_namespace: str) -> None:

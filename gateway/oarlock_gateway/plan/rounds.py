@@ -40,6 +40,8 @@ class Rounds:
         effects: Effects,
         plans_at_once: Callable[[], int],
     ) -> None:
+        self.only_namespace = ""
+        """Of a key that has no namespace, only what it does and says in this one counts."""
         self._gateway = gateway
         self._participants = participants
         self._rights = rights
@@ -84,7 +86,8 @@ class Rounds:
             if job in self._agenda.stopped:
                 return
             if not await self._rights.may_run(job.key, name_is_known=batch[job].name_is_known):
-                await self._rights.hide(job.controller, job.key.kind, job.key.namespace)
+                if job.key.namespace or not self.only_namespace:
+                    await self._rights.hide(job.controller, job.key.kind, job.key.namespace)
                 return
             run = runs[job] = await self._run(job)
             if has_inputs and run and _has_news(run):
@@ -106,10 +109,13 @@ class Rounds:
         participant = self._participants[job.controller]
         if not participant.can_run():
             return None
+        is_beyond = bool(self.only_namespace and not job.key.namespace)
         if paused := self._pauses.of_key(job):
-            return Run(ReconcileResponse(paused=paused))
+            return None if is_beyond else Run(ReconcileResponse(paused=paused))
         if run := await self._runner.run(participant, job.key):
             self._agenda.depend(job, run.read)
+            if is_beyond:
+                run.response = _part_in(self.only_namespace, run.response)
         return run
 
     async def _run_without_inputs(self, job: Job) -> None:
@@ -152,6 +158,16 @@ class Rounds:
 
 def _concurrency(participant: Participant) -> int:
     return participant.description.concurrency if participant.description else 1
+
+
+def _part_in(namespace: str, response: ReconcileResponse) -> ReconcileResponse:
+    return ReconcileResponse(
+        outcome=OUTCOME_DONE,
+        summary=response.summary,
+        paused=response.paused,
+        actions=[each for each in response.actions if each.object.startswith(f"{namespace}/")],
+        remarks=[each for each in response.remarks if each.object.startswith(f"{namespace}/")],
+    )
 
 
 def _has_news(run: Run) -> bool:

@@ -59,9 +59,7 @@ class Steps:
 
 
 def new_step(job: Job, wake: Wake, round_: int) -> PlanStep:
-    return PlanStep(
-        cause_input=wake.input,
-        cause_step=wake.step,
+    step = PlanStep(
         cause_object=str(wake.object or ""),
         reason=wake.reason,
         controller=job.controller,
@@ -69,6 +67,11 @@ def new_step(job: Job, wake: Wake, round_: int) -> PlanStep:
         outcome=pb.OUTCOME_DONE,
         round=round_,
     )
+    if wake.step is not None:
+        step.cause_step = wake.step
+    elif wake.input is not None:
+        step.cause_input = wake.input
+    return step
 
 
 def add_ending(step: PlanStep, job: Job, response: pb.ReconcileResponse, *, timer: bool) -> None:

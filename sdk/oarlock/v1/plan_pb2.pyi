@@ -112,8 +112,8 @@ class PlanRequest(_message.Message):
     all: _builtins.bool
     """Run every key, to find all that the controllers would change now."""
     namespace: _builtins.str
-    """With `all`: only the keys in this namespace. With `inputs`: the namespace of objects that name
-    none, in place of `default`.
+    """With `all`: only the keys in this namespace, and what keys that have none would do in it. With
+    `inputs`: the namespace of objects that name none, in place of `default`.
     """
     @_builtins.property
     def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlanInput]:

@@ -72,8 +72,8 @@ async def parse(request: pb.PlanRequest) -> list[Input]:
         try:
             inputs.append(Input(index, _key_of(text, index), text, message.delete))
         except (*decoding.FAILURES, msgspec.MsgspecError) as error:
-            message = f"inputs[{index}] is not the JSON of a Kubernetes object: {error}"
-            raise InvalidInput(one_line(message)) from None
+            problem = f"inputs[{index}] is not the JSON of a Kubernetes object: {error}"
+            raise InvalidInput(one_line(problem)) from None
         if time_slice.is_over():
             await time_slice.give_way()
     return inputs

@@ -93,20 +93,20 @@ class Overlay:
         work: Callable[[Store], object],
         *,
         size: int = 0,
-        with_owners: bool = False,
+        applier: str = "",
     ) -> list[Change]:
         """Let `work` write to an API server in memory that holds these objects.
 
         size: of what it writes, in bytes.
-        with_owners: it needs `managedFields`, which the cache drops.
+        applier: the manager of an apply, which depends on `managedFields` that the cache may drop.
         """
         server, stored = self._server, list[Stored]()
         server.objects, server.listeners = {}, [stored.append]
         for key in keys:
             served = server.kinds[key.kind] = await self.served(key.kind)
-            if key.name and (entry := await self._to_edit(key, with_owners)):
-                server.objects[key] = _as_stored(entry, served)
-                size += len(entry.json)
+            if found := await self._to_edit(key, served, applier):
+                server.objects[key], stored_size = found
+                size += stored_size
         if size > _LARGE_BYTES or len(keys) > 1:
             await asyncio.to_thread(work, server)
         else:
@@ -117,15 +117,23 @@ class Overlay:
             if content(each.old) != content(each.new)
         ]
 
-    async def _to_edit(self, key: Key, with_owners: bool) -> Entry | None:
-        entry = await self.get(key)
-        if entry and with_owners and key not in self:
-            live = await self.snapshot.find_live(Query(key.kind, key.namespace, key.name))
-            entry = live[0] if live else entry
-        if entry and entry.unreadable:
+    async def _to_edit(self, key: Key, served: Served, applier: str) -> tuple[Object, int] | None:
+        """The object, in the form that a write leaves so that only the write makes a difference."""
+        if not (key.name and (entry := await self.get(key))):
+            return None
+        if entry.unreadable:
             message = f"{key} cannot be decoded: {entry.unreadable}"
             raise CacheReadError(ANSWER_STATE_UNREADABLE, message)
-        return entry
+        obj = schema.as_stored(entry.decode(), served)
+        metadata = obj["metadata"]
+        if served.has_generation:
+            metadata.setdefault("generation", 1)
+        lacks_owners = applier and self.snapshot.lacks_manager(key.kind, applier)
+        if lacks_owners and not any(m["manager"] == applier for m in _owners(obj)):
+            for live in await self.snapshot.find_live(Query(key.kind, key.namespace, key.name)):
+                own = [m for m in _owners(live.decode()) if m["manager"] == applier]
+                metadata["managedFields"] = [*_owners(obj), *own]
+        return obj, len(entry.json)
 
     def _put(self, stored: Stored, served: Served) -> Change:
         key = stored.key
@@ -156,9 +164,5 @@ def content(obj: Object | None) -> Object | None:
     return {**obj, "metadata": {k: v for k, v in obj["metadata"].items() if k not in dropped}}
 
 
-def _as_stored(entry: Entry, served: Served) -> Object:
-    """In the form that a write leaves, so that the write alone makes a difference."""
-    obj = schema.as_stored(entry.decode(), served)
-    if served.has_generation:
-        obj["metadata"].setdefault("generation", 1)
-    return obj
+def _owners(obj: Object) -> list[Object]:
+    return list(obj["metadata"].get("managedFields") or ())

@@ -34,6 +34,7 @@ class _HeldWatch:
     def __init__(self, watch: SharedWatch) -> None:
         self.watch = watch
         self.whole = not watch.reflector.metadata_only
+        self.managers = watch.managers
         self.earlier = Layer(watch.kind)
 
     def keep_old(self, change: Change) -> None:
@@ -67,6 +68,11 @@ class Snapshot:
     @property
     def cached_kinds(self) -> Collection[Kind]:
         return self._held.keys()
+
+    def lacks_manager(self, kind: Kind, manager: str) -> bool:
+        """Whether `find` gives whole objects without this manager's `managedFields`."""
+        held = self._held.get(kind)
+        return bool(held and held.whole and manager not in held.managers)
 
     async def served(self, kind: Kind) -> Served | None:
         """At the version that its watch speaks. None if the API server has no such kind."""

@@ -116,8 +116,8 @@ async def _write(manager: str, key: Key, action: Action, overlay: Overlay) -> li
             case _:
                 raise NotImitated(f"{action.verb} {action.subresource}".strip())
 
-    is_apply = action.verb == "apply"
-    return await overlay.edit([key], write, size=len(action.patch), with_owners=is_apply)
+    applier = manager if action.verb == "apply" else ""
+    return await overlay.edit([key], write, size=len(action.patch), applier=applier)
 
 
 def _text(version: ObjectVersion | None) -> str:

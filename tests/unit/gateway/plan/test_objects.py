@@ -99,7 +99,7 @@ async def test_each_sort_of_write_does_what_it_really_does():
             await ctx.patch(target, {"spec": {"replicas": 3}}, subresource="scale", reason="scale")
             await ctx.delete(doomed, reason="delete")
 
-    async with Cluster(controller("c", write)) as cluster:
+    async with Cluster(controller("c", write, reads=[Reads(CONFIG_MAP)])) as cluster:
         containers = [{"name": name, "image": "1"} for name in "ab"]
         cluster.put(deployment(containers=containers), config("doomed"))
         cluster.put(thing("t", data={"kept": "1", "dropped": "1"}))

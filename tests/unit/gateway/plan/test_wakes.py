@@ -8,7 +8,7 @@ from oarlock import KeyFields, Kind, Reads, Root
 from oarlock.keys import CONFIG_MAP, DEPLOYMENT, NAMESPACE
 from oarlock.v1 import plan_pb2 as pb
 from tests.support.gateway.planned_controllers import COPIER, PARENT, config, copy, thing
-from tests.support.gateway.planning import Cluster, controller, obj
+from tests.support.gateway.planning import Cluster, Restricted, controller, obj
 
 pytestmark = pytest.mark.looptime
 
@@ -111,6 +111,19 @@ async def test_everything_in_one_namespace_is_planned_with_progress():
     assert list(values(forecast)) == sorted(f"t{n}" for n in range(40))
     assert [(each.done, each.waiting) for each in forecast.progress] == [(32, 8), (40, 0)]
     assert not any(step.WhichOneof("cause") for step in forecast.steps)
+
+
+async def test_a_key_with_no_namespace_counts_for_what_it_does_in_the_planned_one():
+    async def spread(ctx):
+        for namespace in "ab":
+            await ctx.apply(config(f"in-{namespace}", namespace=namespace), reason="spread")
+
+    async with Cluster(controller("c", spread, Root(NAMESPACE)), observe_only=True) as cluster:
+        cluster.put(obj(NAMESPACE, "source", ""))
+        await cluster.settle()
+        assert list((await cluster.plan(all=True, namespace="a")).after) == ["in-a"]
+        narrow = await cluster.plan(all=True, namespace="a", caller=Restricted("a", CONFIG_MAP))
+    assert (narrow.steps, list(narrow.end.hidden)) == ([], [])
 
 
 async def test_the_plan_sees_the_cluster_as_it_was_when_it_began():
