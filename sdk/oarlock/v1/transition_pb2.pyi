@@ -739,7 +739,7 @@ class DrainPod(_message.Message):
 
     @_builtins.property
     def waits(self) -> _containers.RepeatedCompositeFieldContainer[Global___DrainHold]:
-        """Each rule or budget that it would wait for, in order, with the first refusal of each."""
+        """Each rule or budget that it would wait for, in order, with one refusal of each."""
 
     @_builtins.property
     def blocker(self) -> Global___DrainHold:

@@ -6,7 +6,7 @@ Parsing never fails: a fault stays with the part it spoils.
 import collections
 import contextlib
 import functools
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 
 from oarlock.fields import dig
@@ -104,6 +104,10 @@ class RuleSet:
     def marks(self, pod: Object, stage: str, extensions: Extensions) -> list[str]:
         """See `Extensions.marks`. A pod enters a policy's stage by a request only."""
         return [] if self.is_policy else extensions.marks(pod, stage)
+
+    def marks_any(self, pods: Iterable[Object], extensions: Extensions) -> bool:
+        stages = self.stages(extensions)
+        return any(self.marks(pod, stage, extensions) for pod in pods for stage in stages)
 
     def of_stage(self, stage: str, *types: RuleType) -> list[Rule]:
         """Of these types, or of any."""

@@ -47,8 +47,7 @@ async def read_snapshot(
     if not (rule_set.has_budget or "delete" in guarded_routes(rule_set.obj)):
         return Snapshot(rule_set, ledger, pods)
 
-    stages = rule_set.stages(extensions)
-    any_marked = any(rule_set.marks(pod, stage, extensions) for pod in pods for stage in stages)
+    any_marked = rule_set.marks_any(pods, extensions)
     idle = not (any_marked or ledger.entries or ledger.workloads or ledger.headcounts)
     # Unwatched workloads cost live reads, which a reconcile with nothing to judge can spare.
     # A zoneBudget cannot: it must know each workload before that loses its last pod.

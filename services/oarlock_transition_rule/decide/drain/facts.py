@@ -74,12 +74,15 @@ class PodForecast:
     pod: Object
     goes_at: Moment | None = None
     waits: dict[tuple[str, str, str], Hold] = field(default_factory=dict)
-    """The first refusal of each rule, by its source."""
+    """One refusal of each rule, by its source."""
     blocker: Hold | None = None
     """What refused it last, unless it has gone."""
 
     def wait_for(self, hold: Hold) -> None:
-        self.waits.setdefault(hold.source, hold)
+        """One that names a time says more, as of a zone that goes on to cool down."""
+        known = self.waits.setdefault(hold.source, hold)
+        if hold.until and not known.until:
+            self.waits[hold.source] = hold
 
 
 @dataclass

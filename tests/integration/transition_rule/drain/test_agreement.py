@@ -15,7 +15,7 @@ from tests.support.transition_rule.space import NAME, Space, refusal
 
 pytestmark = pytest.mark.slow
 
-SEEDS = range(*map(int, os.environ.get("OARLOCK_DRAIN_SEEDS", "0-24").split("-")))
+SEEDS = range(*map(int, os.environ.get("OARLOCK_DRAIN_SEEDS", "0-32").split("-")))
 
 
 @pytest.fixture(scope="module")
@@ -100,6 +100,8 @@ def test_the_waves_and_the_refusals_are_those_of_real_evictions(sandbox, server)
     holds = [hold for pod in pods for hold in (*pod.waits, pod.blocker) if hold.kind]
     assert {plan.verdict for plan in plans} == {pb.DRAIN_VERDICT_ENDS, pb.DRAIN_VERDICT_BLOCKED}
     assert max(plan.waves for plan in plans) >= 4
+    assert any(pod.wave and pod.HasField("not_before") for pod in pods)
+    assert any("cooling down" in hold.reason for hold in holds)
     assert len({hold.kind for hold in holds}) == 3
     assert {hold.cause for hold in holds} >= set(pb.DrainCause.values()) - {
         pb.DRAIN_CAUSE_UNSPECIFIED,

@@ -34,7 +34,7 @@ class Layout:
 
 def random_layout(seed, approval_url):
     dice = random.Random(seed)
-    layout = Layout(sorted(dice.sample(NODES, dice.choices([1, 2, 3], [4, 6, 1])[0])))
+    layout = Layout(sorted(dice.sample(NODES, dice.choices([1, 2, 3], [3, 8, 1])[0])))
     apps = ["a", "b", "c"][: dice.randint(1, 3)]
     for app in apps:
         kind = dice.choice(["Deployment", "StatefulSet", "StatefulSet", "ReplicaSet"])
@@ -62,7 +62,7 @@ def _add(dice, layout, app, manifest, trouble=1):
     layout.seats[app] = [
         Seat(
             dice.choice(NODES),
-            dice.choices(["ready", "unready", "pending"], [20, 2 * trouble, trouble])[0],
+            dice.choices(["ready", "unready", "pending"], [30, 2 * trouble, trouble])[0],
             safe=dice.random() < 0.75,
         )
         for _ in range(manifest["spec"].get("replicas", 1))
@@ -95,14 +95,14 @@ def _rule_sets(dice, apps, approval_url):
         )
         guard = dice.choices(["eviction", "eviction,delete", "delete"], [6, 1, 1])[0]
         found.append(build.rule_set(*rules, name=name, guard=guard, selector=selector()))
-    for name in ("first", "second")[: dice.randint(0, 2)]:
-        zones = zone_budget(dice.choice([1, 2, "100%"]), dice.choice(["0s", "0s", "1h"]))
+    for name in ("first", "second")[: dice.choice([0, 1, 1, 2])]:
+        zones = zone_budget(dice.choice([1, 2, "100%"]), dice.choice(["0s", "1h"]))
         rules = some(
             (budget(), 0.4),
-            (zones, 0.5),
+            (zones, 0.6),
             (approval(), 0.3),
             (window(every("* * * * *", "1h")), 0.2),
-            (freeze(between("2020-01-01", "2999-01-01")), 0.07),
+            (freeze(between("2020-01-01", "2999-01-01")), 0.1),
         )
         guard = dice.choices(["Eviction", "None"], [8, 1])[0]
         found.append(build.policy(*rules, name=name, guard=guard, selector=selector()))

@@ -57,6 +57,14 @@ CASES = {
         "BUDGET",
         0,
     ),
+    "a slot in one rule set is no lead in the next": (
+        Played(guarding(budget(1), name="a", selector=ONLY_B), guarding(budget(1)))
+        .add("a", [1])
+        .add("b", [2]),
+        "a-0 | b-0",
+        "BUDGET",
+        0,
+    ),
     "a limit of 0": (three(policy(budget(0))), "never a-0 a-1", "BUDGET", 0),
     "an owner with no scale": (three(guarding(budget(1)), kind="Custom"), "a-0 | a-1", "BUDGET", 0),
     "bare pods": (three(guarding(budget(least=2)), kind=None), "a-0 | never a-1", "BUDGET", 0),
