@@ -12,7 +12,11 @@ COMMENT_BYTES = 60_000
 
 _LONGEST_LINE = 1000
 _ROOM_FOR_NOTICE = 200
-_PLAIN_WORD = re.compile(r"""(?!.*(www\.|gh-\d))[("']?[a-z0-9][a-z0-9.,'/-]*[)"']?[.,;:]?""", re.I)
+_WORD = re.compile(r"`[^`]+`[.,;:]?(?!\S)|\S+")
+_CODE_SPAN = re.compile(r"`[^`]+`[.,;:]?")
+_PLAIN_WORD = re.compile(
+    r"""(?!.*(www\.|gh-\d))[("']?(--)?[a-z0-9][a-z0-9.,'/-]*[)"']?[.,;:]?""", re.IGNORECASE
+)
 """Any other may be markup, a link, a mention or a bot's command, which only a code span stops."""
 
 
@@ -96,8 +100,12 @@ def _inline(parts: Sequence[str]) -> str:
         if isinstance(part, Code) and line.strip():
             words.append(_code(line))
         else:
-            words += [word if _PLAIN_WORD.fullmatch(word) else _code(word) for word in line.split()]
+            words += map(_harmless, _WORD.findall(line))
     return " ".join(words)
+
+
+def _harmless(word: str) -> str:
+    return word if _PLAIN_WORD.fullmatch(word) or _CODE_SPAN.fullmatch(word) else _code(word)
 
 
 def _code(text: str) -> str:

@@ -20,7 +20,6 @@ OnProgress = Callable[[int, int], None]
 """Is told how many keys are done, and how many are known in all."""
 
 _CHANGES = (Action.CREATE, Action.UPDATE, Action.DELETE)
-_OWN_MANAGERS = "oarlock-"
 
 
 async def of_inputs(
@@ -52,10 +51,7 @@ def _as_input(checked: Checked) -> pb.PlanInput:
     metadata = {**obj["metadata"], "namespace": checked.key.namespace}
     if not checked.key.namespace:
         del metadata["namespace"]
-    # A controller looks only at which fields are its own, and the rest would double the size.
-    entries = metadata.pop("managedFields", None) or ()
-    if own := [each for each in entries if each.get("manager", "").startswith(_OWN_MANAGERS)]:
-        metadata["managedFields"] = own
+    metadata.pop("managedFields", None)  # the gateway ignores them, and they double the size
     text = json.dumps({**obj, "metadata": metadata}, separators=(",", ":"))
     return pb.PlanInput(object=text, delete=checked.action is Action.DELETE)
 

@@ -51,6 +51,7 @@ class MemoryTransport(Transport):
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
         seconds: float = REQUEST_SECONDS,
+        warnings: list[str] | None = None,
     ) -> bytes:
         end_if_planned("ask the API server")
         await asyncio.sleep(0)  # other tasks run during a request

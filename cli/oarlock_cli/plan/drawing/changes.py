@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
+from oarlock.errors import one_line
 from oarlock.keys import Object
 from oarlock_cli.output.diff import Elided, Line, between
 from oarlock_cli.output.wording import count
 
 _MOST_LINES = 40
+_LONGEST_LINE = 160
 _MOST_LINES_OF_NEW = 6
 _IDENTITY = ("name", "namespace", "uid", "resourceVersion", "generation", "creationTimestamp")
-_RECORDS = ("oarlock.dev/managed-fields", "oarlock.dev/spec-hash")
+_RECORDS = ("oarlock.dev/managed-fields", "oarlock.dev/spec-hash", "oarlock.dev/boost-record")
 """Annotations that only repeat the rest of a change."""
 _DEFAULTS: Object = {
     "imagePullPolicy": "IfNotPresent",
@@ -26,7 +28,7 @@ _DEFAULTS: Object = {
     "resources": {},
 }
 """What the API server fills in within a new container, port, probe or volume."""
-_TELLING = ("replicas", "minReplicas", "maxReplicas", "averageUtilization", "image", "port")
+_TELLING = ("replicas", "minReplicas", "maxReplicas", "averageUtilization", "port", "image")
 """The fields that say most about a new object that is too long to show."""
 
 
@@ -113,6 +115,7 @@ def _telling_fields(value: Any) -> Iterator[tuple[str, str | int]]:
 
 
 def _first(lines: list[Line], most: int) -> list[Line]:
+    lines = [(sign, one_line(text, _LONGEST_LINE)) for sign, text in lines]
     if len(lines) <= most + 1:
         return lines
     return [*lines[:most], (" ", f"... and {count(len(lines) - most, 'more line')}")]

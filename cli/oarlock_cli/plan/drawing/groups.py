@@ -12,6 +12,8 @@ from oarlock_cli.plan.drawing.rows import STYLES, Row
 from oarlock_cli.plan.facts import Plan, Step, Write
 
 _MOST_NAMED = 5
+_PARTICULARS = re.compile(r"\b[A-Z][A-Za-z]*[a-z] \S+|\S*(\d|\w[/-]\w)\S*")
+"""A kind with the name after it, and any word that looks like a number or a name."""
 
 
 def outline(plan: Plan, *, full: bool) -> list[Row]:
@@ -34,29 +36,26 @@ def _by_reason(steps: list[Step]) -> list[list[Write]]:
     groups: dict[tuple[str, ...], list[Write]] = defaultdict(list)
     for step in steps:
         for write in step.writes:
-            reason = "" if rows.is_status(write) else _pattern(write.reason, step.key, write.object)
-            groups[_kind(write), write.subresource, rows.deed(write), reason].append(write)
+            reason = "" if rows.is_status(write) else _pattern(rows.reason(write))
+            groups[rows.kind_of(write.object), write.subresource, rows.deed(write), reason].append(
+                write
+            )
     return sorted(groups.values(), key=lambda group: (rows.is_status(group[0]), -len(group)))
 
 
-def _pattern(reason: str, *keys: str) -> str:
+def _pattern(reason: str) -> str:
     """Reasons that differ only in names and numbers are one reason."""
-    names = [re.escape(key.rpartition("/")[2]) for key in keys]
-    return re.sub(rf"\S*(\d|\w[/-]\w)\S*|\b({'|'.join(names)})\b", "*", reason)
-
-
-def _kind(write: Write) -> str:
-    return write.object.split("/")[1]
+    return _PARTICULARS.sub("*", reason)
 
 
 def _group(writes: list[Write], full: bool) -> Iterator[Row]:
     first, deed = writes[0], rows.deed(writes[0])
     objects = list(dict.fromkeys(write.object for write in writes))
-    kinds = kind_name(_kind(first)) if len(objects) == 1 else kind_plural(_kind(first))
-    part = f"the {first.subresource} of " if first.subresource else ""
+    kinds = (kind_name if len(objects) == 1 else kind_plural)(rows.kind_of(first.object))
+    part = "the status of " if rows.is_status(first) else ""
     parts: list[Part] = [(f"{deed}s ", STYLES[deed]), part, (f"{len(objects)} {kinds}", BOLD)]
-    if len({write.reason for write in writes}) == 1:
-        parts.append(f": {first.reason}" if first.reason else "")
+    if len(set(map(rows.reason, writes))) == 1:
+        parts.append(f": {first.reason}" if rows.reason(first) else "")
     elif not rows.is_status(first):
         parts.append(f", for reasons such as: {first.reason}")
     yield Row(parts, "  ", "    ")

@@ -1,5 +1,6 @@
 """The lines of a plan's outline, before they are text or Markdown."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -38,6 +39,10 @@ def namespace_of(key: str) -> str:
     return key.partition("/")[0]
 
 
+def kind_of(key: str) -> str:
+    return key.split("/")[1]
+
+
 def actor(controller: str) -> str:
     return controller or "Kubernetes"
 
@@ -47,6 +52,13 @@ def deed(write: Write) -> str:
     if write.verb == "delete" or (write.before and not write.after):
         return "delete"
     return "create" if write.verb == "create" or (write.after and not write.before) else "change"
+
+
+def reason(write: Write) -> str:
+    """Nothing if it only repeats the request, as `create the Route web` does."""
+    name = write.object.rpartition("/")[2]
+    repeats = re.fullmatch(rf"(create|update|delete) the \w+ {re.escape(name)}", write.reason)
+    return "" if repeats or write.reason == "update the status" else write.reason
 
 
 def is_status(write: Write) -> bool:

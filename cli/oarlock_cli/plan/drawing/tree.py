@@ -1,16 +1,19 @@
 """The outline of `plan -f`: each write under the change that causes it."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from oarlock.keys import SECRET, Object
 from oarlock_cli.output.page import BAD, BOLD, COMMAND, DIM, WARN, Part
+from oarlock_cli.output.wording import kind_plural
 from oarlock_cli.plan.checking.dry_run import Action
 from oarlock_cli.plan.drawing import rows
 from oarlock_cli.plan.drawing.changes import changes
 from oarlock_cli.plan.drawing.rows import STYLES, Row
 from oarlock_cli.plan.facts import Input, Plan, Step, Write
 
+_MOST_ALIKE = 3
 _DEEPEST = 10
 """Further causes are not indented, so that a loop stays on the screen."""
 _ACTIONS = {
@@ -33,6 +36,8 @@ class _Node:
     after: Object | None = None
     children: list["_Node"] = field(default_factory=list)
     depth: int = 0
+    sort: tuple[str, str, str, str] | None = None
+    """Of a write: the controller, the deed, the kind and the reason."""
 
     def add(self, parts: list[Part], write: Write | None = None) -> "_Node":
         child = _Node(parts, self.home, depth=self.depth + 1)
@@ -62,8 +67,17 @@ class _Tree:
         """Where the consequences of a step's write go, by its object. With none, the step's own."""
         self._latest: dict[str, tuple[str, _Node]] = {}
         """By object: who wrote it last, and where that is shown."""
+        self._first = {
+            each.object: root
+            for each, root in zip(plan.inputs, self.roots, strict=True)
+            if each.action in (Action.CREATE, Action.UPDATE)
+        }
+        """By object: where it first changes."""
         for step in plan.steps:
             self._add(step)
+        for step in plan.steps:
+            if step.final:
+                self._add_findings(step)
 
     def _add(self, step: Step) -> None:
         cause = step.cause
@@ -78,12 +92,27 @@ class _Tree:
                 self._places[step.id, write.object] = self._add_write(parent, step, write)
             elif write.object in self._latest:
                 self._places.setdefault((step.id, write.object), self._latest[write.object][1])
-        if step.final:
-            for parts in _findings(step, parent.home):
-                parent.add(parts)
+
+    def _add_findings(self, step: Step) -> None:
+        """What a step says beside its writes. The summary has the details of what is wrong."""
+
+        def add(key: str, words: Part, message: str = "") -> None:
+            node = self._first.get(key) or self._places[step.id, ""]
+            who, what = (rows.actor(step.controller), COMMAND), (rows.title(key, node.home), BOLD)
+            node.add([who, words, what, message])
+
+        for remark in step.remarks:
+            if remark.type == "effect":
+                add(remark.object, " on ", f": {remark.message}")
+        for key in dict.fromkeys(each.object for each in step.remarks if each.type == "refusal"):
+            add(key, (" refuses ", BAD))
+        if step.paused:
+            add(step.key, (" is paused for ", WARN))
+        elif step.outcome == "retry":
+            add(step.key, (" fails on ", BAD))
 
     def _add_write(self, parent: _Node, step: Step, write: Write) -> _Node:
-        deed = rows.deed(write)
+        deed, reason = rows.deed(write), rows.reason(write)
         writer, latest = self._latest.get(write.object, (None, parent))
         if writer == step.controller and deed == "change" and latest.after and not self._full:
             latest.after = write.after
@@ -93,11 +122,14 @@ class _Tree:
             (rows.actor(step.controller), COMMAND),
             (f" {deed}s ", STYLES[deed]),
             (rows.title(write.object, parent.home) + part, BOLD),
-            (f": {write.reason}" if write.reason else "", DIM),
+            (f": {reason}" if reason else "", DIM),
             (" (due anyway)" if write.pending else "", DIM),
         ]
         place = parent.add(parts, write)
-        self._latest[write.object] = step.controller, parent.children[-1]
+        node = parent.children[-1]
+        node.sort = (step.controller, deed, rows.kind_of(write.object), reason)
+        self._latest[write.object] = step.controller, node
+        self._first.setdefault(write.object, place)
         return place
 
 
@@ -113,18 +145,18 @@ def _root(given: Input, full: bool) -> _Node:
     return _Node(parts, rows.namespace_of(given.object), given.before, shown)
 
 
-def _findings(step: Step, home: str) -> Iterator[list[Part]]:
-    """What a step says beside its writes. The summary has the details of what is wrong."""
-    who = (rows.actor(step.controller), COMMAND)
-    for remark in step.remarks:
-        if remark.type == "effect":
-            yield [who, " on ", (rows.title(remark.object, home), BOLD), f": {remark.message}"]
-    for refused in dict.fromkeys(each.object for each in step.remarks if each.type == "refusal"):
-        yield [who, (" refuses ", BAD), (rows.title(refused, home), BOLD)]
-    if step.paused:
-        yield [who, (" is paused for ", WARN), (rows.title(step.key, home), BOLD)]
-    elif step.outcome == "retry":
-        yield [who, (" fails on ", BAD), (rows.title(step.key, home), BOLD)]
+def _without_repeats(nodes: list[_Node]) -> list[_Node]:
+    """Of many writes that are alike and cause nothing, as to a workload's pods, one is shown."""
+    totals = Counter(node.sort for node in nodes if not node.children)
+    kept, seen = [], set()
+    for node in nodes:
+        if not node.sort or node.children or totals[node.sort] <= _MOST_ALIKE:
+            kept.append(node)
+        elif node.sort not in seen:
+            seen.add(node.sort)
+            more = f"and likewise {totals[node.sort] - 1} more {kind_plural(node.sort[2])}"
+            kept += [node, _Node([(more, DIM)], node.home)]
+    return kept
 
 
 def _rows(node: _Node, branch: str, trunk: str, full: bool) -> Iterator[Row]:
@@ -132,6 +164,7 @@ def _rows(node: _Node, branch: str, trunk: str, full: bool) -> Iterator[Row]:
     yield Row(node.parts, branch, below)
     for sign, text in changes(node.before, node.after, full=full):
         yield Row([text], below, below, sign)
-    for child in node.children:
-        fork, line = ("└─ ", "   ") if child is node.children[-1] else ("├─ ", "│  ")
+    children = node.children if full else _without_repeats(node.children)
+    for child in children:
+        fork, line = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
         yield from _rows(child, trunk + fork, trunk + line, full)

@@ -7,6 +7,7 @@ HOSTILE = [
     "@team",
     "a `b` ``` c",
     "`",
+    "`a\\` @team `@b``",
     "</details><img src=x>",
     "[a](https://example.invalid)",
     "www.example.invalid",
@@ -42,7 +43,7 @@ def test_text_changes_no_structure_and_mentions_nobody(text):
 
 
 def test_plain_sentences_stay_plain():
-    sentence = "It's 3 pods (of web-1), in shop/web: done."
+    sentence = "It's 3 pods (of web-1), in shop/web: see --full, or `oarlock status`."
     assert Markdown().paragraph(sentence).text() == sentence
 
 

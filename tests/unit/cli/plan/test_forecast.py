@@ -58,11 +58,11 @@ async def test_only_changes_are_sent_and_no_secret_yet_each_answer_finds_its_inp
         checked("Secret"),
         checked("Pod", Action.REFUSED),
         checked("Pod", Action.UNCHANGED),
-        checked("Service", managedFields=[{"manager": "helm"}, {"manager": "oarlock-revision"}]),
+        checked("Service", managedFields=[{"manager": "helm"}]),
     )
     (sent,) = (json.loads(each.object) for each in gateway.requests[0].inputs)
     assert sent["kind"] == "Service"
-    assert sent["metadata"]["managedFields"] == [{"manager": "oarlock-revision"}]
+    assert "managedFields" not in sent["metadata"]
     assert [remark.type for remark in plan.inputs[3].remarks] == ["end"]
     assert [(step.cause.input, step.cause.step, step.final) for step in plan.steps] == [
         (3, None, False),

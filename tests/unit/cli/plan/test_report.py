@@ -132,6 +132,24 @@ def test_each_write_stands_under_its_cause_with_the_noise_folded():
         The plan passes.""")
 
 
+def test_many_like_writes_are_one_and_an_effect_stands_under_its_object():
+    pods = [
+        Write("delete", f"shop/Pod/web-{n}", reason=f"delete the Pod web-{n}") for n in range(9)
+    ]
+    effect = step(2, "boost", remarks=[Remark("effect", OTHER, "raised")])
+    plan = Plan(inputs=[given(), given(OTHER)], steps=[step(1, "", writes=pods), effect])
+    assert text(plan).startswith(
+        textwrap.dedent("""\
+        Create Deployment shop/web  app.yaml:1
+        ├─ Kubernetes deletes Pod web-0
+        └─ and likewise 8 more Pods
+
+        Create Deployment shop/other  app.yaml:1
+        └─ boost on Deployment other: raised
+        """)
+    )
+
+
 def test_the_full_tree_has_every_write_and_every_input():
     page = text(release(), full=True)
     for words in ("App web (status)", "ready: false", "-   replicas: 1", "Unchanged Deployment"):
