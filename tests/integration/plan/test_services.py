@@ -1,0 +1,70 @@
+"""What the running services tell a plan, against what the API server and their webhooks do."""
+
+import json
+
+import pytest
+
+from oarlock.v1.controller_pb2 import REMARK_TYPE_EFFECT, REMARK_TYPE_END, REMARK_TYPE_REFUSAL
+from oarlock.v1.plan_pb2 import PlanInput, PlanRequest
+from tests.support.cpu_boost.builders import boost, container, cpu_of, limit_range, pod
+from tests.support.cpu_boost.namespace import BoostNamespace, deployment
+from tests.support.revision.builders import HPA_CLASS, revision, scale
+from tests.support.revision.services import service
+
+pytestmark = pytest.mark.slow
+
+
+def plan(sandbox, namespace, *objects):
+    """Its steps."""
+    inputs = [PlanInput(object=json.dumps(obj)) for obj in objects]
+    parts = sandbox.gateway().Plan(PlanRequest(inputs=inputs, namespace=namespace), timeout=90)
+    return [part.step for part in parts if part.HasField("step")]
+
+
+def remarks(steps, type_):
+    """By the object's kind and name."""
+    found = (remark for step in steps for remark in step.remarks if remark.type == type_)
+    return {remark.object.partition("/")[2]: remark for remark in found}
+
+
+def test_a_boost_raises_pods_as_far_as_its_plan_said(sandbox, namespace):
+    ns = BoostNamespace(sandbox, namespace)
+    ns.add_constraint(limit_range(default="400m", defaultRequest="200m", max="1200m"))
+    pods = {
+        name: pod(container(cpu), name=name)
+        for name, cpu in {"both": "500m/1", "limit": "none/600m", "neither": "none/none"}.items()
+    }
+    for name, one in pods.items():
+        ns.create(deployment(name, one["spec"]["containers"][0], replicas=0))
+
+    said = remarks(plan(sandbox, namespace, boost()), REMARK_TYPE_EFFECT)
+
+    before = {name: cpu_of(ns.create(one, dry_run=True)) for name, one in pods.items()}
+    ns.add_boost(boost())
+    for name, one in pods.items():
+        after = cpu_of(ns.create(one, dry_run=True))
+        assert after != before[name]
+        assert f"app from {before[name]} to {after}" in said[f"Deployment.apps/{name}"].message
+
+
+def test_a_planned_service_reaches_the_marker_and_the_boost(sandbox, namespace):
+    BoostNamespace(sandbox, namespace).add_boost(boost())
+    metadata = {"labels": {"app": "web"}, "annotations": scale(class_=HPA_CLASS, max_scale=3)}
+    template = {"metadata": metadata, "spec": {"containers": [container()]}}
+
+    steps = plan(sandbox, namespace, service(template))
+
+    workload = "Deployment.apps/web-00001-deployment"
+    [label] = [write for step in steps if step.controller == "hpa-marker" for write in step.writes]
+    assert label.action.object == f"{namespace}/{workload}"
+    assert "app from 500m/1 to 750m/" in remarks(steps, REMARK_TYPE_EFFECT)[workload].message
+    assert "Revision.serving.knative.dev/web-00001" in remarks(steps, REMARK_TYPE_END)
+
+
+def test_a_refusal_is_not_the_services_last_error(sandbox, namespace):
+    steps = plan(sandbox, namespace, revision(annotations=scale(min_scale="many")))
+
+    [refusal] = remarks(steps, REMARK_TYPE_REFUSAL).values()
+    assert refusal.field == "metadata.annotations[autoscaling.knative.dev/min-scale]"
+    assert namespace not in sandbox.status("revision").last_error.key
+    assert not [line for line in sandbox.logs("revision") if namespace in str(line.get("key"))]
