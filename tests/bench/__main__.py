@@ -15,7 +15,18 @@ import uvloop
 from oarlock.errors import describe
 from oarlock.host.logs import configure_logs
 from tests.bench import report, results
-from tests.bench.cases import cache, growth, marks, observer, refusals, rest, scale, story, webhook
+from tests.bench.cases import (
+    cache,
+    growth,
+    marks,
+    observer,
+    plans,
+    refusals,
+    rest,
+    scale,
+    story,
+    webhook,
+)
 from tests.bench.run import Plan, Run
 
 
@@ -32,6 +43,7 @@ CASES = {
     "refusals": Case(refusals.refusals, 120),
     "rest": Case(rest.rest, 190),
     "webhook": Case(webhook.webhook, 90),
+    "cluster-webhook": Case(webhook.cluster_webhook, 150),
     "observer": Case(observer.observer, 150),
     "story": Case(story.story, 180),
     "synthetic": Case(cache.synthetic, 40),
@@ -39,6 +51,7 @@ CASES = {
     "boosts": Case(growth.boosts, 300),
     "revisions": Case(growth.revisions, 230),
     "services": Case(growth.services, 230),
+    "plan": Case(plans.plans, 200),
 }
 
 _ROUNDS = 5

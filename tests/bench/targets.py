@@ -76,6 +76,7 @@ _MARKS = "Mark {hpas:,} targets: rate against"
 _SYNC = "Sync {pods:,} pods:"
 _SCALE = "{pods:,} pods, {changes:,} changes a second:"
 _STORY = "A workload's timeline among {records:,} records:"
+_PLAN = "Plan {objects:,} Services:"
 _RELIST = "Their relist:"
 _TENTH = "against a tenth as many"
 _RELEASE = f"against {release.COMMIT}"
@@ -110,9 +111,19 @@ TARGETS = (
     Target("cache", "CPU per event: {pods:,} pods against 100", _growth("CPU ms/event"), "≤", 1.5),
     Target("revisions", f"{{objects:,}} Revisions to Ready: time {_TENTH}", _growth("s"), "≤", 12),
     Target("services", f"{{objects:,}} Services to Ready: time {_TENTH}", _growth("s"), "≤", 12),
+    Target("plan", f"{_PLAN} the command {_TENTH}", _growth("command s"), "≤", 12),
+    Target("plan", f"{_PLAN} the RPC {_TENTH}", _growth("RPC s"), "≤", 12),
     Target("boosts", f"Revert {{objects:,}} pods: time {_TENTH}", _growth("s"), "≤", 12),
     Target("rules", f"Judge {{objects:,}} pods: time {_TENTH}", _growth("s"), "≤", 12),
     Target("webhook", "Boost webhook: p99 above an idle one", _added_p99, "≤", 5, " ms"),
+    Target(
+        "cluster-webhook",
+        "The same, with {boosts:,} cluster boosts and {namespaces:,} namespaces",
+        _added_p99,
+        "≤",
+        5,
+        " ms",
+    ),
     Target("observer", "Observer: durable records", _figure("records/s"), "≥", 3000, "/s"),
     Target("observer", f"Observer: durable records {_RELEASE}", _ingest_ratio, "≥", 0.8),
     Target(

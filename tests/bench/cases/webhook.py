@@ -1,45 +1,106 @@
 """Creating a pod through the boost webhook, beside one that does nothing."""
 
 import asyncio
+import itertools
 import time
+from collections.abc import Iterable, Sequence
 
-from oarlock.keys import Object
+from oarlock.keys import NAMESPACE, Kind, Object
+from oarlock.objects import condition
 from tests.bench import objects
 from tests.bench.cases.growth import WEB, cpu_request, install_boost
+from tests.bench.load import create_all
 from tests.bench.run import Run, percentile, require, until
 
+_CLUSTER_BOOST = Kind("ClusterStartupCPUBoost", "oarlock.dev", "v1alpha1")
+_SERVICE_ACCOUNT = Kind("ServiceAccount", "", "v1")
 _CONFIGURATION = "MutatingWebhookConfiguration"
-_EXPECTED_CPU = {"idle": "100m", "boost": "200m"}
-"""By namespace, each of which has one webhook."""
+_IDLE = "idle"
+"""The one namespace that has the idle webhook. All others have cpu-boost's."""
+_EXPECTED_CPU = {_IDLE: "100m", "boost": "200m"}
 _PAUSE_SECONDS = 0.005
 
 
 async def webhook(run: Run) -> None:
-    count = run.size("pods", 500)
     async with run.cluster(workloads=False, services=["cpu-boost"]) as sandbox:
-        for namespace in _EXPECTED_CPU:
-            sandbox.cluster.create_namespace(namespace)
+        sandbox.cluster.create_namespace("boost")
         await _split_webhooks(run)
         await install_boost(run, "boost")
-        await _create_pods(run, "warm", 20)
-        for number in run.rounds():
-            await run.quiet()
-            with run.timed("both"):
-                times = await _create_pods(run, f"web-{number}", count)
-            for namespace, taken in times.items():
-                sandbox.api.request("DELETE", f"/api/v1/namespaces/{namespace}/pods")
-                run.record(f"{namespace}, p50 ms", percentile(taken, 0.5) * 1000)
-                run.record(f"{namespace}, p99 ms", percentile(taken, 0.99) * 1000)
+        await _measure(run, ["boost"])
 
 
-async def _create_pods(run: Run, prefix: str, count: int) -> dict[str, list[float]]:
-    times: dict[str, list[float]] = {namespace: [] for namespace in _EXPECTED_CPU}
-    for index in range(count):
-        for namespace, expected in _EXPECTED_CPU.items():
+async def cluster_webhook(run: Run) -> None:
+    """Every boost selects every pod, so that none is ruled out early."""
+    teams = [f"team-{index}" for index in range(run.size("namespaces", 1000))]
+    count = run.size("boosts", 100)
+    async with run.cluster(workloads=False, services=["cpu-boost"]) as sandbox:
+        await create_all(
+            run.kube, (objects.new(NAMESPACE, "", team, {"team": team}) for team in teams)
+        )
+        await create_all(
+            run.kube, (objects.new(_SERVICE_ACCOUNT, team, "default") for team in teams)
+        )
+        await _split_webhooks(run)
+        # Only the oldest doubles the CPU, so each pod shows that the right boost won.
+        await run.kube.create(_cluster_boost(0, percentage=100))
+        await create_all(run.kube, (_cluster_boost(index, 50) for index in range(1, count)))
+
+        def all_are_active() -> bool:
+            found = (condition(each, "Active") for each in sandbox.api.list(_CLUSTER_BOOST.name))
+            return all(active and active["status"] == "True" for active in found)
+
+        await until(all_are_active, 0.5)
+        await _measure(run, teams)
+
+
+def _cluster_boost(index: int, percentage: int) -> Object:
+    policy = {
+        "matchContainers": {"type": "RegexName", "value": ".*"},
+        "percentageIncrease": {"value": percentage},
+    }
+    requirements = [
+        {"key": "team", "operator": "Exists"},
+        {"key": "team", "operator": "NotIn", "values": [f"other-{index}"]},
+    ]
+    return objects.new(
+        _CLUSTER_BOOST,
+        "",
+        f"web-{index:04}",
+        selector={"matchLabels": WEB},
+        namespaceSelector={"matchExpressions": requirements},
+        spec={
+            "resourcePolicy": {"containerPolicies": [policy]},
+            "durationPolicy": {"fixedDuration": {"unit": "Minutes", "value": 60}},
+        },
+    )
+
+
+async def _measure(run: Run, boosted: Sequence[str]) -> None:
+    """The boosted pods go to these namespaces in turn."""
+    count, namespaces = run.size("pods", 500), itertools.cycle(boosted)
+    await _create_pods(run, "warm", itertools.islice(namespaces, 20))
+    for number in run.rounds():
+        used = list(itertools.islice(namespaces, count))
+        await run.quiet()
+        with run.timed("both"):
+            times = await _create_pods(run, f"web-{number}", used)
+        for namespace in {_IDLE, *used}:
+            run.sandbox.api.request("DELETE", f"/api/v1/namespaces/{namespace}/pods")
+        for contender, taken in times.items():
+            run.record(f"{contender}, p50 ms", percentile(taken, 0.5) * 1000)
+            run.record(f"{contender}, p99 ms", percentile(taken, 0.99) * 1000)
+
+
+async def _create_pods(run: Run, prefix: str, boosted: Iterable[str]) -> dict[str, list[float]]:
+    """One pod for each entry of `boosted`, and as many through the idle webhook."""
+    times: dict[str, list[float]] = {contender: [] for contender in _EXPECTED_CPU}
+    for index, boosted_namespace in enumerate(boosted):
+        for contender, expected in _EXPECTED_CPU.items():
+            namespace = _IDLE if contender == _IDLE else boosted_namespace
             await asyncio.sleep(_PAUSE_SECONDS)
             began = time.perf_counter()
             pod = await run.kube.create(objects.pod(namespace, f"{prefix}-{index}", WEB))
-            times[namespace].append(time.perf_counter() - began)
+            times[contender].append(time.perf_counter() - began)
             require(cpu_request(pod) == expected, f"a pod in {namespace} has {cpu_request(pod)}")
     return times
 
@@ -47,6 +108,7 @@ async def _create_pods(run: Run, prefix: str, count: int) -> dict[str, list[floa
 async def _split_webhooks(run: Run) -> None:
     """One update gives each namespace its webhook, so seeing either in force proves both."""
     sandbox = run.sandbox
+    sandbox.cluster.create_namespace(_IDLE)
     address = sandbox.ports.reserve()
     run.start_program("idle-webhook", "idle_webhook", address, sandbox.cluster.control_plane.pki)
     await until(lambda: sandbox.logs("idle-webhook", msg="listening"))
@@ -57,9 +119,9 @@ async def _split_webhooks(run: Run) -> None:
         "clientConfig": boost["clientConfig"] | {"url": f"https://{address}/"},
         "failurePolicy": "Fail",
     }
-    configuration["webhooks"] = [boost | _only_in("boost"), idle | _only_in("idle")]
+    configuration["webhooks"] = [boost | _by_name("NotIn"), idle | _by_name("In")]
     sandbox.api.replace(configuration)
-    probe = objects.pod("idle", "probe", WEB)
+    probe = objects.pod(_IDLE, "probe", WEB)
 
     def idle_was_called() -> bool:
         sandbox.api.create(probe, dry_run=True)
@@ -68,5 +130,6 @@ async def _split_webhooks(run: Run) -> None:
     await until(idle_was_called, 0.2)
 
 
-def _only_in(namespace: str) -> Object:
-    return {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}}
+def _by_name(operator: str) -> Object:
+    requirement = {"key": "kubernetes.io/metadata.name", "operator": operator, "values": [_IDLE]}
+    return {"namespaceSelector": {"matchExpressions": [requirement]}}
