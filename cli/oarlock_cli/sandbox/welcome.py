@@ -38,7 +38,8 @@ def _notice_for_own_cluster(stack: "Stack") -> str:
     mode = (
         "The controllers write to your cluster."
         if stack.options.write
-        else "Only observing: every reconcile is a dry run. --write changes that."
+        else "Only observing: every reconcile is a dry run. --write changes that.\n"
+        "`oarlock plan --all` shows what the controllers would change."
     )
     return (
         f"{mode}\n"
@@ -58,9 +59,12 @@ def _commands_to_try(stack: "Stack") -> list[str]:
             f"kubectl get ksvc,revisions,pods -n {EXAMPLES_NAMESPACE}",
             f"oarlock why ksvc/hello -n {EXAMPLES_NAMESPACE}",
             f"oarlock reconcile revision ksvc/hello -n {EXAMPLES_NAMESPACE} --dry-run",
+            f"kubectl get ksvc/hello -n {EXAMPLES_NAMESPACE} -o yaml | oarlock plan --delete -f -",
             f"grpcurl -plaintext -d '{hello}' $OARLOCK_GATEWAY oarlock.v1.GatewayService/Inspect",
         ]
     elif not stack.options.kubeconfig:
         commands.append("kubectl get nodes")
+    if stack.options.examples and "cpu-boost" in stack.processes:
+        commands.append(f"oarlock boosts -n {EXAMPLES_NAMESPACE}")
     overview = "grpcurl -plaintext $OARLOCK_GATEWAY oarlock.v1.GatewayService/Overview"
     return [*commands, overview, "oarlock status"]
