@@ -90,7 +90,8 @@ class Effects:
 
     async def _tell_why_not(self, job: Job, step: pb.PlanStep, run: Run) -> None:
         for query in run.denied:
-            await self._rights.hide(job.controller, query.kind, query.namespace)
+            self._rights.known_namespaces.add(query.namespace)  # it follows from what was read
+            self._rights.hide(job.controller, query.kind, query.namespace)
         if run.denied:
             kinds = ", ".join(sorted({str(query.kind) for query in run.denied}))
             step.summary = f"{job.controller} would read {kinds}, which you may not"

@@ -59,13 +59,16 @@ class Plan:
     async def of_everything(self, namespace: str) -> None:
         self._agenda.wake_all(Wake("every key runs"), namespace=namespace, cluster_too=True)
         self._rounds.only_namespace = namespace
+        self._rights.known_namespaces.add(namespace)
         await self._run(has_inputs=False)
 
     async def of_inputs(self, given: Sequence[Input], default_namespace: str) -> None:
         await inputs.place(given, self._overlay, default_namespace)
         for each in given:
             await self._require_rights(each.key)
-        await self._learn_dependencies({each.key.namespace for each in given})
+        namespaces = {each.key.namespace for each in given}
+        self._rights.known_namespaces |= namespaces
+        await self._learn_dependencies(namespaces)
         laid, time_slice = [], TimeSlice()
         for each in given:
             result, changes = await inputs.lay(

@@ -11,6 +11,8 @@ class Rights:
     """A plan asks the same few questions for each of its keys, so it remembers the answers."""
 
     def __init__(self, caller: Caller) -> None:
+        self.known_namespaces: set[str] = set()
+        """Those that the caller has named, or been shown. Any other's name would be news."""
         self._caller = caller
         self._inspects: dict[str, bool] = {}
         self._lists: dict[tuple[Kind, str], bool] = {}
@@ -20,11 +22,11 @@ class Rights:
     def hidden(self) -> list[PlanHidden]:
         return [PlanHidden(kind=k, namespace=n, controller=c) for k, n, c in sorted(self._hidden)]
 
-    async def hide(self, controller: str, kind: Kind, namespace: str) -> None:
-        shown = namespace if await self.may_inspect(namespace) else ""
+    def hide(self, controller: str, kind: Kind, namespace: str) -> None:
+        shown = namespace if namespace in self.known_namespaces else ""
         self._hidden.add((str(kind), shown, controller))
 
-    async def may_inspect(self, namespace: str) -> bool:
+    async def _may_inspect(self, namespace: str) -> bool:
         if namespace not in self._inspects:
             self._inspects[namespace] = await self._caller.may("inspect", "", namespace)
         return self._inspects[namespace]
@@ -44,7 +46,7 @@ class Rights:
 
     async def may_run(self, key: Key, *, name_is_known: bool) -> bool:
         """A name that comes from the gateway's own state is news, which takes the right to list."""
-        if not await self.may_inspect(key.namespace):
+        if not await self._may_inspect(key.namespace):
             return False
         if name_is_known:
             return await self.may_get(key)
@@ -58,6 +60,6 @@ class Rights:
             except ValueError:
                 return False  # there is no telling who may read it
             if not await self.may_get(key):
-                await self.hide(controller, key.kind, key.namespace)
+                self.hide(controller, key.kind, key.namespace)
                 return False
         return True

@@ -87,7 +87,7 @@ class Rounds:
                 return
             if not await self._rights.may_run(job.key, name_is_known=batch[job].name_is_known):
                 if job.key.namespace or not self.only_namespace:
-                    await self._rights.hide(job.controller, job.key.kind, job.key.namespace)
+                    self._rights.hide(job.controller, job.key.kind, job.key.namespace)
                 return
             run = runs[job] = await self._run(job)
             if has_inputs and run and _has_news(run):

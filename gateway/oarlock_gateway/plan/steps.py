@@ -77,13 +77,14 @@ def new_step(job: Job, wake: Wake, round_: int) -> PlanStep:
 def add_ending(step: PlanStep, job: Job, response: pb.ReconcileResponse, *, timer: bool) -> None:
     """How the run ended. A plan does not wait, so it follows neither timers nor back-offs."""
     step.outcome, step.summary = response.outcome or pb.OUTCOME_RETRY, one_line(response.summary)
+    said = {each.type for each in step.remarks}
     if step.outcome == pb.OUTCOME_RETRY:
         message = f"it would fail, and be tried again: {step.summary}"
         step.remarks.append(remarks.end(job.key, message))
     elif step.outcome == pb.OUTCOME_TERMINAL:
-        if not any(each.type == pb.REMARK_TYPE_REFUSAL for each in step.remarks):
+        if pb.REMARK_TYPE_REFUSAL not in said:
             step.remarks.append(remarks.refusal(job.key, "", step.summary))
-    elif timer and response.HasField("requeue_after"):
+    elif timer and response.HasField("requeue_after") and pb.REMARK_TYPE_END not in said:
         delay = times.format_duration(timedelta(seconds=max(1, response.requeue_after.seconds)))
         message = f"it would run again after {delay}, and a plan does not wait"
         step.remarks.append(remarks.end(job.key, message))

@@ -544,7 +544,7 @@ class PlanHidden(_message.Message):
     kind: _builtins.str
     """The kind."""
     namespace: _builtins.str
-    """The namespace. Empty means across the cluster, or in namespaces that the caller may not inspect."""
+    """The namespace. Empty means across the cluster, or in a namespace that the caller has not named."""
     controller: _builtins.str
     """The controller whose forecast lacks it. Empty for the garbage collector."""
     def __init__(

@@ -66,7 +66,7 @@ def test_a_plan_of_inputs_shows_each_caller_only_what_it_may_read(tenants):
         "spec": {"scaleTargetRef": target, "maxReplicas": 2},
     }
     both = deployment("planned"), autoscaler
-    eventually(lambda: 'verb: "patch"' in plan("confined", *both).text)
+    eventually(lambda: "writes {" in plan("confined", *both).text)
     assert plan("confined", *both, namespace=tenants.other).code == "PERMISSION_DENIED"
     assert plan("reader", *both).code == "PERMISSION_DENIED"
 

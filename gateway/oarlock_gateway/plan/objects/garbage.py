@@ -123,7 +123,7 @@ class Collector:
             if await self._rights.may_list(key.kind, key.namespace):
                 visible.append(key)
             else:
-                await self._rights.hide("", key.kind, key.namespace)
+                self._rights.hide("", key.kind, key.namespace)
         return visible
 
     async def _give_way(self) -> None:

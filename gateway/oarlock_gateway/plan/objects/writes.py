@@ -57,7 +57,7 @@ async def carry_out(
         try:
             key = await _target(action, overlay)
             if not await rights.may_get(key):
-                await rights.hide(controller, key.kind, key.namespace)
+                rights.hide(controller, key.kind, key.namespace)
             elif key.kind == SECRET:
                 bare = Action(verb=action.verb, object=action.object, reason=action.reason)
                 written.shown.append(PlanWrite(action=bare))

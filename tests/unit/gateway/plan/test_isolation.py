@@ -150,6 +150,18 @@ async def test_keys_writes_and_garbage_that_the_caller_may_not_read_are_only_nam
     assert [(h.kind, h.controller) for h in written.end.hidden] == [("ConfigMap", "writer")]
 
 
+async def test_a_namespace_is_not_named_to_a_caller_who_may_inspect_it_but_read_nothing_there():
+    class Nosy(Restricted):
+        async def may(self, verb, controller, namespace):
+            return True
+
+    async with Cluster(COPIER) as cluster:
+        cluster.put(thing("t", "private"))
+        await cluster.settle()
+        forecast = await cluster.plan(all=True, caller=Nosy("a", THING))
+    assert [(h.kind, h.namespace) for h in forecast.end.hidden] == [("Thing.example.com", "")]
+
+
 @pytest.mark.parametrize(
     ("given", "message"),
     [
