@@ -1,4 +1,4 @@
-"""The plan of a drain beside the real one, for seeded random layouts."""
+"""The plan of a drain beside the real one. `OARLOCK_DRAIN_SEEDS=100-200` tries other layouts."""
 
 import os
 import time
