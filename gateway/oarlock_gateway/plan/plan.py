@@ -57,6 +57,8 @@ class Plan:
         self._snapshot.close()
 
     async def of_everything(self, namespace: str) -> None:
+        if namespace:
+            await self._require_some_right(namespace)
         self._agenda.wake_all(Wake("every key runs"), namespace=namespace, cluster_too=True)
         self._rounds.only_namespace = namespace
         self._rights.known_namespaces.add(namespace)
@@ -119,6 +121,18 @@ class Plan:
             await self._caller.require("inspect", "", key.namespace)
         if key.kind != SECRET and not await self._rights.may_get(key):
             raise PermissionDenied(f"{self._caller.name} may not get {key}")
+
+    async def _require_some_right(self, namespace: str) -> None:
+        """Otherwise the plan could tell nothing but which kinds the namespace holds."""
+        kinds = sorted({kind for each in self._participants.values() for kind in each.roots})
+        for kind in kinds:
+            if await self._caller.may_know(kind, namespace):
+                return
+        if kinds:
+            raise PermissionDenied(
+                f"{self._caller.name} may list none of the kinds that the controllers follow "
+                f"in the namespace {namespace}"
+            )
 
     def _is_followed(self, kind: Kind) -> bool:
         is_root = any(kind in each.roots for each in self._participants.values())

@@ -159,6 +159,8 @@ async def test_a_namespace_is_not_named_to_a_caller_who_may_inspect_it_but_read_
         cluster.put(thing("t", "private"))
         await cluster.settle()
         forecast = await cluster.plan(all=True, caller=Nosy("a", THING))
+        with pytest.raises(PermissionDenied, match="may list none of the kinds"):
+            await cluster.plan(all=True, namespace="private", caller=Nosy("a", THING))
     assert [(h.kind, h.namespace) for h in forecast.end.hidden] == [("Thing.example.com", "")]
 
 

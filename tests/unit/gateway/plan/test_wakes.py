@@ -118,11 +118,12 @@ async def test_a_key_with_no_namespace_counts_for_what_it_does_in_the_planned_on
         for namespace in "ab":
             await ctx.apply(config(f"in-{namespace}", namespace=namespace), reason="spread")
 
-    async with Cluster(controller("c", spread, Root(NAMESPACE)), observe_only=True) as cluster:
+    tested = controller("c", spread, Root(NAMESPACE), Root(THING))
+    async with Cluster(tested, observe_only=True) as cluster:
         cluster.put(obj(NAMESPACE, "source", ""))
         await cluster.settle()
         assert list((await cluster.plan(all=True, namespace="a")).after) == ["in-a"]
-        narrow = await cluster.plan(all=True, namespace="a", caller=Restricted("a", CONFIG_MAP))
+        narrow = await cluster.plan(all=True, namespace="a", caller=Restricted("a", THING))
     assert (narrow.steps, list(narrow.end.hidden)) == ([], [])
 
 
