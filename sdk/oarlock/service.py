@@ -76,10 +76,20 @@ class Service:
         return "observe-only is set" if self.settings.observe_only else self.conflict
 
     def mirror(
-        self, kind: Kind, parse: Callable[[Object], T], *, metadata_only: bool = False
+        self,
+        kind: Kind,
+        parse: Callable[[Object], T],
+        *,
+        metadata_only: bool = False,
+        optional: bool = False,
     ) -> Mirror[T]:
-        """Keep a kind in memory, as `parse` gives it. The service is not ready until it loads."""
-        mirror = Mirror(kind, parse, self.kube, self.gateways, self.settings, metadata_only)
+        """Keep a kind in memory, as `parse` gives it. The service is not ready until it loads.
+
+        With `optional`, a kind that the service may not list loads too, as empty and `forbidden`.
+        """
+        mirror = Mirror(
+            kind, parse, self.kube, self.gateways, self.settings, metadata_only, optional
+        )
         self._mirrors.append(mirror)
         self.tasks.keep_running(mirror.run, f"mirror of {kind}")
         return mirror

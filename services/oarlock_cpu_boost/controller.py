@@ -120,7 +120,7 @@ class CpuBoostController(Controller[CpuBoostSettings]):
         return {"pods/resize": "offered" if self._can_resize else "not offered: nothing is boosted"}
 
     async def needs_attention(self) -> Sequence[Attention]:
-        return self._figures.needs_attention()
+        return [*self._boosts.needs_attention(), *self._figures.needs_attention()]
 
     def apis(self) -> Sequence[Api]:
         servicer = BoostServicer(self.service, self._boosts, lambda: self._can_resize)

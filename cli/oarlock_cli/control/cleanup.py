@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+from collections.abc import Sequence
 from typing import Any
 
 from oarlock.context import Context
@@ -10,7 +11,7 @@ from oarlock.errors import NotServed, OarlockError, describe, one_line
 from oarlock.fields import dig, path
 from oarlock.host.installation import WEBHOOK_KINDS, cluster_name
 from oarlock.keys import DEPLOYMENT, Key
-from oarlock.kube import Kube, NotFound
+from oarlock.kube import Forbidden, Kube, NotFound
 from oarlock.objects import is_terminating
 from oarlock.roots import Root
 from oarlock.service import Service
@@ -88,7 +89,7 @@ class _Cleanup:
         """Until a pass finds nothing to do, since a replica's last writes may land during one."""
         for _ in range(_MOST_PASSES):
             before = self.changes
-            keys = {key for root in controller.roots for key in await self._keys(root)}
+            keys, refusals = await self._keys(controller.roots)
             results = await asyncio.gather(*(self._restore(controller, k) for k in sorted(keys)))
             problems = [problem for problem in results if problem]
             if self._dry_run or not (problems or self.changes > before):
@@ -99,10 +100,23 @@ class _Cleanup:
                 raise OarlockError(f"something keeps redoing the changes: is {self._name} running?")
         for problem in problems:
             print(problem)
+        if refusals:
+            raise refusals[0]
         if problems:
             raise OarlockError(f"{count(len(problems), 'object')} could not be cleaned up")
 
-    async def _keys(self, root: Root) -> list[Key]:
+    async def _keys(self, roots: Sequence[Root]) -> tuple[set[Key], list[Forbidden]]:
+        """A kind that may not be listed does not keep the others from being cleaned up."""
+        keys: set[Key] = set()
+        refusals = []
+        for root in roots:
+            try:
+                keys.update(await self._keys_of(root))
+            except Forbidden as refusal:
+                refusals.append(refusal)
+        return keys, refusals
+
+    async def _keys_of(self, root: Root) -> list[Key]:
         """One for each object of this root."""
         kube, found = self._service.kube, []
         with contextlib.suppress(NotServed):

@@ -1,6 +1,7 @@
 """Has one key reconciled or recorded, and draws each action as a diff."""
 
 import contextlib
+import re
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,6 +18,8 @@ from oarlock_cli.output.page import BOLD, DIM, WARN, Page
 from oarlock_cli.output.report import Report, as_json
 from oarlock_cli.output.results import describe_action, describe_outcome, draw_left_out, has_failed
 from oarlock_cli.output.wording import count, short_duration
+
+_CLUSTER_BOOST = re.compile(r"clusterstartupcpuboosts?(\..+)?", re.IGNORECASE)
 
 
 async def trigger(session: Session, controller: str, typed_key: str, *, dry_run: bool) -> Report:
@@ -64,7 +67,7 @@ async def _last_replica(session: Session, controller: str, key: str) -> str:
 
 async def _key_for_gateway(session: Session, text: str) -> str:
     """Two segments are the API's NAMESPACE/NAME, unless -n has given the namespace already, or the
-    first is a kind such as ClusterStartupCPUBoost, which takes none.
+    first is the kind ClusterStartupCPUBoost, which takes none.
     """
     namespace = session.options.namespace
     match text.split("/"):
@@ -72,10 +75,8 @@ async def _key_for_gateway(session: Session, text: str) -> str:
             return f"{await session.namespace()}/{name}"
         case [first, _] if namespace and first != namespace:
             return str(await resolve_key(session, [text]))
-        case [first, _] if first.lower().startswith("cluster"):
-            with contextlib.suppress(OarlockError):
-                if not (key := await resolve_key(session, [text])).namespace:
-                    return str(key)
+        case [first, _] if _CLUSTER_BOOST.fullmatch(first):
+            return str(await resolve_key(session, [text]))
     return text
 
 

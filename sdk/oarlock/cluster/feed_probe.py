@@ -13,6 +13,7 @@ from oarlock.rpc.channels import Peer
 
 _TRUSTED_SECONDS = 0.8
 _ASK_EVERY_SECONDS = 0.25
+_WAIT_SECONDS = 0.1
 
 
 class FeedProbe:
@@ -23,13 +24,16 @@ class FeedProbe:
         self._tasks = tasks
         self._asked_at = -math.inf
         self._alive_at = -math.inf
+        self._asking: asyncio.Task[None] | None = None
 
-    def answered_lately(self) -> bool:
-        """Never waits. After a pause in the asking, it is false until the next answer."""
+    async def is_alive(self) -> bool:
+        """With no recent answer to go by, it waits a moment for one."""
         now = asyncio.get_running_loop().time()
         if now - self._asked_at >= _ASK_EVERY_SECONDS:
             self._asked_at = now
-            self._tasks.spawn(self._ask(now), "probe a gateway")
+            self._asking = self._tasks.spawn(self._ask(now), "probe a gateway")
+        if self._asking and now - self._alive_at >= _TRUSTED_SECONDS:
+            await asyncio.wait([self._asking], timeout=_WAIT_SECONDS)
         return now - self._alive_at < _TRUSTED_SECONDS
 
     async def _ask(self, now: float) -> None:

@@ -129,9 +129,9 @@ class GatewayClient:
             self._feed_turn = turn + 1
             raise GatewayUnavailable(f"the gateway at {peer.address}: {error}") from None
 
-    def feed_is_alive(self, kind: Kind) -> bool:
+    async def feed_is_alive(self, kind: Kind) -> bool:
         """Whether the gateway of the kind's latest `watch` has answered within the last second."""
-        return kind in self._feed_probes and self._feed_probes[kind].answered_lately()
+        return kind in self._feed_probes and await self._feed_probes[kind].is_alive()
 
     async def follow_writes(
         self, after: Mapping[str, int]

@@ -12,7 +12,7 @@ from oarlock.errors import NotServed, OarlockError, describe
 from oarlock.host.liveness import Health
 from oarlock.host.logs import log
 from oarlock.keys import Key, Kind, Object
-from oarlock.kube import Kube
+from oarlock.kube import Forbidden, Kube
 from oarlock.kube.errors import is_refusal
 from oarlock.settings import Settings
 from oarlock.v1 import gateway_pb2 as pb
@@ -37,12 +37,16 @@ class Mirror(Generic[T]):
         gateways: GatewayClient,
         settings: Settings,
         metadata_only: bool,
+        optional: bool = False,
     ) -> None:
         self.kind = kind
         self.loaded = False
         """It has held a complete list. A kind that is not served counts as an empty one."""
         self.problem = "it is loading"
         """Why the view may be stale."""
+        self.forbidden = False
+        """It is optional, and empty because the service may not list the kind."""
+        self._optional = optional
         self._following = False
         self._parse = parse
         self._kube = kube
@@ -64,20 +68,23 @@ class Mirror(Generic[T]):
         """Those that hold any object."""
         return self._items.keys()
 
-    def is_current(self) -> bool:
-        """Whether it is known to get changes as they happen. If not, it may be seconds behind."""
-        return self._following and self._gateways.feed_is_alive(self.kind)
+    async def is_current(self) -> bool:
+        """Whether it gets changes as they happen. If not, it may be seconds behind.
+
+        It may wait a tenth of a second to hear from the gateway.
+        """
+        return self._following and await self._gateways.feed_is_alive(self.kind)
 
     async def run(self) -> None:
         """Follow the kind until cancelled. `service.mirror` starts this."""
         while True:
             try:
-                await self._follow()
+                try:
+                    await self._follow()
+                finally:
+                    self._following = False
             except (GatewayUnavailable, TimeoutError):
-                self._following = False
                 await self._poll()
-            finally:
-                self._following = False
             await asyncio.sleep(_POLL_SECONDS)
 
     async def _follow(self) -> None:
@@ -115,11 +122,13 @@ class Mirror(Generic[T]):
         except NotServed:
             self._replace(())
         except OarlockError as error:
+            if self._optional and isinstance(error, Forbidden):
+                self._items, self.loaded, self.forbidden = {}, True, True
             self._failed(error)
 
     def _failed(self, error: OarlockError) -> None:
         self.problem = describe(error)
-        self._health.failed(error, stuck=is_refusal(error))
+        self._health.failed(error, stuck=is_refusal(error) and not self.forbidden)
 
     def _worked(self) -> None:
         self.problem = ""
@@ -129,7 +138,7 @@ class Mirror(Generic[T]):
         self._items = {}
         for obj in objects:
             self._put(obj)
-        self.loaded = True
+        self.loaded, self.forbidden = True, False
         self._worked()
 
     def _put(self, obj: Object) -> None:

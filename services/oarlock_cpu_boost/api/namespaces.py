@@ -61,8 +61,8 @@ class Namespaces:
 
     async def current(self, name: str) -> NamespaceView:
         """With the labels that it has now or, if the API server does not say in time, last had."""
-        view, mirror = self.remembered(name), self._service.namespaces
-        if view.obj and mirror and mirror.is_current():
+        mirror = self._service.namespaces
+        if mirror and await mirror.is_current() and (view := self.remembered(name)).obj:
             return view
         try:
             async with asyncio.timeout(_LOOKUP_SECONDS):

@@ -11,7 +11,7 @@ from oarlock_cpu_boost.api.namespaces import Namespaces
 from oarlock_cpu_boost.boosts.known import KnownBoosts
 from oarlock_cpu_boost.boosts.refusal_checks import RefusalChecks
 from oarlock_cpu_boost.decide.admission import boost_pod, skip_pod
-from oarlock_cpu_boost.decide.choice import NotBoosted, any_covers, choose
+from oarlock_cpu_boost.decide.choice import NotBoosted, any_covers, choose, depends_on_namespace
 from oarlock_cpu_boost.decide.figures.control import ControlDraw
 from oarlock_cpu_boost.decide.figures.marking import (
     as_control,
@@ -65,11 +65,11 @@ class PodWebhook:
         if not self.namespaces.loaded:
             return Allow()
         deadline = asyncio.get_running_loop().time() + _READ_SECONDS
-        if cluster_boosts := self._boosts.cluster_wide():
+        if depends_on_namespace(pod, self._boosts.for_namespace(namespace)):
             view = await self.namespaces.current(namespace)
         else:
             view = self.namespaces.remembered(namespace)
-        boosts = view.boosts + cluster_boosts
+        boosts = view.boosts + self._boosts.cluster_wide()
 
         # Any pod may find a quota filled by boosts, whether or not a boost selects it.
         quotas = [quota for quota in view.quotas if quota.bounds_cpu and quota.covers(pod)]

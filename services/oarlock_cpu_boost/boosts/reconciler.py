@@ -6,15 +6,18 @@ from collections.abc import Callable, Mapping
 from datetime import timedelta
 
 from oarlock import POD, Context, Done, Key, NotFound, Object, Retry, Terminal, pause
+from oarlock.attention import Attention
 from oarlock.errors import OarlockError, describe
 from oarlock.fields import Path, dig
 from oarlock.keys import NAMESPACE
+from oarlock.kube import Unreadable
 from oarlock.objects import annotations, condition
 from oarlock.selectors import is_label_value
 from oarlock.settings import Settings
 from oarlock_cpu_boost.boosts.known import KnownBoosts
 from oarlock_cpu_boost.decide.conditions import (
     ACTIVE,
+    INVALID,
     PODS_REFUSED,
     active_condition,
     is_outdated_refusal,
@@ -91,9 +94,23 @@ class BoostReconciler:
             "whether pods can be resized", bool, self._can_resize, safe_in_plan=True
         )
         active = active_condition(parse_boost(boost), can_resize=can_resize, loaded=loaded)
-        marked_pods = await self._marked_pods(ctx, ANNOTATION_PATH)
+        if active.reason == INVALID and ctx.key.kind == CLUSTER_BOOST:
+            # Its webhook lets it in while no install answers, so its author may not know.
+            ctx.report(Attention(f"it boosts nothing: {active.message}"))
         own = own_view(boost, self._install)
         stored = own.get("status") or {}
+        kept_conditions = [
+            entry
+            for entry in stored.get("conditions") or ()
+            if not is_outdated_refusal(entry, boost, ctx.now)
+        ]
+        conditions = with_condition(own, kept_conditions, active, ctx.now)
+        try:
+            marked_pods = await self._marked_pods(ctx, ANNOTATION_PATH)
+        except Unreadable:
+            # One team's pod holds up the counts, but must not hide whether the boost is active.
+            await self._store_share(ctx, boost, {**stored, "conditions": conditions})
+            raise
 
         # A plan counts from the status alone, or each of its runs would add the same pods again.
         counter = ContainerCounter() if ctx.in_plan else self._counters[boost["metadata"]["uid"]]
@@ -106,17 +123,10 @@ class BoostReconciler:
         total = tally.total(seen_pods, stored.get(ACTIVE_COUNT, 0), stored.get(TOTAL_COUNT, 0))
         total = min(max(total, boosted_now), MAX_COUNT)
 
-        kept_conditions = [
-            entry
-            for entry in stored.get("conditions") or ()
-            if not is_outdated_refusal(entry, boost, ctx.now)
-        ]
         counts = {ACTIVE_COUNT: boosted_now, TOTAL_COUNT: total}
         share: Object = {name: count for name, count in counts.items() if count}
-        share["conditions"] = with_condition(own, kept_conditions, active, ctx.now)
-        status = status_with_share(boost, self._install, share, ctx.now)
         try:
-            await ctx.set_status(boost, status, reason="update the status")
+            await self._store_share(ctx, boost, {**share, "conditions": conditions})
         except NotFound:
             return Done("the boost is gone")
         if not ctx.dry_run:
@@ -132,6 +142,10 @@ class BoostReconciler:
         if refusal and refusal in kept_conditions:
             return Done(f"{summary}; {refusal['message']}", recheck or _RECHECK_REFUSAL)
         return Done(summary, recheck)
+
+    async def _store_share(self, ctx: Context, boost: Object, share: Object) -> None:
+        status = status_with_share(boost, self._install, share, ctx.now)
+        await ctx.set_status(boost, status, reason="update the status")
 
     async def _wait_until_loaded(self, boost: Object) -> bool:
         """Until the webhook has this spec, so that a pod made on seeing Active is boosted."""
@@ -191,7 +205,7 @@ class BoostReconciler:
 
 
 async def _paused_namespaces(ctx: Context) -> set[str]:
-    """For a key in no namespace. Any other has had its own namespace's pause looked for."""
+    """Only for a cluster boost, since the SDK heeds a pause on the namespace of any other key."""
     if ctx.key.namespace:
         return set()
     found = await ctx.list(NAMESPACE, fields=[pause.ANNOTATION_PATH])

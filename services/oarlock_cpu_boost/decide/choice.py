@@ -1,6 +1,6 @@
 """Which boost applies to a pod, and whether a cluster boost still has a claim on it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -19,6 +19,7 @@ NAMESPACE_FIELDS = ("metadata.labels", ("metadata", "annotations", OPT_OUT))
 
 _POD_OPTS_OUT = f"the pod opts out with {OPT_OUT}"
 _NAMESPACE_OPTS_OUT = f"its namespace opts out with {OPT_OUT}"
+_NAMESPACE_LEFT = "its boost no longer selects its namespace"
 
 
 class NotBoosted(StrEnum):
@@ -57,14 +58,10 @@ def choose(pod: Object, namespace: Object | None, boosts: Iterable[Boost]) -> Ch
     namespace: the pod's Namespace, or None if it could not be read.
     boosts: those of that namespace, and the cluster's.
     """
-    pod_labels = labels(pod)
     matching = [
         boost
-        for boost in boosts
-        if not boost.unusable
-        and (namespace is None or boost.selects_namespace(namespace))
-        and boost.selector
-        and boost.selector.matches(pod_labels)
+        for boost in _selecting(pod, boosts)
+        if namespace is None or boost.selects_namespace(namespace)
     ]
     if not matching:
         return _NO_MATCH
@@ -79,6 +76,12 @@ def choose(pod: Object, namespace: Object | None, boosts: Iterable[Boost]) -> Ch
     if winner.paused:
         return Choice(winner, NotBoosted.PAUSED, f"{winner.title} is paused")
     return Choice(winner)
+
+
+def depends_on_namespace(pod: Object, boosts: Iterable[Boost]) -> bool:
+    """Whether its Namespace can change the choice. `boosts` has the namespaced ones first."""
+    first = next(_selecting(pod, boosts), None)
+    return bool(first and first.is_cluster_wide)
 
 
 def any_covers(boosts: Iterable[Boost], namespace: Object | None) -> bool:
@@ -98,14 +101,20 @@ def why_claim_ended(pod: Object, namespace: Object | None, cluster_boost: Object
         selector = Selector.from_spec(cluster_boost.get("namespaceSelector"))
     except InvalidInput:  # as with any fault in a boost, its pods go by its duration
         return ""
-    return (
-        "" if selector.matches(labels(namespace)) else "its boost no longer selects its namespace"
-    )
+    return "" if selector.matches(labels(namespace)) else _NAMESPACE_LEFT
 
 
 def opts_out(obj: Object) -> bool:
     values = (labels(obj).get(OPT_OUT), annotations(obj).get(OPT_OUT))
     return any(value is not None and value.strip().lower() != "true" for value in values)
+
+
+def _selecting(pod: Object, boosts: Iterable[Boost]) -> Iterator[Boost]:
+    """The usable ones whose `selector` matches."""
+    pod_labels = labels(pod)
+    for boost in boosts:
+        if not boost.unusable and boost.selector and boost.selector.matches(pod_labels):
+            yield boost
 
 
 def _precedence(boost: Boost) -> tuple[bool, str, str]:

@@ -13,6 +13,7 @@ from oarlock_cpu_boost.decide.refusals import MAX_WAIT, PodGroup
 from oarlock_cpu_boost.model.boost import MAX_CPU, Boost
 
 ACTIVE = "Active"
+INVALID = "Invalid"
 PODS_REFUSED = "PodsRefused"
 """Also the reason of its Event."""
 
@@ -20,7 +21,7 @@ PODS_REFUSED = "PodsRefused"
 def active_condition(boost: Boost, *, can_resize: bool, loaded: bool) -> Condition:
     """`loaded` says that the pod webhook has this version of the boost."""
     if boost.unusable:
-        return Condition.false(ACTIVE, "Invalid", one_line(boost.unusable, 4000))
+        return Condition.false(ACTIVE, INVALID, one_line(boost.unusable, 4000))
     if not can_resize:
         message = "The API server does not offer pods/resize"
         return Condition.false(ACTIVE, "ResizeUnavailable", message)

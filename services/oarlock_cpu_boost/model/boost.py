@@ -14,8 +14,7 @@ from oarlock.objects import annotations, fingerprint, is_terminating, labels
 from oarlock.selectors import EVERYTHING, Selector, is_label_value
 from oarlock_cpu_boost.model.cpu import SIDES, Amounts, parse_millis
 from oarlock_cpu_boost.model.duration_policy import HOLD_AFTER, DurationPolicy, parse_hold
-from oarlock_cpu_boost.model.kinds import BOOST as BOOST
-from oarlock_cpu_boost.model.kinds import CLUSTER_BOOST, label_value, max_name_length
+from oarlock_cpu_boost.model.kinds import BOOST, CLUSTER_BOOST, label_value, max_name_length
 from oarlock_cpu_boost.model.patterns import NameMatcher, PatternBudget
 
 T = TypeVar("T")

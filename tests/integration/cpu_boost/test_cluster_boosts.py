@@ -32,11 +32,14 @@ from tests.support.cpu_boost.namespace import (
     in_parallel,
     starting,
 )
+from tests.support.deploy.cleanup import cleanup
 from tests.support.faults.admission_neighbours import limit_policy
 
 pytestmark = pytest.mark.slow
 
 DOUBLED = "1/2"
+SYSTEM = "oarlock-system"
+PLURAL = "clusterstartupcpuboosts"
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +55,29 @@ def wide(sandbox):
 
 def would_get(ns, **more):
     return cpu_of(ns.create(pod(name="probe", **more), dry_run=True))
+
+
+@contextlib.contextmanager
+def roles_without_the_kind(sandbox):
+    roles = sandbox.api.list("ClusterRole")
+    rules = {role["metadata"]["name"]: role.get("rules") or [] for role in roles}
+    rules = {name: full for name, full in rules.items() if PLURAL in str(full)}
+    try:
+        for name, full in rules.items():
+            fewer = [rule for rule in full if PLURAL not in str(rule)]
+            sandbox.api.patch("ClusterRole", name, "", {"rules": fewer})
+        yield
+    finally:
+        for name, full in rules.items():
+            sandbox.api.patch("ClusterRole", name, "", {"rules": full})
+
+
+def may_list(sandbox, component):
+    what = {"verb": "list", "group": "oarlock.dev", "resource": PLURAL}
+    spec = {"user": f"system:serviceaccount:{SYSTEM}:oarlock-{component}"}
+    review = {"apiVersion": "authorization.k8s.io/v1", "kind": "SubjectAccessReview"}
+    review |= {"metadata": {}, "spec": spec | {"resourceAttributes": what}}
+    return sandbox.api.create(review)["status"]["allowed"]
 
 
 def test_one_object_boosts_ten_namespaces_and_yields_to_a_local_boost(sandbox, ns):
@@ -171,6 +197,8 @@ def test_the_commands_take_its_key(sandbox, wide, tmp_path):
     assert "containers boosted: 1 now" in user.sees("why", named)
     for key in (named, wide.key):
         assert f"{ns.name}/web boosted: will" in user.sees("reconcile", NAME, key, "--dry-run")
+    like_a_kind = user.json("reconcile", NAME, "clusterroles/web", "--dry-run")
+    assert like_a_kind["key"].startswith(f"clusterroles/{KIND}")
     for key in (wide.key, ns.key()):
         user.json("reconcile", NAME, key, "--record", tmp_path / "run.json")
         assert user.run("replay", tmp_path / "run.json").returncode == 0
@@ -208,6 +236,49 @@ def test_the_release_reverts_its_pods_and_no_namesake_claims_them(sandbox, wide)
         assert release.is_run_by(sandbox, NAME)
         ns.wait_reverted()
         assert ns.is_boosted("local")
+
+
+def test_a_pod_that_cannot_be_decoded_hides_no_edit_from_the_status(sandbox, wide):
+    ns = wide.namespace()
+    ns.create(starting())
+    ns.wait_running()
+    wide.wait_counts(1, 1)
+    entry = '"manager":"x","operation":"Update","apiVersion":"v1","fieldsType":"FieldsV1"'
+    deep = '{"f:a":' * 600 + "{}" + "}" * 600
+    patch = f'{{"metadata":{{"managedFields":[{{{entry},"fieldsV1":{deep}}}]}}}}'
+    sandbox.kubectl("patch", "pod", "web", "-n", ns.name, "--type=merge", "-p", patch)
+    try:
+        eventually(lambda: "cannot be decoded" in sandbox.trigger(NAME, wide.key).summary)
+        wide.patch({"selector": {"matchLabels": {"app": "other"}}})
+        eventually(lambda: condition(wide.get(), "Active")["observedGeneration"] == 2)
+        wide.wait_counts(1, 1)
+    finally:
+        sandbox.kubectl("delete", "pod", "web", "-n", ns.name, "--force")
+    wide.wait_counts(0, 1)
+
+
+def test_roles_that_lack_the_kind_leave_local_boosts_working(sandbox, wide, ns):
+    def problems():
+        return " ".join(item.problem for item in sandbox.status(NAME).attention)
+
+    selected = wide.namespace()
+    with roles_without_the_kind(sandbox):
+        eventually(lambda: not may_list(sandbox, NAME))
+        eventually(lambda: not may_list(sandbox, "gateway"))
+        sandbox.restart("gateway")
+        sandbox.restart(NAME)
+        assert "none of them applies" in problems()
+        assert would_get(selected) == ORIGINAL
+        ns.add_boost(boost())
+        assert cpu_of(ns.create(pod())) == BOOSTED
+        ns.wait_reverted()
+
+        ns.create(starting(name="left"))
+        account = sandbox.kubeconfig_for(sandbox.token(f"oarlock-{NAME}", SYSTEM))
+        result = cleanup(account, NAME, "--dry-run", f"--namespaces={ns.name}")
+        assert f"would patch {ns.name}/Pod/left" in result.stdout
+        assert (result.returncode, PLURAL in result.stderr) == (1, True)
+    eventually(lambda: would_get(selected) == BOOSTED and not problems())
 
 
 def test_its_crd_can_go_and_come_while_all_runs(sandbox, ns):

@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 import pytest
 
 from oarlock.keys import POD
+from oarlock.objects import condition
 from oarlock.sandbox.manifests import Component
 from oarlock.testing import Harness
 from oarlock_cpu_boost.controller import CpuBoostController
 from oarlock_cpu_boost.decide.choice import OPT_OUT
 from oarlock_cpu_boost.model.cpu import Amounts
 from oarlock_cpu_boost.model.marks import Marks
-from tests.support.cpu_boost.builders import boost, cluster_boost, container, cpu_of
+from tests.support.cpu_boost.builders import BAD_SELECTOR, boost, cluster_boost, container, cpu_of
 from tests.support.cpu_boost.cluster import CLUSTER_KIND, key_of
 from tests.support.cpu_boost.namespace import BOOSTED, KIND, marked
 
@@ -96,6 +97,28 @@ def test_a_revert_for_a_namespace_that_left_keeps_the_rules(h):
 def test_each_kind_counts_its_own_pods(h):
     assert h.get(CLUSTER_KIND, "web", "")["status"]["activeContainerBoosts"] == 2
     assert h.get(KIND, "web", "shop")["status"]["activeContainerBoosts"] == 1
+
+
+def test_a_faulty_one_that_was_stored_needs_attention_until_it_is_mended(h):
+    h.patch(CLUSTER_KIND, "web", "", {"namespaceSelector": BAD_SELECTOR})
+    h.converge()
+    assert condition(h.get(CLUSTER_KIND, "web", ""), "Active")["reason"] == "Invalid"
+    (item,) = h.attention
+    assert "it boosts nothing: namespaceSelector" in item.problem
+    assert boosted(h) == ALL
+
+    h.patch(CLUSTER_KIND, "web", "", {"namespaceSelector": None})
+    h.converge()
+    assert not h.attention
+
+
+def test_one_that_is_made_again_takes_over_only_the_pods_in_its_namespaces(h):
+    h.delete(CLUSTER_KIND, "web", "")
+    h.patch("Namespace", "blog", "", metadata(labels={"tier": "new"}))
+    h.apply(cluster_boost(namespaces={"tier": "new"}))
+    h.converge()
+    assert boosted(h) == {"shop/local", "blog/wide"}
+    assert h.get(CLUSTER_KIND, "web", "")["status"]["activeContainerBoosts"] == 1
 
 
 def test_a_confined_install_neither_counts_nor_reverts_elsewhere():

@@ -1,5 +1,6 @@
 import asyncio
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -19,11 +20,12 @@ class ScriptedService:
     """Its API server has the namespace and one boost in it. Its other mirrors are empty."""
 
     def __init__(self, mirrored, *, current=True, seconds=0.01, error=None):
-        self.namespaces = SimpleNamespace(get=lambda *_: mirrored, is_current=lambda: current)
+        is_current = AsyncMock(return_value=current)
+        self.namespaces = SimpleNamespace(get=lambda *_: mirrored, is_current=is_current)
         self.kube, self.gets = self, 0
         self._seconds, self._error = seconds, error
 
-    def mirror(self, *_):
+    def mirror(self, *_, **__):
         return SimpleNamespace(in_namespace=lambda _: {})
 
     async def get(self, key):

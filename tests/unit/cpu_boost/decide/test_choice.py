@@ -1,6 +1,6 @@
 import pytest
 
-from oarlock_cpu_boost.decide.choice import OPT_OUT, choose, why_claim_ended
+from oarlock_cpu_boost.decide.choice import OPT_OUT, choose, depends_on_namespace, why_claim_ended
 from oarlock_cpu_boost.model.boost import parse_boost
 from tests.support.cpu_boost.builders import BAD_SELECTOR, boost, cluster_boost, pod
 
@@ -52,6 +52,20 @@ def test_which_boost_applies(the_pod, the_namespace, boosts, expected):
     choice = choose(the_pod, the_namespace, map(parse_boost, dated))
     assert (choice.boost.label if choice.boost else choice.reason) == expected
     assert bool(choice.message) == (choice.boost is None)
+
+
+@pytest.mark.parametrize(
+    ("the_pod", "boosts", "expected"),
+    [
+        pytest.param(pod(), [PLATFORM], True, id="a cluster boost may apply"),
+        pytest.param(pod(labels={}), [PLATFORM], False, id="none selects the pod"),
+        pytest.param(pod(), [FAULTY], False, id="nor does an invalid one"),
+        pytest.param(pod(), [boost(), PLATFORM], False, id="a local boost wins anyway"),
+        pytest.param(pod(), [boost(max_cpu="x"), PLATFORM], True, id="unless it is invalid"),
+    ],
+)
+def test_which_pods_have_their_namespace_looked_up(the_pod, boosts, expected):
+    assert depends_on_namespace(the_pod, map(parse_boost, boosts)) is expected
 
 
 @pytest.mark.parametrize(

@@ -27,17 +27,19 @@ async def test_it_notices_a_hang_within_a_second_and_calls_only_while_it_is_aske
     async def ask_for_a_second():
         answers = []
         for _ in range(100):
-            answers.append(probe.answered_lately())
+            answers.append(await probe.is_alive())
             await asyncio.sleep(0.01)
         return answers
 
     peer, tasks = ScriptedPeer(), Tasks()
     probe = FeedProbe(peer, tasks)
-    assert await ask_for_a_second() == [False] + [True] * 99
+    assert await ask_for_a_second() == [True] * 100
     await asyncio.sleep(60)
     assert peer.calls == 4
 
-    assert (await ask_for_a_second())[-1]
+    assert await probe.is_alive()
     peer.hangs = True
-    assert not (await ask_for_a_second())[-1]
+    await asyncio.sleep(1)
+    async with asyncio.timeout(0.2):
+        assert not await probe.is_alive()
     await tasks.close()

@@ -28,7 +28,7 @@ class ScriptedGateway:
             yield response
         raise GatewayUnavailable("connection refused")
 
-    def feed_is_alive(self, kind):
+    async def feed_is_alive(self, kind):
         return True
 
     async def send(self, *changes, stale=""):
@@ -72,10 +72,10 @@ def gateway():
 @pytest.fixture
 async def start(api, gateway):
     """Called by the test itself, since time is not virtual in a fixture."""
-    mirror = Mirror(THING, parse, api.kube, gateway, ServiceSettings(), metadata_only=False)
     tasks = []
 
-    def start():
+    def start(optional=False):
+        mirror = Mirror(THING, parse, api.kube, gateway, ServiceSettings(), False, optional)
         tasks.append(asyncio.create_task(mirror.run()))
         return mirror
 
@@ -101,10 +101,10 @@ async def test_it_is_current_only_while_a_fresh_feed_is_followed(start, gateway)
         gateway.send(),
     ):
         await step
-        seen.append(mirror.is_current())
+        seen.append(await mirror.is_current())
     gateway.leave()
     await asyncio.sleep(1)
-    assert [*seen, mirror.is_current()] == [False, True, False, True, False]
+    assert [*seen, await mirror.is_current()] == [False, True, False, True, False]
 
 
 async def test_only_a_complete_list_counts(start, gateway):
@@ -176,6 +176,21 @@ async def test_with_no_source_it_keeps_its_view_and_says_why(start, gateway, api
     await asyncio.sleep(2 * liveness.PATIENCE_SECONDS)
     assert (view(mirror), bool(liveness.not_alive())) == ({"a": 1}, restart)
     assert "no route" in mirror.problem
+
+
+async def test_an_optional_kind_that_is_forbidden_is_empty_until_it_is_allowed(start, gateway, api):
+    mirror, allowed = start(optional=True), api.fault
+    gateway.leave()
+    for _ in range(2):  # at the start, and once it has held something
+        api.fault = lambda *_: Forbidden(403, {"message": "no role"})
+        await asyncio.sleep(2 * liveness.PATIENCE_SECONDS)
+        assert (mirror.loaded, mirror.forbidden, view(mirror)) == (True, True, {})
+        assert "no role" in mirror.problem
+        assert not liveness.not_alive()
+
+        api.fault = allowed
+        await asyncio.sleep(4)
+        assert (mirror.forbidden, view(mirror), mirror.problem) == (False, {"polled": 7}, "")
 
 
 async def test_a_stale_feed_is_a_problem_until_it_is_fresh_again(start, gateway):
