@@ -188,7 +188,7 @@ def test_a_boost_leaves_room_in_the_quota_for_the_other_replicas(ns, plain):
     for each in (ns, plain):
         each.create(deployment("web", container("400m/none"), 5))
     assert ns.wait_replicas("web", 5) == plain.wait_replicas("web", 5)
-    assert not ns.writes(resource="pods")
+    assert not ns.writes(resource="pods", subresource="resize")
     assert not ns.api.list("Event", ns.name, fields="reason=FailedCreate")
 
 

@@ -9,6 +9,7 @@ import pytest
 from oarlock import times
 from oarlock.testing import consistently, eventually
 from oarlock.v1.controller_pb2 import OUTCOME_TERMINAL
+from oarlock_cpu_boost.model.figures.record import UNCOUNTED
 from oarlock_cpu_boost.model.marks import MARK
 from tests.support.cpu_boost.builders import (
     READY,
@@ -47,7 +48,10 @@ def test_a_pod_is_boosted_until_ready(sandbox, ns):
     ns.wait_reverted()
     ns.wait_counts(0, 1)
     assert "app from 750m/1500m to 500m/1" in ns.wait_event("BoostReverted")["message"]
-    assert [w.subresource for w in ns.writes(resource="pods", code=200)] == ["resize", ""]
+    # The CPU, then the boost's marks, and then the mark that says it is not counted yet.
+    expected = ["resize", "", ""]
+    eventually(lambda: [w.subresource for w in ns.writes(resource="pods", code=200)] == expected)
+    assert UNCOUNTED not in ns.pod()["metadata"]["annotations"]
 
     since = time.time()
     assert not sandbox.trigger(NAME, ns.key()).changed

@@ -5,11 +5,12 @@ import time
 
 import pytest
 
-from oarlock.objects import labels
+from oarlock.objects import annotations, labels
 from oarlock.testing import consistently, eventually
 from oarlock.v1 import controller_pb2 as pb
 from oarlock.v1.observer_pb2 import QueryRequest
 from oarlock.v1.observer_pb2_grpc import ObserverServiceStub
+from oarlock_cpu_boost.model.figures.record import UNCOUNTED
 from tests.support import story
 
 WRITERS = ("revision", "cpu-boost", "hpa-marker", "transition-rule")
@@ -57,6 +58,7 @@ def keys(shop, pods):
 
 def wait_for_rest(suite, shop):
     def unchanged():
+        assert not any(UNCOUNTED in annotations(pod) for pod in suite.api.list("Pod", shop))
         before = versions(suite, shop)
         consistently(lambda: versions(suite, shop) == before, 1.5)
         assert not any(each.depth or each.running for each in suite.overview().controllers)
