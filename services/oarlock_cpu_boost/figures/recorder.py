@@ -135,13 +135,12 @@ class Recorder:
         ctx = await self._service.context(key, caller="figures", ignore_pause=True)
         config_map = await ctx.object()
         shard = read_shard(config_map)
-        named = {uid: Key.parse(figures.boost) for uid, figures in shard.boosts.items()}
-        named |= {fact.subject.record.boost_uid: fact.subject.boost for fact in facts}
-        policies = {
-            uid: boost.policy_hash
-            for uid, boost_key in named.items()
-            if (boost := await self._existing_boost(ctx, boost_key, uid))
-        }
+        named = {(Key.parse(figures.boost), uid) for uid, figures in shard.boosts.items()}
+        named |= set(map(_boost_of, facts))
+        boosts = {each: await self._existing_boost(ctx, *each) for each in named}
+        policies = {boost.uid: boost.policy_hash for boost in boosts.values() if boost}
+        # A record that was copied to another namespace has a real UID under the wrong key.
+        facts = [fact for fact in facts if boosts[_boost_of(fact)]]
         before = msgspec.json.encode(shard)
         added = add_facts(shard, facts, policies, ctx.now)
         if msgspec.json.encode(shard) == before:
@@ -156,3 +155,7 @@ class Recorder:
             return boost
         found = await ctx.get(key.kind, key.name, namespace=key.namespace, optional=True)
         return parse_boost(found) if found and found["metadata"]["uid"] == uid else None
+
+
+def _boost_of(fact: Fact) -> tuple[Key, str]:
+    return fact.subject.boost, fact.subject.record.boost_uid

@@ -211,3 +211,14 @@ def test_a_full_shard_of_values_that_compress_badly_fits_in_a_config_map():
         },
     )
     assert len(encode_shard(shard)) < 1 << 20
+
+
+def test_a_record_with_a_boosts_uid_under_another_name_neither_counts_nor_harms():
+    with harness() as h:
+        create(h, control=True)
+        h.advance("10s")
+        misnamed = h.get("StartupCPUBoost", "web")
+        misnamed["metadata"]["name"] = "other"
+        h.apply(admitted(pod(name="odd"), misnamed, h.now, control=True))
+        h.advance("10s")
+        assert figures(h).control == 1
