@@ -8,7 +8,7 @@ from oarlock import KeyFields, Kind, Reads, Root
 from oarlock.keys import CONFIG_MAP, DEPLOYMENT, NAMESPACE
 from oarlock.v1 import plan_pb2 as pb
 from tests.support.gateway.planned_controllers import COPIER, PARENT, config, copy, thing
-from tests.support.gateway.planning import Cluster, Restricted, controller, obj
+from tests.support.gateway.planning import THING, Cluster, Restricted, controller, obj
 
 pytestmark = pytest.mark.looptime
 
