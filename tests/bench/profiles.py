@@ -30,7 +30,12 @@ _PARTS = {
     "The cache and its dependencies": ("oarlock/kube/reflector.py", "oarlock_gateway/cache/"),
     "Queueing, reads ahead and history": ("oarlock_gateway/",),
     "The SDK's reads and writes": ("oarlock/cluster/", "oarlock/context/", "oarlock/kube/"),
-    "The controller and its servicer": ("oarlock/runtime/servicer.py", "oarlock_hpa_marker/"),
+    "The controller and its servicer": (
+        "oarlock/runtime/servicer.py",
+        "oarlock/runtime/runner.py",
+        "oarlock/runtime/planned_runs.py",
+        "oarlock_hpa_marker/",
+    ),
     "Logs and metrics": ("prometheus_client/", "structlog/"),
     "The event loop": ("asyncio/",),
 }

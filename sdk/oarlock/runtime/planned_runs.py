@@ -1,4 +1,4 @@
-"""Runs a reconcile for a plan: inside the guards, and with its ending told as remarks."""
+"""Runs a reconcile inside a plan's guards or outside them, and deals with a guard that stops it."""
 
 from collections.abc import Awaitable, Callable
 
@@ -6,14 +6,14 @@ import structlog
 
 from oarlock.context import Context, Remark
 from oarlock.controller import Done
-from oarlock.errors import OarlockError, Terminal, describe
+from oarlock.errors import OarlockError, Retry, Terminal, describe
 from oarlock.host.logs import log
 from oarlock.util.planned_run import ForecastEnds, planned
 
+_Reconcile = Callable[[Context], Awaitable[Done | None]]
 
-async def reconcile_for_plan(
-    reconcile: Callable[[Context], Awaitable[Done | None]], ctx: Context
-) -> Done:
+
+async def reconcile_for_plan(reconcile: _Reconcile, ctx: Context) -> Done:
     """A run that stops at a guard is done, with the writes that it had made by then."""
     with planned(True), structlog.contextvars.bound_contextvars(plan=True):
         try:
@@ -32,6 +32,16 @@ async def reconcile_for_plan(
                 cause = describe(error)
                 log.warning("planned run crashed", key=str(ctx.key), error=cause, exc_info=error)
             raise
+
+
+async def reconcile_outside_plans(reconcile: _Reconcile, ctx: Context) -> Done:
+    """A controller may share a task between its runs, so a real run can await one of a plan's."""
+    try:
+        return await reconcile(ctx) or Done()
+    except (ForecastEnds, BaseExceptionGroup) as error:
+        if not _end_in(error):
+            raise
+        raise Retry("it waited for a task that a plan had started, and that was stopped") from None
 
 
 def _end_in(error: BaseException) -> ForecastEnds | None:

@@ -1,52 +1,25 @@
 """ControllerService, for any Controller."""
 
-import asyncio
-import functools
 import hashlib
-from collections.abc import Awaitable
-from typing import Any, TypeVar
+from typing import Any
 
-import grpc
 from opentelemetry.context import Context as TraceContext
-from opentelemetry.trace import SpanKind, StatusCode
-from prometheus_client import Counter
 
-from oarlock import times
 from oarlock.attention import bounded, with_defaults
 from oarlock.cluster.readers import GatewayCache
-from oarlock.context import Context, remarks
-from oarlock.controller import Controller, Done
-from oarlock.errors import InvalidInput, Lines, OarlockError, Retry, Terminal, describe, one_line
+from oarlock.controller import Controller
+from oarlock.errors import InvalidInput
 from oarlock.host import liveness
-from oarlock.host.logs import log
-from oarlock.host.tracing import parent_from, trace_id, tracer
-from oarlock.keys import Key, Kind
-from oarlock.kube import Conflict
+from oarlock.host.tracing import parent_from
 from oarlock.recording.capture import Capture
-from oarlock.roots import PROTOCOL_VERSION, Reads, key_kinds, pointing_root
+from oarlock.roots import PROTOCOL_VERSION, Reads
 from oarlock.rpc.access import Caller, current_caller
-from oarlock.rpc.handlers import Call, RpcError
-from oarlock.runtime.planned_runs import reconcile_for_plan
+from oarlock.rpc.handlers import Call
+from oarlock.runtime.runner import Runner
 from oarlock.settings import ServiceSettings
 from oarlock.v1 import controller_pb2 as pb
 
-T = TypeVar("T")
-
 _PER_REPLICA = {"address", "probe-address", "admission-address", "kubeconfig", "gateway"}
-_MOST_LINES = 50
-"""Of an explanation. Any more are joined to the last."""
-
-_reconciles = Counter(
-    "oarlock_reconciles_total",
-    "Reconciles that this replica ran, direct calls included.",
-    ["controller", "outcome", "dry_run"],
-)
-_reconciles_with = functools.cache(_reconciles.labels)
-_panics = Counter(
-    "controller_runtime_reconcile_panics_total",
-    "Reconciles that raised an unexpected exception.",
-    ["controller"],
-)
 
 
 class ControllerServicer:
@@ -54,7 +27,7 @@ class ControllerServicer:
         self._controller = controller
         self._service = controller.service
         self._settings: ServiceSettings = controller.settings
-        self._last_error: pb.Failure | None = None
+        self._runner = Runner(controller)
         shown = self._settings.shown()
         self._shared_settings = repr(
             [item for item in shown.items() if item[0] not in _PER_REPLICA]
@@ -64,7 +37,8 @@ class ControllerServicer:
         return self._service.not_ready() or self._controller.not_ready()
 
     async def Reconcile(self, request: pb.ReconcileRequest, call: Call) -> pb.ReconcileResponse:
-        key, caller = self._parse(request.key, request.dispatch.plan), current_caller()
+        key = self._runner.parse(request.key, in_plan=request.dispatch.plan)
+        caller = current_caller()
         dispatch = request.dispatch if request.HasField("dispatch") else None
         if dispatch and request.record:
             raise InvalidInput("`record` cannot go with `dispatch`: call the service directly")
@@ -75,7 +49,7 @@ class ControllerServicer:
         parent = parent_from(call.invocation_metadata())
         capture = Capture(self._controller) if request.record else None
         dry_run = request.dry_run or request.record
-        response = await self._traced(key, dry_run, parent, dispatch, capture=capture)
+        response = await self._runner.run(key, dry_run, parent, dispatch, capture=capture)
         if capture:
             response.recording.CopyFrom(await capture.finish(caller, response.summary))
         if not dispatch:
@@ -86,8 +60,8 @@ class ControllerServicer:
         self, request: pb.ReconcileRequest, parent: TraceContext, cache: GatewayCache
     ) -> pb.ReconcileResponse:
         await current_caller().require_gateway(self._controller.name)
-        key = self._parse(request.key, request.dispatch.plan)
-        return await self._traced(key, request.dry_run, parent, request.dispatch, cache)
+        key = self._runner.parse(request.key, in_plan=request.dispatch.plan)
+        return await self._runner.run(key, request.dry_run, parent, request.dispatch, cache)
 
     async def Status(self, request: pb.StatusRequest, call: Call) -> pb.StatusResponse:
         service, caller = self._service, current_caller()
@@ -99,9 +73,9 @@ class ControllerServicer:
             observing_reason=service.observing_reason,
         )
         if request.key:
-            key = self._parse(request.key)
+            key = self._runner.parse(request.key)
             await caller.require_key(key)
-            response.key_status = await self._explain(key)
+            response.key_status = await self._runner.explain(key)
         # The rest speaks of the whole service, so of every namespace.
         if await caller.may("inspect", self._controller.name, ""):
             response.not_ready_reason = not_ready
@@ -117,8 +91,8 @@ class ControllerServicer:
                 writes=service.write_sender.count,
                 events_dropped=service.events.dropped,
             )
-            if self._last_error and await caller.may_see(self._last_error.key):
-                response.last_error.CopyFrom(self._last_error)
+            if (last_error := self._runner.last_error) and await caller.may_see(last_error.key):
+                response.last_error.CopyFrom(last_error)
         return response
 
     async def Describe(self, request: pb.DescribeRequest, call: Call) -> pb.DescribeResponse:
@@ -161,175 +135,3 @@ class ControllerServicer:
             and (isinstance(item.about, str) or await caller.may_see(str(item.about)))
         ]
         return [with_defaults(item).to_proto() for item in bounded(items)]
-
-    def _parse(self, text: str, in_plan: bool = False) -> Key:
-        key = Key.parse(text, self._controller.main_kind)
-        if not self._settings.covers(key.namespace):
-            raise RpcError(
-                grpc.StatusCode.FAILED_PRECONDITION,
-                f"the namespace {key.namespace} is outside this service's setting `namespaces`",
-            )
-        roots = [*self._controller.roots, *(self._controller.plan_roots if in_plan else ())]
-        for root in roots:
-            if root.kind == key.kind:
-                return Key(key.namespace, root.kind, key.name)  # which has the version
-        kinds = key_kinds(roots)
-        if kinds and key.kind not in kinds:
-            known = ", ".join(sorted(map(str, kinds)))
-            raise InvalidInput(f"{self._controller.name} has no {key.kind} keys, only {known}")
-        return key
-
-    async def _open(
-        self,
-        key: Key,
-        dry_run: bool,
-        dispatch: pb.Dispatch | None = None,
-        cache: GatewayCache | None = None,
-    ) -> Context:
-        ctx = await self._context(key, dry_run, dispatch, cache)
-        root = None if dispatch else pointing_root(self._controller.roots, key.kind)
-        if root and (pointer := await ctx.object()) and (target := root.key_of(pointer)):
-            return await self._context(target, dry_run)
-        return ctx
-
-    async def _context(
-        self,
-        key: Key,
-        dry_run: bool,
-        dispatch: pb.Dispatch | None = None,
-        cache: GatewayCache | None = None,
-    ) -> Context:
-        return await self._service.context(
-            key,
-            caller="gateway" if dispatch else "",
-            dry_run=dry_run,
-            dispatch=dispatch,
-            # A key from a reference can name any kind, Secret included.
-            check_pause_now=self._declares(key.kind),
-            cache=cache,
-            read_object=self._controller.may_read(key.kind),
-        )
-
-    def _declares(self, kind: Kind) -> bool:
-        controller = self._controller
-        return (
-            kind == controller.main_kind
-            or any(root.kind == kind for root in controller.roots)
-            or any(use.kind == kind for use in controller.reads)
-        )
-
-    async def _traced(
-        self,
-        key: Key,
-        dry_run: bool,
-        parent: TraceContext,
-        dispatch: pb.Dispatch | None,
-        cache: GatewayCache | None = None,
-        capture: Capture | None = None,
-    ) -> pb.ReconcileResponse:
-        attributes = {"oarlock.controller": self._controller.name, "oarlock.key": str(key)}
-        with tracer.start_as_current_span(
-            "reconcile", context=parent, kind=SpanKind.SERVER, attributes=attributes
-        ) as span:
-            response = await self._reconcile(key, dry_run, dispatch, cache, capture)
-            if response.outcome != pb.OUTCOME_DONE:
-                span.set_status(StatusCode.ERROR, response.summary)
-        return response
-
-    async def _reconcile(
-        self,
-        key: Key,
-        dry_run: bool,
-        dispatch: pb.Dispatch | None,
-        cache: GatewayCache | None,
-        capture: Capture | None,
-    ) -> pb.ReconcileResponse:
-        response = pb.ReconcileResponse(key=str(key), trace_id=trace_id(), dry_run=dry_run)
-        ctx: Context | None = None
-        in_plan = bool(dispatch and dispatch.plan)
-
-        async def run() -> Done:
-            nonlocal ctx
-            ctx = await self._open(key, dry_run, dispatch, cache)
-            if capture:
-                ctx = capture.begin(ctx)
-            if in_plan:
-                return await reconcile_for_plan(self._controller.reconcile, ctx)
-            return await self._controller.reconcile(ctx) or Done()
-
-        try:
-            done = await self._in_time(run())
-        except Exception as error:
-            terminal = isinstance(error, Terminal)
-            response.outcome = pb.OUTCOME_TERMINAL if terminal else pb.OUTCOME_RETRY
-            response.summary = describe(error)
-            self._note_failure(key, error, preview=dry_run, in_plan=in_plan)
-            if ctx and capture:
-                capture.end(ctx, error)
-        else:
-            if ctx and capture:
-                capture.end(ctx, done)
-            response.outcome = pb.OUTCOME_DONE
-            response.summary = one_line(done.summary or (ctx and ctx.summary()))
-            response.converged = done.converged
-            if done.requeue_after is not None:
-                response.requeue_after.FromTimedelta(done.requeue_after)
-        if ctx:
-            response.key = str(ctx.key)
-            response.actions.extend(ctx.actions)
-            response.changed = bool(ctx.actions)
-            response.dry_run, response.dry_run_reason = ctx.dry_run, ctx.dry_run_reason
-            response.paused = ctx.paused
-            if ctx.attention is not None:
-                response.reported = True
-                response.attention.extend(item.to_proto() for item in bounded(ctx.attention))
-            response.remarks.extend(each.to_proto(key) for each in remarks.bounded(ctx.remarks))
-        if not in_plan:
-            self._count(response, ctx)
-        return response
-
-    def _count(self, response: pb.ReconcileResponse, ctx: Context | None) -> None:
-        outcome = pb.Outcome.Name(response.outcome).removeprefix("OUTCOME_").lower()
-        _reconciles_with(self._controller.name, outcome, str(response.dry_run).lower()).inc()
-        self._service.counters["reconciles"] += 1
-        self._service.counters[f"reconciles_{outcome}"] += 1
-        if response.changed and response.dry_run_reason:
-            log.info("would write", key=response.key, what=ctx and ctx.summary())
-
-    async def _explain(self, key: Key) -> str:
-        try:
-            ctx = await self._in_time(self._open(key, dry_run=True))
-            text = await self._in_time(self._controller.explain(ctx))
-        except OarlockError as error:
-            return describe(error)
-        first, *rest = text.split("\n", _MOST_LINES - 1) if isinstance(text, Lines) else [text]
-        lines = [f"{first} ({ctx.paused})" if ctx.paused else first, *rest]
-        return "\n".join(one_line(line, 4000) for line in lines)
-
-    async def _in_time(self, work: Awaitable[T]) -> T:
-        limit = self._settings.reconcile_timeout
-        try:
-            async with asyncio.timeout(limit.total_seconds()) as deadline:
-                return await work
-        except TimeoutError:
-            if not deadline.expired():
-                raise
-            raise Retry(
-                f"no result within reconcile-timeout, {times.format_duration(limit)}"
-            ) from None
-
-    def _note_failure(self, key: Key, error: Exception, *, preview: bool, in_plan: bool) -> None:
-        if in_plan:  # nothing real has failed
-            return
-        message = describe(error)
-        if not isinstance(error, OarlockError):
-            _panics.labels(self._controller.name).inc()
-            log.error("reconcile crashed", key=str(key), error=message, exc_info=error)
-        elif isinstance(error, Conflict):  # losing a race is how conditional writes work
-            log.debug("reconcile lost a race", key=str(key), error=message)
-            return
-        else:
-            log.warning("reconcile failed", key=str(key), error=message)
-        if not preview:
-            self._last_error = pb.Failure(key=str(key), message=message)
-            self._last_error.time.GetCurrentTime()

@@ -22,7 +22,7 @@ from oarlock.offline.store import Store
 from oarlock.offline.transport import MemoryTransport
 from oarlock.queries import Query
 from oarlock.recording.playback import Playback
-from oarlock.runtime.servicer import ControllerServicer
+from oarlock.runtime.runner import Runner
 from oarlock.testing.harness.given import Setup
 from oarlock.testing.harness.observed import Journal, ObservedReader, ObservedWriter, written
 from oarlock.testing.harness.queue import KeyQueue
@@ -62,7 +62,7 @@ class Instance(OfflineService):
         self.queue = KeyQueue(
             store, self.controller, setup.recording.key if setup.recording else None
         )
-        self._servicer = _Servicer(self.controller)
+        self._runner = _Runner(self.controller)
         store.listeners.append(self.queue.notice)
 
     async def start(self) -> None:
@@ -79,29 +79,28 @@ class Instance(OfflineService):
     async def run(self, key: Key, *, dry_run: bool = False) -> Run:
         if self._started and not (self.settings.observe_only or self.settings.ignore_upstream):
             self.conflict = await self.controller.conflicting_controller()
-        request = pb.ReconcileRequest(key=str(key), dry_run=dry_run)
-        request.dispatch.run_id = f"harness.{len(self._journal.runs)}"
+        dispatch = pb.Dispatch(run_id=f"harness.{len(self._journal.runs)}")
         if self._setup.recording:  # which need not hold the key's object
-            request.dispatch.pause_checked = True
+            dispatch.pause_checked = True
         elif self.queue.own_roots(key):
-            request.dispatch.object = self._gateway.cached(self._store.objects.get(key))
-        self._servicer.parse(request.key)  # raises for a key that is not this controller's
+            dispatch.object = self._gateway.cached(self._store.objects.get(key))
+        parsed = self._runner.parse(str(key))
 
         run = self._run = Run(key, self.clock())
-        self._servicer.error = None
+        self._runner.error = None
         self._depend = (lambda _: None) if dry_run else functools.partial(self.queue.depend, key)
         if not dry_run:
             self.queue.begin(key)
         try:
-            response = await self._servicer.reconcile_from_stream(
-                request, TraceContext(), self._gateway
+            response = await self._runner.run(
+                parsed, dry_run, TraceContext(), dispatch, self._gateway
             )
         except BaseException:
             if not dry_run:
                 self.queue.abandon(key)
             raise
         _fill(run, response)
-        run.error = self._servicer.error
+        run.error = self._runner.error
         self._journal.runs.append(run)
         if not dry_run:
             self.queue.finish(run, self._writer.echoes if self._writer else ())
@@ -117,12 +116,12 @@ class Instance(OfflineService):
         dispatch = pb.Dispatch(run_id="harness.plan", plan=True)
         if queue.own_roots(key):
             dispatch.object = gateway.cached(overlay.objects.get(key))
-        request = pb.ReconcileRequest(key=str(key), dry_run=True, dispatch=dispatch)
+        parsed = self._runner.parse(str(key), in_plan=True)
         run = self._run = Run(key, self.clock())
-        self._servicer.error, self._depend = None, functools.partial(queue.depend, key)
-        response = await self._servicer.reconcile_from_stream(request, TraceContext(), gateway)
+        self._runner.error, self._depend = None, functools.partial(queue.depend, key)
+        response = await self._runner.run(parsed, True, TraceContext(), dispatch, gateway)
         _fill(run, response)
-        run.error = self._servicer.error
+        run.error = self._runner.error
         return run, response.actions
 
     async def attention(self) -> list[Attention]:
@@ -149,12 +148,9 @@ class Instance(OfflineService):
         return arguments
 
 
-class _Servicer(ControllerServicer):
+class _Runner(Runner):
     error: Exception | None = None
     _printed = ""
-
-    def parse(self, text: str) -> Key:
-        return self._parse(text)
 
     def _note_failure(self, key: Key, error: Exception, *, preview: bool, in_plan: bool) -> None:
         self.error = error

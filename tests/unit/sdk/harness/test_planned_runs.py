@@ -248,3 +248,19 @@ def test_a_plan_that_never_ends_fails_the_test():
 
     with pytest.raises(NotSettled, match="has not settled after 5 runs"):
         harness(body).plan(config_map("a", {"n": ""}), limit=5)
+
+
+def test_a_real_run_that_awaits_a_task_of_a_plan_is_retried():
+    shared = []
+
+    async def body(ctx, service):
+        if not shared:
+            shared.append(asyncio.create_task(service.kube.get(OTHER)))
+        await shared[0]
+
+    h = harness(body)
+    h.plan(config_map("a"))
+
+    run = h.reconcile(OWN)
+
+    assert (run.outcome, "a task that a plan had started" in run.summary) == ("retry", True)
