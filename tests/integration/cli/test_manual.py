@@ -30,6 +30,12 @@ def test_upgrading_nodes_gives_the_output_that_the_page_shows(tmp_path):
     assert "Stopped the sandbox" in output
 
 
+@pytest.mark.slow
+@pytest.mark.timeout(1200)
+def test_planning_gives_the_output_that_the_page_shows(tmp_path):
+    assert "Stopped the sandbox" in follow(steps(ROOT / "docs/plan.md"), tmp_path, INSTALLED)
+
+
 def test_every_link_leads_somewhere_and_the_readme_has_every_page():
     def links(page):
         text = re.sub(r"```.*?```", "", page.read_text(), flags=re.DOTALL)

@@ -18,10 +18,12 @@ DAY = timedelta(days=1)
 
 
 class Secured:
-    def __init__(self, sandbox):
+    def __init__(self, sandbox, more_services=()):
         self.sandbox = sandbox
         self.authority = new_authority(times.now(), DAY)
-        self.addresses = {name: sandbox.ports.reserve() for name in SERVERS.values()}
+        self.addresses = {
+            name: sandbox.ports.reserve() for name in (*SERVERS.values(), *more_services)
+        }
         self.tls_dir = sandbox.dir / "tls"
         self._trusted = self.authority.certificate_pem
         self.dial = functools.cache(self.new_channel)

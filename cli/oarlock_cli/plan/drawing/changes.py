@@ -75,6 +75,8 @@ def _beside(value: Any, other: Any) -> Any:
         return value
     named, others = _by_name(value), _by_name(other)
     if named is None or others is None:
+        if isinstance(other, list) and len(value) == len(other) == 1:
+            return [_beside(value[0], other[0])]
         return value if other else [_beside(item, None) for item in value]
     in_order = [n for n in named if n in others] == [n for n in others if n in named]
     items = [

@@ -53,7 +53,7 @@ def _draw(page: Page, row: Row) -> None:
 
 def _add_section(markdown: Markdown, section: Section) -> None:
     markdown.heading(section.heading, level=4)
-    markdown.bullets([Code(subject), text] for subject, text in section.notes)
+    markdown.bullets([Code(f"{subject}:"), text] for subject, text in section.notes)
 
 
 def _diff_lines(outline: Sequence[Row]) -> Iterator[str]:

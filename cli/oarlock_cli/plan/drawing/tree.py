@@ -112,7 +112,9 @@ class _Tree:
             add(step.key, (" fails on ", BAD))
 
     def _add_write(self, parent: _Node, step: Step, write: Write) -> _Node:
-        deed, reason = rows.deed(write), rows.reason(write)
+        deed = rows.deed(write)
+        # The garbage collector's reason is the owner, which is the line above.
+        reason = rows.reason(write) if step.controller else ""
         writer, latest = self._latest.get(write.object, (None, parent))
         if writer == step.controller and deed == "change" and latest.after and not self._full:
             latest.after = write.after
