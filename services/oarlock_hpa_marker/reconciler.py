@@ -52,7 +52,7 @@ class TargetReconciler:
             if not autoscalers:
                 return Done(_NO_AUTOSCALER)
             if ctx.in_plan and key.kind not in self._discovery.kinds.scalable:
-                # A real run would ask discovery, which must not follow a caller's words.
+                # A real run would ask discovery, but a plan's caller must not cause requests.
                 summary = f"its target gets no label unless {key.kind} turns out to be scalable"
                 ctx.remark(Remark.end(summary, about=Key.of(autoscalers[0])))
                 return Done(summary)

@@ -4,7 +4,6 @@ import pytest
 
 from oarlock import Key, dig
 from oarlock.keys import DEPLOYMENT
-from oarlock.objects import merge
 from oarlock.testing import Harness
 from oarlock_revision.controller import RevisionController
 from oarlock_revision.digests.resolver import DigestResolver, LookupResult
@@ -107,8 +106,8 @@ def test_a_digest_that_was_resolved_for_another_is_not_shown(registry):
     h = start(paused)
     assert registry == ["default"]
 
-    edited = merge(paused, {"metadata": {"labels": {"a": "b"}}})
-    forecast = h.plan(edited, revision("copy", **template()["spec"]))
+    resumed = revision("web", **template()["spec"])
+    forecast = h.plan(resumed, revision("copy", **template()["spec"]))
 
     assert image_in(forecast, "web") == image_in(forecast, "copy") == "registry.example/web:1"
     assert "sha256:aaa" not in repr(forecast)

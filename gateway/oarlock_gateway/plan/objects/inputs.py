@@ -13,6 +13,7 @@ from oarlock.errors import InvalidInput, NotServed, describe, one_line
 from oarlock.keys import SECRET, Key, Kind, Object
 from oarlock.kube import Invalid, Unreadable, decoding
 from oarlock.offline import kinds, schema
+from oarlock.offline.actions import unguarded
 from oarlock.offline.kinds import Served
 from oarlock.offline.merging import Manager, Shape, merged
 from oarlock.offline.store import Store
@@ -22,7 +23,7 @@ from oarlock_gateway.cache.cache import CacheReadError
 from oarlock_gateway.cache.change import Change
 from oarlock_gateway.plan import remarks
 from oarlock_gateway.plan.objects.overlay import Overlay
-from oarlock_gateway.plan.objects.writes import UNFORESEEABLE, unguarded
+from oarlock_gateway.plan.objects.writes import UNFORESEEABLE
 
 
 class _Name(msgspec.Struct, rename="camel"):

@@ -1,5 +1,6 @@
 """A run's actions, carried out on the overlay."""
 
+import functools
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,13 +8,10 @@ from dataclasses import dataclass, field
 import msgspec
 
 from oarlock.errors import NotServed, OarlockError, describe
-from oarlock.keys import SECRET, Key, Object
+from oarlock.keys import SECRET, Key
 from oarlock.kube import Invalid, NotFound
-from oarlock.objects import merge
-from oarlock.offline import patches
-from oarlock.offline.merging import Manager
+from oarlock.offline.actions import key_of, take_action
 from oarlock.offline.refusals import NotImitated
-from oarlock.offline.store import Store
 from oarlock.v1.controller_pb2 import Action, Remark
 from oarlock.v1.plan_pb2 import PlanWrite
 from oarlock_gateway.cache.change import Change, ObjectVersion
@@ -81,41 +79,14 @@ def signature(action: Action) -> tuple[str, ...]:
     return action.verb, action.object, action.subresource, _VARYING.sub("", action.patch)
 
 
-def unguarded(body: Object) -> Object:
-    """A dry run's second write to an object still bears the version from before its first."""
-    result: Object = merge(body, {"metadata": {"uid": None, "resourceVersion": None}})
-    return result
-
-
 async def _target(action: Action, overlay: Overlay) -> Key:
-    unnamed = action.verb == "create" and action.object.endswith("/")
-    key = Key.parse(f"{action.object}x")._replace(name="") if unnamed else Key.parse(action.object)
+    key = key_of(action)
     namespaced = (await overlay.served(key.kind)).resource.namespaced
     return key if namespaced else key._replace(namespace="")
 
 
 async def _write(manager: str, key: Key, action: Action, overlay: Overlay) -> list[Change]:
-    resource = (await overlay.served(key.kind)).resource
-    body = unguarded(msgspec.json.decode(action.patch or "{}", type=dict))
-    if action.verb in ("create", "apply"):
-        body |= {"apiVersion": resource.api_version, "kind": key.kind.name}
-        body["metadata"] |= {"namespace": key.namespace, "name": key.name}
-    writer = Manager(manager, "Update", action.subresource)
-
-    def write(server: Store) -> None:
-        match action.verb, action.subresource:
-            case "create", "":
-                server.create(body, writer)
-            case "delete", "":
-                server.delete(key, propagation=action.propagation or "Background")
-            case "apply", "" | "status":
-                patches.patch(server, key, body, "apply", writer)
-            case "patch", "" | "status" | "scale" | "resize":
-                how = "strategic-merge" if action.patch_type == "strategic" else action.patch_type
-                patches.patch(server, key, body, how or "merge", writer)
-            case _:
-                raise NotImitated(f"{action.verb} {action.subresource}".strip())
-
+    write = functools.partial(take_action, key=key, action=action, manager=manager)
     applier = manager if action.verb == "apply" else ""
     return await overlay.edit([key], write, size=len(action.patch), applier=applier)
 

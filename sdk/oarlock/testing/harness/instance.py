@@ -9,12 +9,12 @@ from typing import Any
 import msgspec
 from opentelemetry.context import Context as TraceContext
 
-from oarlock import times
+from oarlock import pause, times
 from oarlock.attention import Attention, held_after, with_defaults
 from oarlock.context import Remark
 from oarlock.errors import OarlockError
 from oarlock.host.tasks import Tasks
-from oarlock.keys import Key, Kind
+from oarlock.keys import CONFIG_MAP, NAMESPACE, Key, Kind
 from oarlock.offline.gateway import MemoryGateway
 from oarlock.offline.loop import VirtualLoop
 from oarlock.offline.service import OfflineService
@@ -112,6 +112,8 @@ class Instance(OfflineService):
         self, key: Key, overlay: Store, queue: KeyQueue
     ) -> tuple[Run, Sequence[pb.Action]]:
         """`overlay` and `queue` are the plan's. Only the context reads from the former."""
+        if paused := self._pause_in(overlay, key):
+            return Run(key, self.clock(), summary=paused, dry_run=True), ()
         gateway = MemoryGateway(overlay, lambda: self.controller.field_managers, queue.add)
         dispatch = pb.Dispatch(run_id="harness.plan", plan=True)
         if queue.own_roots(key):
@@ -123,6 +125,16 @@ class Instance(OfflineService):
         _fill(run, response)
         run.error = self._runner.error
         return run, response.actions
+
+    def is_only_for_plans(self, key: Key) -> bool:
+        """Such a key is not run for a deleted object."""
+        for_plans = any(root.kind == key.kind for root in self.controller.plan_roots)
+        return for_plans and key not in self.queue.last_runs
+
+    def _pause_in(self, overlay: Store, key: Key) -> str:
+        switches = Key(self.settings.system_namespace, CONFIG_MAP, pause.CONFIG_MAP_NAME)
+        scopes = map(overlay.objects.get, (switches, Key("", NAMESPACE, key.namespace), key))
+        return pause.pause_reason(self.name, *scopes)
 
     async def attention(self) -> list[Attention]:
         """As a gateway does, it forgets a key that has no root and no run to come."""

@@ -219,6 +219,7 @@ def test_a_root_for_plans_gives_keys_only_in_a_plan():
     ]
     h.apply(deployment("web"))
     assert h.converge() == h.runs == []
+    assert h.plan(delete=[OTHER]).runs == []
     with pytest.raises(InvalidInput, match=r"has no Deployment\.apps keys"):
         h.reconcile(OTHER)
 
@@ -239,6 +240,19 @@ def test_children_are_made_repaired_and_pruned_as_in_real_runs():
 
     assert [write.verb for write in forecast.writes] == ["patch", "create", "delete"]
     assert differences_from_reality(h, forecast) == []
+
+
+@pytest.mark.parametrize("paused", ["object", "namespace"])
+def test_a_paused_key_is_not_planned(paused):
+    objects = {
+        "namespace": {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "default"}},
+        "object": config_map("a"),
+    }
+    objects[paused]["metadata"]["annotations"] = {"oarlock.dev/paused": "for now"}
+
+    [run] = harness(pytest.fail).plan(*objects.values()).runs
+
+    assert run.summary == f"the {paused} is paused: for now"
 
 
 def test_a_plan_that_never_ends_fails_the_test():
