@@ -15,7 +15,7 @@ from oarlock_cpu_boost.api.boost_webhook import VALIDATE_PATH, admit_boost
 from oarlock_cpu_boost.api.metrics import BoostMetrics
 from oarlock_cpu_boost.api.pod_webhook import MUTATE_PATH, PodWebhook
 from oarlock_cpu_boost.api.servicer import BoostServicer
-from oarlock_cpu_boost.boosts.forecast import WORKLOAD_ROOTS, Forecaster
+from oarlock_cpu_boost.boosts.forecast import PLAN_ROOTS, Forecaster
 from oarlock_cpu_boost.boosts.known import KnownBoosts
 from oarlock_cpu_boost.boosts.reconciler import BoostReconciler
 from oarlock_cpu_boost.decide.choice import OPT_OUT_PATHS
@@ -38,7 +38,7 @@ _REFRESH_SECONDS = 30.0
 class CpuBoostController(Controller[CpuBoostSettings]):
     name = "cpu-boost"
     main_kind = BOOST
-    plan_roots = WORKLOAD_ROOTS
+    plan_roots = PLAN_ROOTS
     reads = (Reads(LIMIT_RANGE), Reads(RESOURCE_QUOTA), Reads(NAMESPACE, metadata_only=True))
 
     def __init__(self, service: Service) -> None:
@@ -59,7 +59,9 @@ class CpuBoostController(Controller[CpuBoostSettings]):
             self._boosts,
             can_resize=lambda: self._can_resize,
         )
-        self._forecaster = Forecaster(self.settings, self._boosts, lambda: self._can_resize)
+        self._forecaster = Forecaster(
+            self.service, self.settings, self._boosts, lambda: self._can_resize
+        )
         self._pod_webhook = PodWebhook(
             self.service,
             self._boosts,
@@ -83,6 +85,8 @@ class CpuBoostController(Controller[CpuBoostSettings]):
     async def reconcile(self, ctx: Context) -> Done:
         if ctx.key.kind == POD:
             return await self._figures.pods.around(ctx, self._pod_reconciler.reconcile)
+        if ctx.key.kind == NAMESPACE:
+            return await self._forecaster.of_namespace(ctx)
         if ctx.key.kind not in (BOOST, CLUSTER_BOOST):
             return await self._forecaster.of_workload(ctx)
         await self._figures.note_boost(ctx)

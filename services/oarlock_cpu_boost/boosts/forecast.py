@@ -4,20 +4,21 @@ It reads no more than it must, since a plan drops a run that reads what its call
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
-from oarlock import Context, Done, Key, Kind, Object, Remark, Root
+from oarlock import Context, Done, Key, Kind, Object, Remark, Root, Service
 from oarlock.errors import OarlockError, describe
 from oarlock.fields import dig
 from oarlock.keys import LIMIT_RANGE, NAMESPACE
 from oarlock.objects import labels
 from oarlock.util.time_slices import TimeSlice
 from oarlock_cpu_boost.boosts.known import KnownBoosts
-from oarlock_cpu_boost.decide.choice import any_covers, choose
+from oarlock_cpu_boost.decide.choice import NAMESPACE_FIELDS, any_covers, choose, opts_out
 from oarlock_cpu_boost.decide.effects import (
     Effect,
     Installation,
     Surroundings,
+    change_by_namespace,
     change_of_effect,
     effect_on,
 )
@@ -27,8 +28,10 @@ from oarlock_cpu_boost.model.next_pods import TEMPLATE_PATHS, pod_template
 from oarlock_cpu_boost.model.quotas import RESOURCE_QUOTA
 from oarlock_cpu_boost.settings import CpuBoostSettings
 
-WORKLOAD_ROOTS = tuple(Root(kind, fields=["spec"]) for kind in TEMPLATE_PATHS)
-"""For plans alone."""
+PLAN_ROOTS = (
+    *(Root(kind, fields=["spec"]) for kind in TEMPLATE_PATHS),
+    Root(NAMESPACE, fields=NAMESPACE_FIELDS),
+)
 
 _BOOST_FIELDS = (
     ("metadata", "annotations"),
@@ -39,15 +42,24 @@ _BOOST_FIELDS = (
     ("spec",),
 )
 """All that admission reads of a boost."""
-_NAMESPACE_FIELDS = ("metadata.labels", "metadata.annotations")
+_LABELS_AND_ANNOTATIONS = ("metadata.labels", "metadata.annotations")
 _WORKLOAD_FIELDS = ("metadata.ownerReferences", "metadata.deletionTimestamp", "spec", "status")
 _UNBOOSTED = Done("no boost selects its pods")
+_SAME_BOOSTS = Done("the same cluster boosts cover its pods")
+_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError)
+"""No API server has checked an input whose namespace or CRD comes in the same plan."""
+_MALFORMED = "no boost is forecast for it, since it or a LimitRange or quota is malformed"
 
 
 class Forecaster:
     def __init__(
-        self, settings: CpuBoostSettings, in_force: KnownBoosts, can_resize: Callable[[], bool]
+        self,
+        service: Service,
+        settings: CpuBoostSettings,
+        in_force: KnownBoosts,
+        can_resize: Callable[[], bool],
     ) -> None:
+        self._service = service
         self._settings = settings
         self._in_force = in_force
         self._can_resize = can_resize
@@ -61,14 +73,37 @@ class Forecaster:
         [namespace] = await _read_namespaces(ctx)
         if not choose(template, namespace, in_force).selected:
             return _UNBOOSTED
-        boosts = await _read_boosts(ctx, BOOST)
+        boosts = await _read_boosts(ctx, BOOST, name)
         if self._in_force.cluster_wide() and not choose(template, namespace, boosts).selected:
             boosts += await _read_boosts(ctx, CLUSTER_BOOST)
-        around = (await self._read_surroundings(ctx, [namespace], boosts))[name]
+        around = (await self._read_surroundings(ctx, name, [namespace], boosts))[name]
         if not (effect := effect_on(workload, around, self._installation())):
             return _UNBOOSTED
         ctx.remark(_remark(effect, workload))
         return Done(effect.message)
+
+    async def of_namespace(self, ctx: Context) -> Done:
+        """The workloads of a Namespace that only the plan has speak for themselves."""
+        name, mirror = ctx.key.name, self._service.namespaces
+        old, new = mirror.get("", name) if mirror else None, await ctx.object()
+        if not (old and new and self._settings.covers(name)):
+            return _SAME_BOOSTS
+        if self._covering(old) == self._covering(new):
+            return _SAME_BOOSTS
+        boosts = await _read_boosts(ctx, BOOST, name) + await _read_boosts(ctx, CLUSTER_BOOST)
+        installation = self._installation()
+        remarks = await _remarks_on_workloads(
+            ctx,
+            name,
+            await self._read_surroundings(ctx, name, [new], boosts),
+            lambda workload, around: change_by_namespace(workload, old, around, installation),
+        )
+        ctx.remark(*remarks)
+        return Done("it changes which cluster boosts cover its pods")
+
+    def _covering(self, namespace: Object) -> set[Key]:
+        boosts = [] if opts_out(namespace) else self._in_force.cluster_wide()
+        return {boost.key for boost in boosts if boost.selects_namespace(namespace)}
 
     async def of_boost(self, ctx: Context) -> None:
         """Only for a boost that the plan changes, unless the service has only observed so far."""
@@ -80,45 +115,40 @@ class Forecaster:
         is_news = only_observes or _admission_fields(old) != _admission_fields(new)
         if not is_news or (new and new.problems):
             return
-        remarks = await self._remarks_on_workloads(ctx, old, new)
+        remarks = await self._remarks_on_change(ctx, old, new)
         if new and not remarks:
             why = new.unusable or "it selects the pods of no workload that exists"
             remarks.append(Remark.effect(f"it would boost nothing: {why}"))
         ctx.remark(*remarks)
 
-    async def _remarks_on_workloads(
+    async def _remarks_on_change(
         self, ctx: Context, old: Boost | None, new: Boost | None
     ) -> list[Remark]:
-        namespaces, boosts = await asyncio.gather(_read_namespaces(ctx), _read_boosts(ctx, BOOST))
+        namespaces, boosts = await asyncio.gather(
+            _read_namespaces(ctx), _read_boosts(ctx, BOOST, ctx.key.namespace)
+        )
         # A cluster boost matters to one of the other kind only for the pods that this lets go.
         lets_go = old and not (new and not new.unusable and new.selector == old.selector)
         if ctx.key.kind == CLUSTER_BOOST or (
             lets_go and any_covers(self._in_force.cluster_wide(), namespaces[0])
         ):
             boosts += await _read_boosts(ctx, CLUSTER_BOOST)
-        surroundings = await self._read_surroundings(ctx, namespaces, boosts)
-        installation, remarks, time_slice = self._installation(), [], TimeSlice()
-        for kind in TEMPLATE_PATHS:  # one at a time, since a cluster may have very many
-            try:
-                workloads = await ctx.list(kind, fields=_WORKLOAD_FIELDS)
-            except OarlockError as error:
-                remarks.append(Remark.end(f"no {kind.name} is looked at: {describe(error)}"))
-                continue
-            for workload in workloads:
-                if time_slice.is_over():  # the webhook shares this loop
-                    await time_slice.give_way()
-                around = surroundings.get(workload["metadata"]["namespace"])
-                if around and (
-                    effect := change_of_effect(workload, old, new, around, installation)
-                ):
-                    remarks.append(_remark(effect, workload))
-        return remarks
+        surroundings = await self._read_surroundings(ctx, ctx.key.namespace, namespaces, boosts)
+        installation = self._installation()
+        return await _remarks_on_workloads(
+            ctx,
+            ctx.key.namespace,
+            surroundings,
+            lambda workload, around: change_of_effect(workload, old, new, around, installation),
+        )
 
     async def _read_surroundings(
-        self, ctx: Context, namespaces: list[Object], boosts: list[Boost]
+        self, ctx: Context, scope: str, namespaces: list[Object], boosts: list[Boost]
     ) -> dict[str, Surroundings]:
-        """By name, of each of these namespaces that is ours."""
-        limit_ranges, quotas = await asyncio.gather(ctx.list(LIMIT_RANGE), ctx.list(RESOURCE_QUOTA))
+        """By name, of each of these namespaces that is ours. An empty `scope` is the cluster."""
+        limit_ranges, quotas = await asyncio.gather(
+            ctx.list(LIMIT_RANGE, namespace=scope), ctx.list(RESOURCE_QUOTA, namespace=scope)
+        )
         cluster_wide = [boost for boost in boosts if boost.is_cluster_wide]
         found = {
             name: Surroundings(namespace, list(cluster_wide))
@@ -139,8 +169,32 @@ class Forecaster:
         return Installation(self._can_resize(), settings.remove_limits, settings.system_namespace)
 
 
-async def _read_boosts(ctx: Context, kind: Kind) -> list[Boost]:
-    namespace = "" if kind == CLUSTER_BOOST else ctx.key.namespace
+async def _remarks_on_workloads(
+    ctx: Context,
+    scope: str,
+    surroundings: Mapping[str, Surroundings],
+    effect_of: Callable[[Object, Surroundings], Effect | None],
+) -> list[Remark]:
+    remarks, time_slice = [], TimeSlice()
+    for kind in TEMPLATE_PATHS:  # one at a time, since a cluster may have very many
+        try:
+            workloads = await ctx.list(kind, namespace=scope, fields=_WORKLOAD_FIELDS)
+        except OarlockError as error:
+            remarks.append(Remark.end(f"no {kind.name} is looked at: {describe(error)}"))
+            continue
+        for workload in workloads:
+            if time_slice.is_over():  # the webhook shares this loop
+                await time_slice.give_way()
+            around = surroundings.get(workload["metadata"]["namespace"])
+            try:
+                if around and (effect := effect_of(workload, around)):
+                    remarks.append(_remark(effect, workload))
+            except _WRONG_SHAPE:
+                remarks.append(Remark.end(_MALFORMED, about=Key.of(workload)))
+    return remarks
+
+
+async def _read_boosts(ctx: Context, kind: Kind, namespace: str = "") -> list[Boost]:
     found = await ctx.list(kind, namespace=namespace, fields=_BOOST_FIELDS, optional=True)
     return [parse_boost(obj) for obj in found]
 
@@ -148,8 +202,8 @@ async def _read_boosts(ctx: Context, kind: Kind) -> list[Boost]:
 async def _read_namespaces(ctx: Context) -> list[Object]:
     """The key's own or, if it has none, all."""
     if not (name := ctx.key.namespace):
-        return await ctx.list(NAMESPACE, fields=_NAMESPACE_FIELDS)
-    found = await ctx.get(NAMESPACE, name, namespace="", fields=_NAMESPACE_FIELDS)
+        return await ctx.list(NAMESPACE, fields=_LABELS_AND_ANNOTATIONS)
+    found = await ctx.get(NAMESPACE, name, namespace="", fields=_LABELS_AND_ANNOTATIONS)
     return [found or {"metadata": {"name": name}}]
 
 

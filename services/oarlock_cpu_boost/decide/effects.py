@@ -91,11 +91,27 @@ def change_of_effect(
     if old:
         boosts = [old, *(each for each in around.boosts if each.key != old.key)]
         before = effect_on(workload, replace(around, boosts=boosts), installation)
-        if before and before.raises and before.boost == old.key:
-            return _no_longer(old, now)
+        if before and before.boost == old.key:
+            if before.raises:
+                return _no_longer(old.key, now)
+            if now and now.raises:  # the old one raised nothing, but kept this one away
+                return replace(now, also_names=[now.boost, *now.also_names])
     if new and now:
         return _skips(new, f"{now.boost.kind.name} {now.boost.name} comes first", now.boost)
     return None
+
+
+def change_by_namespace(
+    workload: Object, old: Object, around: Surroundings, installation: Installation
+) -> Effect | None:
+    """What it means for a workload that its Namespace goes from `old` to the one in `around`."""
+    before = effect_on(workload, replace(around, namespace=old), installation)
+    now = effect_on(workload, around, installation)
+    if before == now:
+        return None
+    if before and before.raises and not (now and now.boost == before.boost):
+        return _no_longer(before.boost, now)
+    return now
 
 
 def _obstacle(template: Object, namespace: Object, installation: Installation) -> str:
@@ -129,8 +145,8 @@ def _skips(boost: Boost, why: str, *named: Key) -> Effect:
     return Effect(boost.key, f"{boost.title} would skip its next pods: {why}", named)
 
 
-def _no_longer(boost: Boost, instead: Effect | None) -> Effect:
-    message = f"{boost.title} would no longer raise the CPU of its next pods"
+def _no_longer(boost: Key, instead: Effect | None) -> Effect:
+    message = f"{boost.kind.name} {boost.name} would no longer raise the CPU of its next pods"
     if not instead:
-        return Effect(boost.key, message)
-    return Effect(boost.key, f"{message}; {instead.message}", [instead.boost, *instead.also_names])
+        return Effect(boost, message)
+    return Effect(boost, f"{message}; {instead.message}", [instead.boost, *instead.also_names])

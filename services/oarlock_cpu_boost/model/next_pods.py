@@ -52,6 +52,10 @@ def _filled(container: Object, entries: list[Object]) -> Object:
     limits = dig(container, "resources", "limits", default={})
     requests = limits | dig(container, "resources", "requests", default={})
     for entry in entries:
-        limits = dig(entry, "default", default={}) | limits
-        requests = dig(entry, "defaultRequest", default={}) | requests
+        # The API server fills a LimitRange in so too, but has not seen every one in a plan.
+        low, high, limit, request = (
+            entry.get(name) or {} for name in ("min", "max", "default", "defaultRequest")
+        )
+        limits = high | limit | limits
+        requests = low | high | limit | request | requests
     return container | {"resources": {"requests": requests, "limits": limits}}

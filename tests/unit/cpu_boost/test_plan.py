@@ -1,5 +1,7 @@
 """What cpu-boost tells a plan about the next pods of workloads."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from oarlock import POD, Key
@@ -112,10 +114,6 @@ CASES = {
         [workload(container("none/none"))],
         f"{SKIPS} it has no policy for a container with CPU that can be resized in place",
     ),
-    "a paused namespace": (
-        [workload(), namespace("default", annotations=PAUSED)],
-        f"{SKIPS} the namespace is paused: for now",
-    ),
     "paused pods": ([workload(annotations=PAUSED)], f"{SKIPS} the object is paused: for now"),
 }
 
@@ -174,8 +172,9 @@ def test_a_cluster_boost_speaks_of_the_namespaces_that_it_would_cover(start):
     spaces = {"a": prod, "out": prod | OPT_OUT, "kube-system": prod, "dev": {}, "not-ours": prod}
     h = start(
         *(namespace(name, labels=given) for name, given in spaces.items()),
-        *(workload(name=name, namespace=name) for name in spaces),
-        namespaces="a,out,kube-system,dev",
+        namespace("paused", labels=prod, annotations=PAUSED),
+        *(workload(name=name, namespace=name) for name in (*spaces, "paused")),
+        namespaces="a,out,kube-system,dev,paused",
     )
 
     forecast = h.plan(cluster_boost(namespaces=prod))
@@ -183,6 +182,7 @@ def test_a_cluster_boost_speaks_of_the_namespaces_that_it_would_cover(start):
     assert {name: text.split(" ", 2)[2] for name, text in effects(forecast).items()} == {
         "Deployment/a": f"{RAISES} 500m/1 to 750m/1500m",
         "Deployment/out": f"{SKIPS} its namespace opts out with oarlock.dev/cluster-boost",
+        "Deployment/paused": f"{SKIPS} the namespace is paused: for now",
         "Deployment/kube-system": f"{SKIPS} no pod is boosted in the namespace kube-system",
     }
 
@@ -236,6 +236,16 @@ def test_the_next_boost_takes_the_place_of_a_deleted_one(start, make):
     }
 
 
+def test_a_deleted_boost_that_raised_nothing_also_makes_way(start):
+    idle = boost(percent(50, "^sidecar$"))
+
+    forecast = start(idle, cluster_boost(percent(100), name="z"), workload()).plan(delete=[WEB])
+
+    assert effects(forecast) == {
+        "Deployment/web": f"ClusterStartupCPUBoost z {RAISES} 500m/1 to 1/2"
+    }
+
+
 def test_a_boost_that_selects_nothing_says_so(start):
     nothing = "it would boost nothing: it selects the pods of no workload that exists"
     assert effects(start().plan(boost())) == {"StartupCPUBoost/web": nothing}
@@ -271,3 +281,64 @@ def test_a_deleted_boosts_pod_is_reverted_once_and_nothing_is_remembered(start, 
     assert [write.subresource for write in forecast.writes].count("resize") == 1
     assert effects(forecast)["Deployment/web"] == NO_LONGER
     assert set(h.controller._counters) == counted
+
+
+@pytest.mark.parametrize(
+    "bad",
+    [{"replicas": "3"}, {"template": {"spec": {"containers": ["app"]}}}],
+    ids=["a count as text", "a container as text"],
+)
+def test_a_workload_of_the_wrong_shape_hides_no_other(start, bad):
+    forecast = start(workload()).plan(boost(), merge(workload(name="bad"), {"spec": bad}))
+
+    assert RAISES in effects(forecast)["Deployment/web"]
+    assert "malformed" in dict(remarks_of(forecast, "end"))["Deployment/bad"]
+
+
+def test_a_limit_range_that_no_server_has_filled_in_gives_the_request_too(start):
+    unchecked = limit_range(default="400m")
+
+    forecast = start(boost()).plan(workload(container("none/none")), unchecked)
+
+    assert effects(forecast)["Deployment/web"].endswith("400m/400m to 600m/600m")
+
+
+PROD, TEST = {"tier": "prod"}, {"tier": "test"}
+NEW_LABELS = {
+    "it joins": ({}, PROD, f"prod {RAISES} 500m/1 to 750m/1500m"),
+    "it leaves": (PROD, {"tier": "dev"}, "prod would no longer raise the CPU of its next pods"),
+    "it moves": (
+        PROD,
+        TEST,
+        "prod would no longer raise the CPU of its next pods; "
+        f"ClusterStartupCPUBoost test {RAISES} 500m/1 to 1/2",
+    ),
+    "it opts out": (
+        PROD,
+        PROD | OPT_OUT,
+        f"prod {SKIPS} its namespace opts out with oarlock.dev/cluster-boost",
+    ),
+    "another label": (PROD, PROD | {"team": "a"}, None),
+}
+
+
+@pytest.mark.parametrize(("old", "new", "words"), NEW_LABELS.values(), ids=NEW_LABELS)
+def test_a_namespaces_labels_move_its_workloads_between_cluster_boosts(start, old, new, words):
+    h = start(
+        namespace("default", labels=old),
+        cluster_boost(name="prod", namespaces=PROD),
+        cluster_boost(percent(100), name="test", namespaces=TEST),
+        boost(selector={"matchLabels": {"app": "db"}}),
+        workload(),
+        workload(name="has-its-own", labels={"app": "db"}),
+        workload(name="elsewhere", namespace="other"),
+    )
+    # Only a service that serves its webhooks has this mirror.
+    stored = namespace("default", labels=old)
+    h.controller.service.namespaces = SimpleNamespace(get=lambda *_: stored)
+
+    forecast = h.plan(namespace("default", labels=new))
+
+    expected = {"Deployment/web": f"ClusterStartupCPUBoost {words}"} if words else {}
+    assert effects(forecast) == expected
+    assert bool(forecast.runs[0].reads) == bool(words)
