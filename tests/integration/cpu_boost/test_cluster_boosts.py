@@ -274,7 +274,9 @@ def test_roles_that_lack_the_kind_leave_local_boosts_working(sandbox, wide, ns):
         ns.wait_reverted()
 
         ns.create(starting(name="left"))
-        account = sandbox.kubeconfig_for(sandbox.token(f"oarlock-{NAME}", SYSTEM))
+        groups = ["", "autoscaling.x-k8s.io", "admissionregistration.k8s.io"]
+        rules = [{"apiGroups": groups, "resources": ["*"], "verbs": ["*"]}]
+        account = sandbox.kubeconfig_for(sandbox.token("cleaner", rules=rules))
         result = cleanup(account, NAME, "--dry-run", f"--namespaces={ns.name}")
         assert f"would patch {ns.name}/Pod/left" in result.stdout
         assert (result.returncode, PLURAL in result.stderr) == (1, True)
