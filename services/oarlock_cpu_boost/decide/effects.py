@@ -95,7 +95,7 @@ def change_of_effect(
             if before.raises:
                 return _no_longer(old.key, now)
             if now and now.raises:  # the old one raised nothing, but kept this one away
-                return replace(now, also_names=[now.boost, *now.also_names])
+                return now
     if new and now:
         return _skips(new, f"{now.boost.kind.name} {now.boost.name} comes first", now.boost)
     return None
