@@ -2,6 +2,8 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import grpc
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
@@ -22,13 +24,21 @@ from oarlock_gateway.cache.shared_watch import WatchOptions
 from oarlock_gateway.causes import Cause, Source
 from oarlock_gateway.dispatch.dispatcher import Dispatcher
 from oarlock_gateway.gateway import Gateway
-from oarlock_gateway.plan.planner import Planner
+
+if TYPE_CHECKING:
+    from oarlock_gateway.plan.planner import Planner
 
 
 class GatewayServicer:
     def __init__(self, gateway: Gateway) -> None:
         self._gateway = gateway
-        self._planner = Planner(gateway)
+
+    @cached_property
+    def _planner(self) -> "Planner":
+        """Its imports take 3 MiB, which a gateway that never plans does without."""
+        from oarlock_gateway.plan.planner import Planner
+
+        return Planner(self._gateway)
 
     async def Trigger(self, request: pb.TriggerRequest, call: Call) -> pb.TriggerResponse:
         caller = current_caller()

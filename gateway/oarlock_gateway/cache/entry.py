@@ -14,6 +14,9 @@ from oarlock.kube import Resource
 
 LABELS: Path = ("metadata", "labels")
 
+_SHARED_LABELS_BYTES = 4096
+"""Shared labels outlive their objects, so large ones are not shared."""
+
 
 class Entry(msgspec.Struct, gc=False):
     namespace: str
@@ -80,10 +83,12 @@ def _decoder_for(fields: tuple[Path, ...]) -> Callable[[bytes], Object]:
     return decoder.decode
 
 
-@lru_cache(maxsize=1024)
-def _shared_labels(text: bytes) -> Mapping[str, str]:
-    """The replicas of a workload have the same labels, and are listed side by side."""
+def _labels(text: bytes) -> Mapping[str, str]:
     return msgspec.json.decode(text, type=dict[str, str] | None) or {}
+
+
+_shared_labels = lru_cache(maxsize=1024)(_labels)
+"""The replicas of a workload have the same labels, and are listed side by side."""
 
 
 def _pack_owners(managed: msgspec.Raw) -> bytes:
@@ -109,12 +114,13 @@ def parse_entry(
     identity = {"apiVersion": resource.api_version, "kind": resource.kind.name}
     # The identity comes first in the text, and replaces that of a metadata-only object.
     encoded = _encode({**identity, **top, **identity, "metadata": fields})
+    labels = bytes(metadata.labels)
     return Entry(
         metadata.namespace,
         metadata.name,
         metadata.uid,
         metadata.version,
-        _shared_labels(bytes(metadata.labels)),
+        _shared_labels(labels) if len(labels) <= _SHARED_LABELS_BYTES else _labels(labels),
         metadata.annotations.paused if metadata.annotations else None,
         # A copy, since the encoder's result keeps up to half as much again in spare room.
         bytes(memoryview(encoded)),

@@ -80,31 +80,31 @@ class Store:
             for name in names:
                 yield self.remove(namespace, name, version)
 
-    def find(self, query: Query) -> list[Entry]:
-        """Sorted by namespace and name."""
+    def find(self, query: Query, most_indexes: int = _MAX_INDEXES) -> list[Entry]:
+        """Sorted by namespace and name. It builds no index once there are `most_indexes`."""
         namespaces = [query.namespace] if query.namespace else sorted(self._entries)
         return [
             entry
             for namespace in namespaces
-            for name in sorted(self._candidates(query, namespace))
+            for name in sorted(self._candidates(query, namespace, most_indexes))
             if (entry := self.get(namespace, name)) and ObjectVersion(entry).matches(query)
         ]
 
-    def _candidates(self, query: Query, namespace: str) -> Collection[str]:
+    def _candidates(self, query: Query, namespace: str, most_indexes: int) -> Collection[str]:
         if query.name:
             return [query.name]
         fewest: Collection[str] = self._entries.get(namespace, {})
         lookups = [(_Field(path), values) for path, values in indexable_fields(query)]
         lookups += [(_Field(path, absent=True), [""]) for path in absent_labels(query)]
         for field, values in lookups:
-            if (index := self._index(field)) is not None:
+            if (index := self._index(field, most_indexes)) is not None:
                 groups = [index.get((namespace, value), ()) for value in values]
                 if sum(map(len, groups)) < len(fewest):
                     fewest = [name for group in groups for name in group]
         return fewest
 
-    def _index(self, field: _Field) -> _Index | None:
-        if field not in self._indexes and len(self._indexes) < _MAX_INDEXES:
+    def _index(self, field: _Field, most_indexes: int) -> _Index | None:
+        if field not in self._indexes and len(self._indexes) < most_indexes:
             index = self._indexes[field] = {}
             for entry in self:
                 if (value := field.value_of(ObjectVersion(entry))) is not None:

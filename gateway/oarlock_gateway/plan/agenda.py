@@ -29,6 +29,8 @@ class Wake(NamedTuple):
     """Whose step that was."""
     name_is_known: bool = True
     """The caller could have told the key from what it has seen."""
+    converged: bool = False
+    """`by` said that its own writes need not run it again."""
 
     def about(self, change: Change) -> "Wake":
         return self._replace(reason=change.cause.text, object=change.key)
@@ -65,14 +67,13 @@ class Agenda:
 
     def add(self, job: Job, wake: Wake) -> None:
         self._participants[job.controller].affected = True
-        if job in self.stopped or job in self._this_round:
+        if job in self.stopped or job in self._this_round or (wake.converged and wake.by == job):
             return
-        first = self._next_round.get(job)
+        first = self._next_round.get(job, wake)
         # Another's write tells more of why a key ran again than its own does.
-        if not first or first.by == job != wake.by:
-            self._next_round[job] = wake
-        elif wake.name_is_known and not first.name_is_known:
-            self._next_round[job] = first._replace(name_is_known=True)
+        cause = wake if first.by == job and wake.by != job else first
+        name_is_known = first.name_is_known or wake.name_is_known
+        self._next_round[job] = cause._replace(name_is_known=name_is_known)
 
     def wake_for(self, change: Change, origin: Wake) -> None:
         """As the real event would: by roots, by real dependencies, and by the plan's own."""

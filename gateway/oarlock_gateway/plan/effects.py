@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from oarlock.keys import Key
 from oarlock.util.time_slices import TimeSlice
 from oarlock.v1 import plan_pb2 as pb
-from oarlock.v1.controller_pb2 import OUTCOME_RETRY, ReconcileResponse, Remark
+from oarlock.v1.controller_pb2 import OUTCOME_DONE, OUTCOME_RETRY, ReconcileResponse, Remark
 from oarlock_gateway.cache.change import Change
 from oarlock_gateway.plan import remarks, steps
 from oarlock_gateway.plan.agenda import Agenda, Job, Wake
@@ -62,10 +62,12 @@ class Effects:
             return []
         if loop := self._loops.after(job, written.changes):
             self._stop(loop, step)
-        origin = Wake("its last run failed after a write", step=step.id, by=job)
+        converged = response.converged and step.outcome == OUTCOME_DONE
+        origin = Wake("", step=step.id, by=job, converged=converged)
         changed = await self.of_changes(written.changes, origin)
         if step.outcome == OUTCOME_RETRY:
-            self._agenda.add(job, origin._replace(object=job.key))
+            reason = "its last run failed after a write"
+            self._agenda.add(job, origin._replace(reason=reason, object=job.key))
         return changed
 
     async def of_changes(self, changes: Iterable[Change], origin: Wake) -> list[Key]:

@@ -49,9 +49,6 @@ class Participant:
             for each in (*map(RootFilter, self.description.roots), *self._plan_only):
                 self.roots[each.root.kind].append(each)
 
-    def declares(self, kind: Kind) -> bool:
-        return bool(self.description and kind in self.description.watch_options)
-
     def keys_woken_by(self, change: Change) -> Iterator[Key]:
         for each in self.roots.get(change.key.kind, ()):
             if change.new or each not in self._plan_only:

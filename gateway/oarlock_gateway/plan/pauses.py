@@ -1,7 +1,6 @@
 """Pauses as a plan sees them: an input can set or lift one."""
 
 from oarlock import pause
-from oarlock.fields import dig
 from oarlock.keys import CONFIG_MAP, NAMESPACE, Key
 from oarlock_gateway.cache.change import Change
 from oarlock_gateway.dispatch.keys.pauses import if_paused
@@ -13,6 +12,7 @@ from oarlock_gateway.plan.objects.overlay import Overlay
 class PlannedPauses:
     def __init__(self, gateway: Gateway, overlay: Overlay) -> None:
         self._overlay = overlay
+        self._controllers = sorted(gateway.dispatchers)
         self._switches_key = Key(
             gateway.settings.system_namespace, CONFIG_MAP, pause.CONFIG_MAP_NAME
         )
@@ -34,8 +34,8 @@ class PlannedPauses:
             if old.entry.paused is not None and new.entry.paused is None:
                 agenda.wake_all(wake.about(change), namespace=change.key.name)
         elif change.key == self._switches_key:
-            before = dig(self._switches, "data", default={})
+            paused = list(filter(self.of_controller, self._controllers))
             self._switches = new.object if new else None
-            for controller in before:
+            for controller in paused:
                 if not self.of_controller(controller):
                     agenda.wake_all(wake.about(change), controller=controller)

@@ -1,12 +1,14 @@
 """One plan, from its inputs through its rounds to its end."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections import deque
+from collections.abc import Callable, Collection, Iterator, Sequence
 
 from oarlock.keys import SECRET, Key, Kind
 from oarlock.kube.reflector import State
 from oarlock.rpc.access import Caller, PermissionDenied
 from oarlock.util.time_slices import TimeSlice
 from oarlock.v1 import plan_pb2 as pb
+from oarlock_gateway.cache.change import Change
 from oarlock_gateway.gateway import Gateway
 from oarlock_gateway.plan.agenda import Agenda, Job, Wake
 from oarlock_gateway.plan.effects import Effects, Send
@@ -51,7 +53,6 @@ class Plan:
             self._effects,
             plans_at_once,
         )
-        self._warnings: list[str] = []
 
     def close(self) -> None:
         self._snapshot.close()
@@ -71,7 +72,7 @@ class Plan:
         namespaces = {each.key.namespace for each in given}
         self._rights.known_namespaces |= namespaces
         await self._learn_dependencies(namespaces)
-        laid, time_slice = [], TimeSlice()
+        laid, time_slice = deque[list[Change]](), TimeSlice()
         for each in given:
             result, changes = await inputs.lay(
                 each,
@@ -83,9 +84,10 @@ class Plan:
             await self._send(pb.PlanResponse(input=result))
             if time_slice.is_over():
                 await time_slice.give_way()
-        for each, changes in zip(given, laid, strict=True):
+        for each in given:
             origin = Wake("", input=each.index)
-            await self._effects.of_changes(changes, origin)
+            # A change keeps its objects decoded, at several times their size, so it is let go.
+            await self._effects.of_changes(laid.popleft(), origin)
             if each.defines:
                 wake = origin._replace(reason=f"{each.defines} is served", object=each.key)
                 self._agenda.wake_for_new_kind(each.defines, wake)
@@ -101,14 +103,14 @@ class Plan:
             loops=self._effects.loops,
             limit=limit,
             hidden=self._rights.hidden,
-            warnings=self._warnings,
+            warnings=sorted(self._snapshot.gaps),
             rounds=self._effects.round,
             runs=sum(each.runs for each in controllers),
         )
 
     async def _run(self, *, has_inputs: bool) -> None:
         self._note_pauses()
-        self._warnings += self._watch_problems()
+        self._snapshot.gaps.update(self._why_keys_may_be_unknown(has_inputs=has_inputs))
         await self._rounds.run(self._send, has_inputs=has_inputs)
 
     def _note_pauses(self) -> None:
@@ -148,27 +150,31 @@ class Plan:
             ]
             if not keys:
                 continue
+            await self._rounds.learn([Job(name, key) for key in sorted(keys)[:_MOST_LEARNT]])
             if not participant.can_run():
                 participant.is_unknown = True
-                continue
-            if len(keys) > _MOST_LEARNT:
-                self._warnings.append(
+            elif len(keys) > _MOST_LEARNT:
+                self._snapshot.gaps.add(
                     f"{name} has not yet run all its keys, so the plan may miss some that read "
                     "the inputs"
                 )
-            await self._rounds.learn([Job(name, key) for key in sorted(keys)[:_MOST_LEARNT]])
 
-    def _watch_problems(self) -> list[str]:
-        problems = []
-        for watch in self._gateway.cache.reported():
-            if not any(each.declares(watch.kind) for each in self._participants.values()):
+    def _why_keys_may_be_unknown(self, *, has_inputs: bool) -> Iterator[str]:
+        gateway = self._gateway
+        if gateway.discovering and not gateway.discovery.synced:
+            yield "the gateway has not found its controllers yet"
+        descriptions = filter(None, (each.description for each in self._participants.values()))
+        root_kinds = {root.kind for each in descriptions for root in each.roots}
+        # No real key runs for a kind that the gateway may not watch, so an input wakes none.
+        harmless = (State.NOT_SERVED, State.FORBIDDEN) if has_inputs else (State.NOT_SERVED,)
+        for watch in filter(None, map(gateway.cache.existing, root_kinds)):
+            if watch.reflector.state in harmless:
                 continue
-            if watch.kind in self._snapshot.cached_kinds:
-                problems += [watch.stale] if watch.stale else []
-            elif watch.reflector.state is not State.NOT_SERVED:
+            if watch.kind not in self._snapshot.cached_kinds:
                 why = watch.reflector.problem or "it is listing"
-                problems.append(f"the gateway has not loaded {watch.kind}: {why}")
-        return problems
+                yield f"the gateway has not loaded {watch.kind}: {why}"
+            elif watch.stale:
+                yield watch.stale
 
 
 def _managers(participants: Collection[Participant]) -> set[str]:

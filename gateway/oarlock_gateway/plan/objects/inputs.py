@@ -11,7 +11,7 @@ import msgspec
 from oarlock import limits, times
 from oarlock.errors import InvalidInput, NotServed, describe, one_line
 from oarlock.keys import SECRET, Key, Kind, Object
-from oarlock.kube import Invalid, Unreadable, decoding
+from oarlock.kube import ApiError, Invalid, Unreadable, decoding
 from oarlock.offline import kinds, schema
 from oarlock.offline.actions import unguarded
 from oarlock.offline.kinds import Served
@@ -22,7 +22,7 @@ from oarlock.v1 import plan_pb2 as pb
 from oarlock_gateway.cache.cache import CacheReadError
 from oarlock_gateway.cache.change import Change
 from oarlock_gateway.plan import remarks
-from oarlock_gateway.plan.objects.overlay import Overlay
+from oarlock_gateway.plan.objects.overlay import Overlay, in_thread_if_large
 from oarlock_gateway.plan.objects.writes import UNFORESEEABLE
 
 
@@ -129,8 +129,10 @@ async def lay(
             result.remarks.append(remarks.refusal(key, "metadata", f"metadata: {error}"))
         except NotServed as error:
             result.remarks.append(remarks.refusal(key, "kind", describe(error)))
-        except (CacheReadError, Unreadable, *UNFORESEEABLE) as error:
+        except (ApiError, CacheReadError, Unreadable, *UNFORESEEABLE) as error:
             result.remarks.append(remarks.end(key, f"a plan cannot take it: {describe(error)}"))
+            if is_followed:
+                overlay.snapshot.gaps.add(f"the plan had to leave out {key}")
     return result, changes
 
 
@@ -138,10 +140,8 @@ async def _lay(
     given: Input, overlay: Overlay, is_followed: bool, result: pb.PlanInputResult
 ) -> list[Change]:
     key, served = given.key, await overlay.served(given.key.kind)
-    obj = decoding.decode(given.text.encode())
-    msgspec.convert(obj["metadata"], _Metadata)
-    obj["metadata"] |= {"name": key.name, "namespace": key.namespace}
-    obj["metadata"].pop("managedFields", None)
+    size = len(given.text)
+    obj = await in_thread_if_large(size, lambda: _decoded(given))
     exists = None  # while it is not known
     if is_followed or key in overlay:
         with contextlib.suppress(CacheReadError):
@@ -150,19 +150,17 @@ async def _lay(
     changes = []
     if given.delete:
         if exists is None:
-            await overlay.add(key, _new(key, obj, served))
+            await overlay.add(key, await in_thread_if_large(size, lambda: _new(key, obj, served)))
         if exists is not False:
             changes = await overlay.edit([key], lambda server: server.delete(key))
         effect = pb.PLAN_EFFECT_DELETED
     elif exists:
-        changes = await overlay.edit(
-            [key], lambda server: _update(server, key, obj), size=len(given.text)
-        )
+        changes = await overlay.edit([key], lambda server: _update(server, key, obj), size=size)
         effect = pb.PLAN_EFFECT_CHANGED
     else:
-        new = _new(key, obj, served)
+        new = await in_thread_if_large(size, lambda: _new(key, obj, served))
         if is_followed and not obj["metadata"].get("uid"):
-            schema.validate(new, None, served)
+            await in_thread_if_large(size, lambda: schema.validate(new, None, served))
         changes = [await overlay.add(key, new)]
         effect = pb.PLAN_EFFECT_CREATED
 
@@ -177,6 +175,14 @@ async def _lay(
         )
         result.remarks.append(remarks.assumption(key, message))
     return changes
+
+
+def _decoded(given: Input) -> Object:
+    obj = decoding.decode(given.text.encode())
+    msgspec.convert(obj["metadata"], _Metadata)
+    obj["metadata"] |= {"name": given.key.name, "namespace": given.key.namespace}
+    obj["metadata"].pop("managedFields", None)
+    return obj
 
 
 def _update(server: Store, key: Key, obj: Object) -> None:

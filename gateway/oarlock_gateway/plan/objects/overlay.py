@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import msgspec
 
@@ -20,10 +21,12 @@ from oarlock_gateway.cache.entry import Entry, parse_entry
 from oarlock_gateway.plan.objects.layer import Layer
 from oarlock_gateway.plan.objects.snapshot import Snapshot
 
+T = TypeVar("T")
+
 _FIRST_VERSION = 1 << 62
 """Above any real resourceVersion, so that what a plan writes is always the newer."""
 _LARGE_BYTES = 128 << 10
-"""A write of more could hold the event loop for longer than a time slice."""
+"""Work on more could hold the event loop for longer than a time slice."""
 
 
 class LimitMet(Exception):
@@ -107,10 +110,8 @@ class Overlay:
             if found := await self._to_edit(key, served, applier):
                 server.objects[key], stored_size = found
                 size += stored_size
-        if size > _LARGE_BYTES or len(keys) > 1:
-            await asyncio.to_thread(work, server)
-        else:
-            work(server)
+        # The garbage collector looks at every object again after each change.
+        await in_thread_if_large(size * len(keys), lambda: work(server))
         return [
             self._put(each, server.kinds[each.key.kind])
             for each in stored
@@ -154,6 +155,11 @@ class Overlay:
             self._layers[key.kind] = Layer(key.kind)
         self._layers[key.kind].put(key, new)
         return Change(key.kind, old, new, str(self._server.version))
+
+
+async def in_thread_if_large(size: int, work: Callable[[], T]) -> T:
+    """`size` is that of the JSON on which it works."""
+    return await asyncio.to_thread(work) if size > _LARGE_BYTES else work()
 
 
 def content(obj: Object | None) -> Object | None:

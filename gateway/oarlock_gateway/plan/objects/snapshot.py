@@ -11,7 +11,7 @@ import msgspec
 from oarlock import limits
 from oarlock.errors import NotServed, OarlockError, describe
 from oarlock.keys import SECRET, Kind
-from oarlock.kube import Resource, decode_item
+from oarlock.kube import Forbidden, Resource, decode_item
 from oarlock.offline import kinds
 from oarlock.offline.kinds import Served
 from oarlock.queries import Query
@@ -26,6 +26,8 @@ from oarlock_gateway.gateway import Gateway
 from oarlock_gateway.plan.objects.layer import Layer
 
 _BUILT_IN = kinds.built_in()
+_MOST_INDEXES = 16
+"""The cache keeps an index for good, and inputs choose selectors. The rest is for real runs."""
 
 
 class _HeldWatch:
@@ -35,6 +37,7 @@ class _HeldWatch:
         self.watch = watch
         self.whole = not watch.reflector.metadata_only
         self.managers = watch.managers
+        self.stale = watch.stale
         self.earlier = Layer(watch.kind)
 
     def keep_old(self, change: Change) -> None:
@@ -42,7 +45,7 @@ class _HeldWatch:
             self.earlier.put(change.key, change.old.entry if change.old else None)
 
     def find(self, query: Query) -> list[Entry]:
-        return self.earlier.over(self.watch.store.find(query), query)
+        return self.earlier.over(self.watch.store.find(query, _MOST_INDEXES), query)
 
 
 class Snapshot:
@@ -51,7 +54,10 @@ class Snapshot:
     def __init__(self, gateway: Gateway, managers: Collection[str]) -> None:
         self.managers = managers
         """Whose `managedFields` to keep."""
+        self.gaps: set[str] = set()
+        """Why the plan may have missed something, in words."""
         self._gateway = gateway
+        self._closed = False
         self._held = {watch.kind: _HeldWatch(watch) for watch in gateway.cache if watch.synced}
         self._served: dict[Kind, Served | None] = {}
         self._lists: dict[tuple[Kind, str, str], Store | str] = {}
@@ -62,6 +68,7 @@ class Snapshot:
             held.watch.listeners.append(held.keep_old)
 
     def close(self) -> None:
+        self._closed = True
         for held in self._held.values():
             held.watch.listeners.remove(held.keep_old)
 
@@ -89,6 +96,8 @@ class Snapshot:
         """`whole` asks for more than metadata. Raises CacheReadError."""
         held = self._held.get(query.kind)
         if held and (held.whole or not whole) and self._gateway.settings.covers(query.namespace):
+            if held.stale:
+                self.gaps.add(held.stale)
             return held.find(query)
         return await self.find_live(query)
 
@@ -113,13 +122,18 @@ class Snapshot:
                 try:
                     self._lists[scope] = await self._list(served.resource, *scope[1:])
                 except OarlockError as error:
-                    self._lists[scope] = f"the gateway cannot list {query.kind}: {describe(error)}"
+                    problem = f"the gateway cannot list {query.kind}: {describe(error)}"
+                    self._lists[scope] = problem
+                    # A right that the gateway lacks is a lasting end of the forecast.
+                    if not isinstance(error, Forbidden):
+                        self.gaps.add(problem)
         if isinstance(found := self._lists[scope], str):
             raise CacheReadError(ANSWER_STATE_REFUSED, found)
         return found.find(query)
 
     async def _list(self, resource: Resource, namespace: str, name: str) -> Store:
         """A list even for one object, since the gateway has no right to `get`."""
+        self._check_may_list()
         settings, store, time_slice = self._gateway.settings, Store(resource.kind), TimeSlice()
         if len(settings.namespaces) == 1:
             namespace = namespace or settings.namespaces[0]
@@ -131,15 +145,17 @@ class Snapshot:
                     obj, unreadable = decode_item(raw, resource)
                     entry = parse_entry(msgspec.json.encode(obj), resource, self.managers)
                     entry.unreadable = unreadable
+                    self._listed_bytes += len(entry.json)
+                    self._check_may_list()
                     if settings.covers(entry.namespace):
-                        self._count(entry)
                         store.put(entry, "")
                     if time_slice.is_over():
                         await time_slice.give_way()
         return store
 
-    def _count(self, entry: Entry) -> None:
-        self._listed_bytes += len(entry.json)
+    def _check_may_list(self) -> None:
+        if self._closed:  # a service's Read can outlast the plan
+            raise OarlockError("the plan has ended")
         if self._listed_bytes > limits.PLAN_LISTED_BYTES:
             raise OarlockError(f"a plan may list at most {limits.PLAN_LISTED_BYTES >> 20} MiB")
 

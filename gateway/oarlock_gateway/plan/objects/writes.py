@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from oarlock import limits
 from oarlock.errors import NotServed, OarlockError, describe
 from oarlock.keys import SECRET, Key
 from oarlock.kube import Invalid, NotFound
@@ -40,9 +41,16 @@ class Written:
 
     def in_parts(self) -> Iterator["Written"]:
         """For the garbage collector, whose writes could be too many for one message."""
-        for start in range(0, len(self.changes) or len(self.remarks[:1]), _WRITES_IN_A_PART):
-            part = slice(start, start + _WRITES_IN_A_PART)
-            yield Written(self.changes[part], self.shown[part], [] if start else self.remarks)
+        part, size = Written(remarks=self.remarks), 0
+        for change, shown in zip(self.changes, self.shown, strict=True):
+            if len(part.shown) == _WRITES_IN_A_PART or size >= limits.BATCH_BYTES:
+                yield part
+                part, size = Written(), 0
+            part.changes.append(change)
+            part.shown.append(shown)
+            size += shown.ByteSize()
+        if part.shown or part.remarks:
+            yield part
 
 
 async def carry_out(

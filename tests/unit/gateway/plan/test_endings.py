@@ -1,7 +1,9 @@
 """Where a forecast stops: loops, limits, failures, timers and controllers that are away."""
 
 import asyncio
+import itertools
 from datetime import timedelta
+from types import SimpleNamespace
 
 import grpc
 import pytest
@@ -43,6 +45,18 @@ async def test_a_loop_through_two_objects_names_both_controllers():
     async with Cluster(follower("one", "two"), follower("two", "one")) as cluster:
         [loop] = (await cluster.plan(config("one", "0"), config("two", "0"), thing("t"))).end.loops
     assert (loop.controllers, loop.fields) == (["one", "two"], ["data.value"])
+
+
+@pytest.mark.parametrize(("converged", "loops"), [(True, 0), (False, 1)])
+async def test_a_new_stamp_at_each_run_is_a_loop_only_if_its_echo_wakes_the_key(converged, loops):
+    stamps = itertools.count()
+
+    async def stamp(ctx):
+        await ctx.set_status(await ctx.object(), {"checked": next(stamps)}, reason="stamp")
+        return Done(converged=converged)
+
+    async with Cluster(controller("c", stamp)) as cluster:
+        assert len((await cluster.plan(thing("t"))).end.loops) == loops
 
 
 async def test_a_controller_that_takes_many_steps_and_settles_is_no_loop():
@@ -167,3 +181,15 @@ async def test_a_gateway_that_stops_leading_ends_its_plans_and_takes_no_more():
             with pytest.raises(RpcError) as raised:
                 await refused
             assert raised.value.code == grpc.StatusCode.UNAVAILABLE
+
+
+async def test_a_standby_refuses_a_plan_and_names_the_leader():
+    async with Cluster(COPIER) as cluster:
+        await cluster.gateway.resign()
+        cluster.gateway.elector = SimpleNamespace(
+            identity="standby", leader="other", leader_address="other:1"
+        )
+        with pytest.raises(RpcError, match="the leader is other at other:1") as raised:
+            await cluster.plan(thing("t"))
+    assert raised.value.code == grpc.StatusCode.FAILED_PRECONDITION
+    assert cluster.replicas[0].planned == []

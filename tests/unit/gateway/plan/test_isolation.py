@@ -7,11 +7,12 @@ from prometheus_client import REGISTRY
 
 from oarlock import Reads, limits
 from oarlock.errors import Retry
-from oarlock.keys import CONFIG_MAP, SECRET, Key
+from oarlock.keys import CONFIG_MAP, DEPLOYMENT, SECRET, Key
 from oarlock.queries import Query
 from oarlock.rpc.access import PermissionDenied
 from oarlock.rpc.handlers import RpcError
 from oarlock_gateway.api import reports
+from oarlock_gateway.cache import entry
 from tests.support.gateway.planned_controllers import COPIER, config, copy, thing
 from tests.support.gateway.planning import THING, Cluster, Restricted, controller, obj
 
@@ -60,6 +61,16 @@ async def test_the_real_state_and_its_metrics_stay_as_they_were():
         assert state() == before
     assert len(forecast.writes) == 2
     assert {method for method, _ in cluster.transport.requests} <= {"GET"}
+
+
+async def test_inputs_fill_neither_the_caches_indexes_nor_its_shared_labels():
+    labels = {"labels": {f"label{n}": "" for n in range(1000)}}
+    async with Cluster(controller("c", copy, reads=[Reads(CONFIG_MAP)])) as cluster:
+        await cluster.plan(*(thing(f"t{n}", selector=f"label{n}=x") for n in range(70)))
+        assert len(cluster.gateway.cache.existing(CONFIG_MAP).store._indexes) == 16
+        before = entry._shared_labels.cache_info()
+        await cluster.plan(obj(DEPLOYMENT, "d", metadata=labels))
+        assert entry._shared_labels.cache_info() == before
 
 
 async def test_real_keys_and_other_plans_go_on_beside_a_plan_and_never_see_it():

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from oarlock import Kind, Reads, Root
+from oarlock import Kind, Reads, Root, limits
 from oarlock.errors import InvalidInput
 from oarlock.keys import CONFIG_MAP, DEPLOYMENT, NAMESPACE, SECRET
 from oarlock.objects import is_terminating, merge
@@ -181,6 +181,23 @@ async def test_an_owner_of_a_kind_that_nobody_watches_takes_its_dependents():
         forecast = await cluster.plan(delete=[owner])
     assert forecast.after == {f"child{n}": None for n in range(150)}
     assert [len(step.writes) for step in forecast.steps] == [100, 50]
+
+
+async def test_large_dependents_are_spread_over_messages_that_any_client_can_take():
+    async with Cluster(WATCHES_CONFIG_MAPS) as cluster:
+        owner = cluster.put(config("owner"))
+        cluster.put(*(config(f"c{n}", "x" * 100_000, metadata=owned_by(owner)) for n in range(50)))
+        await cluster.settle()
+        forecast = await cluster.plan(delete=[owner])
+    assert len(forecast.writes) == 50
+    assert max(step.ByteSize() for step in forecast.steps) < limits.MESSAGE_BYTES
+
+
+async def test_pause_switches_of_the_wrong_type_pause_nothing():
+    switches = obj(CONFIG_MAP, "oarlock-pause", "oarlock-system", {"uid": "u"}, data=5)
+    async with Cluster(COPIER) as cluster:
+        forecast = await cluster.plan(switches, thing("t", value="v"), delete=[switches])
+    assert forecast.after["t"]["status"] == {"value": "v"}
 
 
 async def test_a_namespace_takes_its_contents_and_a_crd_its_objects():
