@@ -72,7 +72,7 @@ class _DrainVerdictEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DrainVer
     DRAIN_VERDICT_ENDS: _DrainVerdict.ValueType  # 1
     """Every pod was checked, and none blocks it."""
     DRAIN_VERDICT_BLOCKED: _DrainVerdict.ValueType  # 2
-    """At least one pod would never be evicted."""
+    """At least one pod would never leave its node."""
     DRAIN_VERDICT_UNKNOWN: _DrainVerdict.ValueType  # 3
     """No pod is known to block it, but some were not checked."""
 
@@ -84,7 +84,7 @@ DRAIN_VERDICT_UNSPECIFIED: DrainVerdict.ValueType  # 0
 DRAIN_VERDICT_ENDS: DrainVerdict.ValueType  # 1
 """Every pod was checked, and none blocks it."""
 DRAIN_VERDICT_BLOCKED: DrainVerdict.ValueType  # 2
-"""At least one pod would never be evicted."""
+"""At least one pod would never leave its node."""
 DRAIN_VERDICT_UNKNOWN: DrainVerdict.ValueType  # 3
 """No pod is known to block it, but some were not checked."""
 Global___DrainVerdict: _TypeAlias = DrainVerdict  # noqa: Y015
@@ -102,7 +102,7 @@ class _DrainOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DrainOut
     DRAIN_OUTCOME_WAITS: _DrainOutcome.ValueType  # 2
     """It is refused at first, and evicted later."""
     DRAIN_OUTCOME_BLOCKS: _DrainOutcome.ValueType  # 3
-    """It is refused until someone changes something."""
+    """It is refused, or stays terminating, until someone changes something."""
     DRAIN_OUTCOME_STAYS: _DrainOutcome.ValueType  # 4
     """A drain leaves it on the node, as it does a DaemonSet's pod."""
     DRAIN_OUTCOME_UNCHECKED: _DrainOutcome.ValueType  # 5
@@ -118,7 +118,7 @@ DRAIN_OUTCOME_AT_ONCE: DrainOutcome.ValueType  # 1
 DRAIN_OUTCOME_WAITS: DrainOutcome.ValueType  # 2
 """It is refused at first, and evicted later."""
 DRAIN_OUTCOME_BLOCKS: DrainOutcome.ValueType  # 3
-"""It is refused until someone changes something."""
+"""It is refused, or stays terminating, until someone changes something."""
 DRAIN_OUTCOME_STAYS: DrainOutcome.ValueType  # 4
 """A drain leaves it on the node, as it does a DaemonSet's pod."""
 DRAIN_OUTCOME_UNCHECKED: DrainOutcome.ValueType  # 5
@@ -785,9 +785,11 @@ class DrainHold(_message.Message):
     cause: Global___DrainCause.ValueType
     """What would end it."""
     kind: _builtins.str
-    """`PodTransitionRule`, `DisruptionPolicy` or `PodDisruptionBudget`."""
+    """`PodTransitionRule`, `DisruptionPolicy` or `PodDisruptionBudget`. For a pod that stays
+    terminating it is `Node` or `Pod`.
+    """
     name: _builtins.str
-    """The name of that object, in the pod's namespace."""
+    """The name of that object."""
     rule: _builtins.str
     """The rule's name. Empty if no one rule refuses."""
     reason: _builtins.str

@@ -1,16 +1,16 @@
 """Puts the namespaces' forecasts together as the answer to PlanDrain."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from oarlock import Object
 from oarlock.errors import one_line
 from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.decide.budget import Names
-from oarlock_transition_rule.decide.drain.facts import Hold, Moment, NamespaceForecast
+from oarlock_transition_rule.decide.drain.facts import Cause, Hold, Moment, NamespaceForecast
 from oarlock_transition_rule.decide.drain.kubectl import Treatment
 from oarlock_transition_rule.decide.drain.waves import MOST_WAVES
-from oarlock_transition_rule.model.pods import name_of, uid_of
+from oarlock_transition_rule.model.pods import is_leaving, is_serving, name_of, uid_of
 from oarlock_transition_rule.model.policy.zone_budget import node_of
 
 _MOST_WAITS = 8
@@ -78,9 +78,8 @@ class DrainAnswer:
             entry.waits.extend(map(_hold, waits[:_MOST_WAITS]))
         for sentence in sorted(forecast.assumptions):
             self.assume(sentence)
-        if forecast.unplaced:
-            pods = Names.of(forecast.unplaced)
-            self.warn(f"No node that is left can take what replaces {pods} in {namespace}.")
+        for sentence in _warnings(namespace, forecast):
+            self.warn(sentence)
 
     def response(self) -> pb.PlanDrainResponse:
         """The namespaces go through their waves side by side."""
@@ -119,6 +118,34 @@ class DrainAnswer:
                 node=node_of(pod),
             )
         return self._pods[uid]
+
+
+def _warnings(namespace: str, forecast: NamespaceForecast) -> Iterator[str]:
+    if forecast.unplaced:
+        pods = Names.of(forecast.unplaced)
+        yield (
+            f"No node that is left can take what replaces {pods} in {namespace}. "
+            "If nodes will be added, plan with --new-nodes."
+        )
+    if forecast.starting:
+        pods = Names.of(forecast.starting)
+        yield (
+            f"In {namespace}, {pods} may only be starting. "
+            "Once Ready, a pod makes room in the budget that blocks the drain, so plan again then."
+        )
+    gone = [each for each in forecast.pods if each.goes_at and not is_leaving(each.pod)]
+    with_down_pods = {node_of(each.pod) for each in gone if not is_serving(each.pod)}
+    with_waiting_pods = {
+        node_of(each.pod)
+        for each in gone
+        if any(hold.cause is Cause.BUDGET for hold in each.waits.values())
+    }
+    if with_down_pods and with_waiting_pods and len(with_down_pods | with_waiting_pods) > 1:
+        yield (
+            f"Drain {Names.of(sorted(with_down_pods))} first, or all the nodes at the same time. "
+            f"Pods of {namespace} that are down there may hold up the other nodes until they are "
+            "replaced, and kubectl takes one node after another."
+        )
 
 
 def _hold(hold: Hold) -> pb.DrainHold:

@@ -107,13 +107,13 @@ class DrainPlanner:
             daemon_sets = await read_daemon_sets(ctx, pods)
             evicted = answer.add_pods([(pod, treatment_of(pod, daemon_sets)) for pod in pods])
             facts = await self._facts(ctx, evicted, answer) if evicted else NamespaceFacts(())
+            drain = NamespaceDrain(facts, nodes, self._environment, now)
+            await _in_pieces(drain.play())
         except OarlockError as error:
             message = f"the namespace {namespace}: {describe(error)}"
             answer.leave_out(message, evicted, denied=isinstance(error, _Denied))
-            return
-        drain = NamespaceDrain(facts, nodes, self._environment, now)
-        await _in_pieces(drain.play())
-        answer.add_forecast(namespace, drain.forecast)
+        else:
+            answer.add_forecast(namespace, drain.forecast)
 
     async def _facts(
         self, ctx: Context, evicted: Sequence[Object], answer: DrainAnswer

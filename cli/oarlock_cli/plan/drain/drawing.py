@@ -4,7 +4,7 @@ from oarlock_cli.output.markdown import Code, Markdown
 from oarlock_cli.output.page import DIM, Page
 from oarlock_cli.plan.drain.outline import Group, Outline
 
-_NEEDS_FLAGS = "kubectl begins only with these flags"
+_NEEDS_FLAGS = "The drain needs these flags"
 
 
 def as_page(outline: Outline) -> Page:

@@ -76,7 +76,7 @@ class PodForecast:
     waits: dict[tuple[str, str, str], Hold] = field(default_factory=dict)
     """One refusal of each rule, by its source."""
     blocker: Hold | None = None
-    """What refused it last, unless it has gone."""
+    """What refused it last, or keeps it after its eviction. None once it has gone."""
 
     def wait_for(self, hold: Hold) -> None:
         """One that names a time says more, as of a zone that goes on to cool down."""
@@ -91,5 +91,7 @@ class NamespaceForecast:
     assumptions: set[str] = field(default_factory=set)
     unplaced: list[str] = field(default_factory=list)
     """The names of the pods whose replacements find no node."""
+    starting: list[str] = field(default_factory=list)
+    """The names of the new pods on other nodes that are not Ready, under a budget that blocks."""
     is_cut_short: bool = False
     """It has too many waves, so nothing is known of the pods that have not gone."""

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence, Set
 
 from oarlock.fields import dig
 from oarlock.keys import Object
-from oarlock.objects import is_true, labels
+from oarlock.objects import condition, is_true, labels
 from oarlock_transition_rule.model.pods import is_leaving, name_of
 from oarlock_transition_rule.model.policy.zone_budget import node_of
 from oarlock_transition_rule.model.rules import parse_selector
@@ -19,6 +19,9 @@ class Nodes:
     def __init__(self, nodes: Sequence[Object], drained: Set[str], new_nodes: bool = False) -> None:
         """With `new_nodes`, a like node takes the place of each that is drained."""
         self.labels = {name_of(node): labels(node) for node in nodes}
+        self.unreachable = {
+            name_of(node) for node in nodes if dig(condition(node, "Ready"), "status") == "Unknown"
+        }
         self._new_nodes = new_nodes
         self._schedulable = [
             node

@@ -4,10 +4,11 @@ import collections
 import dataclasses
 from collections.abc import Collection, Iterator, Set
 
-from oarlock.keys import Object
+from oarlock.keys import DEPLOYMENT, Object
 from oarlock.objects import has_finished, is_terminating, labels, merge
 from oarlock.selectors import Selector
 from oarlock_transition_rule.decide.drain.facts import NamespaceFacts
+from oarlock_transition_rule.decide.drain.lingering import why_it_lingers
 from oarlock_transition_rule.decide.drain.placement import Nodes
 from oarlock_transition_rule.model import names
 from oarlock_transition_rule.model.encoding import timestamp
@@ -41,8 +42,8 @@ class PlannedPods:
         """Only these have the fields that tell where a pod may run."""
         self._sized, self._unsized = dict(facts.owners.of_pod), dict(facts.owners.unsized)
         self.owners = dataclasses.replace(facts.owners, of_pod=self._sized, unsized=self._unsized)
-        self._owed: set[str] = set()
-        """The UIDs of the pods that the drain has taken from an owner that has no scale."""
+        self._taken: set[str] = set()
+        """The UIDs of the pods that the drain has taken from their owners."""
 
     def matching(self, selector: Selector | None) -> list[Object]:
         """None selects nothing. A namespace may have hundreds of budgets, so few scan every pod."""
@@ -61,8 +62,8 @@ class PlannedPods:
         """It is terminating until `settle`."""
         pod = self.by_uid.get(uid)
         if pod and not is_terminating(pod):
-            if not has_finished(pod):
-                self._owed.add(uid)
+            if not (has_finished(pod) or released_by(pod)):
+                self._taken.add(uid)
             self._put(merge(pod, {"metadata": {"deletionTimestamp": timestamp(now)}}))
 
     def settle(self, now: float) -> Iterator[None]:
@@ -72,12 +73,8 @@ class PlannedPods:
             del self.by_uid[uid_of(pod)]
         present = self._present()
         for pod in gone:
-            uid = uid_of(pod)
-            owner = self._sized.get(uid)
-            if owner and present[owner] < self.owners.desired[owner]:
-                present[owner] += 1
-                self._replace(pod, now)
-            elif uid in self._unsized and uid in self._owed:
+            if self._is_replaced(pod, present, now):
+                present[self._sized.get(uid_of(pod))] += 1
                 self._replace(pod, now)
             yield
 
@@ -116,6 +113,19 @@ class PlannedPods:
             for uid, pod in self.by_uid.items()
             if not (is_leaving(pod) or released_by(pod))
         )
+
+    def _is_replaced(
+        self, pod: Object, present: collections.Counter[Workload | None], now: float
+    ) -> bool:
+        uid = uid_of(pod)
+        if not (owner := self._sized.get(uid)):
+            return uid in self._unsized and uid in self._taken
+        if owner.kind == names.STATEFUL_SET.name and why_it_lingers(pod, self._nodes, now):
+            return False  # its replacement needs its name
+        # In a rollout a Deployment has more pods than it wants, and each ReplicaSet keeps its own.
+        if owner.kind == DEPLOYMENT.name and uid in self._taken:
+            return True
+        return present[owner] < self.owners.desired[owner]
 
     def _replace(self, pod: Object, now: float) -> None:
         old, new = uid_of(pod), f"after-{uid_of(pod)}"

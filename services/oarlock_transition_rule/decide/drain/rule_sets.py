@@ -166,12 +166,14 @@ class PlannedRuleSet:
     def _snapshot(self, others: Sequence["PlannedRuleSet"]) -> Snapshot:
         """What the store would read if the planned pods were real."""
         rule_set, pods = self.rule_set, self._selected()
-        any_marked = rule_set.has_budget and rule_set.marks_any(pods, self._environment.extensions)
-        neighbours = [
-            neighbour_of(rule_set, other.rule_set, other.ledger)
-            for other in others
-            if any_marked and other is not self and not other.rule_set.is_policy
-        ]
+        others = [other for other in others if other is not self and not other.rule_set.is_policy]
+        neighbours = []
+        if (
+            others
+            and rule_set.has_budget
+            and rule_set.marks_any(pods, self._environment.extensions)
+        ):
+            neighbours = [neighbour_of(rule_set, other.rule_set, other.ledger) for other in others]
         return Snapshot(
             rule_set,
             self.ledger,

@@ -17,6 +17,7 @@ from oarlock_transition_rule.decide.drain.facts import (
     NamespaceForecast,
     PodForecast,
 )
+from oarlock_transition_rule.decide.drain.lingering import why_it_lingers
 from oarlock_transition_rule.decide.drain.placement import Nodes
 from oarlock_transition_rule.decide.drain.pod_budgets import Evictions, PodBudget
 from oarlock_transition_rule.decide.drain.pods import PlannedPods
@@ -25,19 +26,25 @@ from oarlock_transition_rule.decide.plan import Environment
 from oarlock_transition_rule.decide.policy.asking_order import Place, asking_order
 from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.extensions import ExtensionFailed
-from oarlock_transition_rule.model.names import PRE_CHECK
-from oarlock_transition_rule.model.pods import is_leaving, is_serving, name_of, uid_of
+from oarlock_transition_rule.model.names import POD_BUDGET, PRE_CHECK
+from oarlock_transition_rule.model.pods import created_at, is_leaving, is_serving, name_of, uid_of
 from oarlock_transition_rule.model.policy.zone_budget import node_of
 
 MOST_WAVES = 1000
 MOST_TIMES = 100
 """How many openings a pod waits for in a row, before its windows are taken never to coincide."""
+_STARTING_SECONDS = 600
+"""A pod that is not Ready may be starting until it is this old, as a Deployment has it."""
 
 _ASSUMPTIONS = {
     Cause.PERSON: "A person approves each pod as soon as it asks.",
     Cause.APPROVAL_SERVER: "Approval servers agree at once. None was asked.",
 }
 _OTHERS_END = "Other operations that hold slots end, and their requests are not renewed."
+_BEGINS_NOW = (
+    "The drain begins now and its waves take no time. "
+    "A later or longer one may meet a freeze, or the end of a window."
+)
 
 
 class NamespaceDrain:
@@ -45,7 +52,7 @@ class NamespaceDrain:
         self, facts: NamespaceFacts, nodes: Nodes, environment: Environment, now: float
     ) -> None:
         self._pods = PlannedPods(facts, nodes)
-        self._extensions = environment.extensions
+        self._nodes, self._extensions, self._began = nodes, environment.extensions, now
         self._budgets = list(map(PodBudget, facts.pod_budgets))
         self._rule_sets = {
             str(each): PlannedRuleSet(each, facts, self._pods, nodes, environment, now)
@@ -61,6 +68,8 @@ class NamespaceDrain:
         """By UID, what other than a closed window has held a pod while the clock moved on."""
         self.forecast = NamespaceForecast(list(self._left.values()), unplaced=self._pods.unplaced)
         """Complete once `play` has ended."""
+        if any(each.of_stage(PRE_CHECK, "freeze", "window") for each in facts.rule_sets):
+            self.forecast.assumptions.add(_BEGINS_NOW)
 
     def play(self) -> Iterator[None]:
         waves = 0
@@ -75,6 +84,7 @@ class NamespaceDrain:
                 self._times.clear()
                 self._obstacles.clear()
             elif not (has_changed or self._end_other_operations() or self._wait_for_a_time()):
+                yield from self._find_starting_pods()
                 return
         self.forecast.is_cut_short = bool(self._left)
 
@@ -94,9 +104,7 @@ class NamespaceDrain:
                 if hold := holds.get(uid) or (evictions.evict(pod) if pod else None):
                     self._refuse(uid, hold)
                 else:
-                    self._pods.evict(uid, self._moment.time)
-                    gone = self._left.pop(uid)
-                    gone.goes_at, gone.blocker = self._moment, None
+                    self._evict(uid)
                 yield
             keys = {(uid, *hold.source) for uid, hold in ended.items()}
             again = {uid for uid, *_ in keys - ended_before}
@@ -154,6 +162,13 @@ class NamespaceDrain:
             batches.setdefault(place, (self._rule_sets[str(each)], []))[1].append(request)
         return None
 
+    def _evict(self, uid: str) -> None:
+        self._pods.evict(uid, self._moment.time)
+        forecast = self._left.pop(uid)
+        forecast.blocker = why_it_lingers(forecast.pod, self._nodes, self._began)
+        if not forecast.blocker:
+            forecast.goes_at = self._moment
+
     def _refuse(self, uid: str, hold: Hold) -> None:
         forecast = self._left[uid]
         forecast.wait_for(hold)
@@ -186,3 +201,19 @@ class NamespaceDrain:
                 self.forecast.assumptions.add(_OTHERS_END)
         self._moment = Moment(time, 0)
         return True
+
+    def _find_starting_pods(self) -> Iterator[None]:
+        """Nothing tells whether they will become Ready, so the forecast only names them."""
+        selectors = {(POD_BUDGET.name, each.name): each.selector for each in self._budgets}
+        for planned in self._rule_sets.values():
+            selectors[planned.rule_set.kind.name, planned.rule_set.name] = planned.rule_set.selector
+        blockers = filter(None, (each.blocker for each in self._left.values()))
+        starting: set[str] = set()
+        for budget in {(hold.kind, hold.name) for hold in blockers if hold.cause is Cause.BUDGET}:
+            for pod in self._pods.matching(selectors[budget]):
+                is_elsewhere = node_of(pod) and uid_of(pod) not in self._left
+                is_down = not (is_serving(pod) or is_leaving(pod))
+                if is_elsewhere and is_down and self._began - created_at(pod) < _STARTING_SECONDS:
+                    starting.add(name_of(pod))
+            yield
+        self.forecast.starting = sorted(starting)

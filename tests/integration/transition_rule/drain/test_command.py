@@ -138,4 +138,6 @@ def test_each_failure_has_its_exit_code(sandbox, user):
     everything = user.sees("plan", "drain", "-l", ZONE, "-n", "default")
     assert "No schedulable node is left" in everything
     with sandbox.stopped(NAME):
-        assert "the drain was not checked" in user.is_told(3, "plan", "drain", NODE)
+        message = user.is_told(3, "plan", "drain", NODE)
+    assert "the drain was not checked" in message
+    assert "Install it" not in message

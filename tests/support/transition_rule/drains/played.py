@@ -68,8 +68,12 @@ class Played:
         self.pods[name]["status"] = {"phase": phase}
         return self
 
-    def terminating(self, name):
-        self.pods[name]["metadata"]["deletionTimestamp"] = stamp(START)
+    def terminating(self, name, since=START):
+        self.pods[name]["metadata"]["deletionTimestamp"] = stamp(since)
+        return self
+
+    def unreachable(self, number):
+        self.nodes[number - 1]["status"] = {"conditions": [READY | {"status": "Unknown"}]}
         return self
 
     def drain(self, *numbers, new_nodes=False):

@@ -1,7 +1,13 @@
-"""How the command draws a forecast."""
+"""How the command draws a forecast, and what it says when it gets none."""
 
+import pytest
+
+from oarlock.v1 import gateway_pb2
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_cli.plan.drain.report import report_of
+from oarlock_cli.client.session import Session
+from oarlock_cli.errors import NoAnswer
+from oarlock_cli.options import ClientOptions
+from oarlock_cli.plan.drain.report import plan_drain, report_of
 from tests.support.transition_rule.builders import pod_budget
 from tests.support.transition_rule.drains.played import Played
 
@@ -18,6 +24,19 @@ def test_a_long_drain_is_folded_unless_all_is_asked_for():
     assert "Waves 10 to 30" in words(plan)
     assert "and 9 more" in words(plan)
     assert "Wave 30 shop/a-9 waits for PodDisruptionBudget db" in words(plan, full=True)
+
+
+@pytest.mark.parametrize(
+    ("listed", "message"),
+    [("revision", "plans drains, and is not installed"), ("transition-rule", "no replica of")],
+)
+async def test_a_service_that_is_absent_is_told_from_one_that_is_down(monkeypatch, listed, message):
+    async def overview(_):
+        return gateway_pb2.OverviewResponse(controllers=[{"name": listed}])
+
+    monkeypatch.setattr(Session, "overview", overview)
+    with pytest.raises(NoAnswer, match=message):
+        await plan_drain(Session(ClientOptions(gateway="127.0.0.1:1")), REQUEST, full=False)
 
 
 def test_a_reason_stays_text():

@@ -6,6 +6,7 @@ from oarlock.objects import merge
 from oarlock_transition_rule.decide.drain.kubectl import MIRROR_ANNOTATION, treatment_of
 from tests.support.transition_rule.builders import pod, pod_budget
 from tests.support.transition_rule.drains.played import Played, ready_node, waves_of
+from tests.support.transition_rule.simulation import START, stamp
 from tests.support.transition_rule.zoning import ZONE
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -45,6 +46,31 @@ CASES = {
     "one that is terminating elsewhere is replaced": (
         under(maxUnavailable=1).add("a", [1, 2]).terminating("a-1"),
         "a-0",
+        "",
+    ),
+    "but not a StatefulSet's that never goes": (
+        under(maxUnavailable=1).add("a", [1, 2]).terminating("a-1").unreachable(2),
+        "never a-0",
+        "1 of 2",
+    ),
+    "a Deployment's is": (
+        under(maxUnavailable=1).add("a", [1, 2], "Deployment").terminating("a-1").unreachable(2),
+        "a-0",
+        "",
+    ),
+    "a node that does not answer keeps all but its finished pods": (
+        Played().add("a", [1, 1]).down("a-0", "Failed").down("a-1").unreachable(1),
+        "a-0 | never a-1",
+        "does not answer",
+    ),
+    "a pod that has been terminating for an hour": (
+        Played().add("a", [1]).terminating("a-0", START - 3600),
+        "never a-0",
+        "still terminating",
+    ),
+    "a rollout's old pods are replaced while its new one is stuck": (
+        under(maxUnavailable=1).add("a", [1, 1, 2, 2], "Deployment", wants=3).down("a-3"),
+        "a-0 | a-1",
         "",
     ),
     "an unready pod goes first": (
@@ -105,6 +131,22 @@ def test_the_waves_under_a_pod_budget(played, waves, blocker):
     plan = played.plan(1)
     assert waves_of(plan) == waves
     assert blocker in plan.pods[-1].blocker.reason
+
+
+@pytest.mark.parametrize(("age", "is_named"), [(60, True), (3600, False)])
+def test_a_new_pod_that_fills_a_budget_may_only_be_starting(age, is_named):
+    played = under(maxUnavailable=1).add("a", [1, 2]).down("a-1")
+    played.pods["a-1"]["metadata"]["creationTimestamp"] = stamp(START - age)
+    plan = played.plan(1)
+    assert waves_of(plan) == "never a-0"
+    assert ("a-1 may only be starting" in str(plan.warnings)) is is_named
+
+
+@pytest.mark.parametrize(("nodes", "is_named"), [([1, 2, 3], True), ([2, 2, 3], False)])
+def test_the_node_whose_down_pod_holds_up_another_is_named_to_go_first(nodes, is_named):
+    plan = under(maxUnavailable=1).add("a", nodes).down("a-1").plan(1, 2)
+    assert waves_of(plan) == "a-1 | a-0"
+    assert ("Drain node-2 first" in str(plan.warnings)) is is_named
 
 
 def apart(key):

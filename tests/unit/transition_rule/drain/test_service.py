@@ -170,6 +170,27 @@ async def test_past_a_limit_the_plan_is_refused(monkeypatch, limit, code):
     assert status_code(second).name == code
 
 
+async def test_a_plan_that_is_cancelled_or_too_slow_makes_room_for_the_next(monkeypatch):
+    playing = asyncio.Event()
+
+    def play(_):
+        while True:
+            yield playing.set()
+
+    monkeypatch.setattr(drain_planner, "MOST_PLANS", 1)
+    cluster = await Cluster().start()
+    with monkeypatch.context() as endless:
+        endless.setattr(drain_planner.NamespaceDrain, "play", play)
+        plan = asyncio.create_task(cluster.plan())
+        await playing.wait()
+        plan.cancel()
+        await asyncio.wait([plan])
+        endless.setattr(drain_planner, "MOST_SECONDS", 0.05)
+        with pytest.raises(InvalidInput, match="plan fewer nodes"):
+            await cluster.plan()
+    assert (await cluster.plan()).verdict == pb.DRAIN_VERDICT_BLOCKED
+
+
 async def test_a_namespace_that_is_too_large_is_not_checked(monkeypatch):
     monkeypatch.setattr(drain_reads, "MOST_NAMESPACE_PODS", 0)
     plan = await (await Cluster().start()).plan()

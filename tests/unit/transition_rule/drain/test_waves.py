@@ -189,6 +189,12 @@ def test_an_approval_is_assumed_only_for_the_pod_that_lacks_one():
     assert not any("A person approves" in each for each in played.plan(1).assumptions)
 
 
+def test_a_freeze_that_lies_ahead_holds_no_drain_that_begins_now():
+    plan = three(policy(freeze(between(START + HOUR, START + 2 * HOUR)))).plan(1)
+    assert waves_of(plan) == "a-0"
+    assert "may meet a freeze" in str(plan.assumptions)
+
+
 def test_a_pause_blocks_all_but_the_pod_that_skips_every_rule():
     played = three(guarding(budget(9)))
     played.facts["pauses"] = {"PodTransitionRule db": "it is paused"}
