@@ -57,6 +57,7 @@ def gap(plan: Plan) -> OarlockError | None:
         causes.append(f"the API server could not check {count(unanswered, 'object')}")
     if plan.limit:
         causes.append(plan.limit)
+    causes += plan.warnings
     if causes:
         return NoAnswer(f"the plan is incomplete: {'; '.join(causes)}")
     if kinds := sorted({each.kind for each in plan.hidden}):

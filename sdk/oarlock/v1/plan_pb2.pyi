@@ -429,7 +429,7 @@ class PlanEnd(_message.Message):
 
     @_builtins.property
     def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Other reasons to doubt the forecast, such as a watch that is interrupted."""
+        """Other reasons why the plan is incomplete, such as a watch that is interrupted."""
 
     def __init__(
         self,

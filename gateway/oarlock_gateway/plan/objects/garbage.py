@@ -57,7 +57,7 @@ class Collector:
             self._dependents[owner].add(key)
         if owners & self._overlay.deleted_uids:
             await self._collect([key], "its owner is gone", written)
-        elif uid not in self._waiting and _waits_for_dependents(version.object):
+        elif uid not in self._waiting and _waits_for_dependents(version.entry):
             self._waiting[uid] = key
             await self._collect_family(key, uid, written)
         return written
@@ -142,6 +142,7 @@ def _is_going(version: ObjectVersion | None) -> bool:
     return not version or is_terminating(version.entry.decode_for((_OWNERS,)))
 
 
-def _waits_for_dependents(obj: Object) -> bool:
+def _waits_for_dependents(entry: Entry) -> bool:
+    obj = entry.decode_for((_OWNERS,))
     finalizers = obj["metadata"].get("finalizers", ())
     return is_terminating(obj) and (FOREGROUND in finalizers or ORPHAN in finalizers)

@@ -66,6 +66,7 @@ VERDICTS = {
     "observing": ({"controllers": [Controller("a", "observe-only", True)]}, 0, "only observes"),
     "a webhook fails": ({"inputs": [given(unanswered=True)]}, 3, "could not check 1 object"),
     "a limit": ({"limit": "it took 50 rounds"}, 3, "it took 50 rounds"),
+    "a gateway's warning": ({"warnings": ["a watch is interrupted"]}, 3, "a watch is interrupted"),
     "hidden": ({"hidden": [Hidden("Pod", "shop", "revision")]}, 4, "Pod in shop"),
     "refused and down": (
         {"controllers": DOWN, "inputs": [given(remarks=[refusal()])]},
