@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 
@@ -14,12 +15,18 @@ pytestmark = pytest.mark.slow
 
 SERVICE = EXAMPLES / "revision.yaml"
 SCALED = EXAMPLES / "hpa-marker.yaml"
+REGISTRY = "127.0.0.1:1"
+"""The sandbox resolves the tags only of a registry that it is given. A plan never dials it."""
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}\n{rest}\n"
 
 
 @pytest.fixture(scope="module")
 def cluster(module_sandbox_factory):
-    return module_sandbox_factory(services=["revision", "hpa-marker", "cpu-boost"], gateways=2)
+    return module_sandbox_factory(
+        services=["revision", "hpa-marker", "cpu-boost"],
+        gateways=2,
+        settings={"revision": {"allowed-registries": REGISTRY}},
+    )
 
 
 @pytest.fixture
@@ -35,8 +42,7 @@ def shop(cluster):
 
 
 def test_a_service_shows_all_that_follows_in_each_form_and_nothing_is_made(cluster, user, shop):
-    # The sandbox takes the tags of registry.example as they are.
-    text = SERVICE.read_text().replace("registry.example", "127.0.0.1:1")
+    text = SERVICE.read_text().replace("registry.example", REGISTRY)
     plan = (
         "plan",
         "-f",
@@ -55,7 +61,7 @@ def test_a_service_shows_all_that_follows_in_each_form_and_nothing_is_made(clust
         "Assumed",
         "The plan passes.",
     ]
-    assert sorted(in_order, key=page.index) == in_order
+    assert re.search(".*".join(in_order), page), page
     assert "from 100m" in page
     written = {write["object"] for step in user.json(*plan)["steps"] for write in step["writes"]}
     assert f"{shop}/HorizontalPodAutoscaler.autoscaling/hello-00001-autoscaler" in written
