@@ -4,9 +4,18 @@ import json
 
 import pytest
 
+from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import REMARK_TYPE_EFFECT, REMARK_TYPE_END, REMARK_TYPE_REFUSAL
 from oarlock.v1.plan_pb2 import PlanInput, PlanRequest
-from tests.support.cpu_boost.builders import boost, container, cpu_of, limit_range, pod
+from oarlock_cpu_boost.model.kinds import CLUSTER_BOOST
+from tests.support.cpu_boost.builders import (
+    boost,
+    cluster_boost,
+    container,
+    cpu_of,
+    limit_range,
+    pod,
+)
 from tests.support.cpu_boost.namespace import BoostNamespace, deployment
 from tests.support.revision.builders import HPA_CLASS, revision, scale
 from tests.support.revision.services import service
@@ -45,6 +54,20 @@ def test_a_boost_raises_pods_as_far_as_its_plan_said(sandbox, namespace):
         after = cpu_of(ns.create(one, dry_run=True))
         assert after != before[name]
         assert f"app from {before[name]} to {after}" in said[f"Deployment.apps/{name}"].message
+
+
+def test_a_namespaces_new_label_shows_the_cluster_boost_that_it_joins(sandbox, namespace):
+    BoostNamespace(sandbox, namespace).create(deployment("web", container(), replicas=0))
+    label = {"boosted": namespace}
+    joined = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": namespace}}
+    joined["metadata"]["labels"] = label
+    sandbox.api.create(cluster_boost(name=namespace, namespaces=label))
+    try:
+        said = eventually(lambda: remarks(plan(sandbox, namespace, joined), REMARK_TYPE_EFFECT))
+    finally:
+        sandbox.api.delete(CLUSTER_BOOST, namespace)
+
+    assert "app from 500m/1 to 750m/" in said["Deployment.apps/web"].message
 
 
 def test_a_planned_service_reaches_the_marker_and_the_boost(sandbox, namespace):
