@@ -154,6 +154,7 @@ class Overlay:
         if key.kind not in self._layers:
             self._layers[key.kind] = Layer(key.kind)
         self._layers[key.kind].put(key, new)
+        self.snapshot.release(key)
         return Change(key.kind, old, new, str(self._server.version))
 
 

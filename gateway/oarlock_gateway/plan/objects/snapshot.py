@@ -10,7 +10,7 @@ import msgspec
 
 from oarlock import limits
 from oarlock.errors import NotServed, OarlockError, describe
-from oarlock.keys import SECRET, Kind
+from oarlock.keys import SECRET, Key, Kind
 from oarlock.kube import Forbidden, Resource, decode_item
 from oarlock.offline import kinds
 from oarlock.offline.kinds import Served
@@ -130,6 +130,11 @@ class Snapshot:
         if isinstance(found := self._lists[scope], str):
             raise CacheReadError(ANSWER_STATE_REFUSED, found)
         return found.find(query)
+
+    def release(self, key: Key) -> None:
+        """The overlay has the object now, so a copy that was listed by name counts no more."""
+        if isinstance(listed := self._lists.pop((key.kind, key.namespace, key.name), None), Store):
+            self._listed_bytes -= sum(len(entry.json) for entry in listed)
 
     async def _list(self, resource: Resource, namespace: str, name: str) -> Store:
         """A list even for one object, since the gateway has no right to `get`."""

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from oarlock import Reads, limits
+from oarlock import Reads, Root, limits
 from oarlock.keys import CONFIG_MAP
 from oarlock.offline.refusals import refusal
 from tests.support.gateway.planned_controllers import COPIER, config, copy, thing
@@ -69,6 +69,20 @@ async def test_past_the_limit_on_lists_the_api_server_is_asked_no_more(monkeypat
     [warning] = forecast.end.warnings
     assert "a plan may list at most" in warning
     assert sum(path.endswith("/configmaps") for _, path in cluster.transport.requests) == 1
+
+
+async def test_an_object_that_is_listed_to_be_written_does_not_use_up_that_limit(monkeypatch):
+    async def label(ctx):
+        await ctx.patch(await ctx.object(), {"metadata": {"labels": {"a": "b"}}}, reason="label")
+
+    monkeypatch.setattr(limits, "PLAN_LISTED_BYTES", 1000)
+    tested = controller("c", label, Root(CONFIG_MAP), reads=[Reads(CONFIG_MAP, metadata_only=True)])
+    async with Cluster(tested, observe_only=True) as cluster:
+        cluster.put(*(config(f"c{n}", "v") for n in range(20)))
+        await cluster.settle()
+        forecast = await cluster.plan(all=True)
+    assert [each["data"] for each in forecast.after.values()] == [{"value": "v"}] * 20
+    assert forecast.end.warnings == []
 
 
 async def test_a_gateway_that_has_not_found_its_controllers_says_so():
