@@ -11,7 +11,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 
-from oarlock import Attention, Conflict, Context, Key, NotFound, Retry, Service
+from oarlock import Attention, Conflict, Context, Forbidden, Key, NotFound, Retry, Service
 from oarlock.errors import OarlockError, describe
 from oarlock.host.logs import log
 from oarlock.util.recent import Recent
@@ -137,10 +137,16 @@ class Recorder:
         shard = read_shard(config_map)
         named = {(Key.parse(figures.boost), uid) for uid, figures in shard.boosts.items()}
         named |= set(map(_boost_of, facts))
-        boosts = {each: await self._existing_boost(ctx, *each) for each in named}
-        policies = {boost.uid: boost.policy_hash for boost in boosts.values() if boost}
+        policies, existing = dict.fromkeys(shard.boosts, ""), set()
+        for boost_key, uid in named:
+            with contextlib.suppress(Forbidden):  # its figures then stay as they are
+                if boost := await self._existing_boost(ctx, boost_key, uid):
+                    policies[uid] = boost.policy_hash
+                    existing.add((boost_key, uid))
+                elif uid in shard.boosts and shard.boosts[uid].boost == str(boost_key):
+                    del policies[uid]
         # A record that was copied to another namespace has a real UID under the wrong key.
-        facts = [fact for fact in facts if boosts[_boost_of(fact)]]
+        facts = [fact for fact in facts if _boost_of(fact) in existing]
         before = msgspec.json.encode(shard)
         added = add_facts(shard, facts, policies, ctx.now)
         if msgspec.json.encode(shard) == before:

@@ -8,11 +8,13 @@ from random import Random
 import pytest
 from prometheus_client import REGISTRY
 
+from oarlock import Forbidden
 from oarlock.objects import annotations
 from oarlock.testing import Harness
 from oarlock_cpu_boost.controller import CpuBoostController
 from oarlock_cpu_boost.decide.figures import counting
 from oarlock_cpu_boost.figures import metrics
+from oarlock_cpu_boost.figures.recorder import Recorder
 from oarlock_cpu_boost.figures.store import encode_shard, read_shard, shard_index, shard_keys
 from oarlock_cpu_boost.model.figures.record import RECORD, UNCOUNTED
 from oarlock_cpu_boost.model.figures.stored import (
@@ -222,3 +224,22 @@ def test_a_record_with_a_boosts_uid_under_another_name_neither_counts_nor_harms(
         h.apply(admitted(pod(name="odd"), misnamed, h.now, control=True))
         h.advance("10s")
         assert figures(h).control == 1
+
+
+def test_a_boost_that_may_not_be_read_keeps_its_figures_and_holds_up_no_other(monkeypatch):
+    async def forbid_web(self, ctx, key, uid):
+        if key.name == "web":
+            raise Forbidden(403, {})
+        return await existing_boost(self, ctx, key, uid)
+
+    existing_boost = Recorder._existing_boost
+    with harness() as h:
+        create(h, control=True)
+        h.advance("10s")
+        monkeypatch.setattr(Recorder, "_existing_boost", forbid_web)
+        h.apply(boost(name="second"))
+        h.apply(admitted(pod(name="b"), h.get("StartupCPUBoost", "second"), h.now, control=True))
+        create(h, pod(name="c"), control=True)
+        h.advance("10s")
+        shard = read_shard(h.get("ConfigMap", BARE_PODS.name, SYSTEM))
+        assert [each.workloads[0].control for each in shard.boosts.values()] == [1, 1]
