@@ -1,6 +1,6 @@
 """For seeded random manifests, a plan says what then happens, up to its stated end.
 
-$OARLOCK_TEST_SEEDS is the number of seeds, if that is more than the usual.
+`OARLOCK_PLAN_SEEDS=100-120` tries those seeds too.
 """
 
 import copy
@@ -14,7 +14,8 @@ from tests.support.forecast.faults import FAULTS
 from tests.support.forecast.trial import Trials
 from tests.support.revision.registry import Registry
 
-SEEDS = range(max(6, int(os.getenv("OARLOCK_TEST_SEEDS") or 0)))
+MORE_SEEDS = range(*map(int, os.getenv("OARLOCK_PLAN_SEEDS", "0-0").split("-")))
+SEEDS = sorted({0, 1, 2, 3, 5, 7, *MORE_SEEDS})
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(600 + 30 * len(SEEDS))]
 

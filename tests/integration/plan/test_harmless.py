@@ -9,10 +9,12 @@ import yaml
 from oarlock.keys import Key
 from oarlock.testing import eventually
 from oarlock.v1 import gateway_pb2 as pb
+from oarlock.v1.boosts_pb2 import ListBoostsRequest
+from oarlock.v1.boosts_pb2_grpc import BoostServiceStub
 from tests.support.cli.user import User
 from tests.support.cpu_boost.builders import boost, container, seconds
 from tests.support.forecast import rpc
-from tests.support.forecast.cluster import DEPLOYMENT, Cluster, options, save_reloader
+from tests.support.forecast.cluster import DEPLOYMENT, Cluster, of_kind, options, save_reloader
 from tests.support.forecast.manifests import RELOAD_ON
 from tests.support.forecast.stripper import CHECKSUM, WANTED
 from tests.support.hpa_marker.builders import hpa, workload
@@ -88,6 +90,13 @@ def knative_service(name="hello", image="registry.example/hello:1", **spec):
     return service({"metadata": {"annotations": scale(max_scale=3)}, "spec": pod}, name=name)
 
 
+def start_ups_stored(sandbox, namespace):
+    """cpu-boost writes its figures in the background."""
+    request = ListBoostsRequest(namespace=namespace)
+    [report] = sandbox.stub("cpu-boost", BoostServiceStub).ListBoosts(request).boosts
+    return sum(each.boosted_ready.samples for each in report.workloads)
+
+
 def test_a_plan_writes_nothing_and_has_nobody_called(cluster, sandbox, namespace, registry, save):
     registry.push("basic/private:1")
     secret = pull_secret("login", registry.host)
@@ -117,6 +126,7 @@ def test_a_plan_writes_nothing_and_has_nobody_called(cluster, sandbox, namespace
         )
         # An Event is sent after its reconcile, so those of the set-up may still be on their way.
         eventually(lambda: sandbox.api.list("Event", namespace, fields="reason=TrafficMoved"))
+        eventually(lambda: start_ups_stored(sandbox, namespace) == len(of_kind(before, "Pod")))
         since = time.time()
         forms = (["-f", changes], ["-f", save(*existing), "--delete"], ["--all"])
         results = [user.run("plan", *form, "-n", namespace, "-o", "json") for form in forms]
