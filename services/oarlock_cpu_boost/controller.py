@@ -127,7 +127,9 @@ class CpuBoostController(Controller[CpuBoostSettings]):
         return [*self._boosts.needs_attention(), *self._figures.needs_attention()]
 
     def apis(self) -> Sequence[Api]:
-        servicer = BoostServicer(self.service, self._boosts, lambda: self._can_resize)
+        servicer = BoostServicer(
+            self.service, self._boosts, self._figures, lambda: self._can_resize
+        )
         return [Api(boosts_pb2.DESCRIPTOR.services_by_name["BoostService"], servicer)]
 
     def webhooks(self) -> Sequence[Webhook]:

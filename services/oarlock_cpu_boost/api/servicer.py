@@ -19,6 +19,7 @@ from oarlock_cpu_boost.decide.figures.explanation import (
     not_boosted,
 )
 from oarlock_cpu_boost.decide.report.boost import boost_report
+from oarlock_cpu_boost.figures.keeper import FigureKeeper
 from oarlock_cpu_boost.figures.store import StoredFigures, read_all
 from oarlock_cpu_boost.model.boost import Boost
 from oarlock_cpu_boost.model.figures.stored import BoostFigures
@@ -31,10 +32,15 @@ _SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
 
 class BoostServicer:
     def __init__(
-        self, service: Service, boosts: KnownBoosts, can_resize: Callable[[], bool]
+        self,
+        service: Service,
+        boosts: KnownBoosts,
+        figures: FigureKeeper,
+        can_resize: Callable[[], bool],
     ) -> None:
         self._service = service
         self._boosts = boosts
+        self._figures = figures
         self._can_resize = can_resize
         self._reads: SharedReads[StoredFigures] = SharedReads()
 
@@ -52,7 +58,7 @@ class BoostServicer:
 
         found = self._boosts.for_namespace(namespace) if namespace else self._boosts.all()
         boosts = await _readable(found)
-        stored = await self._reads.get((), lambda: read_all(self._service))
+        stored = await self._reads.get((), self._read_figures)
         response = pb.ListBoostsResponse(notes=stored.problems)
         if len(boosts) < len(found):
             response.notes.append(f"{caller.name} may not list {CLUSTER_BOOST.name}s")
@@ -68,10 +74,10 @@ class BoostServicer:
         page = wanted[: min(request.page_size or _MAX_PAGE, _MAX_PAGE)]
         if len(page) < len(wanted):
             response.next_page_token = _position(page[-1])
+        idle = {each.key: self._idle(each.key.namespace or namespace) for each in page}
+        reports = (_report(each, stored, namespace, idle[each.key]) for each in page)
         # The statistics of thousands of workloads would hold up admission.
-        response.boosts.extend(
-            await asyncio.to_thread(lambda: [_report(b, stored, namespace) for b in page])
-        )
+        response.boosts.extend(await asyncio.to_thread(list, reports))
         return response
 
     async def ExplainPod(self, request: pb.ExplainPodRequest, _: Call) -> pb.ExplainPodResponse:
@@ -93,10 +99,17 @@ class BoostServicer:
         self._require_loaded()
         found = self._boosts.for_namespace(namespace)
         boosts = await _readable(found)
-        answer = explain_unmarked(pod, await self._namespace(namespace), boosts, self._idle(pod))
+        idle = self._idle(namespace, pod)
+        answer = explain_unmarked(pod, await self._namespace(namespace), boosts, idle)
         if len(boosts) < len(found):
             answer.message += f" (of the boosts that {current_caller().name} may list)"
         return answer
+
+    async def _read_figures(self) -> StoredFigures:
+        stored = await read_all(self._service)
+        if not stored.problems and self._figures.needs_attention():
+            stored.problems.append("the latest figures cannot be stored: see `oarlock status`")
+        return stored
 
     def _require_loaded(self) -> None:
         if problem := self._service.not_ready():
@@ -105,12 +118,11 @@ class BoostServicer:
     async def _namespace(self, name: str) -> Object | None:
         return await self._service.kube.get(Key("", NAMESPACE, name))
 
-    def _idle(self, pod: Object) -> str:
-        """Why a pod like this one would now be admitted unchanged."""
+    def _idle(self, namespace: str, *objects: Object) -> str:
+        """Why a pod would now be admitted unchanged, whichever boost selects it."""
         if not self._can_resize():
             return "the API server does not offer pods/resize"
-        paused = self._service.pause_reason(pod["metadata"]["namespace"], pod)
-        return self._service.observing_reason or paused
+        return self._service.observing_reason or self._service.pause_reason(namespace, *objects)
 
 
 async def _readable(boosts: Sequence[Boost]) -> list[Boost]:
@@ -136,7 +148,7 @@ def _concerns(
     return any(each.workload.namespace == namespace for part in parts for each in part.workloads)
 
 
-def _report(boost: Boost, stored: StoredFigures, namespace: str) -> pb.BoostReport:
+def _report(boost: Boost, stored: StoredFigures, namespace: str, idle: str) -> pb.BoostReport:
     parts = stored.parts(boost.uid)
     workloads = [
         figures
@@ -144,7 +156,7 @@ def _report(boost: Boost, stored: StoredFigures, namespace: str) -> pb.BoostRepo
         for figures in part.workloads
         if namespace in ("", figures.workload.namespace)
     ]
-    report = boost_report(boost, workloads, namespace=namespace)
+    report = boost_report(boost, workloads, namespace=namespace, idle=idle)
     report.dropped_workloads = sum(part.dropped_workloads for part in parts)
     if last_miss := max((part.last_miss_at for part in parts), default=0):
         report.last_miss_time.FromSeconds(last_miss)

@@ -9,14 +9,16 @@ from datetime import datetime, timedelta
 from oarlock import Context, Done, Key, NotFound, Object, Remark, dig
 from oarlock.objects import annotations
 from oarlock.util.recent import Recent
-from oarlock_cpu_boost.decide.figures.facts import Part, Progress
+from oarlock_cpu_boost.decide.figures.facts import Part, Progress, is_boosted
 from oarlock_cpu_boost.figures.recorder import Recorder
 from oarlock_cpu_boost.model.figures.record import UNCOUNTED, read_record
 
 _CHECK_AFTER = timedelta(seconds=3)
 _CHECK_AFTER_WHEN_BUSY = timedelta(seconds=20)
-_CHECK_AFTER_A_FAILURE = timedelta(seconds=30)
 _BUSY_REVERTS, _BUSY_WITHIN = 20, timedelta(seconds=2)
+"""So many reverts in so short a time are a burst."""
+_SOONEST_AFTER_A_FAILURE, _LATEST_AFTER_A_FAILURE = timedelta(seconds=30), timedelta(minutes=10)
+"""Uncounted pods pile up while nothing can be stored, so each is looked at ever more rarely."""
 _MAX_UNFINISHED = 10_000
 
 
@@ -60,9 +62,13 @@ class PodCounter:
     async def _unmark_if_counted(
         self, ctx: Context, pod: Object, progress: Progress | None
     ) -> timedelta | None:
-        """Returns when to look again."""
+        """Returns when to look again.
+
+        A boosted pod keeps the mark, since a refused patch would lose the timer of its revert.
+        """
         if not progress:
-            await _unmark(ctx, pod, "it has no record of its own to count")
+            if not is_boosted(pod):
+                await _unmark(ctx, pod, "it has no record of its own to count")
             return None
         if ctx.dry_run:  # it has offered nothing, so it has nothing to wait for
             ctx.remark(Remark.end("its mark for the figures goes once it has been counted"))
@@ -73,7 +79,7 @@ class PodCounter:
         if seconds:
             return timedelta(seconds=seconds)
         awaited = progress.awaited(ctx.now)
-        if not awaited:
+        if not (awaited or progress.is_boosted):
             await _unmark(ctx, pod, "it is counted in its boost's figures")
         return progress.ready_by - ctx.now if Part.START_UP in awaited else None
 
@@ -82,8 +88,9 @@ class PodCounter:
         facts = progress.facts(ctx.now)
         if self._recorder.has_stored(facts):
             return 0.0
-        if self._recorder.has_trouble(facts[0]):
-            return _CHECK_AFTER_A_FAILURE.total_seconds()
+        if since := self._recorder.failing_since(facts[0]):
+            wait = max((ctx.now - since) / 4, _SOONEST_AFTER_A_FAILURE)
+            return min(wait, _LATEST_AFTER_A_FAILURE).total_seconds()
         reverts = self._last_reverts
         busy = len(reverts) == _BUSY_REVERTS and ctx.now - reverts[0] < _BUSY_WITHIN
         return (_CHECK_AFTER_WHEN_BUSY if busy else _CHECK_AFTER).total_seconds()

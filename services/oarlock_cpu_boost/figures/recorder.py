@@ -60,9 +60,10 @@ class Recorder:
     def has_stored(self, facts: Iterable[Fact]) -> bool:
         return all(fact.part in self._stored.get(fact.subject.id, Part(0)) for fact in facts)
 
-    def has_trouble(self, fact: Fact) -> bool:
-        """Whether the last write of its shard failed."""
-        return self._shard_of(fact) in self._failures
+    def failing_since(self, fact: Fact) -> datetime | None:
+        """None unless the last write of its shard failed."""
+        since, _ = self._failures.get(self._shard_of(fact), (None, ""))
+        return since
 
     def drop_deleted_boosts(self) -> None:
         """Soon. Any other write of a shard drops them too."""
@@ -135,15 +136,14 @@ class Recorder:
         ctx = await self._service.context(key, caller="figures", ignore_pause=True)
         config_map = await ctx.object()
         shard = read_shard(config_map)
-        named = {(Key.parse(figures.boost), uid) for uid, figures in shard.boosts.items()}
-        named |= set(map(_boost_of, facts))
+        stored = {(Key.parse(figures.boost), uid) for uid, figures in shard.boosts.items()}
         policies, existing = dict.fromkeys(shard.boosts, ""), set()
-        for boost_key, uid in named:
+        for boost_key, uid in stored | set(map(_boost_of, facts)):
             with contextlib.suppress(Forbidden):  # its figures then stay as they are
                 if boost := await self._existing_boost(ctx, boost_key, uid):
                     policies[uid] = boost.policy_hash
                     existing.add((boost_key, uid))
-                elif uid in shard.boosts and shard.boosts[uid].boost == str(boost_key):
+                elif (boost_key, uid) in stored:
                     del policies[uid]
         # A record that was copied to another namespace has a real UID under the wrong key.
         facts = [fact for fact in facts if _boost_of(fact) in existing]

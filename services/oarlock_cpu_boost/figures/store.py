@@ -25,7 +25,7 @@ class _Version(msgspec.Struct):
 class StoredFigures:
     shards: list[Shard] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
-    """One for each shard that could not be read."""
+    """Why they may be incomplete, such as a shard that could not be read."""
 
     def parts(self, boost_uid: str) -> list[BoostFigures]:
         return [shard.boosts[boost_uid] for shard in self.shards if boost_uid in shard.boosts]

@@ -2,7 +2,10 @@
 
 import asyncio
 
+from oarlock.keys import Object
+from oarlock.objects import annotations
 from oarlock.sandbox.options import GATEWAY, SERVICES
+from oarlock_cpu_boost.model.figures.record import UNCOUNTED
 from tests.bench.cases.growth import BOOSTED
 from tests.bench.run import Run, require, until
 
@@ -15,6 +18,7 @@ async def rest(run: Run) -> None:
         sandbox.kubectl("wait", "--for=condition=Ready", "ksvc/hello", "-ndemo", "--timeout=2m")
         # The example's boost ends ten seconds after its pods are ready.
         await until(lambda: not sandbox.api.list("Pod", "demo", labels=BOOSTED), 0.5)
+        await until(lambda: not any(map(_is_uncounted, sandbox.api.list("Pod", "demo"))), 0.5)
         await run.quiet()
         pids = [sandbox.process(name).pid for name in SUITE]
         for _ in run.rounds():
@@ -25,3 +29,7 @@ async def rest(run: Run) -> None:
             run.record("suite, % of a core", run.cpu_of("rest", *SUITE) / lap.seconds * 100)
             for name in SUITE:
                 run.record(f"{name}, MiB", run.resident_mib(name))
+
+
+def _is_uncounted(pod: Object) -> bool:
+    return UNCOUNTED in annotations(pod)

@@ -7,13 +7,13 @@ from datetime import timedelta
 
 import pytest
 
-from oarlock.objects import annotations, condition, labels
+from oarlock.objects import condition, labels
 from oarlock.testing import eventually
 from oarlock.times import parse_time
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock.v1.boosts_pb2_grpc import BoostServiceStub
 from oarlock_cpu_boost.figures.store import shard_keys
-from oarlock_cpu_boost.model.figures.record import CONTROL, UNCOUNTED, read_record
+from oarlock_cpu_boost.model.figures.record import CONTROL, read_record
 from tests.support.cli.user import User
 from tests.support.cpu_boost.builders import boost, cluster_boost, container, cpu_of, pod
 from tests.support.cpu_boost.namespace import (
@@ -41,14 +41,6 @@ def sandbox(module_sandbox_factory):
 def reports(ns, replica=NAME):
     stub = ns.sandbox.stub(replica, BoostServiceStub)
     return stub.ListBoosts(pb.ListBoostsRequest(namespace=ns.name), timeout=60).boosts
-
-
-def wait_counted(ns, timeout=60):
-    def pods():
-        found = ns.api.list("Pod", ns.name)
-        return not any(UNCOUNTED in annotations(each) for each in found) and found
-
-    return eventually(pods, timeout)
 
 
 def start_up(the_pod):
@@ -95,7 +87,7 @@ def test_the_report_the_metrics_and_why_agree_with_the_pods(sandbox, ns):
         ns.tell_node(
             each["metadata"]["name"], ready_after="7s" if CONTROL in labels(each) else "2s"
         )
-    wait_counted(ns)
+    ns.wait_counted()
 
     control = [each for each in ns.replicas("shop") if CONTROL in labels(each)]
     boosted = [each for each in ns.replicas("shop") if CONTROL not in labels(each)]
@@ -142,6 +134,15 @@ def test_the_report_the_metrics_and_why_agree_with_the_pods(sandbox, ns):
     assert not eventually(lambda: reports(ns))[0].workloads
 
 
+def test_a_boost_in_a_paused_namespace_is_inactive_and_not_said_to_match_nothing(sandbox, ns):
+    ns.add_boost(boost())
+    assert eventually(lambda: reports(ns))[0].findings
+    paused = {"metadata": {"annotations": {"oarlock.dev/paused": "maintenance"}}}
+    sandbox.api.patch("Namespace", ns.name, "", paused)
+    eventually(lambda: reports(ns)[0].inactive == "the namespace is paused: maintenance")
+    assert not reports(ns)[0].findings
+
+
 def test_a_namespace_sees_only_its_own_part_of_a_cluster_boost(sandbox, ns):
     other = BoostNamespace(sandbox, sandbox.create_namespace())
     for each in (ns, other):
@@ -151,7 +152,7 @@ def test_a_namespace_sees_only_its_own_part_of_a_cluster_boost(sandbox, ns):
     for each in (ns, other):
         eventually(lambda each=each: cpu_of(each.create(pod(), dry_run=True)) != ORIGINAL)
         each.create(pod())
-        wait_counted(each)
+        each.wait_counted()
 
     cluster_wide, local = reports(ns)
     assert [(each.namespace, each.boosted) for each in cluster_wide.workloads] == [(ns.name, 1)]
@@ -177,7 +178,7 @@ def test_the_figures_are_right_when_two_replicas_die_after_each_write(sandbox, n
         with killer.after_each_write(lambda write: "startupcpuboosts" not in write) as deaths:
             for name in names:
                 ns.tell_node(name, ready_after="2s")
-            pods = wait_counted(ns, timeout=400)
+            pods = ns.wait_counted(timeout=400)
     assert any("/configmaps/" in death.write for death in deaths)
     assert any(death.write.endswith("/resize") for death in deaths)
 

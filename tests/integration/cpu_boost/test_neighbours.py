@@ -1,6 +1,7 @@
 """Beside other software, a boosted pod is admitted, and ends, as the same pod with no boost."""
 
 import contextlib
+from http import HTTPStatus
 
 import pytest
 
@@ -188,7 +189,14 @@ def test_a_boost_leaves_room_in_the_quota_for_the_other_replicas(ns, plain):
     for each in (ns, plain):
         each.create(deployment("web", container("400m/none"), 5))
     assert ns.wait_replicas("web", 5) == plain.wait_replicas("web", 5)
-    assert not ns.writes(resource="pods", subresource="resize")
+    # No pod is boosted, so each has one write: the patch that says it is counted as skipped.
+    expected = sorted((p["metadata"]["name"], "patch", "") for p in ns.wait_counted())
+
+    def writes():
+        taken = (each for each in ns.writes(resource="pods") if each.code != HTTPStatus.CONFLICT)
+        return sorted((each.name, each.verb, each.subresource) for each in taken)
+
+    eventually(lambda: writes() == expected)
     assert not ns.api.list("Event", ns.name, fields="reason=FailedCreate")
 
 

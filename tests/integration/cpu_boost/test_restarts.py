@@ -34,6 +34,7 @@ def test_only_the_restarted_container_is_boosted_again_and_keeps_its_limit(sandb
         ns.wait_running()
         ns.make_ready()
         marks = wait_state(ns, "Reverted", f"{ORIGINAL} {ORIGINAL}")
+        ns.wait_counted()
         assert not sandbox.trigger(NAME, ns.key()).changed
     ns.wait_event("Boosted")
     sandbox.trigger(NAME, ns.key(kind=KIND))
@@ -64,6 +65,7 @@ def test_a_second_boost_that_the_quota_refuses_is_reported_once(sandbox, ns):
     ns.tell_node(crash="1", ready_after="never", back_off="1s")
     assert "exceeded quota" in ns.wait_event("BoostRefused")["message"]
     assert wait_state(ns, "Reverted", ORIGINAL)["terminations"] == {"app": 1}
+    ns.wait_counted()
     assert not sandbox.trigger(NAME, ns.key()).changed
 
 

@@ -3,8 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from oarlock.objects import condition
+from oarlock.objects import annotations, condition
 from oarlock.testing import eventually
+from oarlock_cpu_boost.model.figures.record import UNCOUNTED
 from oarlock_cpu_boost.model.marks import MARK
 from tests.support.cpu_boost.builders import cpu_of, marks_of, owner_of, pod
 
@@ -152,6 +153,15 @@ class BoostNamespace:
             assert found == (active or None, total or None)
 
         eventually(counted)
+
+    def wait_counted(self, timeout=60):
+        """The pods, once the figures have all of each, so that no further patch of them is due."""
+
+        def pods():
+            found = self.api.list("Pod", self.name)
+            return not any(UNCOUNTED in annotations(each) for each in found) and found
+
+        return eventually(pods, timeout)
 
     def events(self, reason, name="web"):
         fields = f"reason={reason},involvedObject.name={name}"

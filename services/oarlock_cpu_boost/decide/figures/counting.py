@@ -124,3 +124,7 @@ def _drop_workloads(shard: Shard) -> None:
         boost.workloads.remove(figures)
         boost.dropped_workloads += 1
         sizes[figures.workload.namespace] -= 1
+    # A boost with none left stays, to say that it has lost figures. These need a bound too.
+    emptied = [uid for uid, boost in shard.boosts.items() if not boost.workloads]
+    for uid in emptied[:-MAX_WORKLOADS]:
+        del shard.boosts[uid]

@@ -96,7 +96,7 @@ class Progress:
         return cls(
             subject,
             only_restart=annotations(pod).get(UNCOUNTED) == LAST_RESTART,
-            is_boosted=_is_boosted(pod),
+            is_boosted=is_boosted(pod),
             scheduled_at=scheduled_since(pod, record.admitted_at),
             started_at=min(filter(None, map(_started_at, statuses)), default=None),
             ready_at=parse_time(ready_since) if ready_since else None,
@@ -170,7 +170,7 @@ class Progress:
         return Fact(subject, Part.RESTART, core_seconds=lasted * restart.extra_millicores / 1000)
 
 
-def _is_boosted(pod: Object) -> bool:
+def is_boosted(pod: Object) -> bool:
     try:
         marks = read_marks(pod)
     except InvalidInput:  # so it cannot be reverted either

@@ -9,7 +9,7 @@ import msgspec
 from oarlock.admission import Allow, pointer
 from oarlock.errors import one_line
 from oarlock.keys import Object
-from oarlock.objects import annotations, labels
+from oarlock.objects import annotations, controller_of, labels
 from oarlock_cpu_boost.decide.admission import Admission, annotations_fit
 from oarlock_cpu_boost.model.boost import Boost
 from oarlock_cpu_boost.model.figures.record import (
@@ -65,8 +65,8 @@ def with_record(pod: Object, admission: Admission, record: Record) -> Allow:
     patch = [*verdict.patch, *_add("annotations", added, exists=bool(annotations(pod) or marks))]
     if record.outcome is Outcome.CONTROL:
         patch += _add("labels", {CONTROL: "true"}, exists=bool(labels(pod)))
-    elif CONTROL in labels(pod):
-        patch.append(_remove("labels", CONTROL))
+    else:
+        patch += _remove_copied_label(pod)
     reason = verdict.reason or f"{record.boost} skips the pod: {record.reason}"
     return replace(verdict, patch=patch, reason=reason)
 
@@ -81,8 +81,7 @@ def as_control(pod: Object, admission: Admission, record: Record) -> Allow:
 def without_record(pod: Object) -> Allow:
     """The verdict on a pod that no boost applies to, and that may be a copy of one that it did."""
     patch = [_remove("annotations", key) for key in (RECORD, UNCOUNTED) if key in annotations(pod)]
-    if CONTROL in labels(pod):
-        patch.append(_remove("labels", CONTROL))
+    patch += _remove_copied_label(pod)
     return Allow(patch, reason="remove another pod's record") if patch else Allow()
 
 
@@ -95,6 +94,12 @@ def note_revert(pod: Object, record: Record, marks: Marks, at: datetime) -> dict
         RECORD: msgspec.structs.replace(record, last_restart=restart).encode(),
         UNCOUNTED: annotations(pod).get(UNCOUNTED, LAST_RESTART),
     }
+
+
+def _remove_copied_label(pod: Object) -> list[Object]:
+    """Not one from a template: a controller that selects by it would make pods without end."""
+    is_copy = CONTROL in labels(pod) and not controller_of(pod)
+    return [_remove("labels", CONTROL)] if is_copy else []
 
 
 def _add(field: str, values: dict[str, str], *, exists: bool) -> Iterator[Object]:

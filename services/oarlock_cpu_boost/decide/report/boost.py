@@ -12,16 +12,19 @@ from oarlock_cpu_boost.model.figures.stored import WorkloadFigures
 
 
 def boost_report(
-    boost: Boost, workloads: Sequence[WorkloadFigures], *, namespace: str = ""
+    boost: Boost, workloads: Sequence[WorkloadFigures], *, namespace: str = "", idle: str = ""
 ) -> pb.BoostReport:
-    """`namespace` is the one that the workloads are narrowed to, if any."""
+    """`namespace` is the one that the workloads are narrowed to, if any.
+
+    `idle` says why cpu-boost now boosts no pod there, whatever the boost is like.
+    """
     in_order = sorted(workloads, key=lambda figures: figures.workload)
     report = pb.BoostReport(
         kind=boost.key.kind.name,
         namespace=boost.key.namespace,
         name=boost.name,
         control_percent=boost.control_percent,
-        inactive=boost.unusable or ("it is paused" if boost.paused else ""),
+        inactive=boost.unusable or ("it is paused" if boost.paused else idle),
         workloads=[_workload_report(boost, figures) for figures in in_order],
     )
     if created := boost.obj["metadata"].get("creationTimestamp"):

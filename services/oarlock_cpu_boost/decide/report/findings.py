@@ -42,8 +42,8 @@ def _matches_nothing(boost: Boost, namespace: str) -> pb.BoostFinding:
     selectors = "selector and namespaceSelector" if boost.is_cluster_wide else "selector"
     return pb.BoostFinding(
         type=pb.BOOST_FINDING_TYPE_MATCHES_NOTHING,
-        message=f"It has matched no pod{where}. Only pods created after it count. If there were "
-        f"some, check its {selectors}, and whether another boost wins.",
+        message=f"It has matched no pod{where} since its figures began. Only new pods count. "
+        f"If there were some, check its {selectors}, and whether another boost wins.",
     )
 
 

@@ -30,6 +30,8 @@ CLOCK_TOLERANCE = timedelta(minutes=5)
 
 _Id = Annotated[str, Meta(max_length=64)]
 _Name = Annotated[str, Meta(max_length=MAX_NAME_LENGTH)]
+_ASCII = Meta(pattern=r"\A[ -~]*\Z")
+"""For a text that goes into the figures, so that its length bounds its bytes."""
 _Time = Annotated[datetime, Meta(tz=True)]
 _Millicores = Annotated[int, Meta(ge=0, le=10**12)]
 
@@ -59,13 +61,13 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True, rename="came
     boost: _Id
     """As in the label of a boosted pod."""
     boost_uid: _Id
-    policy: _Id
+    policy: Annotated[_Id, _ASCII]
     pod: _Name
     """Its name, or else its `generateName`."""
     admitted_at: _Time
-    workload_kind: Annotated[str, Meta(max_length=MAX_KIND_LENGTH)]
-    workload_name: _Name = ""
-    template: Annotated[str, Meta(max_length=6)] = ""
+    workload_kind: Annotated[str, Meta(max_length=MAX_KIND_LENGTH), _ASCII]
+    workload_name: Annotated[_Name, _ASCII] = ""
+    template: Annotated[str, Meta(pattern=r"\A[0-9a-f]{0,6}\Z")] = ""
     cpu: dict[_Id, tuple[_Id, _Id]] = {}
     """By container: its own `request/limit`, and those with the boost."""
     extra_millicores: _Millicores = 0

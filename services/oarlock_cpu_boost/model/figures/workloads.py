@@ -3,7 +3,6 @@
 import re
 from datetime import datetime, timedelta
 
-from oarlock.errors import one_line
 from oarlock.keys import Object
 from oarlock.objects import controller_of, fingerprint, labels
 from oarlock_cpu_boost.model.cpu import containers_cpu
@@ -35,10 +34,14 @@ def workload_of(pod: Object, namespace: str, now: datetime) -> Workload:
         since_due = timedelta(seconds=now.timestamp() - int(match[2]) * 60)
         if abs(since_due) < _LONGEST_JOB:
             kind, name = "CronJob", match[1]
-    return Workload(namespace, one_line(kind, MAX_KIND_LENGTH), one_line(name, MAX_NAME_LENGTH))
+    return Workload(namespace, _ascii(kind[:MAX_KIND_LENGTH]), _ascii(name[:MAX_NAME_LENGTH]))
 
 
 def template_of(pod: Object) -> str:
     """Not the template's own hash, which `kubectl rollout restart` changes to no effect."""
     images = [container.get("image") for container in pod["spec"]["containers"]]
     return fingerprint([images, containers_cpu(pod)])[:6]
+
+
+def _ascii(text: str) -> str:
+    return re.sub(r"[^ -~]", "?", text)

@@ -10,7 +10,7 @@ from oarlock_cpu_boost.decide.figures.counting import add_facts
 from oarlock_cpu_boost.decide.figures.facts import Part, Progress
 from oarlock_cpu_boost.model.boost import parse_boost
 from oarlock_cpu_boost.model.figures.record import read_record
-from oarlock_cpu_boost.model.figures.stored import Shard, Workload
+from oarlock_cpu_boost.model.figures.stored import BoostFigures, Shard, Workload
 from tests.support.cpu_boost.builders import boost, percent, pod
 from tests.support.cpu_boost.recorded import admitted, node_status
 from tests.support.cpu_boost.statuses import NOW
@@ -132,3 +132,11 @@ def test_a_namespace_with_many_workloads_pushes_out_only_its_own_oldest():
     names = [each.workload.name for each in shard.boosts[""].workloads]
     assert (names[:2], len(names)) == (["web", "job-4"], counting.MAX_WORKLOADS)
     assert shard.boosts[""].dropped_workloads == 3
+
+
+def test_boosts_whose_workloads_were_all_dropped_are_bounded_too():
+    uids = map(str, range(counting.MAX_WORKLOADS + 5))
+    shard = Shard(boosts={uid: BoostFigures(boost=uid, dropped_workloads=1) for uid in uids})
+    add_facts(shard, facts_of(control_pod()), dict.fromkeys(shard.boosts, "") | policies(), NOW)
+    assert len(shard.boosts) == counting.MAX_WORKLOADS + 1
+    assert shard.boosts[""].workloads

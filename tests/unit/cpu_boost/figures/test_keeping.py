@@ -8,7 +8,7 @@ from random import Random
 import pytest
 from prometheus_client import REGISTRY
 
-from oarlock import Forbidden
+from oarlock import Context, Forbidden
 from oarlock.objects import annotations
 from oarlock.testing import Harness
 from oarlock_cpu_boost.controller import CpuBoostController
@@ -167,6 +167,40 @@ def test_an_unreadable_shard_is_reported_and_left_alone_and_holds_up_no_revert(d
         assert (figures(h).boosted, is_counted(h), h.attention) == (1, True, [])
 
 
+def refuse_patches(monkeypatch, reason):
+    async def refusing(ctx, *arguments, **options):
+        if reason in options["reason"]:
+            raise Forbidden(403, {})
+        return await patch(ctx, *arguments, **options)
+
+    patch = Context.patch
+    monkeypatch.setattr(Context, "patch", refusing)
+
+
+def test_pods_wait_ever_more_quietly_while_their_figures_cannot_be_stored(monkeypatch):
+    with harness() as h:
+        refuse_patches(monkeypatch, "store the figures")
+        create(h, control=True)
+        report(h, started=0, ready=0)
+        h.advance("1h", limit=200)
+        assert len(h.advance("1h", limit=200)) <= 6
+        assert "cannot store them" in h.attention[0].problem
+
+        monkeypatch.undo()
+        h.advance("11m")
+        assert (figures(h).control, is_counted(h), h.attention) == (1, True, [])
+
+
+def test_a_mark_that_may_not_be_removed_holds_up_no_revert(monkeypatch):
+    with harness(boost(duration=seconds(100))) as h:
+        refuse_patches(monkeypatch, "no record of its own")
+        stored = admitted(pod(), h.get("StartupCPUBoost", "web"), h.now)
+        annotations(stored)[RECORD] = "{"
+        h.apply(stored)
+        h.advance("101s", failing_ok=True)
+        assert cpu_of(h.get("Pod", "web")) == "500m/1"
+
+
 def test_series_are_bounded_and_go_with_their_boost_as_its_figures_do(monkeypatch):
     def workloads():
         families = [each for each in REGISTRY.collect() if each.name == "oarlock_boost_pods"]
@@ -189,9 +223,13 @@ def test_a_full_shard_of_values_that_compress_badly_fits_in_a_config_map():
     def text(length):
         return random.randbytes(length // 2).hex()
 
+    def forged(length):
+        return "".join(chr(random.randrange(32, 127)) for _ in range(length))
+
     def workload():
         return WorkloadFigures(
-            workload=Workload(text(63), text(63), text(253)),
+            workload=Workload(text(63), forged(63), forged(253)),
+            policy=forged(64),
             start_ups=[
                 StartUp(random.random() < 0.5, random.randrange(3600), text(6))
                 for _ in range(counting.MAX_START_UPS)
@@ -204,8 +242,9 @@ def test_a_full_shard_of_values_that_compress_badly_fits_in_a_config_map():
 
     shard = Shard(
         boosts={
-            text(36): BoostFigures(boost=text(160), workloads=[workload()])
+            text(36): BoostFigures(boost=text(160), workloads=workloads)
             for _ in range(counting.MAX_WORKLOADS)
+            for workloads in ([workload()], [])
         },
         pods={
             text(16): CountedPod(random.getrandbits(31), 7, random.getrandbits(31))

@@ -92,6 +92,12 @@ def test_a_copy_of_a_control_pod_gets_a_record_of_its_own_or_none():
     assert (annotations(cleared), labels(cleared)) == ({}, {"app": "web"})
 
 
+def test_a_control_label_from_a_template_stays_since_the_controller_may_select_by_it():
+    made = owned_by(pod(labels={"app": "web", CONTROL: "true"}), "ReplicaSet", "web")
+    assert not without_record(made).patch
+    assert CONTROL in labels(admitted(made, boost(), NOW))
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -101,6 +107,8 @@ def test_a_copy_of_a_control_pod_gets_a_record_of_its_own_or_none():
         pytest.param({"version": 2}, id="a later version"),
         pytest.param({"reason": "Whim"}, id="a reason outside the set"),
         pytest.param({"workloadName": "x" * 300}, id="a long name"),
+        pytest.param({"template": "\U0001f600" * 6}, id="a template that is no hash"),
+        pytest.param({"workloadName": "\U0001f600"}, id="a name of many bytes to a letter"),
         pytest.param({"extraMillicores": -1}, id="a negative cost"),
     ],
 )
@@ -126,6 +134,7 @@ def test_a_pod_with_no_room_for_a_record_is_still_boosted():
         (owned_by(pod(), "Job", f"nightly-{MINUTE}"), "CronJob/nightly"),
         (owned_by(pod(), "Job", "import-20260131"), "Job/import-20260131"),
         (owned_by(pod(), "StatefulSet", "db"), "StatefulSet/db"),
+        (owned_by(pod(), "Odd", "é\n"), "Odd/??"),
     ],
 )
 def test_the_workload_of_a_pod(the_pod, expected):

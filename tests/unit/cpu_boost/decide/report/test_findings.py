@@ -17,7 +17,7 @@ def ended(ready, after_ready, pods=3, **more):
 
 
 FOUND = {
-    "no pod": (report_of(), NOTHING, "", "matched no pod."),
+    "no pod": (report_of(), NOTHING, "", "matched no pod since its figures began."),
     "no pod in one namespace": (
         report_of(cluster=True, narrowed_to="shop"),
         NOTHING,
