@@ -37,7 +37,7 @@ class FigureKeeper:
             self._recorder.drop_deleted_boosts()
 
     async def cleanup(self, ctx: Context) -> None:
-        """The ConfigMaps go with the first boost. With no boost there are none."""
+        """The ConfigMaps are no keys, so they go with the first boost that is cleaned up."""
         if ctx.key.kind == POD:
             await self.pods.cleanup(ctx)
         elif not self._store_is_deleted:
