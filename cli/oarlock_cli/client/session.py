@@ -1,20 +1,18 @@
-"""One command's calls to the gateway, the services and the API server."""
+"""One command's way to the API server, and its choice of the gateway or replica to ask."""
 
 import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, Sequence
-from typing import Self, TypeVar
+from typing import Self
 
-import grpc
-from google.protobuf.descriptor_pb2 import MethodOptions
 from google.protobuf.message import Message
 
 from oarlock.errors import InvalidInput, OarlockError
 from oarlock.kube import Kube
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_cli.client import hints, remedies
+from oarlock_cli.client.calls import Calls, M
 from oarlock_cli.client.connection import (
-    Connection,
     ForwardedRoute,
     Route,
     Server,
@@ -23,8 +21,6 @@ from oarlock_cli.client.connection import (
 )
 from oarlock_cli.errors import NoAnswer
 from oarlock_cli.options import ClientOptions
-
-M = TypeVar("M", bound=Message)
 
 
 class Session:
@@ -39,8 +35,7 @@ class Session:
         self._kube_lock = asyncio.Lock()
         self._route: Route | None = explicit_route(options)
         self._route_lock = asyncio.Lock()
-        self._connections: dict[Server, Connection] = {}
-        self._connections_lock = asyncio.Lock()
+        self._calls = Calls(options, self._find_route, self._exit_stack)
         self._last_gateway: Server | None = None
         """The one that answered last, and is asked next."""
         self._cached_overview: pb.OverviewResponse | None = None
@@ -112,7 +107,7 @@ class Session:
         async def ask(server: Server) -> M | OarlockError:
             try:
                 async with asyncio.timeout(seconds):
-                    return await self._call(server, controller, request, response_type)
+                    return await self._calls.ask(server, controller, request, response_type)
             except TimeoutError:
                 return NoAnswer(f"no answer from {server.pod or server.address} in {seconds:g}s")
             except OarlockError as error:
@@ -127,7 +122,7 @@ class Session:
         """The responses of a stream that has no end of its own. The first is due at once."""
         server, *_ = await self._ready_replicas(controller)
         async with contextlib.aclosing(
-            self._stream(server, controller, request, response_type)
+            self._calls.stream(server, controller, request, response_type)
         ) as responses:
             async for response in responses:
                 yield response
@@ -135,11 +130,11 @@ class Session:
     async def stream_gateway(
         self, request: Message, response_type: type[M]
     ) -> AsyncGenerator[M, None]:
-        """Likewise from the gateway that leads. The caller stops at the last response."""
+        """The responses of the gateway that leads. The caller stops at the last response."""
         route = await self._find_route()
         servers, redirected = list(route.gateways), False
         while True:
-            responses = self._stream(servers.pop(0), "the gateway", request, response_type)
+            responses = self._calls.stream(servers.pop(0), "the gateway", request, response_type)
             try:
                 first = await anext(responses)
                 break
@@ -154,29 +149,6 @@ class Session:
             yield first
             async for response in responses:
                 yield response
-
-    async def _stream(
-        self, server: Server, who: str, request: Message, response_type: type[M]
-    ) -> AsyncGenerator[M, None]:
-        path, writes = _rpc_for(request)
-        connection, metadata = await self._connect(server, writes=writes)
-        call = connection.channel.unary_stream(
-            path, type(request).SerializeToString, response_type.FromString
-        )(request, metadata=metadata)
-        where = f"{who} at {server.pod or server.address}"
-        try:
-            response = await asyncio.wait_for(call.read(), self.options.timeout_seconds)
-            while isinstance(response, response_type):
-                yield response
-                response = await call.read()
-        except TimeoutError:
-            raise NoAnswer(f"no answer from {where} in {self.options.timeout}") from None
-        except grpc.aio.AioRpcError as error:
-            if error.code() is not grpc.StatusCode.CANCELLED:
-                raise await self._explained(error, connection, where) from None
-        finally:
-            call.cancel()
-        raise NoAnswer(f"{where} has ended the stream")
 
     async def has_replica(self, controller: str) -> bool:
         return bool(await self._replicas(controller))
@@ -227,55 +199,5 @@ class Session:
         *others, last = servers
         for server in others:
             with contextlib.suppress(NoAnswer):
-                return server, await self._call(server, who, request, response_type)
-        return last, await self._call(last, who, request, response_type)
-
-    async def _call(self, server: Server, who: str, request: Message, response_type: type[M]) -> M:
-        path, writes = _rpc_for(request)
-        connection, metadata = await self._connect(server, writes=writes)
-        call = connection.channel.unary_unary(
-            path, type(request).SerializeToString, response_type.FromString
-        )
-        try:
-            response: M = await call(
-                request, metadata=metadata, timeout=self.options.timeout_seconds
-            )
-        except grpc.aio.AioRpcError as error:
-            where = f"{who} at {server.pod or server.address}"
-            raise await self._explained(error, connection, where) from None
-        return response
-
-    async def _connect(
-        self, server: Server, *, writes: bool
-    ) -> tuple[Connection, tuple[tuple[str, str], ...]]:
-        """With the metadata for a call."""
-        route = await self._find_route()
-        async with self._connections_lock:
-            metadata = await route.metadata(writes=writes)
-            if server not in self._connections:
-                self._connections[server] = await route.connect(server, self._exit_stack)
-        return self._connections[server], metadata
-
-    async def _explained(
-        self, error: grpc.aio.AioRpcError, connection: Connection, where: str
-    ) -> Exception:
-        remedy = (await self._find_route()).remedy
-        if connection.channel.get_state() is grpc.ChannelConnectivity.READY:
-            return remedies.from_rpc_error(error, where, remedy=remedy, options=self.options)
-        if connection.port_forward and connection.port_forward.failure:
-            return connection.port_forward.failure
-        return remedies.from_connection_error(error, where, remedy=remedy)
-
-
-def _rpc_for(request: Message) -> tuple[str, bool]:
-    """The path of the one RPC that takes this type of request, and whether it may write."""
-    # A request of the gateway's may be declared in a file that has no service.
-    services = request.DESCRIPTOR.file.services_by_name or pb.DESCRIPTOR.services_by_name
-    method = next(
-        method
-        for service in services.values()
-        for method in service.methods
-        if method.input_type is request.DESCRIPTOR
-    )
-    writes = method.GetOptions().idempotency_level != MethodOptions.NO_SIDE_EFFECTS
-    return f"/{method.containing_service.full_name}/{method.name}", writes
+                return server, await self._calls.ask(server, who, request, response_type)
+        return last, await self._calls.ask(last, who, request, response_type)
