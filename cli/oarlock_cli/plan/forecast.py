@@ -20,17 +20,21 @@ OnProgress = Callable[[int, int], None]
 """Is told how many keys are done, and how many are known in all."""
 
 _CHANGES = (Action.CREATE, Action.UPDATE, Action.DELETE)
+_ENDS_AT_SECRET = "no controller reads a Secret in a plan, so what one would do about it is unknown"
 
 
 async def of_inputs(
     session: Session, plan: facts.Plan, checked: Sequence[Checked], on_progress: OnProgress
 ) -> None:
-    """No controller reads a Secret in a plan, so none is sent."""
-    sent = [
-        position
-        for position, each in enumerate(checked)
-        if each.action in _CHANGES and each.key.kind != SECRET
-    ]
+    """Sends those that change something, and no Secret."""
+    sent = []
+    for position, (each, given) in enumerate(zip(checked, plan.inputs, strict=True)):
+        if each.action not in _CHANGES:
+            continue
+        if each.key.kind == SECRET:
+            given.remarks.append(facts.Remark("end", given.object, _ENDS_AT_SECRET))
+        else:
+            sent.append(position)
     request = pb.PlanRequest(inputs=[_as_input(checked[position]) for position in sent])
     if request.ByteSize() > limits.MESSAGE_BYTES:
         raise InvalidInput(

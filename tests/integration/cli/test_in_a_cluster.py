@@ -1,5 +1,6 @@
 """From a kubeconfig alone: through the real API server's port-forward, to servers with TLS."""
 
+import json
 import re
 import socket
 import sys
@@ -154,6 +155,15 @@ def test_a_viewer_reaches_the_leader_and_a_service_but_may_not_act(cluster):
     assert "unknown" not in seen
     told = viewer.is_told(4, "reconcile", "hpa-marker", "web")
     assert "may not trigger the controller hpa-marker in the namespace default: ask for" in told
+
+
+def test_a_plan_is_streamed_from_the_leader(cluster):
+    def parts():
+        result = cluster.user("oarlock-viewer").run("plan", "--all", "-o", "json")
+        assert result.returncode == 0, result.stderr
+        return {each["name"]: each["part"] for each in json.loads(result.stdout)["controllers"]}
+
+    assert eventually(parts) == {"hpa-marker": "took-part"}
 
 
 def test_the_holder_of_a_client_certificate_borrows_an_account(cluster):

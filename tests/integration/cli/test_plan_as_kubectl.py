@@ -12,6 +12,7 @@ from oarlock_cli.plan.checking.patches import without_bookkeeping
 from oarlock_cli.plan.checking.server import DryRunServer
 from oarlock_cli.plan.reading.manifests import read_manifests
 from tests.support.cli.manifest_files import FILES, saved, tree_of_manifests
+from tests.support.deploy.chart import template
 
 pytestmark = pytest.mark.slow
 
@@ -114,7 +115,6 @@ FIRST_APPLIED_BY = {
 
 @pytest.fixture(scope="module")
 def cluster(module_sandbox_factory):
-
     sandbox = module_sandbox_factory(services=[], gateways=0)
     sandbox.kubectl("apply", "-f", "-", input=crd("Thing"))
     eventually(lambda: sandbox.kubectl("get", "things"))
@@ -189,22 +189,30 @@ async def test_a_server_side_apply_removes_what_its_manager_had_applied(cluster,
 
 async def test_each_refusal_names_its_field_and_stops_no_other_object(cluster, check):
     namespace = cluster.create_namespace()
-    there = [deployment()(name) for name in ("edit-typo", "edit-type", "edit-invalid")]
+    edited = ("typo", "type", "invalid", "item", "unnamed")
+    there = [deployment(container="env: [{name: A}]")(f"edit-{name}") for name in edited]
     cluster.kubectl("apply", "-n", namespace, "-f", "-", input="\n---\n".join(there))
     wrong = {
         "typo": (deployment(spec="replica: 2"), "spec.replica"),
         "type": (deployment(spec="replicas: two"), "spec.replicas"),
         "invalid": (deployment(spec="replicas: -1"), "spec.replicas"),
+        "item": (deployment(container="env: [a]"), "spec.template.spec.containers.env"),
+        "unnamed": (
+            deployment(container="env: [{value: a}]"),
+            "spec.template.spec.containers[0].env[0].name",
+        ),
         "label": (deployment(metadata="labels: {on: yes}"), "metadata.labels[true]"),
         "kind": (other("apps/v9", "Deployment", ""), "kind"),
     }
-    wrong |= {f"edit-{name}": wrong[name] for name in ("typo", "type", "invalid")}
+    wrong |= {f"edit-{name}": wrong[name] for name in edited}
     texts = [write(name) for name, (write, _) in wrong.items()]
     texts += ["apiVersion: v1\nkind: ConfigMap\nmetadata: {generateName: a-}", deployment()("fine")]
     *refused, generated, fine = await check("\n---\n".join(texts), namespace)
     assert {each.key.name: [fault.field for fault in each.faults] for each in refused} == {
         name: [field] for name, (_, field) in wrong.items()
     }
+    by_server = await check("\n---\n".join(texts[:3]), namespace, manager="helm")
+    assert ["spec.replica" in str(each.faults) for each in by_server] == [True] * 3
     assert generated.faults[0].field == "metadata.name"
     assert fine.action is Action.CREATE
 
@@ -244,6 +252,25 @@ async def test_what_the_input_itself_provides_is_no_refusal(cluster, check):
         assert (together.action, together.faults) == (Action.CREATE, []), why
         assert why in together.not_checked
         assert together.after.get("spec") == yaml.safe_load(dependant).get("spec")
+
+
+@pytest.mark.parametrize("manager", ["", "helm"])
+async def test_a_real_chart_is_not_refused(cluster, check, manager):
+    namespace = cluster.create_namespace()
+    checked = await check(template(namespace=namespace), namespace, manager=manager)
+    assert {str(each.key): each.faults for each in checked if each.faults} == {}
+    assert not any(each.unanswered for each in checked)
+    assert "Deployment" in {each.key.kind.name for each in checked}
+
+
+async def test_a_name_cannot_change_the_request(cluster, check):
+    namespace = cluster.create_namespace()
+    role = other("rbac.authorization.k8s.io/v1", "Role", "")
+    text = "\n---\n".join(role(f"'{name}'") for name in ("a?dryRun=", "a#", "..", "a/b", "a%3F"))
+    for manager in ("", "helm"):
+        actions = [each.action for each in await check(text, namespace, manager=manager)]
+        assert actions == ["create", "create", "refused", "refused", "refused"]
+    assert cluster.api.list("Role.rbac.authorization.k8s.io", namespace) == []
 
 
 async def test_the_callers_rights_are_real_and_nothing_is_written(cluster, check):

@@ -207,8 +207,11 @@ class _Check:
         if result.before is None:
             result.action = Action.CREATE
         else:
-            # A Deployment's generation rises for the last-applied annotation alone.
-            unnumbered = {"metadata": {"generation": None}}
-            old, new = (merge(each, unnumbered) for each in (result.before, after))
+            # A Deployment's generation rises for the last-applied annotation alone, and a
+            # controller may write the status between the two requests.
+            ignored: Object = {"metadata": {"generation": None, "resourceVersion": None}}
+            if not self._written.get("status"):
+                ignored["status"] = None
+            old, new = (merge(each, ignored) for each in (result.before, after))
             same = patches.without_bookkeeping(old) == patches.without_bookkeeping(new)
             result.action = Action.UNCHANGED if same else Action.UPDATE

@@ -48,9 +48,11 @@ def providers(key: Key, error: ApiError, changed: Changes) -> Iterable[Key]:
         if found := re.search(words, error.message):
             yield from (
                 other
-                for other in changed
+                for other, (before, after) in changed.items()
                 if (other.kind, other.name) == (kind, found["name"])
                 and (other.namespace in ("", key.namespace) or kind == SERVICE)
+                # A new label, such as a chart's version, lifts nothing.
+                and (before is None or before.get("spec") != after.get("spec"))
             )
     namespace = Key("", NAMESPACE, key.namespace)
     if "violates PodSecurity" in error.message and namespace in changed:

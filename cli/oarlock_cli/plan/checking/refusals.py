@@ -16,6 +16,11 @@ _NOT_ALLOWED = re.compile(r'User "[^"]*" cannot \w+ resource "secrets"')
 _WEBHOOK = re.compile(r'admission webhook "[\w.-]+" denied the request')
 _WEBHOOK_FIELD = re.compile(r"denied the request: .*?\b((?:spec|metadata)(?:\.\w+|\[[^]]*\])+)")
 _ECHOED_OBJECT = re.compile(r'Invalid value: "(\{|map\[).*[]}]": ', re.DOTALL)
+_MALFORMED_PATCH = re.compile(
+    "failed to (create typed patch|convert new object)|strict decoding error|merge key|patch list"
+    "|setElementOrder|cannot (unmarshal|convert|restore)|unrecognized type|list element types"
+)
+"""The API server answers these with 500, as it does its own failures."""
 
 
 class Fault(NamedTuple):
@@ -25,6 +30,13 @@ class Fault(NamedTuple):
 
 
 def faults_in(error: ApiError, *, secret: bool) -> list[Fault]:
+    faults = _faults_in(error, secret)
+    if secret:  # a slip such as `{password:hunter2}` makes a value part of a key
+        return [Fault(re.split(r"[^\w.]", field)[0], message) for field, message in faults]
+    return faults
+
+
+def _faults_in(error: ApiError, secret: bool) -> list[Fault]:
     # The refusal of a patch quotes the whole patched object.
     message = _ECHOED_OBJECT.sub("", error.message)
     if "strict decoding error" in message and (fields := _UNKNOWN_FIELD.findall(message)):
@@ -44,7 +56,9 @@ def faults_in(error: ApiError, *, secret: bool) -> list[Fault]:
 
 def is_no_verdict(error: ApiError) -> bool:
     """Whether the request failed for a reason that says nothing about the object."""
-    return error.code == 429 or error.code > 500 or "failed calling webhook" in error.message
+    if _WEBHOOK.search(error.message) or _MALFORMED_PATCH.search(error.message):
+        return False
+    return error.code in (408, 429) or error.code >= 500
 
 
 def faults_in_metadata(metadata: Object) -> list[Fault]:

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 from oarlock.errors import NotServed
 from oarlock.fields import dig
 from oarlock.keys import Key, Kind, Object
-from oarlock.kube import ApiError, Conflict, Forbidden, Invalid, Kube, Resource
+from oarlock.kube import ApiError, Conflict, Forbidden, Kube, Resource
 from oarlock_cli.plan.checking import patches
 from oarlock_cli.plan.checking.patches import Rules
 
 _DRY_RUN = {"dryRun": "All"}
 _CLIENT_SIDE_MANAGER = "kubectl-client-side-apply"
 _STRATEGIC, _MERGE = "application/strategic-merge-patch+json", "application/merge-patch+json"
+_WRONG_SHAPE = re.compile("unrecognized type|cannot (convert|restore)|list element types|merge key")
 
 
 class Answer(NamedTuple):
@@ -54,9 +55,9 @@ class DryRunServer:
         path = resource.path(key.namespace, key.name)
         try:
             return await self._send("PATCH", path, params, patch, form)
-        except Invalid as error:
-            # Of a value of the wrong type, only the refusal of a create names the field.
-            if re.search("unrecognized type|cannot (convert|restore)", error.message):
+        except ApiError as error:
+            # Only the refusal of a create names the field that has the wrong shape.
+            if _WRONG_SHAPE.search(error.message):
                 with contextlib.suppress(Conflict, Forbidden):
                     await self._send("POST", resource.path(key.namespace), params, wanted)
             raise

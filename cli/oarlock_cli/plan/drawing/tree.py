@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from oarlock.keys import SECRET, Object
 from oarlock_cli.output.page import BAD, BOLD, COMMAND, DIM, WARN, Part
@@ -27,6 +28,16 @@ _ACTIONS = {
 }
 
 
+class _Sort(NamedTuple):
+    """What writes share if they are alike."""
+
+    controller: str
+    deed: str
+    kind: str
+    reason: str
+    pending: bool
+
+
 @dataclass
 class _Node:
     parts: list[Part]
@@ -36,8 +47,8 @@ class _Node:
     after: Object | None = None
     children: list["_Node"] = field(default_factory=list)
     depth: int = 0
-    sort: tuple[str, str, str, str] | None = None
-    """Of a write: the controller, the deed, the kind and the reason."""
+    sort: _Sort | None = None
+    """Of a write."""
 
     def add(self, parts: list[Part], write: Write | None = None) -> "_Node":
         child = _Node(parts, self.home, depth=self.depth + 1)
@@ -65,8 +76,8 @@ class _Tree:
         self.roots = [_root(each, full) for each in plan.inputs]
         self._places: dict[tuple[int | None, str], _Node] = {}
         """Where the consequences of a step's write go, by its object. With none, the step's own."""
-        self._latest: dict[str, tuple[str, _Node]] = {}
-        """By object: who wrote it last, and where that is shown."""
+        self._latest: dict[str, _Node] = {}
+        """By object: where its last write is shown."""
         self._first = {
             each.object: root
             for each, root in zip(plan.inputs, self.roots, strict=True)
@@ -91,7 +102,7 @@ class _Tree:
             if self._full or not rows.is_status(write):
                 self._places[step.id, write.object] = self._add_write(parent, step, write)
             elif write.object in self._latest:
-                self._places.setdefault((step.id, write.object), self._latest[write.object][1])
+                self._places.setdefault((step.id, write.object), self._latest[write.object])
 
     def _add_findings(self, step: Step) -> None:
         """What a step says beside its writes. The summary has the details of what is wrong."""
@@ -115,8 +126,9 @@ class _Tree:
         deed = rows.deed(write)
         # The garbage collector's reason is the owner, which is the line above.
         reason = rows.reason(write) if step.controller else ""
-        writer, latest = self._latest.get(write.object, (None, parent))
-        if writer == step.controller and deed == "change" and latest.after and not self._full:
+        sort = _Sort(step.controller, deed, rows.kind_of(write.object), reason, write.pending)
+        latest = self._latest.get(write.object)
+        if latest and not self._full and _continues(latest, sort):
             latest.after = write.after
             return latest
         part = f" ({write.subresource})" if write.subresource else ""
@@ -128,11 +140,17 @@ class _Tree:
             (" (due anyway)" if write.pending else "", DIM),
         ]
         place = parent.add(parts, write)
-        node = parent.children[-1]
-        node.sort = (step.controller, deed, rows.kind_of(write.object), reason)
-        self._latest[write.object] = step.controller, node
+        node = self._latest[write.object] = parent.children[-1]
+        node.sort = sort
         self._first.setdefault(write.object, place)
         return place
+
+
+def _continues(earlier: _Node, sort: _Sort) -> bool:
+    """Whether a write can be shown as part of an earlier one to the same object."""
+    if not (earlier.sort and earlier.after) or "delete" in (earlier.sort.deed, sort.deed):
+        return False
+    return (earlier.sort.controller, earlier.sort.pending) == (sort.controller, sort.pending)
 
 
 def _root(given: Input, full: bool) -> _Node:
@@ -156,7 +174,7 @@ def _without_repeats(nodes: list[_Node]) -> list[_Node]:
             kept.append(node)
         elif node.sort not in seen:
             seen.add(node.sort)
-            more = f"and likewise {totals[node.sort] - 1} more {kind_plural(node.sort[2])}"
+            more = f"and likewise {totals[node.sort] - 1} more {kind_plural(node.sort.kind)}"
             kept += [node, _Node([(more, DIM)], node.home)]
     return kept
 

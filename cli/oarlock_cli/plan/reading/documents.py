@@ -3,15 +3,21 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import yaml
 
 from oarlock_cli.plan.reading import scalars
 
-_MOST_VALUES = 1_000_000
-"""In one document, since a few lines of aliases can stand for billions."""
+MOST_BYTES = 32 << 20
+"""Of all the input, with what its aliases stand for: a few lines of them can stand for billions."""
+
+_BYTES_PER_VALUE = 8
+"""What a value counts for beside its text."""
 _DEEPEST = 100
+_TOO_DEEP = f"it has over {_DEEPEST} levels"
+_SEPARATOR = re.compile(r"^---[^\S\n]*(?:#.*)?\n", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 _ADVICE = {
     r"^ *\t": "indent with spaces, not tabs",
@@ -36,25 +42,32 @@ class Malformed(Exception):
         super().__init__(f"document {number}, line {line}: {cause}")
 
 
-def documents(text: str) -> list[Document]:
+@dataclass
+class Allowance:
+    """What is left of MOST_BYTES."""
+
+    left: int = MOST_BYTES
+
+
+def documents(text: str, allowance: Allowance) -> Iterator[Document]:
     """Those that are not empty."""
-    found: list[Document] = []
-    for first_line, part in _parts(text):
-        number = len(found) + 1
-        found += _json_stream(part, number, first_line) or _yaml(part, number, first_line)
-    return found
+    number = first_line = 1
+    for part in _SEPARATOR.split(text.removesuffix("\n") + "\n"):
+        found = _json_stream(part, number, first_line) or _yaml(part, number, first_line, allowance)
+        for document in found:
+            if _is_too_deep(document.value):
+                raise Malformed(document.number, document.line, _TOO_DEEP)
+            yield document
+        number += len(found)
+        first_line += part.count("\n") + 1
 
 
-def _parts(text: str) -> Iterator[tuple[int, str]]:
-    """What stands between the lines of `---`, each with the number of its first line."""
-    first, lines = 1, list[str]()
-    for number, line in enumerate(text.removesuffix("\n").split("\n"), 1):
-        if re.fullmatch(r"---\s*(#.*)?", line.removesuffix("\r")):
-            yield first, "".join(lines)
-            first, lines = number + 1, []
-        else:
-            lines.append(line.removesuffix("\r") + "\n")
-    yield first, "".join(lines)
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(_DEEPEST):
+        maps = [inner for each in level if isinstance(each, dict) for inner in each.values()]
+        level = maps + [item for each in level if isinstance(each, list) for item in each]
+    return bool(level)
 
 
 def _json_stream(text: str, number: int, first_line: int) -> list[Document]:
@@ -84,8 +97,8 @@ def _after_space(text: str, position: int) -> int:
     return space.end() if space else position
 
 
-def _yaml(text: str, number: int, first_line: int) -> list[Document]:
-    builder = _Builder(text, first_line)
+def _yaml(text: str, number: int, first_line: int, allowance: Allowance) -> list[Document]:
+    builder = _Builder(text, first_line, allowance)
     try:
         return builder.document(number)
     except yaml.MarkedYAMLError as error:
@@ -110,12 +123,14 @@ def _likely_cause(text: str, row: int) -> str:
 class _Builder:
     """Builds on the parser's events, since PyYAML's loader treats anchors and keys otherwise."""
 
-    def __init__(self, text: str, first_line: int) -> None:
+    def __init__(self, text: str, first_line: int, allowance: Allowance) -> None:
+        self._allowance = allowance
         self.line = self._first_line = first_line
         self._events = yaml.parse(text, yaml.CSafeLoader)
         self._anchors: dict[str | None, tuple[Any, int]] = {}
-        """Each one's value, and how many values that is made of."""
-        self._count = 0
+        """Each one's value, and its size."""
+        self._size = 0
+        """Of all the values so far, in bytes."""
         self._warnings: list[str] = []
 
     def document(self, number: int) -> list[Document]:
@@ -138,24 +153,28 @@ class _Builder:
         return event
 
     def _value(self, event: Any, depth: int) -> Any:
-        if self._count > _MOST_VALUES or depth > _DEEPEST:
-            raise ValueError(f"it has over {_MOST_VALUES:,} values, or {_DEEPEST} levels of them")
+        if depth > _DEEPEST:
+            raise ValueError(_TOO_DEEP)
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise ValueError("an alias names no anchor that is earlier in this document")
             value, size = self._anchors[event.anchor]
-            self._count += size
+            self._size += size
+            self._allowance.left -= size
+            if self._allowance.left < 0:
+                raise ValueError(f"with its aliases, the input is over {MOST_BYTES >> 20} MiB")
             return value
-        counted = self._count
-        self._count += 1
+        size_before = self._size
+        self._size += _BYTES_PER_VALUE
         if isinstance(event, yaml.MappingStartEvent):
             value = self._map(depth + 1)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self._value(item, depth + 1) for item in self._until(yaml.SequenceEndEvent)]
         else:
             value = scalars.resolve(event.value, event.tag, plain=not event.style)
+            self._size += len(event.value)
         if event.anchor:
-            self._anchors[event.anchor] = value, self._count - counted
+            self._anchors[event.anchor] = value, self._size - size_before
         return value
 
     def _until(self, end: type) -> Iterator[Any]:

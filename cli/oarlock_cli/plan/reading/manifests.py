@@ -1,7 +1,8 @@
 """Finds the files that `-f` names, and the objects in them."""
 
-import codecs
 import glob
+import itertools
+import json
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,10 +10,11 @@ from typing import Any, NamedTuple
 
 from oarlock.errors import InvalidInput
 from oarlock.keys import Kind, Object
-from oarlock_cli.plan.reading.documents import Document, Malformed, documents
+from oarlock_cli.plan.reading.documents import MOST_BYTES, Allowance, Document, Malformed, documents
 
 _EXTENSIONS = (".json", ".yaml", ".yml")
 _STDIN = "-"
+_MOST_OBJECTS = 10_000
 
 
 class Manifest(NamedTuple):
@@ -35,11 +37,15 @@ def read_manifests(paths: Sequence[str], *, recursive: bool = False) -> list[Man
         files = [file for path in paths for file in _files(path, recursive)]
         if files.count(_STDIN) > 1:
             raise InvalidInput("-f - can be given only once")
-        manifests = [manifest for file in files for manifest in _read(file)]
+        allowance = Allowance()
+        found = (manifest for file in files for manifest in _read(file, allowance))
+        manifests = list(itertools.islice(found, _MOST_OBJECTS + 1))
     except OSError as error:
         raise InvalidInput(f"cannot read {error.filename}: {error.strerror}") from None
     if not manifests:
         raise InvalidInput(f"there are no objects in {', '.join(map(_title, paths))}")
+    if len(manifests) > _MOST_OBJECTS:
+        raise InvalidInput(f"the input has over {_MOST_OBJECTS:,} objects: plan them in parts")
     return manifests
 
 
@@ -76,18 +82,19 @@ def _title(file: str) -> str:
     return "stdin" if file == _STDIN else file
 
 
-def _read(file: str) -> list[Manifest]:
-    content = sys.stdin.buffer.read() if file == _STDIN else Path(file).read_bytes()
-    is_utf16 = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+def _read(file: str, allowance: Allowance) -> Iterator[Manifest]:
+    with sys.stdin.buffer if file == _STDIN else Path(file).open("rb") as stream:
+        content = stream.read(allowance.left + 1)
+    allowance.left -= len(content)
+    if allowance.left < 0:
+        raise InvalidInput(f"the input is over {MOST_BYTES >> 20} MiB: plan it in parts")
     try:
-        return [
-            Manifest(obj, _title(file), document.number, document.line, document.warnings)
-            for document in documents(content.decode("utf-16" if is_utf16 else "utf-8-sig"))
-            for obj in _objects(document)
-        ]
+        for document in documents(content.decode(json.detect_encoding(content)), allowance):
+            for obj in _objects(document):
+                yield Manifest(obj, _title(file), document.number, document.line, document.warnings)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise InvalidInput(f"{_title(file)}, line {line}: not UTF-8; save the file so") from None
+        raise InvalidInput(f"{_title(file)}, line {line}: not UTF-8; save it as UTF-8") from None
     except Malformed as error:
         raise InvalidInput(f"{_title(file)}, {error}") from None
 

@@ -20,6 +20,7 @@ class ScriptedGateway:
     """In place of a session. After its responses it falls silent."""
 
     options = ClientOptions()
+    pause = 0
 
     def __init__(self, *responses):
         self.responses, self.requests = responses, []
@@ -27,6 +28,7 @@ class ScriptedGateway:
     async def stream_gateway(self, request, _):
         self.requests.append(request)
         for response in self.responses:
+            await asyncio.sleep(self.pause)
             yield response
         await asyncio.Event().wait()
 
@@ -63,7 +65,12 @@ async def test_only_changes_are_sent_and_no_secret_yet_each_answer_finds_its_inp
     (sent,) = (json.loads(each.object) for each in gateway.requests[0].inputs)
     assert sent["kind"] == "Service"
     assert "managedFields" not in sent["metadata"]
-    assert [remark.type for remark in plan.inputs[3].remarks] == ["end"]
+    assert [[remark.type for remark in each.remarks] for each in plan.inputs] == [
+        ["end"],
+        [],
+        [],
+        ["end"],
+    ]
     assert [(step.cause.input, step.cause.step, step.final) for step in plan.steps] == [
         (3, None, False),
         (None, 1, True),
@@ -75,6 +82,14 @@ async def test_too_large_an_input_is_not_sent():
     with pytest.raises(InvalidInput, match="plan them in parts"):
         await gateway.plan(*[checked("ConfigMap", annotations={"a": "x" * 2**20})] * 4)
     assert gateway.requests == []
+
+
+@pytest.mark.looptime
+async def test_a_plan_that_makes_progress_may_outlast_the_timeout():
+    end = pb.PlanResponse(end=pb.PlanEnd(limit="5 minutes"))
+    gateway = ScriptedGateway(*[pb.PlanResponse(progress=pb.PlanProgress())] * 5, end)
+    gateway.pause = 50
+    assert (await gateway.plan(checked("Pod"))).limit == "5 minutes"
 
 
 @pytest.mark.looptime

@@ -48,7 +48,16 @@ FAULTS = {
     "a chart's template": (f"{YAML_B}data: {{{{ hunter2 }}}}", "line 10: .*helm template"),
     "another document's anchor": (f"{YAML_B}data: *hunter2", "line 10: an alias names no anchor"),
     "an anchor within itself": (f"{YAML_B}data: &a [*a]", "line 10: an alias names no anchor"),
-    "billions of aliases": (YAML_B + ALIASES, r"line \d+: it has over 1,000,000 values"),
+    "billions of aliases": (YAML_B + ALIASES, r"line \d+: with its aliases, .* over 32 MiB"),
+    "many aliases of a long text": (
+        f"{YAML_B}x: [&a {'x' * 100_000}{', *a' * 400}]",
+        "line 10: with its aliases",
+    ),
+    "nesting through aliases": (
+        YAML_B + "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(150)),
+        "line 6: .* 100 levels",
+    ),
+    "JSON that is deep enough to parse": ('{"a":' * 150 + "1" + "}" * 150, "line 6: .* 100 levels"),
     "deep nesting": (f"{YAML_B}x: {'[' * 150}", "line 10: .* 100 levels"),
     "deep JSON": ('{"a":' * 2000, "line 6: .* 100 levels"),
     "infinity": (f"{YAML_B}x: .inf", "line 10: JSON has no infinity"),
@@ -86,6 +95,21 @@ def test_an_error_names_the_file_the_document_and_the_cause_and_quotes_no_value(
 def test_a_file_that_cannot_be_used_says_why(tmp_path, content, message):
     with pytest.raises(InvalidInput, match=message):
         read_manifests([saved(tmp_path / "a.yaml", content)])
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda: JSON_A + " " * (17 << 20), "the input is over 32 MiB"),
+        (lambda: f"{YAML_A}x: [&a {'x' * 2**20}{', *a' * 17}]", "with its aliases"),
+        (lambda: JSON_A * 5001, "over 10,000 objects"),
+    ],
+)
+def test_the_limits_hold_for_all_the_files_together(tmp_path, make, message):
+    file = saved(tmp_path / "a.yaml", make())
+    assert read_manifests([file])
+    with pytest.raises(InvalidInput, match=message):
+        read_manifests([file, file])
 
 
 def test_a_directory_gives_the_files_with_kubectls_extensions_in_its_order(tmp_path):

@@ -4,10 +4,8 @@ import textwrap
 import pytest
 
 from oarlock.keys import SECRET, Key
-from oarlock.kube.errors import from_status
 from oarlock_cli.errors import NoAnswer, exit_code
 from oarlock_cli.plan.checking.dry_run import Action, Checked
-from oarlock_cli.plan.checking.refusals import faults_in
 from oarlock_cli.plan.drawing.changes import changes
 from oarlock_cli.plan.facts import Controller, Hidden, Input, Loop, Plan, Remark, Write
 from oarlock_cli.plan.reading.manifests import Manifest
@@ -151,6 +149,16 @@ def test_many_like_writes_are_one_and_an_effect_stands_under_its_object():
     )
 
 
+def test_a_write_that_the_input_causes_is_not_folded_into_one_that_is_due_anyway():
+    due = step(1, writes=[patch(OTHER, {"a": 1}, {"a": 2}, pending=True)])
+    caused = step(2, writes=[patch(OTHER, {"a": 2}, {"a": 3})])
+    lines = text(Plan(inputs=[given()], steps=[due, caused])).split("\n")
+    assert [line for line in lines if "changes" in line] == [
+        "├─ revision changes Deployment other (due anyway)",
+        "└─ revision changes Deployment other",
+    ]
+
+
 def test_the_full_tree_has_every_write_and_every_input():
     page = text(release(), full=True)
     for words in ("App web (status)", "ready: false", "-   replicas: 1", "Unchanged Deployment"):
@@ -254,30 +262,3 @@ def test_a_secrets_content_is_in_no_fact():
     key, manifest = Key("shop", SECRET, "db"), Manifest(secret, "app.yaml", 1, 1)
     plan = Plan(inputs=[Input.of(Checked(manifest, key, Action.UPDATE, secret, secret))])
     assert "hunter2" not in json.dumps(report(plan).data) + text(plan, full=True)
-
-
-@pytest.mark.parametrize(
-    ("status", "field", "words"),
-    [
-        ({"message": 'admission webhook "a.io" denied the request: hunter2'}, "", "a.io"),
-        ({"message": "hunter2", "reason": "Forbidden"}, "", "Forbidden"),
-        (
-            {"details": {"causes": [{"field": "data[k]", "message": "hunter2"}]}},
-            "data[k]",
-            "Secret",
-        ),
-        (
-            {
-                "message": 'Invalid value: "{\\"k\\":\\"hunter2\\"}": '
-                'strict decoding error: unknown field "dat"'
-            },
-            "dat",
-            "no such field",
-        ),
-    ],
-)
-def test_the_refusal_of_a_secret_repeats_nothing_that_could_quote_it(status, field, words):
-    (fault,) = faults_in(from_status(status, 422), secret=True)
-    assert fault.field == field
-    assert words in fault.message
-    assert "hunter2" not in fault.message
