@@ -1,5 +1,6 @@
 """A boost of either kind, read and checked."""
 
+import difflib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -23,6 +24,11 @@ MAX_CPU = "oarlock.dev/max-cpu"
 LIMITS_ONLY = "oarlock.dev/limits-only"
 CONTROL_PERCENT = "oarlock.dev/control-percent"
 
+_PREFIX = "oarlock.dev/"
+_ANNOTATIONS = [
+    key.removeprefix(_PREFIX)
+    for key in (HOLD_AFTER, MAX_CPU, LIMITS_ONLY, CONTROL_PERCENT, pause.ANNOTATION)
+]
 _POLICIES = "spec.resourcePolicy.containerPolicies"
 
 
@@ -130,6 +136,7 @@ def parse_boost(obj: Object) -> Boost:
         _read_policy(boost, f"{_POLICIES}[{index}]", entry, patterns)
     _read_durations(boost)
     _read_annotations(boost)
+    _warn_of_misspelt_annotations(boost)
     if boost.problems:
         boost.unusable = "; ".join(f"{where}: {problem}" for where, problem in boost.problems)
     elif not DurationPolicy.of(obj).can_end:
@@ -230,6 +237,14 @@ def _read_annotations(boost: Boost) -> None:
     boost.control_percent = read(CONTROL_PERCENT, _parse_percent) or 0
     policy = [boost.obj.get("spec"), given.get(HOLD_AFTER), boost.max_cpu, boost.limits_only]
     boost.policy_hash = fingerprint(policy)[:8]
+
+
+def _warn_of_misspelt_annotations(boost: Boost) -> None:
+    for key in annotations(boost.obj):
+        name = key.removeprefix(_PREFIX)
+        if key.startswith(_PREFIX) and name not in _ANNOTATIONS:
+            for meant in difflib.get_close_matches(name, _ANNOTATIONS, n=1):
+                boost.warnings.append(f"{key} has no effect; did you mean {_PREFIX}{meant}?")
 
 
 def _parse_percent(text: str) -> int:

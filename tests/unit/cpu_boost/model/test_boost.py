@@ -43,6 +43,7 @@ WARNED = {
         "compared exactly",
     ),
     "hold with no condition": (boost(duration=seconds(5), hold_after="1s"), "no effect"),
+    "misspelt annotation": (boost(control_percentage="10"), "mean oarlock.dev/control-percent?"),
 }
 
 
@@ -59,6 +60,10 @@ def test_allowed_with_a_warning(obj, warning):
     verdict = validate_boost(obj, None)
     assert isinstance(verdict, Allow)
     assert [warning in each for each in verdict.warnings] == [True]
+
+
+def test_known_annotations_and_unrelated_ones_get_no_warning():
+    assert validate_boost(boost(max_cpu="2", paused="yes", owner="x"), None).warnings == []
 
 
 def test_both_durations_and_the_longest_name_are_fine():
