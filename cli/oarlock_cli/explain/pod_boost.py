@@ -53,7 +53,7 @@ def draw(page: Page, boost: PodBoost) -> None:
                 page.field("Capped", (f"{answer.message} ({answer.reason})", WARN))
             page.field("State", _state(answer))
         case pb.BOOST_OUTCOME_CONTROL:
-            page.line(heading, f": none, as the pod is in the control group of {title}")
+            page.line(heading, f": none, in the control group of {title}")
             _draw_containers(page, "Withheld", answer)
         case pb.BOOST_OUTCOME_SKIPPED:
             page.line(heading, f": skipped by {title}")

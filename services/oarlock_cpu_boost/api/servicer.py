@@ -13,6 +13,7 @@ from oarlock.rpc.handlers import Call, RpcError
 from oarlock.util.shared_reads import SharedReads
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cpu_boost.boosts.known import KnownBoosts
+from oarlock_cpu_boost.decide.choice import why_kept_out
 from oarlock_cpu_boost.decide.figures.explanation import (
     explain_marked,
     explain_unmarked,
@@ -74,7 +75,10 @@ class BoostServicer:
         page = wanted[: min(request.page_size or _MAX_PAGE, _MAX_PAGE)]
         if len(page) < len(wanted):
             response.next_page_token = _position(page[-1])
-        idle = {each.key: self._idle(each.key.namespace or namespace) for each in page}
+        idle = {
+            each.key: why_kept_out(each, scope) or self._idle(each.key.namespace or namespace)
+            for each in page
+        }
         reports = (_report(each, stored, namespace, idle[each.key]) for each in page)
         # The statistics of thousands of workloads would hold up admission.
         response.boosts.extend(await asyncio.to_thread(list, reports))

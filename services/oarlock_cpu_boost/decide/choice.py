@@ -104,6 +104,15 @@ def why_claim_ended(pod: Object, namespace: Object | None, cluster_boost: Object
     return "" if selector.matches(labels(namespace)) else _NAMESPACE_LEFT
 
 
+def why_kept_out(boost: Boost, namespace: Object | None) -> str:
+    """Why a cluster boost applies to no pod in this namespace; empty if it may."""
+    if not (boost.is_cluster_wide and namespace):
+        return ""
+    if not boost.selects_namespace(namespace):
+        return "its namespaceSelector does not select the namespace"
+    return f"the namespace opts out with {OPT_OUT}" if opts_out(namespace) else ""
+
+
 def opts_out(obj: Object) -> bool:
     values = (labels(obj).get(OPT_OUT), annotations(obj).get(OPT_OUT))
     return any(value is not None and value.strip().lower() != "true" for value in values)

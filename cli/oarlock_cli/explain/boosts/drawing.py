@@ -24,6 +24,8 @@ def draw(
     if not found.boosts and namespace:
         page.line(f"No boost applies in {namespace}.")
         page.command("For every namespace", hints.oarlock(options, "boosts", "-A"))
+    elif namespace and not any(boost.namespace or boost.workloads for boost in found.boosts):
+        page.blank().command("For every namespace", hints.oarlock(options, "boosts", "-A"))
     elif not found.boosts:
         page.line(
             "There are no boosts. A StartupCPUBoost gives a namespace's pods more CPU while they "
@@ -78,7 +80,7 @@ def _draw_heading(
     if len(boost.workloads) > 1:
         pods = sum(each.boosted for each in boost.workloads)
         cost = sum(each.extra_core_seconds for each in boost.workloads)
-        workloads = count(len(boost.workloads), "workload")
+        workloads = count(sum(bool(each.boosted) for each in boost.workloads), "workload")
         page.field("In all", f"{count(pods, 'pod')} boosted in {workloads}, for {_cost(cost)}")
     elif not (boost.workloads or findings):
         page.field("Pods", "none counted yet")

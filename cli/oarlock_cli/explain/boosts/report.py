@@ -16,14 +16,16 @@ _CONTROLLER = "cpu-boost"
 async def report(session: Session, name: str, *, all_namespaces: bool) -> Report:
     namespace = "" if all_namespaces else await session.namespace()
     found = await list_boosts(session, namespace, name)
-    if name and not found.boosts:
+    if name and not any(boost.namespace or boost.workloads for boost in found.boosts):
         elsewhere = await _list_elsewhere(session, namespace, name)
         cluster_wide = [boost for boost in elsewhere if not boost.namespace]
         # Whoever names a cluster boost and no namespace does not mean the context's.
-        if session.options.namespace or not cluster_wide:
+        if cluster_wide and not session.options.namespace:
+            namespace = ""
+            del found.boosts[:]
+            found.boosts.extend(cluster_wide)
+        elif not found.boosts:
             raise await _not_found(session, namespace, name, exists_elsewhere=bool(elsewhere))
-        namespace = ""
-        found.boosts.extend(cluster_wide)
     return Report(as_json(found), draw(found, namespace, session.options, in_full=bool(name)))
 
 
@@ -54,5 +56,5 @@ async def _not_found(
         command = hints.oarlock(session.options, "boosts", name, "-A")
         return DoesNotExist(f"{problem}, but there is one elsewhere: see `{command}`")
     others = await list_boosts(session, namespace)
-    close = suggestion(name, {boost.name for boost in others.boosts})
+    close = suggestion(name.rpartition("/")[2], {boost.name for boost in others.boosts})
     return DoesNotExist("; ".join([problem + close, *others.notes]))

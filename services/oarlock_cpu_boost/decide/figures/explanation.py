@@ -62,7 +62,8 @@ def explain_unmarked(
         return not_boosted("Inactive", f"{boost.title} selects the pod, but {idle}", boost)
     message = (
         f"{boost.title} selects the pod now, but left no record on it. When the pod was created, "
-        "the boost did not select it, or cpu-boost was paused, down or of an earlier release"
+        "the boost was not yet active or did not select it, or cpu-boost was paused, down or of an "
+        "earlier release"
     )
     return not_boosted("NotRecorded", message, boost)
 

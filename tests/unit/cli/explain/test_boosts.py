@@ -69,12 +69,18 @@ def test_with_no_boosts_it_says_where_else_to_look_and_what_was_hidden():
     assert "There are no boosts" in drawn(namespace="")
 
 
+def test_a_namespace_with_only_unused_cluster_boosts_says_where_else_to_look():
+    assert "oarlock boosts -A" in drawn(report_of(cluster=True))
+    assert "oarlock boosts -A" not in drawn(report_of(cluster=True), namespace="")
+    assert "oarlock boosts -A" not in drawn(report_of(figures(boosted=1), cluster=True))
+
+
 def test_a_long_list_keeps_the_findings_and_the_costliest_and_says_how_to_see_the_rest():
     many = [figures(name=f"app-{n}", boosted=1, extra_core_seconds=n) for n in range(1, 31)]
     boost = report_of(*many, figures(name="stuck", skipped={"Quota": 1}), cluster=True)
     text = drawn(boost, namespace="")
     assert [name in text for name in ("/stuck\n", "/app-12\n", "/app-11\n")] == [True, True, False]
-    assert "30 pods boosted in 31 workloads, for 465 extra core-seconds" in text
+    assert "30 pods boosted in 30 workloads, for 465 extra core-seconds" in text
     assert "For 11 more workloads: oarlock boosts web -A" in text
     assert drawn(boost, in_full=True).count("Deployment shop/") == 31
 
@@ -114,15 +120,30 @@ async def test_which_boosts_are_shown(namespace, name, everywhere, wanted):
     assert [f"{each['namespace']}/{each['name']}" for each in shown.data["boosts"]] == wanted
 
 
+@pytest.mark.parametrize(("namespace", "workloads"), [(None, 1), ("default", 0)])
+async def test_a_cluster_boost_with_no_pods_in_the_contexts_namespace_is_shown_whole(
+    namespace, workloads
+):
+    async def ask_service(_, request, response_type):
+        counted = [] if request.namespace else [figures(boosted=1)]
+        return response_type(boosts=[report_of(*counted, cluster=True, name="jvm")])
+
+    asker = session(namespace)
+    asker.ask_service = ask_service
+    (shown,) = (await report(asker, "jvm", all_namespaces=False)).data["boosts"]
+    assert len(shown["workloads"]) == workloads
+
+
 @pytest.mark.parametrize(
     ("asker", "name", "wanted"),
     [
         (session("shop"), "webb", "no boost 'webb' for shop; did you mean web"),
+        (session("shop"), "clusterstartupcpuboost/jvm", "did you mean jvm"),
         (session(), "web", "one elsewhere: see `oarlock boosts web -A`"),
         (session("default"), "jvm", "for default, but there is one elsewhere"),
         (session(may_see_all=False), "web", "no boost 'web' for default$"),
     ],
-    ids=["misspelt", "in another namespace", "not for the one named", "a tenant"],
+    ids=["misspelt", "with its kind", "in another namespace", "not for the one named", "a tenant"],
 )
 async def test_a_name_that_is_not_found(asker, name, wanted):
     with pytest.raises(DoesNotExist, match=wanted):

@@ -1,6 +1,12 @@
 import pytest
 
-from oarlock_cpu_boost.decide.choice import OPT_OUT, choose, depends_on_namespace, why_claim_ended
+from oarlock_cpu_boost.decide.choice import (
+    OPT_OUT,
+    choose,
+    depends_on_namespace,
+    why_claim_ended,
+    why_kept_out,
+)
 from oarlock_cpu_boost.model.boost import parse_boost
 from tests.support.cpu_boost.builders import BAD_SELECTOR, boost, cluster_boost, pod
 
@@ -83,3 +89,18 @@ def test_which_pods_have_their_namespace_looked_up(the_pod, boosts, expected):
 def test_when_a_cluster_boost_lets_go_of_a_pod(the_pod, the_namespace, owner, why):
     found = why_claim_ended(the_pod, the_namespace, owner)
     assert found.startswith(why) if why else not found
+
+
+@pytest.mark.parametrize(
+    ("the_boost", "the_namespace", "wanted"),
+    [
+        (PLATFORM, namespace(), ""),
+        (PLATFORM, None, ""),
+        (PLATFORM, namespace(JVM | OUT), f"the namespace opts out with {OPT_OUT}"),
+        (PLATFORM, namespace({}), "its namespaceSelector does not select the namespace"),
+        (boost(), namespace(OUT), ""),
+    ],
+    ids=["selected", "unknown", "opted out", "not selected", "a namespaced boost"],
+)
+def test_why_a_boost_is_kept_out_of_a_namespace(the_boost, the_namespace, wanted):
+    assert why_kept_out(parse_boost(the_boost), the_namespace) == wanted

@@ -197,6 +197,7 @@ def created(obj, minutes_ago):
         ([created(boost(), 1)], "", "OlderThanBoost", "only new pods"),
         ([created(boost(), 9)], "it only observes", "Inactive", "but it only observes"),
         ([created(boost(), 9)], "", "NotRecorded", "paused, down"),
+        ([created(boost(), 5)], "", "NotRecorded", "not yet active"),
     ],
 )
 def test_why_a_pod_has_no_mark(boosts, idle, reason, words):
