@@ -84,11 +84,13 @@ class _Tree:
             if each.action in (Action.CREATE, Action.UPDATE)
         }
         """By object: where it first changes."""
+        self._inputs = dict(self._first)
         for step in plan.steps:
             self._add(step)
-        for step in plan.steps:
-            if step.final:
-                self._add_findings(step)
+        finals = [step for step in plan.steps if step.final]
+        self._add_effects(finals)
+        for step in finals:
+            self._add_findings(step)
 
     def _add(self, step: Step) -> None:
         cause = step.cause
@@ -104,23 +106,33 @@ class _Tree:
             elif write.object in self._latest:
                 self._places.setdefault((step.id, write.object), self._latest[write.object])
 
+    def _add_effects(self, steps: list[Step]) -> None:
+        """Each once, though a boost and a workload both tell of it. The workload's run counts."""
+        told: dict[tuple[str, str], Step] = {}
+        for step in steps:
+            for remark in step.remarks:
+                effect = remark.object, remark.message
+                if remark.type == "effect" and (effect not in told or step.key == remark.object):
+                    told[effect] = step
+        for (key, message), step in told.items():
+            under = self._inputs.get(key) or self._inputs.get(step.key)
+            self._say(step, key, " on ", f": {message}", under)
+
     def _add_findings(self, step: Step) -> None:
         """What a step says beside its writes. The summary has the details of what is wrong."""
-
-        def add(key: str, words: Part, message: str = "") -> None:
-            node = self._first.get(key) or self._places[step.id, ""]
-            who, what = (rows.actor(step.controller), COMMAND), (rows.title(key, node.home), BOLD)
-            node.add([who, words, what, message])
-
-        for remark in step.remarks:
-            if remark.type == "effect":
-                add(remark.object, " on ", f": {remark.message}")
         for key in dict.fromkeys(each.object for each in step.remarks if each.type == "refusal"):
-            add(key, (" refuses ", BAD))
+            self._say(step, key, (" refuses ", BAD))
         if step.paused:
-            add(step.key, (" is paused for ", WARN))
+            self._say(step, step.key, (" is paused for ", WARN))
         elif step.outcome == "retry":
-            add(step.key, (" fails on ", BAD))
+            self._say(step, step.key, (" fails on ", BAD))
+
+    def _say(
+        self, step: Step, key: str, words: Part, message: str = "", under: _Node | None = None
+    ) -> None:
+        node = under or self._first.get(key) or self._places[step.id, ""]
+        who, what = (rows.actor(step.controller), COMMAND), (rows.title(key, node.home), BOLD)
+        node.add([who, words, what, message])
 
     def _add_write(self, parent: _Node, step: Step, write: Write) -> _Node:
         deed = rows.deed(write)

@@ -149,6 +149,26 @@ def test_many_like_writes_are_one_and_an_effect_stands_under_its_object():
     )
 
 
+def test_an_effect_is_told_once_and_a_changed_boosts_stands_under_the_boost():
+    app, boost = "shop/App/web", "shop/Boost/jvm"
+    on_new, on_old = Remark("effect", WEB, "raised"), Remark("effect", OTHER, "raised")
+    steps = [
+        step(1, key=app, writes=[create(WEB)]),
+        step(2, "boost", after=1, woken_by=WEB, key=boost, remarks=[on_new, on_old]),
+        step(3, "boost", after=1, woken_by=WEB, key=WEB, remarks=[on_new]),
+    ]
+    assert text(Plan(inputs=[given(app), given(boost)], steps=steps)).startswith(
+        textwrap.dedent("""\
+        Create App shop/web  app.yaml:1
+        └─ revision creates Deployment web
+           └─ boost on Deployment web: raised
+
+        Create Boost shop/jvm  app.yaml:1
+        └─ boost on Deployment other: raised
+        """)
+    )
+
+
 def test_a_write_that_the_input_causes_is_not_folded_into_one_that_is_due_anyway():
     due = step(1, writes=[patch(OTHER, {"a": 1}, {"a": 2}, pending=True)])
     caused = step(2, writes=[patch(OTHER, {"a": 2}, {"a": 3})])
