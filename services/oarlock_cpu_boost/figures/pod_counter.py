@@ -71,7 +71,7 @@ class PodCounter:
                 await _unmark(ctx, pod, "it has no record of its own to count")
             return None
         if ctx.dry_run:  # it has offered nothing, so it has nothing to wait for
-            ctx.remark(Remark.end("its mark for the figures goes once it has been counted"))
+            ctx.remark(Remark.end(f"it keeps {UNCOUNTED} until its start-up has been counted"))
             return None
         seconds = await ctx.input(
             "how long to wait for the figures", float, lambda: self._wait_to_store(ctx, progress)

@@ -152,7 +152,7 @@ def _by_reason(what: str, pods: Mapping[str, int]) -> str:
 
 
 def _cost(core_seconds: float) -> str:
-    return f"{core_seconds:,.{1 if 0 < core_seconds < 10 else 0}f} extra core-seconds"
+    return f"{core_seconds:,.{1 if 0.05 <= core_seconds < 10 else 0}f} extra core-seconds"
 
 
 def _restarts(workload: pb.WorkloadReport) -> str:

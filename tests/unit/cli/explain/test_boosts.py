@@ -54,6 +54,7 @@ def test_the_manual_shows_a_report_as_it_is_drawn():
         (report_of(figures(start_ups([3]), policy="old")), "from before the boost's last edit"),
         (report_of(figures(skipped={"A": 1, "B": 2})), "0 boosted, 3 skipped (2 B, 1 A)"),
         (report_of(figures(boosted=1, restart_boosts=2)), "with 2 boosts after a restart"),
+        (report_of(figures(boosted=1, extra_core_seconds=0.01)), "Cost 0 extra core-seconds"),
         (pb.BoostReport(dropped_workloads=2), "Dropped the figures of 2 workloads"),
         (pb.BoostReport(last_miss_time={"seconds": 1}), "Missed pods seen too late"),
     ],
