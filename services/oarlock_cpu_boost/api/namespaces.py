@@ -12,7 +12,8 @@ from oarlock.keys import LIMIT_RANGE, NAMESPACE
 from oarlock.objects import is_terminating
 from oarlock.util.shared_reads import SharedReads
 from oarlock_cpu_boost.boosts.known import KnownBoosts
-from oarlock_cpu_boost.model.boost import Boost, parse_boost
+from oarlock_cpu_boost.model.boost import Boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.kinds import BOOST
 from oarlock_cpu_boost.model.limit_ranges import CpuRange, parse_ranges
 from oarlock_cpu_boost.model.quotas import RESOURCE_QUOTA, Quota, parse_quota

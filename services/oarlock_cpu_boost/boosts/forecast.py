@@ -22,7 +22,8 @@ from oarlock_cpu_boost.decide.effects import (
     change_of_effect,
     effect_on,
 )
-from oarlock_cpu_boost.model.boost import Boost, parse_boost
+from oarlock_cpu_boost.model.boost import Boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.kinds import BOOST, CLUSTER_BOOST
 from oarlock_cpu_boost.model.next_pods import TEMPLATE_PATHS, pod_template
 from oarlock_cpu_boost.model.quotas import RESOURCE_QUOTA

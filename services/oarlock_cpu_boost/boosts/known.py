@@ -1,7 +1,8 @@
 """The boosts of both kinds that this replica has in memory."""
 
 from oarlock import Attention, Key, Service
-from oarlock_cpu_boost.model.boost import Boost, parse_boost
+from oarlock_cpu_boost.model.boost import Boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.kinds import BOOST, CLUSTER_BOOST
 
 

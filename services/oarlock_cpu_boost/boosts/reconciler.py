@@ -32,7 +32,7 @@ from oarlock_cpu_boost.decide.shares import (
     share_after_removal,
     status_with_share,
 )
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.kinds import CLUSTER_BOOST, label_value, labelled_boost
 from oarlock_cpu_boost.model.marks import ANNOTATION_PATH, MARK
 from oarlock_cpu_boost.pods.reconciler import PodReconciler, read_marks_or_report

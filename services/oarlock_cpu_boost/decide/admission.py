@@ -9,7 +9,8 @@ from oarlock.errors import InvalidInput
 from oarlock.keys import Object
 from oarlock.objects import annotations
 from oarlock_cpu_boost.decide.plan import Plan, plan_boost
-from oarlock_cpu_boost.model.boost import Boost, parse_boost
+from oarlock_cpu_boost.model.boost import Boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.cpu import SIDES, describe_changes, format_millis
 from oarlock_cpu_boost.model.figures.reasons import Reason, Shortfall

@@ -20,7 +20,8 @@ from oarlock_cpu_boost.decide.figures.counting import add_facts
 from oarlock_cpu_boost.decide.figures.facts import Fact, Part
 from oarlock_cpu_boost.figures.metrics import FigureMetrics
 from oarlock_cpu_boost.figures.store import read_shard, shard_index, shard_keys, write_shard
-from oarlock_cpu_boost.model.boost import Boost, parse_boost
+from oarlock_cpu_boost.model.boost import Boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 
 _GATHER_SECONDS = 1.0
 _RETRY_SECONDS = 5.0

@@ -5,7 +5,7 @@ from oarlock.keys import LIMIT_RANGE
 from oarlock_cpu_boost.decide.expiry import expiry_by_policy
 from oarlock_cpu_boost.decide.plan import plan_boost
 from oarlock_cpu_boost.decide.restarts import renewed_marks, restarting_containers
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.cpu import containers_cpu, describe_changes
 from oarlock_cpu_boost.model.limit_ranges import parse_ranges

@@ -2,7 +2,7 @@
 
 import json
 
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.marks import MARK
 
 READY = {"podCondition": {"type": "Ready", "status": "True"}}

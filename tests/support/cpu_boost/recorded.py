@@ -6,7 +6,7 @@ from datetime import timedelta
 from oarlock.times import format_time, parse_time
 from oarlock_cpu_boost.decide.admission import boost_pod
 from oarlock_cpu_boost.decide.figures.marking import as_control, record_of, with_record
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.figures.workloads import workload_of
 

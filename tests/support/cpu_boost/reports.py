@@ -1,7 +1,7 @@
 """Short ways to write a workload's stored figures, and to get a boost's report from them."""
 
 from oarlock_cpu_boost.decide.report.boost import boost_report
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.figures.stored import StartUp, Workload, WorkloadFigures
 from tests.support.cpu_boost.builders import boost, cluster_boost
 

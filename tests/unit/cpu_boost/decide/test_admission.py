@@ -4,7 +4,7 @@ import pytest
 
 from oarlock_cpu_boost.decide.admission import boost_pod
 from oarlock_cpu_boost.decide.choice import choose
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.limit_ranges import parse_ranges
 from oarlock_cpu_boost.model.marks import MARK

@@ -7,7 +7,7 @@ from oarlock_cpu_boost.decide.choice import (
     why_claim_ended,
     why_kept_out,
 )
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from tests.support.cpu_boost.builders import BAD_SELECTOR, boost, cluster_boost, pod
 
 JVM = {"runtime": "jvm"}

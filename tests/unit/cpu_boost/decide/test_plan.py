@@ -1,7 +1,7 @@
 import pytest
 
 from oarlock_cpu_boost.decide.plan import plan_boost
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.cpu import Amounts
 from oarlock_cpu_boost.model.quotas import Quota

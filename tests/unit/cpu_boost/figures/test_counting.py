@@ -8,7 +8,7 @@ from oarlock.times import format_time
 from oarlock_cpu_boost.decide.figures import counting
 from oarlock_cpu_boost.decide.figures.counting import add_facts
 from oarlock_cpu_boost.decide.figures.facts import Part, Progress
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.figures.record import read_record
 from oarlock_cpu_boost.model.figures.stored import BoostFigures, Shard, Workload
 from tests.support.cpu_boost.builders import boost, percent, pod

@@ -11,7 +11,7 @@ from oarlock.times import format_time
 from oarlock_cpu_boost.decide.figures.control import ControlDraw
 from oarlock_cpu_boost.decide.figures.explanation import explain_marked, explain_unmarked
 from oarlock_cpu_boost.decide.figures.marking import without_record
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.constraints import Constraints
 from oarlock_cpu_boost.model.figures.record import CONTROL, RECORD, read_record
 from oarlock_cpu_boost.model.figures.workloads import workload_of

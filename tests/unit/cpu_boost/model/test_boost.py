@@ -2,7 +2,7 @@ import pytest
 
 from oarlock.admission import Allow, Deny
 from oarlock_cpu_boost.decide.admission import validate_boost
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from tests.support.cpu_boost.builders import BAD_SELECTOR, READY, boost, fixed, percent, seconds
 
 ENTRY = "spec.resourcePolicy.containerPolicies[0]"

@@ -1,7 +1,7 @@
 import pytest
 
 from oarlock.keys import Key
-from oarlock_cpu_boost.model.boost import parse_boost
+from oarlock_cpu_boost.model.boost_parser import parse_boost
 from oarlock_cpu_boost.model.kinds import BOOST, CLUSTER_BOOST, label_value, owning_boost
 from oarlock_cpu_boost.model.marks import MARK
 from tests.support.cpu_boost.builders import BAD_SELECTOR, cluster_boost
