@@ -3,9 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from oarlock.keys import SECRET, Key, Kind
+import grpc
+
+from oarlock.keys import NAMESPACE, SECRET, Key, Kind
 from oarlock.kube.reflector import State
 from oarlock.rpc.access import Caller, PermissionDenied
+from oarlock.rpc.handlers import RpcError
 from oarlock.util.time_slices import TimeSlice
 from oarlock.v1 import plan_pb2 as pb
 from oarlock_gateway.cache.change import Change
@@ -60,6 +63,7 @@ class Plan:
     async def of_everything(self, namespace: str) -> None:
         if namespace:
             await self._require_some_right(namespace)
+            self._require_namespace(namespace)
         self._agenda.wake_all(Wake("every key runs"), namespace=namespace, cluster_too=True)
         self._rounds.only_namespace = namespace
         self._rights.known_namespaces.add(namespace)
@@ -135,6 +139,12 @@ class Plan:
                 f"{self._caller.name} may list none of the kinds that the controllers follow "
                 f"in the namespace {namespace}"
             )
+
+    def _require_namespace(self, name: str) -> None:
+        """A misspelt one has nothing to write, and so would pass."""
+        is_cached = NAMESPACE in self._snapshot.cached_kinds
+        if is_cached and not self._overlay.known(Key("", NAMESPACE, name)):
+            raise RpcError(grpc.StatusCode.NOT_FOUND, f"there is no namespace {name}")
 
     def _is_followed(self, kind: Kind) -> bool:
         is_root = any(kind in each.roots for each in self._participants.values())

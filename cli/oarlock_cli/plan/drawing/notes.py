@@ -10,7 +10,7 @@ from oarlock_cli.output.wording import count
 from oarlock_cli.plan import verdict
 from oarlock_cli.plan.checking.dry_run import Action
 from oarlock_cli.plan.drawing import rows
-from oarlock_cli.plan.facts import Plan, Refusal
+from oarlock_cli.plan.facts import Plan, Refusal, Step
 
 _MOST_NAMED = 3
 _MOST_NOTES = 10
@@ -88,7 +88,17 @@ def _verdict(plan: Plan, gap: OarlockError | None) -> tuple[str, str]:
 def _totals(plan: Plan, full: bool) -> list[Note]:
     actions = Counter(each.action for each in plan.inputs)
     given = [f"{actions[action]} {words}" for action, words in _ACTIONS.items() if actions[action]]
-    writes = [write for step in plan.steps for write in step.writes]
+    totals = [Note("Manifests", ", ".join(given))] if given else []
+    if collected := _count_writes([step for step in plan.steps if not step.controller], full):
+        totals.append(Note("Kubernetes", collected))
+    written = _count_writes([step for step in plan.steps if step.controller], full)
+    if written or not plan.error:
+        totals.append(Note("Controllers", written or "nothing to write"))
+    return totals
+
+
+def _count_writes(steps: Iterable[Step], full: bool) -> str:
+    writes = [write for step in steps for write in step.writes]
     fates: dict[str, str] = {}
     for write in (write for write in writes if not rows.is_status(write)):
         if write.object not in fates or rows.deed(write) != "change":
@@ -97,10 +107,7 @@ def _totals(plan: Plan, full: bool) -> list[Note]:
     done = [f"{deeds[deed]} to {deed}" for deed in rows.STYLES if deeds[deed]]
     if statuses := len({write.object for write in writes if rows.is_status(write)}):
         done.append(f"{count(statuses, 'status')} to update{'' if full else ' (see --full)'}")
-    totals = [Note("Manifests", ", ".join(given))] if given else []
-    if done or not plan.error:
-        totals.append(Note("Controllers", ", ".join(done) or "nothing to write"))
-    return totals
+    return ", ".join(done)
 
 
 def _by(controller: str, key: str, text: str) -> Note:

@@ -101,10 +101,10 @@ class Collector:
         return await self._visible(self._dependents.get(uid, ()))
 
     async def _contents(self, key: Key, obj: Object) -> list[Key]:
-        """What goes with a Namespace or a CRD."""
+        """What goes with a Namespace or a CRD. Events would bury the rest, and are left out."""
         kinds = self._overlay.known_kinds
         if key.kind == NAMESPACE:
-            queries = [Query(kind, key.name) for kind in kinds]
+            queries = [Query(kind, key.name) for kind in kinds if kind.name != "Event"]
         elif key.kind == CRD:
             defined = f"{dig(obj, 'spec', 'names', 'kind')}.{dig(obj, 'spec', 'group')}"
             queries = [Query(kind) for kind in kinds if str(kind) == defined]

@@ -229,6 +229,12 @@ def test_everything_is_grouped_by_controller_and_reason():
     assert "Controllers: 7 to change, 1 to delete" in page
 
 
+def test_what_kubernetes_deletes_is_not_counted_for_the_controllers():
+    collected = step(1, controller="", writes=[Write("delete", OTHER, reason="", before=obj())])
+    page = text(Plan(steps=[collected]))
+    assert "Kubernetes:  1 to delete\nControllers: nothing to write" in page
+
+
 def pod(*containers):
     return obj(spec={"containers": list(containers), "dnsPolicy": "ClusterFirst"})
 

@@ -206,8 +206,10 @@ async def test_a_namespace_takes_its_contents_and_a_crd_its_objects():
         "things.example.com",
         spec={"group": THING.group, "names": {"kind": THING.name}},
     )
-    async with Cluster(controller("c", copy, Root(THING), reads=[Reads(CONFIG_MAP)])) as cluster:
-        cluster.put(config("c"), thing("here"), thing("there", "b"))
+    event = Kind("Event", "", "v1")
+    reads = [Reads(CONFIG_MAP), Reads(event)]
+    async with Cluster(controller("c", copy, Root(THING), reads=reads)) as cluster:
+        cluster.put(config("c"), thing("here"), thing("there", "b"), obj(event, "noise"))
         namespace = cluster.put(obj(NAMESPACE, "a", ""))
         await cluster.settle()
         assert (await cluster.plan(delete=[namespace])).after == {"c": None, "here": None}

@@ -6,6 +6,7 @@ import pytest
 
 from oarlock import KeyFields, Kind, Reads, Root
 from oarlock.keys import CONFIG_MAP, DEPLOYMENT, NAMESPACE
+from oarlock.rpc.handlers import RpcError
 from oarlock.v1 import plan_pb2 as pb
 from tests.support.gateway.planned_controllers import COPIER, PARENT, config, copy, thing
 from tests.support.gateway.planning import THING, Cluster, Restricted, controller, obj
@@ -105,12 +106,22 @@ async def test_work_that_is_pending_anyway_is_marked():
 async def test_everything_in_one_namespace_is_planned_with_progress():
     async with Cluster(COPIER, observe_only=True) as cluster:
         cluster.put(*(thing(f"t{n}", value="v") for n in range(40)), thing("other", "b"))
+        cluster.put(obj(NAMESPACE, "a", ""))
         await cluster.settle()
         forecast = await cluster.plan(all=True, namespace="a")
         assert len((await cluster.plan(all=True)).steps) == 41
     assert list(values(forecast)) == sorted(f"t{n}" for n in range(40))
     assert [(each.done, each.waiting) for each in forecast.progress] == [(32, 8), (40, 0)]
     assert not any(step.WhichOneof("cause") for step in forecast.steps)
+
+
+async def test_a_misspelt_namespace_is_not_taken_for_one_with_nothing_to_do():
+    async with Cluster(COPIER) as cluster:
+        cluster.put(obj(NAMESPACE, "shop", ""))
+        await cluster.settle()
+        assert (await cluster.plan(all=True, namespace="shop")).steps == []
+        with pytest.raises(RpcError, match="there is no namespace shpo"):
+            await cluster.plan(all=True, namespace="shpo")
 
 
 async def test_a_key_with_no_namespace_counts_for_what_it_does_in_the_planned_one():
@@ -120,7 +131,7 @@ async def test_a_key_with_no_namespace_counts_for_what_it_does_in_the_planned_on
 
     tested = controller("c", spread, Root(NAMESPACE), Root(THING))
     async with Cluster(tested, observe_only=True) as cluster:
-        cluster.put(obj(NAMESPACE, "source", ""))
+        cluster.put(obj(NAMESPACE, "a", ""))
         await cluster.settle()
         assert list((await cluster.plan(all=True, namespace="a")).after) == ["in-a"]
         narrow = await cluster.plan(all=True, namespace="a", caller=Restricted("a", THING))
