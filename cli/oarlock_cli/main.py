@@ -63,7 +63,7 @@ _add("Develop", new.new, new.EXAMPLES)
 _add("Develop", crd.crd, crd.EXAMPLES)
 _add("Develop", replay.replay, replay.EXAMPLES)
 
-_plan = typer.Typer(subcommand_metavar="[drain NODE...]")
+_plan = typer.Typer(cls=plan.PlanGroup, subcommand_metavar="[drain NODE...]")
 _plan.callback(invoke_without_command=True)(plan.plan)
 _plan.command(epilog=_epilog(plan_drain.EXAMPLES))(plan_drain.drain)
 app.add_typer(_plan, name="plan", rich_help_panel="Look", epilog=_epilog(plan.EXAMPLES))

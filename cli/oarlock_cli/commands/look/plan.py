@@ -1,9 +1,12 @@
 """`oarlock plan -f` and `oarlock plan --all`."""
 
+import os
+import shlex
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from oarlock.errors import InvalidInput
 from oarlock_cli.options import ClientOptions, PlanFormat, PlanOutput, with_client_options
@@ -13,6 +16,14 @@ EXAMPLES = (
     "helm template shop ./chart | oarlock plan -f - -n shop -o markdown",
     "oarlock plan --all -n shop",
 )
+
+
+class PlanGroup(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        """People write a manifest's path with no `-f`, which is not a subcommand's name."""
+        if args[0] not in self.commands and os.path.exists(args[0]):
+            raise InvalidInput(f"manifests go after -f: oarlock plan -f {shlex.quote(args[0])}")
+        return super().resolve_command(ctx, args)
 
 
 @with_client_options
