@@ -21,7 +21,7 @@ async def plans(run: Run) -> None:
         wanted = {"small": _services(namespace, large // 10), "large": _services(namespace, large)}
         for size, services in wanted.items():
             _file(run, size).write_text(yaml.safe_dump_all(services))
-        rpc.plan(sandbox, namespace, *wanted["small"])  # starts the watches that only plans need
+        rpc.plan(sandbox, namespace, *wanted["small"])  # so that no timed plan is the first
         for _, size in run.turns(list(wanted)):
             await run.quiet()
             _ask(run, size, namespace, wanted[size])

@@ -7,12 +7,12 @@ from collections.abc import Iterable, Sequence
 
 from oarlock.keys import NAMESPACE, Kind, Object
 from oarlock.objects import condition
+from oarlock_cpu_boost.model.kinds import CLUSTER_BOOST
 from tests.bench import objects
 from tests.bench.cases.growth import WEB, cpu_request, install_boost
 from tests.bench.load import create_all
 from tests.bench.run import Run, percentile, require, until
 
-_CLUSTER_BOOST = Kind("ClusterStartupCPUBoost", "oarlock.dev", "v1alpha1")
 _SERVICE_ACCOUNT = Kind("ServiceAccount", "", "v1")
 _CONFIGURATION = "MutatingWebhookConfiguration"
 _IDLE = "idle"
@@ -46,7 +46,7 @@ async def cluster_webhook(run: Run) -> None:
         await create_all(run.kube, (_cluster_boost(index, 50) for index in range(1, count)))
 
         def all_are_active() -> bool:
-            found = (condition(each, "Active") for each in sandbox.api.list(_CLUSTER_BOOST.name))
+            found = (condition(each, "Active") for each in sandbox.api.list(CLUSTER_BOOST.name))
             return all(active and active["status"] == "True" for active in found)
 
         await until(all_are_active, 0.5)
@@ -63,7 +63,7 @@ def _cluster_boost(index: int, percentage: int) -> Object:
         {"key": "team", "operator": "NotIn", "values": [f"other-{index}"]},
     ]
     return objects.new(
-        _CLUSTER_BOOST,
+        CLUSTER_BOOST,
         "",
         f"web-{index:04}",
         selector={"matchLabels": WEB},

@@ -25,7 +25,7 @@ from tests.support.cpu_boost.cluster import CLUSTER_KIND, LABEL
 from tests.support.cpu_boost.namespace import NAME, BoostNamespace, starting
 
 MOST_PODS = 60
-"""Fewer than the figures keep times of, so that each pod must have its own."""
+"""The figures keep more start-up times than this, so none may be missing."""
 PLAIN = "100m/200m"
 APPS = ("steady", "changing", "local")
 

@@ -22,11 +22,15 @@ SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {{name: {name}}}\n{rest}\n"
 
 @pytest.fixture(scope="module")
 def cluster(module_sandbox_factory):
-    return module_sandbox_factory(
+    sandbox = module_sandbox_factory(
         services=["revision", "hpa-marker", "cpu-boost"],
         gateways=2,
         settings={"revision": {"allowed-registries": REGISTRY}},
     )
+    leader = sandbox.address(sandbox.leader())
+    # No plan is complete until the leader's watches have loaded.
+    User(KUBECONFIG=sandbox.kubeconfig, OARLOCK_GATEWAY=leader).plans("--all")
+    return sandbox
 
 
 @pytest.fixture

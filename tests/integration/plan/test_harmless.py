@@ -25,7 +25,7 @@ from tests.support.revision.services import service
 from tests.support.transition_rule import builders as rules
 from tests.support.transition_rule.approval_server import ApprovalServer, refuse
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(600)]
 
 EVERYTHING = [{"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}]
 
@@ -129,7 +129,7 @@ def test_a_plan_writes_nothing_and_has_nobody_called(cluster, sandbox, namespace
         eventually(lambda: start_ups_stored(sandbox, namespace) == len(of_kind(before, "Pod")))
         since = time.time()
         forms = (["-f", changes], ["-f", save(*existing), "--delete"], ["--all"])
-        results = [user.run("plan", *form, "-n", namespace, "-o", "json") for form in forms]
+        results = [user.plans(*form, "-n", namespace, "-o", "json") for form in forms]
 
         assert [each.returncode for each in results] == [0, 0, 0], results
         assert "hello-00001-deployment" in results[0].stdout
@@ -240,18 +240,20 @@ def test_two_controllers_that_would_fight_are_a_loop(sandbox, namespace, save):
     calm = planned.written[f"{namespace}/{DEPLOYMENT}/calm"]
     assert CHECKSUM in calm["spec"]["template"]["metadata"]["annotations"]
 
-    result = User.of(sandbox).run("plan", "-f", save(*objects), "-n", namespace)
+    result = User.of(sandbox).plans("-f", save(*objects), "-n", namespace)
     assert result.returncode == 1
     assert all(word in result.stdout for word in ("loop", "reloader", "stripper", CHECKSUM))
 
 
 def test_a_controller_that_is_down_fails_the_check_until_it_is_back(sandbox, namespace, save):
-    arguments = ("plan", "-f", save(workload(), hpa()), "-n", namespace)
+    arguments = ("-f", save(workload(), hpa()), "-n", namespace)
     with sandbox.stopped("hpa-marker"):
-        result = User.of(sandbox).run(*arguments)
+        result = User.of(sandbox).run("plan", *arguments)
     assert result.returncode == 3
     assert "hpa-marker is down" in " ".join((result.stdout + result.stderr).split())
-    assert "retain-replicas" in User.of(sandbox).sees(*arguments)
+    result = User.of(sandbox).plans(*arguments)
+    assert result.returncode == 0
+    assert "retain-replicas" in result.stdout
 
 
 def test_grpcurl_plans_with_the_manuals_reloader(sandbox, namespace):

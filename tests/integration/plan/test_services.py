@@ -1,12 +1,9 @@
 """What the running services tell a plan, against what the API server and their webhooks do."""
 
-import json
-
 import pytest
 
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import REMARK_TYPE_EFFECT, REMARK_TYPE_END, REMARK_TYPE_REFUSAL
-from oarlock.v1.plan_pb2 import PlanInput, PlanRequest
 from oarlock_cpu_boost.model.kinds import CLUSTER_BOOST
 from tests.support.cpu_boost.builders import (
     boost,
@@ -17,6 +14,7 @@ from tests.support.cpu_boost.builders import (
     pod,
 )
 from tests.support.cpu_boost.namespace import BoostNamespace, deployment
+from tests.support.forecast import rpc
 from tests.support.revision.builders import HPA_CLASS, revision, scale
 from tests.support.revision.services import service
 
@@ -24,10 +22,7 @@ pytestmark = pytest.mark.slow
 
 
 def plan(sandbox, namespace, *objects):
-    """Its steps."""
-    inputs = [PlanInput(object=json.dumps(obj)) for obj in objects]
-    parts = sandbox.gateway().Plan(PlanRequest(inputs=inputs, namespace=namespace), timeout=90)
-    return [part.step for part in parts if part.HasField("step")]
+    return rpc.plan(sandbox, namespace, *objects).steps
 
 
 def remarks(steps, type_):
@@ -46,7 +41,12 @@ def test_a_boost_raises_pods_as_far_as_its_plan_said(sandbox, namespace):
     for name, one in pods.items():
         ns.create(deployment(name, one["spec"]["containers"][0], replicas=0))
 
-    said = remarks(plan(sandbox, namespace, boost()), REMARK_TYPE_EFFECT)
+    def effects_once_all_are_cached():
+        found = remarks(plan(sandbox, namespace, boost()), REMARK_TYPE_EFFECT)
+        assert found.keys() == {f"Deployment.apps/{name}" for name in pods}
+        return found
+
+    said = eventually(effects_once_all_are_cached)
 
     before = {name: cpu_of(ns.create(one, dry_run=True)) for name, one in pods.items()}
     ns.add_boost(boost())

@@ -27,6 +27,8 @@ def test_its_role_hides_nothing_of_a_service_and_it_cannot_write(sandbox_factory
     sandbox.kubectl(
         "create", "rolebinding", "plan", "-nshop", "--role=plan", "--serviceaccount=shop:plan"
     )
+    may_plan = ("auth", "can-i", "create", "ksvc", "-nshop", "--as=system:serviceaccount:shop:plan")
+    eventually(lambda: sandbox.kubectl(*may_plan, check=False).returncode == 0)
     token = sandbox.cluster.token("plan", "shop")
     api = sandbox.api.with_token(token)
     (service,) = (each for each in examples() if each["apiVersion"] == "serving.knative.dev/v1")

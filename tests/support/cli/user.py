@@ -52,6 +52,16 @@ class User:
         assert result.stderr == ""
         return json.loads(result.stdout)
 
+    def plans(self, *arguments):
+        """The result of a complete plan. None is complete while a watch is loading."""
+
+        def complete():
+            result = self.run("plan", *arguments)
+            assert result.returncode in (0, 1), result.stderr
+            return result
+
+        return eventually(complete)
+
     def is_told(self, code, *arguments):
         """The one line of an error."""
         result = self.run(*arguments)

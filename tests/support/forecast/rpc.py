@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import grpc
 
+from oarlock.limits import PLAN_SECONDS
 from oarlock.rpc.options import CLIENT
 from oarlock.v1 import gateway_pb2
 from oarlock.v1 import plan_pb2 as pb
@@ -36,7 +37,7 @@ class Answer:
 
 
 def plan(sandbox, namespace, *objects):
-    return Answer(sandbox.gateway().Plan(request(namespace, *objects), timeout=200))
+    return Answer(sandbox.gateway().Plan(request(namespace, *objects), timeout=PLAN_SECONDS))
 
 
 class _CountingProxy(grpc.GenericRpcHandler):

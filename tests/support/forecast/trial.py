@@ -106,9 +106,8 @@ class Trials:
         return Outcome(title, Forecast.of(plan, team.namespace), Reality(before))
 
     def _run(self, title, *arguments):
-        result = User.of(self._sandbox).run("plan", *arguments, "-o", "json")
+        result = User.of(self._sandbox).plans(*arguments, "-o", "json")
         (self._directory / f"{title}.json").write_text(result.stdout)
-        assert result.returncode in (0, 1), f"{title}: {result.stderr}"
         plan = json.loads(result.stdout)
         assert plan["exitCode"] == result.returncode
         return plan
