@@ -16,34 +16,28 @@ from tests.bench.run import Run, percentile, require, until
 _SERVICE_ACCOUNT = Kind("ServiceAccount", "", "v1")
 _CONFIGURATION = "MutatingWebhookConfiguration"
 _IDLE = "idle"
-"""The one namespace that has the idle webhook. All others have cpu-boost's."""
+"""The label of the namespaces that have the idle webhook. All others have cpu-boost's."""
 _EXPECTED_CPU = {_IDLE: "100m", "boost": "200m"}
 _PAUSE_SECONDS = 0.005
 
 
 async def webhook(run: Run) -> None:
-    async with run.cluster(workloads=False, services=["cpu-boost"]) as sandbox:
-        sandbox.cluster.create_namespace("boost")
-        await _split_webhooks(run)
+    async with run.cluster(workloads=False, services=["cpu-boost"]):
+        await _create_namespaces(run, ["boost"])
+        await _split_webhooks(run, "boost")
         await install_boost(run, "boost")
         await _measure(run, ["boost"])
 
 
 async def cluster_webhook(run: Run) -> None:
-    """Every boost selects every pod, so that none is ruled out early."""
+    """The youngest boost wins, and each of the others is ruled out only by its last term."""
     teams = [f"team-{index}" for index in range(run.size("namespaces", 1000))]
     count = run.size("boosts", 100)
     async with run.cluster(workloads=False, services=["cpu-boost"]) as sandbox:
-        await create_all(
-            run.kube, (objects.new(NAMESPACE, "", team, {"team": team}) for team in teams)
-        )
-        await create_all(
-            run.kube, (objects.new(_SERVICE_ACCOUNT, team, "default") for team in teams)
-        )
-        await _split_webhooks(run)
-        # Only the oldest doubles the CPU, so each pod shows that the right boost won.
-        await run.kube.create(_cluster_boost(0, percentage=100))
-        await create_all(run.kube, (_cluster_boost(index, 50) for index in range(1, count)))
+        await _create_namespaces(run, teams)
+        await _split_webhooks(run, teams[0])
+        await create_all(run.kube, (_cluster_boost(index, wins=False) for index in range(1, count)))
+        await run.kube.create(_cluster_boost(count, wins=True))
 
         def all_are_active() -> bool:
             found = (condition(each, "Active") for each in sandbox.api.list(CLUSTER_BOOST.name))
@@ -53,14 +47,27 @@ async def cluster_webhook(run: Run) -> None:
         await _measure(run, teams)
 
 
-def _cluster_boost(index: int, percentage: int) -> Object:
+async def _create_namespaces(run: Run, teams: Sequence[str]) -> None:
+    """Each has a twin for the idle webhook, as a namespace's first pod costs the server more."""
+    labelled = {team: {"team": team} for team in teams}
+    labelled |= {_twin(team): {_IDLE: "true"} for team in teams}
+    await create_all(run.kube, (objects.new(NAMESPACE, "", *each) for each in labelled.items()))
+    await create_all(run.kube, (objects.new(_SERVICE_ACCOUNT, ns, "default") for ns in labelled))
+
+
+def _twin(namespace: str) -> str:
+    return f"{namespace}-{_IDLE}"
+
+
+def _cluster_boost(index: int, *, wins: bool) -> Object:
+    """Only the winner doubles the CPU, so each pod shows that the right boost applied."""
     policy = {
         "matchContainers": {"type": "RegexName", "value": ".*"},
-        "percentageIncrease": {"value": percentage},
+        "percentageIncrease": {"value": 100 if wins else 50},
     }
     requirements = [
         {"key": "team", "operator": "Exists"},
-        {"key": "team", "operator": "NotIn", "values": [f"other-{index}"]},
+        {"key": "team", "operator": "NotIn" if wins else "In", "values": [f"other-{index}"]},
     ]
     return objects.new(
         CLUSTER_BOOST,
@@ -84,7 +91,7 @@ async def _measure(run: Run, boosted: Sequence[str]) -> None:
         await run.quiet()
         with run.timed("both"):
             times = await _create_pods(run, f"web-{number}", used)
-        for namespace in {_IDLE, *used}:
+        for namespace in {*used, *map(_twin, used)}:
             run.sandbox.api.request("DELETE", f"/api/v1/namespaces/{namespace}/pods")
         for contender, taken in times.items():
             run.record(f"{contender}, p50 ms", percentile(taken, 0.5) * 1000)
@@ -96,7 +103,7 @@ async def _create_pods(run: Run, prefix: str, boosted: Iterable[str]) -> dict[st
     times: dict[str, list[float]] = {contender: [] for contender in _EXPECTED_CPU}
     for index, boosted_namespace in enumerate(boosted):
         for contender, expected in _EXPECTED_CPU.items():
-            namespace = _IDLE if contender == _IDLE else boosted_namespace
+            namespace = _twin(boosted_namespace) if contender == _IDLE else boosted_namespace
             await asyncio.sleep(_PAUSE_SECONDS)
             began = time.perf_counter()
             pod = await run.kube.create(objects.pod(namespace, f"{prefix}-{index}", WEB))
@@ -105,10 +112,9 @@ async def _create_pods(run: Run, prefix: str, boosted: Iterable[str]) -> dict[st
     return times
 
 
-async def _split_webhooks(run: Run) -> None:
+async def _split_webhooks(run: Run, team: str) -> None:
     """One update gives each namespace its webhook, so seeing either in force proves both."""
     sandbox = run.sandbox
-    sandbox.cluster.create_namespace(_IDLE)
     address = sandbox.ports.reserve()
     run.start_program("idle-webhook", "idle_webhook", address, sandbox.cluster.control_plane.pki)
     await until(lambda: sandbox.logs("idle-webhook", msg="listening"))
@@ -119,9 +125,9 @@ async def _split_webhooks(run: Run) -> None:
         "clientConfig": boost["clientConfig"] | {"url": f"https://{address}/"},
         "failurePolicy": "Fail",
     }
-    configuration["webhooks"] = [boost | _by_name("NotIn"), idle | _by_name("In")]
+    configuration["webhooks"] = [boost | _by_label("NotIn"), idle | _by_label("In")]
     sandbox.api.replace(configuration)
-    probe = objects.pod(_IDLE, "probe", WEB)
+    probe = objects.pod(_twin(team), "probe", WEB)
 
     def idle_was_called() -> bool:
         sandbox.api.create(probe, dry_run=True)
@@ -130,6 +136,6 @@ async def _split_webhooks(run: Run) -> None:
     await until(idle_was_called, 0.2)
 
 
-def _by_name(operator: str) -> Object:
-    requirement = {"key": "kubernetes.io/metadata.name", "operator": operator, "values": [_IDLE]}
+def _by_label(operator: str) -> Object:
+    requirement = {"key": _IDLE, "operator": operator, "values": ["true"]}
     return {"namespaceSelector": {"matchExpressions": [requirement]}}
