@@ -173,7 +173,8 @@ def _roots(settings: CpuBoostSettings) -> Sequence[Root]:
         pod_fields.append(("status", "containerStatuses"))
     return (
         Root(BOOST, min_interval=timedelta(seconds=1)),
-        Root(CLUSTER_BOOST, min_interval=timedelta(seconds=1)),
+        # Each run counts the boosted pods of the whole cluster.
+        Root(CLUSTER_BOOST, min_interval=timedelta(seconds=3)),
         # Either mark makes a key: a pod can lose its label while no gateway is looking.
         Root(POD, selector=MARK, fields=pod_fields),
         Root(POD, having=ANNOTATION_PATH, fields=pod_fields),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
+from operator import attrgetter
 
 from oarlock.errors import InvalidInput
 from oarlock.keys import Object
@@ -58,14 +59,13 @@ def choose(pod: Object, namespace: Object | None, boosts: Iterable[Boost]) -> Ch
     namespace: the pod's Namespace, or None if it could not be read.
     boosts: those of that namespace, and the cluster's.
     """
-    matching = [
+    matching = (
         boost
-        for boost in _selecting(pod, boosts)
+        for boost in _selecting(pod, sorted(boosts, key=attrgetter("precedence")))
         if namespace is None or boost.selects_namespace(namespace)
-    ]
-    if not matching:
+    )
+    if not (winner := next(matching, None)):
         return _NO_MATCH
-    winner = min(matching, key=_precedence)
     if winner.is_cluster_wide:
         if namespace is None:
             return Choice(None, NotBoosted.NAMESPACE_UNKNOWN, "its namespace could not be read")
@@ -124,7 +124,3 @@ def _selecting(pod: Object, boosts: Iterable[Boost]) -> Iterator[Boost]:
     for boost in boosts:
         if not boost.unusable and boost.selector and boost.selector.matches(pod_labels):
             yield boost
-
-
-def _precedence(boost: Boost) -> tuple[bool, str, str]:
-    return boost.is_cluster_wide, boost.obj["metadata"].get("creationTimestamp", ""), boost.name

@@ -14,7 +14,7 @@ from oarlock_cpu_boost.figures.recorder import Recorder
 from oarlock_cpu_boost.model.figures.record import UNCOUNTED, read_record
 
 _CHECK_AFTER = timedelta(seconds=3)
-_CHECK_AFTER_WHEN_BUSY = timedelta(seconds=20)
+_CHECK_LATER = timedelta(seconds=20)
 _BUSY_REVERTS, _BUSY_WITHIN = 20, timedelta(seconds=2)
 """So many reverts in so short a time are a burst."""
 _SOONEST_AFTER_A_FAILURE, _LATEST_AFTER_A_FAILURE = timedelta(seconds=30), timedelta(minutes=10)
@@ -93,7 +93,9 @@ class PodCounter:
             return min(wait, _LATEST_AFTER_A_FAILURE).total_seconds()
         reverts = self._last_reverts
         busy = len(reverts) == _BUSY_REVERTS and ctx.now - reverts[0] < _BUSY_WITHIN
-        return (_CHECK_AFTER_WHEN_BUSY if busy else _CHECK_AFTER).total_seconds()
+        # Such a pod's next change runs it anyway, so the check only makes up for a lost replica.
+        unfinished = progress.is_boosted or progress.awaited(ctx.now)
+        return (_CHECK_LATER if busy or unfinished else _CHECK_AFTER).total_seconds()
 
 
 async def _unmark(ctx: Context, pod: Object, why: str, *, if_unchanged: bool = True) -> None:

@@ -24,6 +24,8 @@ from oarlock_cpu_boost.model.boost import Boost
 from oarlock_cpu_boost.model.boost_parser import parse_boost
 
 _GATHER_SECONDS = 1.0
+_REST_SECONDS_PER_FACT, _LONGEST_REST_SECONDS = 0.25, 9.0
+"""A write holds up admission for a moment, so the more pods there are, the rarer it is."""
 _RETRY_SECONDS = 5.0
 _STOP_SECONDS = 3.0
 _BYTES_PER_SECOND = 50_000
@@ -82,8 +84,10 @@ class Recorder:
             await self._has_work.wait()
             await asyncio.sleep(_GATHER_SECONDS)
             self._has_work.clear()
+            facts = sum(map(len, self._waiting.values()))
             written = await self._store_waiting()
-            await asyncio.sleep(written / _BYTES_PER_SECOND)
+            rest = min(facts * _REST_SECONDS_PER_FACT, _LONGEST_REST_SECONDS)
+            await asyncio.sleep(max(rest, written / _BYTES_PER_SECOND))
             if self._failures:
                 await asyncio.sleep(_RETRY_SECONDS)
 

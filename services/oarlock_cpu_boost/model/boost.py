@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import cached_property
 
 from oarlock import pause
 from oarlock.keys import Key, Object
@@ -73,6 +74,11 @@ class Boost:
     @property
     def is_cluster_wide(self) -> bool:
         return self.obj.get("kind") == CLUSTER_BOOST.name
+
+    @cached_property
+    def precedence(self) -> tuple[bool, str, str]:
+        """Of the boosts that select a pod, the lowest wins."""
+        return self.is_cluster_wide, self.obj["metadata"].get("creationTimestamp", ""), self.name
 
     @property
     def key(self) -> Key:

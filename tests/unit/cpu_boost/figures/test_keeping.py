@@ -13,9 +13,15 @@ from oarlock.objects import annotations
 from oarlock.testing import Harness
 from oarlock_cpu_boost.controller import CpuBoostController
 from oarlock_cpu_boost.decide.figures import counting
-from oarlock_cpu_boost.figures import metrics
+from oarlock_cpu_boost.figures import metrics, recorder
 from oarlock_cpu_boost.figures.recorder import Recorder
-from oarlock_cpu_boost.figures.store import encode_shard, read_shard, shard_index, shard_keys
+from oarlock_cpu_boost.figures.store import (
+    encode_shard,
+    read_shard,
+    shard_index,
+    shard_keys,
+    write_shard,
+)
 from oarlock_cpu_boost.model.figures.record import RECORD, UNCOUNTED
 from oarlock_cpu_boost.model.figures.stored import (
     BoostFigures,
@@ -199,6 +205,23 @@ def test_a_mark_that_may_not_be_removed_holds_up_no_revert(monkeypatch):
         h.apply(stored)
         h.advance("101s", failing_ok=True)
         assert cpu_of(h.get("Pod", "web")) == "500m/1"
+
+
+def test_a_stream_of_pods_is_stored_every_ten_seconds(monkeypatch):
+    times = []
+
+    async def timed_write(ctx, *arguments):
+        times.append(ctx.now)
+        return await write_shard(ctx, *arguments)
+
+    monkeypatch.setattr(recorder, "write_shard", timed_write)
+    with harness() as h:
+        for number in range(200):
+            create(h, pod(name=f"web-{number}"), control=True)
+            h.advance("200ms")
+        assert round((times[-1] - times[-2]).total_seconds()) == 10
+        h.advance("10s")
+        assert figures(h).control == 200
 
 
 def test_series_are_bounded_and_go_with_their_boost_as_its_figures_do(monkeypatch):
