@@ -1,8 +1,8 @@
 """`oarlock plan -f` and `oarlock plan --all`."""
 
-import os
 import shlex
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -21,7 +21,7 @@ EXAMPLES = (
 class PlanGroup(TyperGroup):
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         """People write a manifest's path with no `-f`, which is not a subcommand's name."""
-        if args[0] not in self.commands and os.path.exists(args[0]):
+        if args[0] not in self.commands and Path(args[0]).exists():
             raise InvalidInput(f"manifests go after -f: oarlock plan -f {shlex.quote(args[0])}")
         return super().resolve_command(ctx, args)
 
