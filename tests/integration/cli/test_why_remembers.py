@@ -84,6 +84,7 @@ def test_why_names_a_repaired_image_after_the_gateway_is_killed(shop):
     assert f"revision changed Deployment/{DEPLOYMENT}" in shop.why("revision/web")
 
     data = shop.why_json()
+    assert data.pop("boost") is None  # only a pod has one
     assert data.keys() == {"object", "exists", "relations", "transitions", "down", "history"}
     assert not any(relation["wrote"] for relation in data["relations"])
     trace_id = data["history"]["writes"][0]["details"]["traceId"]
