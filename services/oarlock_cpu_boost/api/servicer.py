@@ -13,7 +13,7 @@ from oarlock.rpc.handlers import Call, RpcError
 from oarlock.util.shared_reads import SharedReads
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cpu_boost.boosts.known import KnownBoosts
-from oarlock_cpu_boost.decide.choice import why_kept_out
+from oarlock_cpu_boost.decide.choice import EXEMPT_NAMESPACES, why_kept_out
 from oarlock_cpu_boost.decide.figures.explanation import (
     explain_marked,
     explain_unmarked,
@@ -27,8 +27,6 @@ from oarlock_cpu_boost.model.figures.stored import BoostFigures
 from oarlock_cpu_boost.model.kinds import BOOST, CLUSTER_BOOST
 
 _MAX_PAGE = 500
-_SYSTEM_NAMESPACES = ("kube-system", "kube-node-lease")
-"""With Oarlock's own, those that the webhook's configuration leaves out."""
 
 
 class BoostServicer:
@@ -97,7 +95,7 @@ class BoostServicer:
             raise RpcError(grpc.StatusCode.NOT_FOUND, message)
         if answer := explain_marked(pod):
             return answer
-        if namespace in (*_SYSTEM_NAMESPACES, settings.system_namespace):
+        if namespace in (*EXEMPT_NAMESPACES, settings.system_namespace):
             return not_boosted("SystemNamespace", f"pods in {namespace} are never boosted")
 
         self._require_loaded()

@@ -18,6 +18,9 @@ OPT_OUT_PATHS = (("metadata", "labels", OPT_OUT), ("metadata", "annotations", OP
 NAMESPACE_FIELDS = ("metadata.labels", ("metadata", "annotations", OPT_OUT))
 """All that this module reads of a Namespace."""
 
+EXEMPT_NAMESPACES = ("kube-system", "kube-node-lease")
+"""With Oarlock's own, those that the webhook's configuration leaves out."""
+
 _POD_OPTS_OUT = f"the pod opts out with {OPT_OUT}"
 _NAMESPACE_OPTS_OUT = f"its namespace opts out with {OPT_OUT}"
 _NAMESPACE_LEFT = "its boost no longer selects its namespace"

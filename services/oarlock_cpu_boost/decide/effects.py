@@ -7,7 +7,7 @@ from oarlock import pause
 from oarlock.errors import InvalidInput
 from oarlock.keys import Key, Object
 from oarlock.objects import labels
-from oarlock_cpu_boost.decide.choice import choose
+from oarlock_cpu_boost.decide.choice import EXEMPT_NAMESPACES, choose
 from oarlock_cpu_boost.decide.plan import Plan, plan_boost
 from oarlock_cpu_boost.model.boost import Boost
 from oarlock_cpu_boost.model.constraints import Constraints
@@ -17,8 +17,7 @@ from oarlock_cpu_boost.model.next_pods import pod_template, with_defaults
 from oarlock_cpu_boost.model.owners import missing_pods
 from oarlock_cpu_boost.model.quotas import parse_quota
 
-# What the webhook's configuration leaves out, beside Oarlock's own namespace.
-_EXEMPT_NAMESPACES = ("kube-system", "kube-node-lease")
+# The webhook's configuration also leaves out a namespace with this label.
 _UPSTREAM_LABEL = ("app.kubernetes.io/part-of", "kube-startup-cpu-boost")
 
 
@@ -118,7 +117,7 @@ def _obstacle(template: Object, namespace: Object, installation: Installation) -
     name = namespace["metadata"]["name"]
     if not installation.can_resize:
         return "the API server does not offer pods/resize"
-    is_exempt = name in (*_EXEMPT_NAMESPACES, installation.system_namespace)
+    is_exempt = name in (*EXEMPT_NAMESPACES, installation.system_namespace)
     if is_exempt or _UPSTREAM_LABEL in labels(namespace).items():
         return f"no pod is boosted in the namespace {name}"
     return pause.pause_reason("", None, namespace, template)
