@@ -73,7 +73,7 @@ breaking: $(READY) ## Compare the protos with those of the latest release
 chaos: $(READY) ## Run seeded workloads under random faults; ARGS="--seed 7" repeats a run
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: $(VENV)/.bench ## Measure beside the baselines, and refresh docs/performance.md; see ARGS=--help
+bench: $(VENV)/.bench ## Measure beside the baselines, and refresh docs/reference/performance.md; see ARGS=--help
 	$(BIN)/python -m tests.bench $(or $(ARGS),--publish)
 
 $(VENV)/.bench: $(READY)

@@ -1,4 +1,4 @@
-"""Draw docs/picture.svg from what the commands print in a fresh sandbox."""
+"""Draw docs/pictures/terminal.svg from what the commands print in a fresh sandbox."""
 
 import io
 import subprocess
@@ -12,7 +12,7 @@ from rich.text import Text
 from oarlock.sandbox.processes import environment
 from oarlock.testing import Sandbox, eventually
 
-PICTURE = Path(__file__).resolve().parent.parent / "docs/picture.svg"
+PICTURE = Path(__file__).resolve().parent.parent / "docs/pictures/terminal.svg"
 
 # Rich's own template fetches its font from the web.
 TEMPLATE = """\

@@ -1,4 +1,4 @@
-"""Generate docs/api.md, docs/settings.md, docs/sdk-reference.md and the chart's schemas.
+"""Generate the references for the RPCs, the settings and the SDK, and the schemas of the chart.
 
 With --check, fail if the committed ones differ.
 """
@@ -215,8 +215,11 @@ def settings_page() -> str:
 
 
 def main() -> None:
-    wanted = {ROOT / "docs/api.md": api_page(), ROOT / "docs/settings.md": settings_page()}
-    wanted[ROOT / "docs/sdk-reference.md"] = sdk_page()
+    wanted = {
+        ROOT / "docs/reference/api.md": api_page(),
+        ROOT / "docs/reference/settings.md": settings_page(),
+    }
+    wanted[ROOT / "docs/develop/sdk-reference.md"] = sdk_page()
     components = {"gateway": GatewaySettings, "issuer": IssuerSettings, **controller_settings()}
     wanted |= chart_files(ROOT / "deploy/chart", components)
     wanted |= template_crds(ROOT / "deploy/chart/components/revision")

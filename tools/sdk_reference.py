@@ -1,4 +1,4 @@
-"""docs/sdk-reference.md. Run by itself, this lists the public names that have no docstring."""
+"""The reference of the SDK. Run by itself, this lists the public names that have no docstring."""
 
 import ast
 import re
@@ -15,7 +15,8 @@ INTRO = """\
 [Your first controller](first-controller.md) shows these names in use, and
 [Writing a controller](writing-a-controller.md) has the rules. A name is listed once, under the
 first module that offers it. The fields of `ServiceSettings` are in the
-[settings reference](settings.md), and the `Sandbox` has [its own page](sandbox.md#in-tests).
+[settings reference](../reference/settings.md), and the `Sandbox` has
+[its own page](sandbox.md#in-tests).
 """
 
 MODULES = (

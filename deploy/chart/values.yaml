@@ -26,7 +26,7 @@ certificates:
   # For cert-manager: an Issuer or ClusterIssuer that fills in ca.crt, such as a CA issuer.
   issuerRef: {}
 
-# How the API server reaches cpu-boost, hpa-marker and transition-rule. docs/deploy.md says what
+# How the API server reaches cpu-boost, hpa-marker and transition-rule. docs/reference/deploy.md says what
 # each managed cluster needs.
 webhooks:
   # The pods' port. The Services keep 443.
@@ -43,7 +43,7 @@ networkPolicy:
   # Beside Oarlock's own pods. `kubectl port-forward` needs no entry.
   grpcFrom: []
   # Where the API server's calls come from, which on GKE and AKS is not its own address: see
-  # "Managed clusters" in docs/deploy.md. A wrong list stops guarded evictions. Empty means anyone.
+  # "Managed clusters" in docs/reference/deploy.md. A wrong list stops guarded evictions. Empty means anyone.
   webhookFrom: []
   # Empty means anyone.
   metricsFrom: []

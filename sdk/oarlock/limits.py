@@ -1,4 +1,4 @@
-"""The size limits that callers can meet. `docs/operations.md` lists them."""
+"""The size limits that callers can meet. `docs/reference/operations.md` lists them."""
 
 MESSAGE_BYTES = 4 << 20
 """One gRPC request. Larger answers are streamed."""

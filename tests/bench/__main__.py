@@ -79,7 +79,7 @@ def _parse() -> argparse.Namespace:
     add("--patience", type=_positive(float), default=1, help="multiplies each case's time budget")
     add("--output", type=Path, default=report.RESULTS, help="JSON; other cases in it are kept")
     add("--profile", action="append", default=[], metavar="PROCESS", help="sample it with py-spy")
-    add("--publish", action="store_true", help="then refresh docs/performance.md")
+    add("--publish", action="store_true", help="then refresh docs/reference/performance.md")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.cases if name not in CASES]:
         parser.error(f"unknown case {unknown[0]!r}: the cases are {', '.join(CASES)}")

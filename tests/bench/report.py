@@ -1,4 +1,4 @@
-"""`python -m tests.bench.report [RESULTS]` writes a run's figures into docs/performance.md."""
+"""`python -m tests.bench.report [RESULTS]` writes the figures of a run into the manual."""
 
 import argparse
 import re
@@ -12,7 +12,7 @@ from tests.bench.run import ROOT
 from tests.bench.sizing import sizing
 
 RESULTS = ROOT / "build" / "bench" / "results.json"
-PAGE = ROOT / "docs" / "performance.md"
+PAGE = ROOT / "docs/reference/performance.md"
 
 
 def for_terminal(measured: Results) -> str:

@@ -136,7 +136,7 @@ class Site:
             yield made
 
     def ask(self, component, method, request, response):
-        """With grpcurl, as docs/deploy.md shows it."""
+        """With grpcurl, as docs/reference/deploy.md shows it."""
         authority = self.directory / "oarlock-ca.crt"
         authority.write_text(self.authority())
         token = run(

@@ -55,7 +55,7 @@ def test_the_architecture_page_lists_every_package():
 
 def listed_packages():
     """The lines of the page's trees that name a directory. Indentation gives the parent."""
-    page = (ROOT / "docs" / "architecture.md").read_text()
+    page = (ROOT / "docs/develop/architecture.md").read_text()
     found, parents = set(), []
     for indent, name in re.findall(r"(?m)^( *)([\w/]+)/(?: |$)", page):
         parents[len(indent) // 2 :] = [name]

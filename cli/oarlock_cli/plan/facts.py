@@ -1,4 +1,4 @@
-"""A plan as plain values. `-o json` prints them under these names, which docs/plan.md lists."""
+"""A plan as plain values. `-o json` prints them under these names, which the manual lists."""
 
 from typing import Self
 

@@ -48,7 +48,7 @@ def test_a_first_controller_from_the_wheel(tmp_path):
     """tests/node does what the page's last step does, on a cluster."""
     pinned = ("--constraint", ROOT / "constraints.txt")
     _, environment = install(tmp_path, wheel(tmp_path), "pytest", "mypy", *pinned)
-    *on_this_machine, on_a_cluster = steps(ROOT / "docs/first-controller.md")
+    *on_this_machine, on_a_cluster = steps(ROOT / "docs/develop/first-controller.md")
     assert "helm upgrade" in on_a_cluster.commands
 
     output = follow(on_this_machine, tmp_path, environment)

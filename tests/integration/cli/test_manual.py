@@ -8,7 +8,7 @@ from tests.support.cli.manual import follow, steps
 from tests.support.cli.user import OARLOCK, ROOT, user_environment
 
 INSTALLED = user_environment(PATH=f"{Path(OARLOCK).parent}{os.pathsep}{os.environ['PATH']}")
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def test_the_readme_from_after_the_install(tmp_path):
@@ -26,14 +26,16 @@ def test_the_tutorial_gives_the_output_that_it_shows(tmp_path):
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
 def test_upgrading_nodes_gives_the_output_that_the_page_shows(tmp_path):
-    output = follow(steps(ROOT / "docs/upgrade-nodes.md"), tmp_path, INSTALLED)
+    output = follow(steps(ROOT / "docs/tasks/upgrade-nodes.md"), tmp_path, INSTALLED)
     assert "Stopped the sandbox" in output
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
 def test_planning_gives_the_output_that_the_page_shows(tmp_path):
-    assert "Stopped the sandbox" in follow(steps(ROOT / "docs/plan.md"), tmp_path, INSTALLED)
+    assert "Stopped the sandbox" in follow(
+        steps(ROOT / "docs/reference/plan.md"), tmp_path, INSTALLED
+    )
 
 
 def test_every_link_leads_somewhere_and_the_readme_has_every_page():

@@ -10,7 +10,7 @@ from oarlock.v1 import controller_pb2 as pb
 from tests.support.puppet.widgets import controller_status
 
 HERE = Path(__file__).parent
-MANUAL = HERE.parents[2] / "docs" / "writing-a-controller.md"
+MANUAL = HERE.parents[2] / "docs/develop/writing-a-controller.md"
 
 
 def test_the_manuals_example_works_as_written(cluster, widgets, tmp_path, monkeypatch):

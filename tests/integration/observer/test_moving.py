@@ -90,7 +90,7 @@ def test_the_page_leads_from_the_exporter_to_the_same_deliveries(
     path = os.pathsep.join([*(str(Path(each).parent) for each in programs), os.environ["PATH"]])
     shell = user_environment(PATH=path, KUBECONFIG=sandbox.kubeconfig, OARLOCK_GATEWAY=gateway)
     (tmp_path / "deploy").symlink_to(ROOT / "deploy")
-    check, preview, install, *finish = steps(ROOT / "docs/moving-from-the-exporter.md")
+    check, preview, install, *finish = steps(ROOT / "docs/tasks/move-from-event-exporter.md")
 
     jam("before")
     assert '"message":"before"' in follow([check, preview, install], tmp_path, shell)

@@ -168,7 +168,7 @@ def test_a_silent_gateway_shows_in_status_and_is_given_up_on(sandbox, namespace,
 
 def run_as_documented(heading, pair, here):
     """The manual's commands, with the observer's directory standing in for its container."""
-    manual = (Path(__file__).parents[3] / "docs" / "observer.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/reference/observer.md").read_text()
     define, *_ = re.findall(r"^observer\(\).*", manual, re.MULTILINE)
     steps = re.search(rf"### {heading}\n.*?```sh\n(.*?)```", manual, re.DOTALL)[1]
     kubectl = 'kubectl() { [ "$1" = exec ] || return 0; shift 6; "$@"; }'

@@ -21,7 +21,7 @@ def test_its_role_hides_nothing_of_a_service_and_it_cannot_write(sandbox_factory
     sandbox = sandbox_factory(services=[], gateways=0, tracing=False)
     gateway = GatewayServiceStub(Secured(sandbox, ["revision"]).dial("gateway"))
     sandbox.cluster.create_namespace("shop")
-    page = (ROOT / "docs/plan.md").read_text()
+    page = (ROOT / "docs/reference/plan.md").read_text()
     (access,) = re.findall(r"<<EOF\n(apiVersion: v1\nkind: ServiceAccount.*?)EOF", page, re.DOTALL)
     sandbox.cluster.apply_all(yaml.safe_load_all(access))
     sandbox.kubectl(

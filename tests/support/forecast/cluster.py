@@ -17,7 +17,7 @@ from oarlock_cpu_boost.model.figures.record import UNCOUNTED
 from oarlock_cpu_boost.model.marks import MARK
 from tests.support.puppet.widgets import read
 
-MANUAL = Path(__file__).parents[3] / "docs" / "writing-a-controller.md"
+MANUAL = Path(__file__).parents[3] / "docs/develop/writing-a-controller.md"
 
 KSVC, REVISION = "Service.serving.knative.dev", "Revision.serving.knative.dev"
 DEPLOYMENT = "Deployment.apps"

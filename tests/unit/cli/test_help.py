@@ -18,7 +18,7 @@ def test_help_has_an_example_and_the_manual_has_the_command(name):
     text = re.sub(r"\x1b\[[0-9;]*m", "", result.output)
     assert result.exit_code == 0
     assert f"oarlock {name}" in text.partition("Examples:")[2]
-    assert f"`oarlock {name}" in (ROOT / "docs/cli.md").read_text()
+    assert f"`oarlock {name}" in (ROOT / "docs/reference/cli.md").read_text()
 
 
 def test_no_help_loads_grpc_or_kubernetes():

@@ -172,7 +172,7 @@ def test_a_port_that_cannot_be_listened_on_is_refused(values, cause):
 
 
 def test_the_manual_s_peers_for_konnectivity_select_the_agents_of_gke_and_aks():
-    manual = (chart.CHART.parents[1] / "docs/deploy.md").read_text()
+    manual = (chart.CHART.parents[1] / "docs/reference/deploy.md").read_text()
     (block,) = (b for b in manual.split("```") if b.startswith("yaml") and "webhookFrom" in b)
     objects = render(yaml.safe_load(block.removeprefix("yaml")))
     *_, rule = named(objects, "NetworkPolicy", "oarlock-transition-rule")["spec"]["ingress"]

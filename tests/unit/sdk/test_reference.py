@@ -9,7 +9,7 @@ import pytest
 import oarlock
 import oarlock.testing
 
-PAGE = (Path(__file__).parents[3] / "docs/sdk-reference.md").read_text()
+PAGE = (Path(__file__).parents[3] / "docs/develop/sdk-reference.md").read_text()
 
 
 def entries(text):

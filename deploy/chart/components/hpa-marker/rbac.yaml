@@ -1,4 +1,4 @@
-# Kinds are named one by one, since a wildcard would take in Secrets. docs/hpa-marker.md shows how
+# Kinds are named one by one, since a wildcard would take in Secrets. docs/reference/hpa-marker.md shows how
 # to add a custom scalable kind.
 rules:
   - apiGroups: [autoscaling]

@@ -41,7 +41,7 @@ def test_the_manual_shows_a_report_as_it_is_drawn():
     )
     cluster_boost = report_of(checkout, search, cluster=True, name="jvm", control_percent="20")
     text = drawn(cluster_boost, report_of(name="jvm"))
-    assert f"\n{text}\n```" in (ROOT / "docs/boost-figures.md").read_text(), text
+    assert f"\n{text}\n```" in (ROOT / "docs/reference/boost-figures.md").read_text(), text
 
 
 @pytest.mark.parametrize(

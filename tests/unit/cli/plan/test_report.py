@@ -199,7 +199,7 @@ def test_the_manual_names_every_field_of_the_json():
     plan = release()
     plan.controllers, plan.hidden = DOWN, [Hidden("Pod", "shop", "revision")]
     plan.loops, plan.inputs[0].remarks = [Loop(WEB, [], [], [])], [refusal()]
-    manual = (ROOT / "docs/plan.md").read_text()
+    manual = (ROOT / "docs/reference/plan.md").read_text()
     assert [name for name in names(report(plan).data) if f"`{name}`" not in manual] == []
 
 

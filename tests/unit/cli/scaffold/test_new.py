@@ -52,7 +52,9 @@ def test_it_is_formatted_and_short(project):
 def test_the_manual_quotes_it_as_it_is(tmp_path):
     new("greeting", tmp_path)
     written = "".join(file.read_text() for file in tmp_path.rglob("*.py"))
-    quoted = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/first-controller.md").read_text())
+    quoted = re.findall(
+        r"(?s)```python\n(.*?)```", (ROOT / "docs/develop/first-controller.md").read_text()
+    )
     assert quoted
     assert [block for block in quoted if block not in written] == []
 

@@ -131,7 +131,7 @@ def test_name_source_and_namespace_narrow_the_routes(open_history):
 
 
 def manuals_example(index):
-    manual = (Path(__file__).parents[4] / "docs" / "routes.md").read_text()
+    manual = (Path(__file__).parents[4] / "docs/reference/routes.md").read_text()
     return re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)[index]
 
 

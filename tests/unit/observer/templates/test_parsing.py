@@ -112,7 +112,7 @@ def test_variables_are_told_from_the_environments():
 
 
 def test_the_manual_lists_every_function():
-    page = (Path(__file__).parents[4] / "docs" / "templates.md").read_text()
+    page = (Path(__file__).parents[4] / "docs/reference/templates.md").read_text()
     section = page.partition("## Functions")[2].partition("\n## ")[0]
     listed = re.findall(r"`(\w+)`", "".join(re.findall(r"(?m)^\|.*", section)))
     assert {FUNCTIONS[name] for name in listed} == set(FUNCTIONS.values())

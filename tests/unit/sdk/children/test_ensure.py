@@ -9,7 +9,7 @@ from oarlock import CONFIG_MAP, Context, Controller, Key, Retry, Root, Terminal
 from oarlock.children.ownership import as_child
 from oarlock.testing import Harness
 
-MANUAL = Path(__file__).parents[4] / "docs" / "resources.md"
+MANUAL = Path(__file__).parents[4] / "docs/develop/resources.md"
 KEY = "default/web"
 
 

@@ -31,7 +31,7 @@ def example(service):
 
 def from_the_manual(page, name):
     """The module that the page's example with this name makes."""
-    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs" / page).read_text())
+    blocks = re.findall(r"(?s)```python\n(.*?)```", (ROOT / "docs/develop" / page).read_text())
     module = ModuleType(name.lower())
     exec(next(block for block in blocks if name in block), vars(module))
     return module
