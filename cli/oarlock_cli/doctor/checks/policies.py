@@ -6,19 +6,18 @@ from collections.abc import Sequence
 
 from oarlock.errors import NotServed
 from oarlock.fields import dig
-from oarlock.keys import Key, Kind, Object
+from oarlock.keys import Key, Object
 from oarlock.kube import Forbidden, Kube
 from oarlock.objects import condition, is_terminating
 from oarlock.selectors import is_label_key
 from oarlock_cli.client import hints
+from oarlock_cli.client.kinds import DISRUPTION_POLICY, NODE
 from oarlock_cli.doctor.checks.rivals import installed_rival
 from oarlock_cli.doctor.findings import Finding
 from oarlock_cli.doctor.installation import Installation
 from oarlock_cli.output.wording import count
 
 _CONTROLLER = "transition-rule"
-_POLICY = Kind("DisruptionPolicy", "oarlock.dev", "v1alpha1")
-_NODE = Kind("Node", "", "v1")
 _SETTING_OF_POLICIES = "approval-retention"
 """A replica that lacks it is from before policies."""
 _MOST_NAMED = 5
@@ -46,7 +45,7 @@ async def _list(install: Installation) -> list[Object]:
     """Of an install that is confined to some namespaces, only theirs."""
     namespaces = (install.overview and install.overview.namespaces) or [""]
     try:
-        lists = [await install.kube.list_leniently(_POLICY, each) for each in namespaces]
+        lists = [await install.kube.list_leniently(DISRUPTION_POLICY, each) for each in namespaces]
     except NotServed:
         return []
     return [item.object for listed in lists for item in listed if not is_terminating(item.object)]
@@ -99,7 +98,7 @@ async def _check_node_labels(install: Installation, policies: Sequence[Object]) 
 
 
 async def _any_node_has(kube: Kube, label: str) -> bool:
-    nodes, params = await kube.discovery.resolve(_NODE), {"labelSelector": label, "limit": "1"}
+    nodes, params = await kube.discovery.resolve(NODE), {"labelSelector": label, "limit": "1"}
     async with contextlib.aclosing(kube.pages(nodes, "", params, metadata_only=True)) as pages:
         async for page in pages:
             if page.items:
