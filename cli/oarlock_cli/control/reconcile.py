@@ -1,36 +1,38 @@
-"""Has one key reconciled or recorded, and draws each action as a diff."""
+"""Has one key reconciled or recorded."""
 
 import contextlib
 import re
-import shlex
 from collections.abc import Mapping, Sequence
-from pathlib import Path
+from typing import NamedTuple
 
-from oarlock.errors import InvalidInput, OarlockError
+from oarlock.errors import OarlockError
 from oarlock.keys import Key, Object
 from oarlock.v1 import controller_pb2 as pb
 from oarlock.v1.gateway_pb2 import InspectRequest, InspectResponse, TriggerRequest, TriggerResponse
 from oarlock_cli.client.object_names import resolve_key
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import AccessDenied, NoAnswer
-from oarlock_cli.output.diff import diff, draw_diff
-from oarlock_cli.output.page import BOLD, DIM, WARN, Page
-from oarlock_cli.output.report import Report, as_json
-from oarlock_cli.output.results import describe_action, describe_outcome, draw_left_out, has_failed
-from oarlock_cli.output.wording import count, short_duration
 
 _CLUSTER_BOOST = re.compile(r"clusterstartupcpuboosts?(\..+)?", re.IGNORECASE)
 
 
-async def trigger(session: Session, controller: str, typed_key: str, *, dry_run: bool) -> Report:
+class Reconciled(NamedTuple):
+    result: pb.ReconcileResponse
+    before: Mapping[str, Object]
+    """By key, the objects that a dry run would change."""
+
+
+async def trigger(
+    session: Session, controller: str, typed_key: str, *, dry_run: bool
+) -> Reconciled:
     key = await _key_for_gateway(session, typed_key)
     request = TriggerRequest(controller=controller, key=key, dry_run=dry_run)
     result = (await session.ask_gateway(request, TriggerResponse)).result
     before = await _current_objects(session, result.actions) if result.dry_run else {}
-    return Report(as_json(result), draw(controller, result, before), has_failed(result))
+    return Reconciled(result, before)
 
 
-async def record_to(path: Path, session: Session, controller: str, typed_key: str) -> Report:
+async def record(session: Session, controller: str, typed_key: str) -> Reconciled:
     """Asks the service itself, which must know the caller to tell what they may read."""
     key = await _key_for_gateway(session, typed_key)
     # With `dry_run`, a service that ignores `record` still writes nothing.
@@ -42,18 +44,7 @@ async def record_to(path: Path, session: Session, controller: str, typed_key: st
             f"{controller} made a dry run and sent no recording: it was built on an earlier "
             "release of the SDK, or without it"
         )
-    try:
-        path.write_bytes(result.recording.text.encode())
-    except OSError as error:
-        raise InvalidInput(f"cannot write {path}: {error.strerror}") from None
-
-    page = draw(controller, result, await _current_objects(session, result.actions)).blank()
-    draw_left_out(page, result.recording.left_out)
-    page.blank().command("To run it again", f"oarlock replay {shlex.quote(str(path))}")
-    data = as_json(result) | {
-        "recording": {"file": str(path), "leftOut": [*result.recording.left_out]}
-    }
-    return Report(data, page, has_failed(result))
+    return Reconciled(result, await _current_objects(session, result.actions))
 
 
 async def _last_replica(session: Session, controller: str, key: str) -> str:
@@ -89,29 +80,3 @@ async def _current_objects(session: Session, actions: Sequence[pb.Action]) -> di
             if obj := await kube.get(Key.parse(key)):
                 found[key] = obj
     return found
-
-
-def draw(controller: str, result: pb.ReconcileResponse, before: Mapping[str, Object]) -> Page:
-    namespace = result.key.partition("/")[0]
-    page = Page().line((controller, BOLD), f" {result.key}")
-    page.field("Outcome", describe_outcome(result), f": {result.summary}")
-    if result.dry_run_reason:
-        page.field("Ran dry", (result.dry_run_reason, WARN))
-    if result.HasField("requeue_after") and not result.dry_run:
-        page.field("Next run", f"in {short_duration(result.requeue_after.ToTimedelta())}")
-    page.field("Trace", (result.trace_id, DIM))
-    for action in result.actions:
-        page.blank().line((describe_action(action, namespace), BOLD))
-        draw_diff(page, diff(action, before.get(action.object)))
-    return page.blank().line(_conclusion(result))
-
-
-def _conclusion(result: pb.ReconcileResponse) -> str:
-    actions = count(len(result.actions), "action")
-    if result.actions and result.dry_run:
-        return f"{actions}, not taken: this was a dry run."
-    if result.actions:
-        return f"{actions} taken."
-    if result.changed:
-        return "Its actions are on kinds that you may not read."
-    return "Nothing was changed." if has_failed(result) else "Nothing to change."

@@ -1,83 +1,14 @@
-"""For `why`: which CPU boost applied to a pod and by how much, or why none did."""
+"""For `why`: draws which CPU boost applied to a pod and by how much, or why none did."""
 
-from collections.abc import Container
-from dataclasses import dataclass
-from typing import Any
-
-from oarlock.errors import OarlockError
-from oarlock.keys import POD, Key
-from oarlock.v1 import boosts_pb2 as pb
-from oarlock_cli.client.remedies import describe_with_remedy
-from oarlock_cli.client.session import Session
+from oarlock_cli.facts.objects.pod_boost import PodBoost, details, headline
 from oarlock_cli.output.page import BAD, BOLD, WARN, Page
-from oarlock_cli.output.report import as_json
-from oarlock_cli.output.wording import ago
-
-CONTROLLER = "cpu-boost"
-
-
-@dataclass(frozen=True)
-class PodBoost:
-    answer: pb.ExplainPodResponse
-    error: str = ""
-    """Why cpu-boost could not be asked."""
-
-    def as_json(self) -> dict[str, Any]:
-        return as_json(self.answer) | {"error": self.error}
-
-
-async def read(session: Session, key: Key, controllers: Container[str] | None) -> PodBoost | None:
-    """None for what is no pod, and without cpu-boost. `controllers` is None if they are unknown."""
-    if key.kind != POD or (controllers is not None and CONTROLLER not in controllers):
-        return None
-    request = pb.ExplainPodRequest(namespace=key.namespace, pod=key.name)
-    try:
-        return PodBoost(await session.ask_service(CONTROLLER, request, pb.ExplainPodResponse))
-    except OarlockError as error:
-        if controllers is None:  # it may not be installed
-            return None
-        return PodBoost(pb.ExplainPodResponse(), describe_with_remedy(error))
 
 
 def draw(page: Page, boost: PodBoost) -> None:
-    answer, heading = boost.answer, ("CPU boost", BOLD)
+    heading = ("CPU boost", BOLD)
     if boost.error:
         page.line(heading, ": ", (f"unknown, as {boost.error}", BAD))
         return
-    title = f"{answer.boost_kind} {answer.boost_name}"
-    match answer.outcome:
-        case pb.BOOST_OUTCOME_BOOSTED:
-            page.line(heading, f": boosted by {title}")
-            _draw_containers(page, "Raised", answer)
-            if answer.message:
-                page.field("Capped", (f"{answer.message} ({answer.reason})", WARN))
-            page.field("State", _state(answer))
-        case pb.BOOST_OUTCOME_CONTROL:
-            page.line(heading, f": none, in the control group of {title}")
-            _draw_containers(page, "Withheld", answer)
-        case pb.BOOST_OUTCOME_SKIPPED:
-            page.line(heading, f": skipped by {title}")
-            page.field("Because", (f"{answer.message} ({answer.reason})", WARN))
-        case _:
-            page.line(heading, ": none")
-            page.field("Because", answer.message)
-
-
-def _draw_containers(page: Page, label: str, answer: pb.ExplainPodResponse) -> None:
-    for number, container in enumerate(answer.containers):
-        changes = [
-            f"{side} from {own or 'none'} to {boosted or 'none'}"
-            for side, own, boosted in (
-                ("request", container.request, container.boosted_request),
-                ("limit", container.limit, container.boosted_limit),
-            )
-            if own != boosted
-        ]
-        page.field("" if number else label, f"{container.name}: {', '.join(changes) or 'nothing'}")
-
-
-def _state(answer: pb.ExplainPodResponse) -> str:
-    if not answer.HasField("revert_time"):
-        return "still boosted" if answer.active else "no longer boosted"
-    reverted = f"reverted {ago(answer.revert_time)}"
-    return f"{reverted}, and boosted again after a restart" if answer.active else reverted
+    page.line(heading, f": {headline(boost.answer)}")
+    for detail in details(boost.answer):
+        page.field(detail.label, (detail.text, WARN if detail.warns else ""))

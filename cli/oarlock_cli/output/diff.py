@@ -9,14 +9,12 @@ import yaml
 
 from oarlock.keys import Object
 from oarlock.v1.controller_pb2 import Action
-from oarlock_cli.output.page import BAD, GOOD, Page
 
 Line = tuple[str, str]
 """`+`, `-` or a space, and the text."""
 
 _IDENTITY_FIELDS = ("name", "namespace", "uid", "resourceVersion")
 _CONTEXT_LINES = 3
-_STYLES = {"+": GOOD, "-": BAD, " ": ""}
 _NULL = "tag:yaml.org,2002:null"
 
 
@@ -45,14 +43,6 @@ def diff(action: Action, before: Object | None) -> list[Line]:
 def between(old: Any, new: Any) -> list[Line]:
     """Two whole values, with all their fields."""
     return _folded(_compared(_yaml_lines(old, _WholeDumper), _yaml_lines(new, _WholeDumper)))
-
-
-def draw_diff(page: Page, lines: list[Line]) -> None:
-    for sign, line in lines:
-        text, style = line.lstrip(), _STYLES[sign]
-        indent = line.removesuffix(text)
-        lead = f"{sign} {indent}"
-        page.wrap([(lead, style)], (text, style), continuation=[(f"{lead}    ", style)])
 
 
 def _added(value: Any) -> list[Line]:

@@ -8,10 +8,10 @@ from oarlock.recording.compare import WritePair
 from oarlock.recording.format import RecordedWrite, Recording, Result
 from oarlock.recording.replay import Replay
 from oarlock.times import format_time
-from oarlock_cli.output.diff import between, draw_diff
+from oarlock_cli.output.diff import between
 from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page, Part
 from oarlock_cli.output.report import Report
-from oarlock_cli.output.results import draw_left_out
+from oarlock_cli.output.results import draw_diff, draw_left_out
 from oarlock_cli.output.wording import count, short_key
 
 _OUTCOMES = {

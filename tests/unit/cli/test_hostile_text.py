@@ -6,7 +6,7 @@ import pytest
 
 from oarlock.keys import Key
 from oarlock.v1 import boosts_pb2, controller_pb2, gateway_pb2, observer_pb2
-from oarlock_cli.control import reconcile
+from oarlock_cli.control import reconcile_report
 from oarlock_cli.explain import status, timeline, trace, why
 from oarlock_cli.explain.boosts import drawing as boosts
 from oarlock_cli.options import DEFAULT_SANDBOX_DIR, ClientOptions
@@ -43,7 +43,7 @@ def why_page():
 def reconcile_page():
     result = hostile(controller_pb2.ReconcileResponse())
     result.actions.add(patch=json.dumps({HOSTILE: [HOSTILE]}))
-    return reconcile.draw(HOSTILE, result, {})
+    return reconcile_report.draw(HOSTILE, result, {})
 
 
 def timeline_page():

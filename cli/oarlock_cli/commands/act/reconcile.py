@@ -38,10 +38,10 @@ def reconcile(
     ] = None,
 ) -> None:
     """Reconcile one key now, and show its actions as a diff."""
-    from oarlock_cli.control.reconcile import record_to, trigger
+    from oarlock_cli.control.reconcile_report import record_to, report
     from oarlock_cli.runner import run_once
 
     if record:
         run_once(options, lambda session: record_to(record, session, controller, key))
     else:
-        run_once(options, lambda session: trigger(session, controller, key, dry_run=dry_run))
+        run_once(options, lambda session: report(session, controller, key, dry_run=dry_run))

@@ -11,6 +11,8 @@ from oarlock.v1 import observer_pb2 as pb
 from oarlock.v1.gateway_pb2 import RelatedResponse
 from oarlock_cli.errors import AccessDenied, DoesNotExist, NoAnswer
 from oarlock_cli.explain import past_writes, why
+from oarlock_cli.facts.objects import past_writes as past_facts
+from oarlock_cli.facts.objects import why as why_facts
 from oarlock_cli.options import ClientOptions, Format
 from oarlock_cli.output.local_time import LocalTime
 from oarlock_cli.output.page import Page
@@ -56,7 +58,7 @@ class Session:
 
 async def shown(session):
     page = Page()
-    past = await past_writes.read(session, WEB)
+    past = await past_facts.read(session, WEB)
     past_writes.draw(page, WEB, past, ["revision"], LocalTime(START + timedelta(hours=9), UTC))
     assert all(line.isprintable() for line in page.text().plain.split("\n"))
     return " ".join(page.text().plain.split())
@@ -143,7 +145,7 @@ async def test_with_no_leader_or_no_object_why_fails_but_shows_the_history(monke
         return await why.report(session, ["deploy/web"])
 
     monkeypatch.setattr(why, "resolve_key", lambda *_: asyncio.sleep(0, WEB))
-    monkeypatch.setattr(why, "_exists", lambda *_: asyncio.sleep(0, False))
+    monkeypatch.setattr(why_facts, "_exists", lambda *_: asyncio.sleep(0, False))
     repair = write(0, "repair it", IMAGE)
     report = await why_with(repair)
     assert isinstance(report.error, error)

@@ -6,6 +6,8 @@ from oarlock import times
 from oarlock.keys import Key
 from oarlock.v1 import controller_pb2, gateway_pb2, transition_pb2
 from oarlock_cli.explain import transitions, why
+from oarlock_cli.facts.objects.transitions import PodTransitions
+from oarlock_cli.facts.objects.why import RelatedKey
 from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.page import Page
 from tests.support.cli.builders import START
@@ -18,7 +20,7 @@ NEEDS_APPROVAL = f"rule on-call: needs approval: {APPROVE}"
 
 def waits_for(**inspection):
     page = Page()
-    related = why.RelatedKey(gateway_pb2.Relation(), gateway_pb2.InspectResponse(**inspection))
+    related = RelatedKey(gateway_pb2.Relation(), gateway_pb2.InspectResponse(**inspection))
     why.draw(page, Key.parse("shop/Pod/web"), related, ClientOptions())
     return page.text().plain.partition("Waits for ")[2]
 
@@ -58,7 +60,7 @@ def test_a_list_is_named_by_the_plural_of_its_kind(kind, plural):
 
 def test_each_line_of_an_explanation_is_indented_under_now():
     page, status = Page(), "web is Ready\nweb-00001 serves\x1b[2J"
-    related = why.RelatedKey(gateway_pb2.Relation(), gateway_pb2.InspectResponse(), status)
+    related = RelatedKey(gateway_pb2.Relation(), gateway_pb2.InspectResponse(), status)
     why.draw(page, Key.parse("shop/Pod/web"), related, ClientOptions())
     assert page.text().plain.splitlines()[1:3] == [
         "  Now       web is Ready",
@@ -70,7 +72,7 @@ def section(controller, key="shop/Pod/web"):
     page, attention = Page(), controller_pb2.Attention(problem=f"held by {NEEDS_APPROVAL}")
     inspection = gateway_pb2.InspectResponse(attention=[attention])
     relation = gateway_pb2.Relation(controller=controller)
-    related = why.RelatedKey(relation, inspection, f"enforced\n{NEEDS_APPROVAL}")
+    related = RelatedKey(relation, inspection, f"enforced\n{NEEDS_APPROVAL}")
     why.draw(page, Key.parse(key), related, ClientOptions(context="prod"))
     return page.text().plain.splitlines()
 
@@ -83,7 +85,7 @@ def test_a_command_that_approves_is_whole_and_names_the_cluster(monkeypatch):
 
     page, message = Page(), f"{NEEDS_APPROVAL}; {NEEDS_APPROVAL}"
     held = transition_pb2.Transition(verdict=transition_pb2.VERDICT_BLOCKED, message=message)
-    found = transitions.PodTransitions(1, {Key.parse("shop/Pod/web"): held})
+    found = PodTransitions(1, {Key.parse("shop/Pod/web"): held})
     transitions.draw(page, found, ClientOptions(context="prod"), whole_node=False)
     assert page.text().plain.splitlines()[-2:] == [whole, whole]
 

@@ -1,0 +1,1 @@
+"""What the command and the console show, gathered once for both. Nothing here draws."""

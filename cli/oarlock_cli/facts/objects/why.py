@@ -1,0 +1,169 @@
+"""Why an object is as it is: each key that has to do with it, its runs and what it waits for."""
+
+import asyncio
+import contextlib
+from collections.abc import Awaitable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, timedelta
+from typing import Any
+
+from oarlock import times
+from oarlock.errors import OarlockError
+from oarlock.keys import POD, Key
+from oarlock.kube import Forbidden
+from oarlock.v1 import controller_pb2
+from oarlock.v1 import gateway_pb2 as pb
+from oarlock_cli.client.health import is_down
+from oarlock_cli.client.kinds import NODE
+from oarlock_cli.client.object_names import no_such_object
+from oarlock_cli.client.remedies import describe_with_remedy
+from oarlock_cli.client.session import Session
+from oarlock_cli.errors import AccessDenied
+from oarlock_cli.facts.objects import past_writes, pod_boost, transitions
+from oarlock_cli.facts.objects.past_writes import PastWrites
+from oarlock_cli.output.report import as_json
+from oarlock_cli.output.wording import (
+    kind_name,
+    kind_plural,
+    short_duration,
+    short_key,
+)
+
+_WORKLOAD_GROUPS = ("apps", "batch")
+_MOST_RELATIONS = 20
+_MOST_READS = 6
+
+
+@dataclass(frozen=True)
+class RelatedKey:
+    """A controller's key that reconciles the object, reads it, or lately wrote it."""
+
+    relation: pb.Relation
+    inspection: pb.InspectResponse
+    """What the gateway knows of the key."""
+    status: str = ""
+    """The controller's own words on it."""
+    status_error: str = ""
+    """Why the controller could not be asked."""
+
+    def as_json(self) -> dict[str, Any]:
+        return as_json(self.relation) | {
+            "status": self.status,
+            "statusError": self.status_error,
+            "inspect": as_json(self.inspection),
+        }
+
+
+@dataclass(frozen=True)
+class Explanation:
+    key: Key
+    exists: bool
+    relations: Sequence[pb.Relation]
+    """All of them, those that reconcile or wrote the object first."""
+    related: Sequence[RelatedKey]
+    """The first few of `relations`, looked into."""
+    held: transitions.PodTransitions | None
+    boost: pod_boost.PodBoost | None
+    down: dict[str, str]
+    """The problem of each controller that is down."""
+    past: PastWrites
+
+    @property
+    def controllers(self) -> set[str]:
+        return {each.controller for each in self.relations}
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "object": str(self.key),
+            "exists": self.exists,
+            "relations": [each.as_json() for each in self.related],
+            "transitions": self.held.as_json() if self.held else [],
+            "boost": self.boost.as_json() if self.boost else None,
+            "down": self.down,
+            "history": self.past.as_json(),
+        }
+
+
+async def explain(session: Session, key: Key, reading: Awaitable[PastWrites]) -> Explanation:
+    """The caller reads the history meanwhile, so that it has that even if this raises."""
+    answer = await session.ask_gateway(pb.RelatedRequest(object=str(key)), pb.RelatedResponse)
+    exists = answer.cached or await _exists(session, key)
+    # The gateway remembers a deleted pod's keys for a while, but `timeline` explains it better.
+    if not exists and (key.kind == POD or not answer.relations):
+        raise no_such_object(key, session.options)
+    relations = sorted(answer.relations, key=lambda each: (not each.root, not each.wrote))
+    controllers = await _controllers(session)
+    shown = await asyncio.gather(*(_inspect(session, each) for each in relations[:_MOST_RELATIONS]))
+    held = None
+    if key.kind == NODE and (not controllers or transitions.CONTROLLER in controllers):
+        held = await transitions.check_node(session, key.name)
+    elif key.kind == POD and any(each.controller == transitions.CONTROLLER for each in relations):
+        held = await transitions.check_pods(session, [key])
+    boost = await pod_boost.read(session, key, controllers or None)
+    down = {name: status.problem for name, status in controllers.items() if is_down(status)}
+    past = await reading
+    if past.problem and controllers and past_writes.OBSERVER not in controllers:
+        past = PastWrites(problem="there is no observer to keep them")
+    return Explanation(key, exists, relations, shown, held, boost, down, past)
+
+
+def has_timeline(key: Key) -> bool:
+    return key.kind.group in _WORKLOAD_GROUPS or key.kind in (POD, NODE)
+
+
+async def _exists(session: Session, key: Key) -> bool:
+    """An object that the user may not read is taken to exist."""
+    with contextlib.suppress(Forbidden):
+        kube = await session.kube()
+        return await kube.get(key) is not None
+    return True
+
+
+async def _controllers(session: Session) -> dict[str, pb.ControllerStatus]:
+    with contextlib.suppress(AccessDenied):  # a user of one namespace gets no overview
+        return {each.name: each for each in (await session.overview()).controllers}
+    return {}
+
+
+async def _inspect(session: Session, relation: pb.Relation) -> RelatedKey:
+    request = pb.InspectRequest(controller=relation.controller, key=relation.key)
+    inspection = await session.ask_gateway(request, pb.InspectResponse)
+    try:
+        status = await session.ask_service(
+            relation.controller,
+            controller_pb2.StatusRequest(key=relation.key),
+            controller_pb2.StatusResponse,
+        )
+    except OarlockError as error:
+        return RelatedKey(relation, inspection, status_error=describe_with_remedy(error))
+    return RelatedKey(relation, inspection, status.key_status)
+
+
+def verb(relation: pb.Relation, key: Key) -> str:
+    if relation.wrote and not relation.root:
+        return "wrote"
+    if relation.key == str(key):
+        return "reconciles"
+    return "follows" if relation.root else "reads"
+
+
+def waits_for(inspection: pb.InspectResponse, namespace: str) -> str:
+    if inspection.state == pb.KEY_STATE_RUNNING:
+        return "the end of the reconcile in hand"
+    if inspection.state == pb.KEY_STATE_QUEUED:
+        return "a free replica"
+    read = [short_key(inspection.key, namespace)] if inspection.rooted else []
+    read = list(dict.fromkeys([*read, *map(_describe_query, inspection.dependencies)]))
+    if len(read) > _MOST_READS + 1:
+        read[_MOST_READS:] = [f"{len(read) - _MOST_READS} more"]
+    waits = [f"a change to {', '.join(read)}"] if read else []
+    if inspection.state == pb.KEY_STATE_SCHEDULED:
+        left = inspection.next_run_time.ToDatetime(UTC) - times.now()
+        what = "a retry" if inspection.failures else "a timer"
+        when = f"in {short_duration(left)}" if left > timedelta() else "that is due"
+        waits.insert(0, f"{what} {when}")
+    return ", or ".join(waits) or "nothing"
+
+
+def _describe_query(query: pb.Query) -> str:
+    return f"{kind_name(query.kind)}/{query.name}" if query.name else kind_plural(query.kind)
