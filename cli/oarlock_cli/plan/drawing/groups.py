@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 from oarlock_cli.output.page import BOLD, COMMAND, DIM, Part
 from oarlock_cli.output.wording import count, kind_name, kind_plural
-from oarlock_cli.plan.drawing import rows
-from oarlock_cli.plan.drawing.changes import changes
 from oarlock_cli.plan.drawing.rows import STYLES, Row
 from oarlock_cli.plan.facts import Plan, Step, Write
+from oarlock_cli.plan.outline import words
+from oarlock_cli.plan.outline.changes import changes
 
 _MOST_NAMED = 5
 _PARTICULARS = re.compile(r"\b[A-Z][A-Za-z]*[a-z] \S+|\S*(\d|\w[/-]\w)\S*")
@@ -27,7 +27,7 @@ def outline(plan: Plan, *, full: bool) -> list[Row]:
         lines += _effects(steps, full)
         if lines:
             mode = "  only observes, and would do this once it may" * (controller in observing)
-            found += [Row([(rows.actor(controller), COMMAND), (mode, DIM)]), *lines, Row()]
+            found += [Row([(words.actor(controller), COMMAND), (mode, DIM)]), *lines, Row()]
     return found
 
 
@@ -36,11 +36,10 @@ def _by_reason(steps: list[Step]) -> list[list[Write]]:
     groups: dict[tuple[str, ...], list[Write]] = defaultdict(list)
     for step in steps:
         for write in step.writes:
-            reason = "" if rows.is_status(write) else _pattern(rows.reason(write))
-            groups[rows.kind_of(write.object), write.subresource, rows.deed(write), reason].append(
-                write
-            )
-    return sorted(groups.values(), key=lambda group: (rows.is_status(group[0]), -len(group)))
+            reason = "" if words.is_status(write) else _pattern(words.reason(write))
+            kind, deed = words.kind_of(write.object), words.deed(write)
+            groups[kind, write.subresource, deed, reason].append(write)
+    return sorted(groups.values(), key=lambda group: (words.is_status(group[0]), -len(group)))
 
 
 def _pattern(reason: str) -> str:
@@ -49,14 +48,18 @@ def _pattern(reason: str) -> str:
 
 
 def _group(writes: list[Write], full: bool) -> Iterator[Row]:
-    first, deed = writes[0], rows.deed(writes[0])
+    first, deed = writes[0], words.deed(writes[0])
     objects = list(dict.fromkeys(write.object for write in writes))
-    kinds = (kind_name if len(objects) == 1 else kind_plural)(rows.kind_of(first.object))
-    part = "the status of " if rows.is_status(first) else ""
-    parts: list[Part] = [(f"{deed}s ", STYLES[deed]), part, (f"{len(objects)} {kinds}", BOLD)]
-    if len(set(map(rows.reason, writes))) == 1:
-        parts.append(f": {first.reason}" if rows.reason(first) else "")
-    elif not rows.is_status(first):
+    kinds = (kind_name if len(objects) == 1 else kind_plural)(words.kind_of(first.object))
+    part = "the status of " if words.is_status(first) else ""
+    parts: list[Part] = [
+        (f"{deed}s ", STYLES[words.DEEDS[deed]]),
+        part,
+        (f"{len(objects)} {kinds}", BOLD),
+    ]
+    if len(set(map(words.reason, writes))) == 1:
+        parts.append(f": {first.reason}" if words.reason(first) else "")
+    elif not words.is_status(first):
         parts.append(f", for reasons such as: {first.reason}")
     yield Row(parts, "  ", "    ")
     if full:
@@ -65,7 +68,7 @@ def _group(writes: list[Write], full: bool) -> Iterator[Row]:
             yield from _diff(write, full)
         return
     yield Row([(_some_of(list(map(_name, objects))), DIM)], "    ", "    ")
-    if not rows.is_status(first):
+    if not words.is_status(first):
         yield from _diff(first, full)
 
 
@@ -77,7 +80,7 @@ def _diff(write: Write, full: bool) -> Iterator[Row]:
 def _effects(steps: list[Step], full: bool) -> Iterator[Row]:
     effects = [r for step in steps if step.final for r in step.remarks if r.type == "effect"]
     for remark in effects if full else effects[:_MOST_NAMED]:
-        yield Row(["on ", (rows.title(remark.object), BOLD), f": {remark.message}"], "  ", "    ")
+        yield Row(["on ", (words.title(remark.object), BOLD), f": {remark.message}"], "  ", "    ")
     if not full and len(effects) > _MOST_NAMED:
         yield Row([(f"and {count(len(effects) - _MOST_NAMED, 'more effect')}", DIM)], "  ")
 

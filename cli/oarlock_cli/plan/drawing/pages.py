@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from oarlock_cli.output.markdown import Code, Markdown
 from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, Page
-from oarlock_cli.plan.drawing.notes import Section, Summary
-from oarlock_cli.plan.drawing.rows import Row
+from oarlock_cli.plan.drawing.rows import STYLES, Row
+from oarlock_cli.plan.outline.notes import Section, Summary
 
 _SIGNS = {"+": GOOD, "-": BAD, " ": ""}
 _MOST_UNFOLDED_LINES = 40
@@ -16,14 +16,14 @@ def page(outline: Sequence[Row], summary: Summary) -> Page:
     page = Page()
     for row in outline:
         _draw(page, row)
-    for heading, style, notes in reversed(summary.sections):
-        page.blank().line((heading, f"{BOLD} {style}"))
+    for heading, tone, notes in reversed(summary.sections):
+        page.blank().line((heading, f"{BOLD} {STYLES[tone]}"))
         for subject, text in notes:
             page.wrap(["  "], (f"{subject}:", BOLD), f" {text}", continuation=["    "])
     page.blank()
     for subject, text in summary.totals:
         page.wrap([(f"{subject + ':':<13}", DIM)], text)
-    return page.line((summary.verdict, f"{BOLD} {summary.style}"))
+    return page.line((summary.verdict, f"{BOLD} {STYLES[summary.tone]}"))
 
 
 def comment(outline: Sequence[Row], summary: Summary) -> Markdown:

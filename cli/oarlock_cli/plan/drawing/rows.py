@@ -1,17 +1,21 @@
 """The lines of a plan's outline, before they are text or Markdown."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from oarlock.errors import InvalidInput
-from oarlock.keys import Key
-from oarlock_cli.output.page import BAD, GOOD, WARN, Part
-from oarlock_cli.output.wording import kind_name, object_title
-from oarlock_cli.plan.facts import Write
+from oarlock_cli.output.page import BAD, BOLD, COMMAND, DIM, GOOD, WARN, Part
+from oarlock_cli.plan.outline.tree import Branch
+from oarlock_cli.plan.outline.words import Tone
 
-STYLES = {"create": GOOD, "change": WARN, "delete": BAD}
-"""By what is done to an object."""
+STYLES = {
+    Tone.PLAIN: "",
+    Tone.GOOD: GOOD,
+    Tone.WARN: WARN,
+    Tone.BAD: BAD,
+    Tone.ASIDE: DIM,
+    Tone.ACTOR: COMMAND,
+    Tone.OBJECT: BOLD,
+}
 
 
 class Row(NamedTuple):
@@ -24,42 +28,19 @@ class Row(NamedTuple):
     """`+`, `-` or a space, for a line of a diff."""
 
 
-def title(key: str, home: str | None = None) -> str:
-    """With no namespace, if that is `home`."""
-    try:
-        parsed = Key.parse(key)
-    except InvalidInput:  # a manifest may be refused for its very name
-        return key
-    if parsed.namespace == home:
-        return f"{kind_name(parsed.kind)} {parsed.name}"
-    return object_title(parsed)
+def of_tree(roots: Sequence[Branch]) -> list[Row]:
+    found: list[Row] = []
+    for root in roots:
+        lines = list(_rows(root, "", ""))
+        found += [Row(), *lines, Row()] if len(lines) > 1 else lines
+    return found
 
 
-def namespace_of(key: str) -> str:
-    return key.partition("/")[0]
-
-
-def kind_of(key: str) -> str:
-    return key.split("/")[1]
-
-
-def actor(controller: str) -> str:
-    return controller or "Kubernetes"
-
-
-def deed(write: Write) -> str:
-    """`create`, `change` or `delete`. To remove an object's last finalizer is to delete it."""
-    if write.verb == "delete" or (write.before and not write.after):
-        return "delete"
-    return "create" if write.verb == "create" or (write.after and not write.before) else "change"
-
-
-def reason(write: Write) -> str:
-    """Nothing if it only repeats the request, as `create the Route web` does."""
-    name = write.object.rpartition("/")[2]
-    repeats = re.fullmatch(rf"(create|update|delete) the \w+ {re.escape(name)}", write.reason)
-    return "" if repeats or write.reason == "update the status" else write.reason
-
-
-def is_status(write: Write) -> bool:
-    return write.subresource == "status"
+def _rows(branch: Branch, lead: str, trunk: str) -> Iterator[Row]:
+    below = trunk + ("│  " if branch.children else "   ")
+    yield Row([(phrase.text, STYLES[phrase.tone]) for phrase in branch.phrases], lead, below)
+    for sign, text in branch.diff:
+        yield Row([text], below, below, sign)
+    for child in branch.children:
+        fork, line = ("└─ ", "   ") if child is branch.children[-1] else ("├─ ", "│  ")
+        yield from _rows(child, trunk + fork, trunk + line)

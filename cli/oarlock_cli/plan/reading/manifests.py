@@ -39,11 +39,20 @@ def read_manifests(paths: Sequence[str], *, recursive: bool = False) -> list[Man
             raise InvalidInput("-f - can be given only once")
         allowance = Allowance()
         found = (manifest for file in files for manifest in _read(file, allowance))
-        manifests = list(itertools.islice(found, _MOST_OBJECTS + 1))
+        return _within_bounds(found, ", ".join(map(_title, paths)))
     except OSError as error:
         raise InvalidInput(f"cannot read {error.filename}: {error.strerror}") from None
+
+
+def parse_manifests(content: bytes, title: str) -> list[Manifest]:
+    """As of a file of this title. Raises InvalidInput if there are none."""
+    return _within_bounds(_parse(content, title, Allowance()), title)
+
+
+def _within_bounds(found: Iterator[Manifest], source: str) -> list[Manifest]:
+    manifests = list(itertools.islice(found, _MOST_OBJECTS + 1))
     if not manifests:
-        raise InvalidInput(f"there are no objects in {', '.join(map(_title, paths))}")
+        raise InvalidInput(f"there are no objects in {source}")
     if len(manifests) > _MOST_OBJECTS:
         raise InvalidInput(f"the input has over {_MOST_OBJECTS:,} objects: plan them in parts")
     return manifests
@@ -88,15 +97,19 @@ def _read(file: str, allowance: Allowance) -> Iterator[Manifest]:
     allowance.left -= len(content)
     if allowance.left < 0:
         raise InvalidInput(f"the input is over {MOST_BYTES >> 20} MiB: plan it in parts")
+    return _parse(content, _title(file), allowance)
+
+
+def _parse(content: bytes, title: str, allowance: Allowance) -> Iterator[Manifest]:
     try:
         for document in documents(content.decode(json.detect_encoding(content)), allowance):
             for obj in _objects(document):
-                yield Manifest(obj, _title(file), document.number, document.line, document.warnings)
+                yield Manifest(obj, title, document.number, document.line, document.warnings)
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
-        raise InvalidInput(f"{_title(file)}, line {line}: not UTF-8; save it as UTF-8") from None
+        raise InvalidInput(f"{title}, line {line}: not UTF-8; save it as UTF-8") from None
     except Malformed as error:
-        raise InvalidInput(f"{_title(file)}, {error}") from None
+        raise InvalidInput(f"{title}, {error}") from None
 
 
 def _objects(document: Document) -> Iterator[Object]:

@@ -6,8 +6,8 @@ import pytest
 from oarlock.keys import SECRET, Key
 from oarlock_cli.errors import NoAnswer, exit_code
 from oarlock_cli.plan.checking.dry_run import Action, Checked
-from oarlock_cli.plan.drawing.changes import changes
 from oarlock_cli.plan.facts import Controller, Hidden, Input, Loop, Plan, Remark, Write
+from oarlock_cli.plan.outline.changes import changes
 from oarlock_cli.plan.reading.manifests import Manifest
 from oarlock_cli.plan.run import report
 from tests.support.cli.plans import WEB, create, given, obj, patch, refusal, step

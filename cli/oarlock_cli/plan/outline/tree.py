@@ -1,31 +1,38 @@
 """The outline of `plan -f`: each write under the change that causes it."""
 
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from oarlock.keys import SECRET, Object
-from oarlock_cli.output.page import BAD, BOLD, COMMAND, DIM, WARN, Part
+from oarlock_cli.output.diff import Line
 from oarlock_cli.output.wording import kind_plural
 from oarlock_cli.plan.checking.dry_run import Action
-from oarlock_cli.plan.drawing import rows
-from oarlock_cli.plan.drawing.changes import changes
-from oarlock_cli.plan.drawing.rows import STYLES, Row
 from oarlock_cli.plan.facts import Input, Plan, Step, Write
+from oarlock_cli.plan.outline import words
+from oarlock_cli.plan.outline.changes import changes
+from oarlock_cli.plan.outline.words import DEEDS, Phrase, Tone
 
 _MOST_ALIKE = 3
 _DEEPEST = 10
 """Further causes are not indented, so that a loop stays on the screen."""
 _ACTIONS = {
-    Action.CREATE: ("Create", STYLES["create"]),
-    Action.UPDATE: ("Change", STYLES["change"]),
-    Action.DELETE: ("Delete", STYLES["delete"]),
-    Action.REFUSED: ("Refused", BAD),
-    Action.UNCHANGED: ("Unchanged", DIM),
-    Action.ABSENT: ("Already gone", DIM),
-    Action.SUPERSEDED: ("Superseded", DIM),
+    Action.CREATE: Phrase("Create", DEEDS["create"]),
+    Action.UPDATE: Phrase("Change", DEEDS["change"]),
+    Action.DELETE: Phrase("Delete", DEEDS["delete"]),
+    Action.REFUSED: Phrase("Refused", Tone.BAD),
+    Action.UNCHANGED: Phrase("Unchanged", Tone.ASIDE),
+    Action.ABSENT: Phrase("Already gone", Tone.ASIDE),
+    Action.SUPERSEDED: Phrase("Superseded", Tone.ASIDE),
 }
+
+
+class Branch(NamedTuple):
+    """A change or a remark, and what follows from it."""
+
+    phrases: list[Phrase]
+    diff: list[Line]
+    children: list["Branch"]
 
 
 class _Sort(NamedTuple):
@@ -40,7 +47,7 @@ class _Sort(NamedTuple):
 
 @dataclass
 class _Node:
-    parts: list[Part]
+    phrases: list[Phrase]
     home: str
     """The namespace that goes without saying below it."""
     before: Object | None = None
@@ -50,22 +57,21 @@ class _Node:
     sort: _Sort | None = None
     """Of a write."""
 
-    def add(self, parts: list[Part], write: Write | None = None) -> "_Node":
-        child = _Node(parts, self.home, depth=self.depth + 1)
+    def add(self, phrases: list[Phrase], write: Write | None = None) -> "_Node":
+        child = _Node(phrases, self.home, depth=self.depth + 1)
         if write:
             child.before, child.after = write.before, write.after
         self.children.append(child)
         return child if child.depth < _DEEPEST else self
 
 
-def outline(plan: Plan, *, full: bool) -> list[Row]:
-    tree = _Tree(plan, full)
-    found: list[Row] = []
-    for given, root in zip(plan.inputs, tree.roots, strict=True):
-        if full or root.children or given.action is not Action.UNCHANGED:
-            lines = list(_rows(root, "", "", full))
-            found += [Row(), *lines, Row()] if len(lines) > 1 else lines
-    return found
+def branches(plan: Plan, *, full: bool) -> list[Branch]:
+    """One for each manifest that has something to show."""
+    return [
+        _branch(root, full)
+        for given, root in zip(plan.inputs, _Tree(plan, full).roots, strict=True)
+        if full or root.children or given.action is not Action.UNCHANGED
+    ]
 
 
 class _Tree:
@@ -101,7 +107,7 @@ class _Tree:
         )
         self._places[step.id, ""] = parent
         for write in step.writes:
-            if self._full or not rows.is_status(write):
+            if self._full or not words.is_status(write):
                 self._places[step.id, write.object] = self._add_write(parent, step, write)
             elif write.object in self._latest:
                 self._places.setdefault((step.id, write.object), self._latest[write.object])
@@ -116,42 +122,43 @@ class _Tree:
                     told[effect] = step
         for (key, message), step in told.items():
             under = self._inputs.get(key) or self._inputs.get(step.key)
-            self._say(step, key, " on ", f": {message}", under)
+            self._say(step, key, Phrase(" on "), f": {message}", under)
 
     def _add_findings(self, step: Step) -> None:
         """What a step says beside its writes. The summary has the details of what is wrong."""
         for key in dict.fromkeys(each.object for each in step.remarks if each.type == "refusal"):
-            self._say(step, key, (" refuses ", BAD))
+            self._say(step, key, Phrase(" refuses ", Tone.BAD))
         if step.paused:
-            self._say(step, step.key, (" is paused for ", WARN))
+            self._say(step, step.key, Phrase(" is paused for ", Tone.WARN))
         elif step.outcome == "retry":
-            self._say(step, step.key, (" fails on ", BAD))
+            self._say(step, step.key, Phrase(" fails on ", Tone.BAD))
 
     def _say(
-        self, step: Step, key: str, words: Part, message: str = "", under: _Node | None = None
+        self, step: Step, key: str, verb: Phrase, message: str = "", under: _Node | None = None
     ) -> None:
         node = under or self._first.get(key) or self._places[step.id, ""]
-        who, what = (rows.actor(step.controller), COMMAND), (rows.title(key, node.home), BOLD)
-        node.add([who, words, what, message])
+        who = Phrase(words.actor(step.controller), Tone.ACTOR)
+        what = Phrase(words.title(key, node.home), Tone.OBJECT, key)
+        node.add([who, verb, what, Phrase(message)])
 
     def _add_write(self, parent: _Node, step: Step, write: Write) -> _Node:
-        deed = rows.deed(write)
+        deed = words.deed(write)
         # The garbage collector's reason is the owner, which is the line above.
-        reason = rows.reason(write) if step.controller else ""
-        sort = _Sort(step.controller, deed, rows.kind_of(write.object), reason, write.pending)
+        reason = words.reason(write) if step.controller else ""
+        sort = _Sort(step.controller, deed, words.kind_of(write.object), reason, write.pending)
         latest = self._latest.get(write.object)
         if latest and not self._full and _continues(latest, sort):
             latest.after = write.after
             return latest
         part = f" ({write.subresource})" if write.subresource else ""
-        parts: list[Part] = [
-            (rows.actor(step.controller), COMMAND),
-            (f" {deed}s ", STYLES[deed]),
-            (rows.title(write.object, parent.home) + part, BOLD),
-            (f": {reason}" if reason else "", DIM),
-            (" (due anyway)" if write.pending else "", DIM),
+        phrases = [
+            Phrase(words.actor(step.controller), Tone.ACTOR),
+            Phrase(f" {deed}s ", DEEDS[deed]),
+            Phrase(words.title(write.object, parent.home) + part, Tone.OBJECT, write.object),
+            Phrase(f": {reason}" if reason else "", Tone.ASIDE),
+            Phrase(" (due anyway)" if write.pending else "", Tone.ASIDE),
         ]
-        place = parent.add(parts, write)
+        place = parent.add(phrases, write)
         node = self._latest[write.object] = parent.children[-1]
         node.sort = sort
         self._first.setdefault(write.object, place)
@@ -166,15 +173,19 @@ def _continues(earlier: _Node, sort: _Sort) -> bool:
 
 
 def _root(given: Input, full: bool) -> _Node:
-    parts: list[Part] = [_ACTIONS[given.action], " ", (rows.title(given.object), BOLD)]
-    parts.append((f"  {given.file}:{given.line}", DIM))
+    phrases = [
+        _ACTIONS[given.action],
+        Phrase(" "),
+        Phrase(words.title(given.object), Tone.OBJECT, given.object),
+        Phrase(f"  {given.file}:{given.line}", Tone.ASIDE),
+    ]
     if given.not_checked:
-        parts.append(("  not checked", WARN))
+        phrases.append(Phrase("  not checked", Tone.WARN))
     if given.action is Action.UPDATE and f"/{SECRET}/" in given.object:
-        parts.append(("  its content is never shown", DIM))
+        phrases.append(Phrase("  its content is never shown", Tone.ASIDE))
     # A new object is as its manifest says, apart from defaults.
     shown = given.after if full or given.before else None
-    return _Node(parts, rows.namespace_of(given.object), given.before, shown)
+    return _Node(phrases, words.namespace_of(given.object), given.before, shown)
 
 
 def _without_repeats(nodes: list[_Node]) -> list[_Node]:
@@ -187,16 +198,11 @@ def _without_repeats(nodes: list[_Node]) -> list[_Node]:
         elif node.sort not in seen:
             seen.add(node.sort)
             more = f"and likewise {totals[node.sort] - 1} more {kind_plural(node.sort.kind)}"
-            kept += [node, _Node([(more, DIM)], node.home)]
+            kept += [node, _Node([Phrase(more, Tone.ASIDE)], node.home)]
     return kept
 
 
-def _rows(node: _Node, branch: str, trunk: str, full: bool) -> Iterator[Row]:
-    below = trunk + ("│  " if node.children else "   ")
-    yield Row(node.parts, branch, below)
-    for sign, text in changes(node.before, node.after, full=full):
-        yield Row([text], below, below, sign)
+def _branch(node: _Node, full: bool) -> Branch:
     children = node.children if full else _without_repeats(node.children)
-    for child in children:
-        fork, line = ("└─ ", "   ") if child is children[-1] else ("├─ ", "│  ")
-        yield from _rows(child, trunk + fork, trunk + line, full)
+    diff = changes(node.before, node.after, full=full)
+    return Branch(node.phrases, diff, [_branch(child, full) for child in children])

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from oarlock.errors import OarlockError, describe
-from oarlock_cli.output.page import BAD, GOOD, WARN
 from oarlock_cli.output.wording import count
 from oarlock_cli.plan import verdict
 from oarlock_cli.plan.checking.dry_run import Action
-from oarlock_cli.plan.drawing import rows
 from oarlock_cli.plan.facts import Plan, Refusal, Step
+from oarlock_cli.plan.outline import words
+from oarlock_cli.plan.outline.words import Tone
 
 _MOST_NAMED = 3
 _MOST_NOTES = 10
@@ -36,7 +36,7 @@ class Note(NamedTuple):
 
 class Section(NamedTuple):
     heading: str
-    style: str
+    tone: Tone
     notes: list[Note]
 
 
@@ -45,49 +45,55 @@ class Summary(NamedTuple):
     """The gravest first."""
     totals: list[Note]
     verdict: str
-    style: str
+    tone: Tone
 
 
 def summary(plan: Plan, gap: OarlockError | None, *, full: bool) -> Summary:
-    def section(heading: str, style: str, notes: Iterable[Note]) -> Section:
+    def section(heading: str, tone: Tone, notes: Iterable[Note]) -> Section:
         """A fault is never left out."""
         unique = list(dict.fromkeys(notes))
-        return Section(heading, style, unique if full or style == BAD else _shortened(unique))
+        return Section(heading, tone, unique if full or tone == Tone.BAD else _shortened(unique))
 
     places = {each.object: f"{each.file}:{each.line}" for each in plan.inputs}
     refusals = verdict.refusals(plan)
     failures = verdict.failures(plan)
     unchecked = [each for each in plan.inputs if each.not_checked]
     sections = [
-        section("Refused", BAD, (_refusal(r, places) for r in refusals if not r.already)),
-        section("Loops", BAD, _loops(plan)),
-        section("Failing", BAD, (_by(s.controller, s.key, s.summary) for s in failures)),
-        section("Controllers", WARN, _controllers(plan)),
-        section("Hidden from you", WARN, _hidden(plan)),
-        section("Refused already", WARN, (_refusal(r, places) for r in refusals if r.already)),
+        section("Refused", Tone.BAD, (_refusal(r, places) for r in refusals if not r.already)),
+        section("Loops", Tone.BAD, _loops(plan)),
+        section("Failing", Tone.BAD, (_by(s.controller, s.key, s.summary) for s in failures)),
+        section("Controllers", Tone.WARN, _controllers(plan)),
+        section("Hidden from you", Tone.WARN, _hidden(plan)),
+        section("Refused already", Tone.WARN, (_refusal(r, places) for r in refusals if r.already)),
         section(
-            "Not checked", WARN, (Note(rows.title(i.object), i.not_checked) for i in unchecked)
+            "Not checked",
+            Tone.WARN,
+            (Note(words.title(i.object), i.not_checked) for i in unchecked),
         ),
-        section("Warnings", WARN, _warnings(plan)),
-        section("Assumed", "", _remarks(plan, "assumption")),
-        section("Where the forecast ends", "", _remarks(plan, "end")),
+        section("Warnings", Tone.WARN, _warnings(plan)),
+        section("Assumed", Tone.PLAIN, _remarks(plan, "assumption")),
+        section("Where the forecast ends", Tone.PLAIN, _remarks(plan, "end")),
     ]
     return Summary(
         [each for each in sections if each.notes], _totals(plan, full), *_verdict(plan, gap)
     )
 
 
-def _verdict(plan: Plan, gap: OarlockError | None) -> tuple[str, str]:
+def _verdict(plan: Plan, gap: OarlockError | None) -> tuple[str, Tone]:
     missing = describe(gap).removeprefix("the plan is incomplete: ") if gap else ""
     if faults := verdict.faults(plan):
         also = f" It is also incomplete: {missing}." if gap else ""
-        return f"The plan fails, with {' and '.join(faults)}.{also}", BAD
-    return (f"The plan is incomplete: {missing}.", BAD) if gap else ("The plan passes.", GOOD)
+        return f"The plan fails, with {' and '.join(faults)}.{also}", Tone.BAD
+    return (
+        (f"The plan is incomplete: {missing}.", Tone.BAD)
+        if gap
+        else ("The plan passes.", Tone.GOOD)
+    )
 
 
 def _totals(plan: Plan, full: bool) -> list[Note]:
     actions = Counter(each.action for each in plan.inputs)
-    given = [f"{actions[action]} {words}" for action, words in _ACTIONS.items() if actions[action]]
+    given = [f"{actions[action]} {fate}" for action, fate in _ACTIONS.items() if actions[action]]
     totals = [Note("Manifests", ", ".join(given))] if given else []
     if collected := _count_writes([step for step in plan.steps if not step.controller], full):
         totals.append(Note("Kubernetes", collected))
@@ -100,18 +106,18 @@ def _totals(plan: Plan, full: bool) -> list[Note]:
 def _count_writes(steps: Iterable[Step], full: bool) -> str:
     writes = [write for step in steps for write in step.writes]
     fates: dict[str, str] = {}
-    for write in (write for write in writes if not rows.is_status(write)):
-        if write.object not in fates or rows.deed(write) != "change":
-            fates[write.object] = rows.deed(write)
+    for write in (write for write in writes if not words.is_status(write)):
+        if write.object not in fates or words.deed(write) != "change":
+            fates[write.object] = words.deed(write)
     deeds = Counter(fates.values())
-    done = [f"{deeds[deed]} to {deed}" for deed in rows.STYLES if deeds[deed]]
-    if statuses := len({write.object for write in writes if rows.is_status(write)}):
+    done = [f"{deeds[deed]} to {deed}" for deed in words.DEEDS if deeds[deed]]
+    if statuses := len({write.object for write in writes if words.is_status(write)}):
         done.append(f"{count(statuses, 'status')} to update{'' if full else ' (see --full)'}")
     return ", ".join(done)
 
 
 def _by(controller: str, key: str, text: str) -> Note:
-    return Note(f"{rows.title(key)}, by {controller or 'the API server'}", text)
+    return Note(f"{words.title(key)}, by {controller or 'the API server'}", text)
 
 
 def _refusal(refusal: Refusal, places: dict[str, str]) -> Note:
@@ -125,7 +131,7 @@ def _loops(plan: Plan) -> Iterator[Note]:
     for loop in plan.loops:
         what = f"changing {', '.join(loop.fields)}" if loop.fields else "creating and deleting it"
         yield Note(
-            rows.title(loop.object), f"{' and '.join(loop.controllers)} would never stop {what}"
+            words.title(loop.object), f"{' and '.join(loop.controllers)} would never stop {what}"
         )
 
 
@@ -140,20 +146,20 @@ def _controllers(plan: Plan) -> Iterator[Note]:
 def _hidden(plan: Plan) -> Iterator[Note]:
     for each in plan.hidden:
         where = f"in {each.namespace}" if each.namespace else "across the cluster"
-        lack = f"you may not read it, so the forecast for {rows.actor(each.controller)} is partial"
+        lack = f"you may not read it, so the forecast for {words.actor(each.controller)} is partial"
         yield Note(f"{each.kind} {where}", lack)
 
 
 def _warnings(plan: Plan) -> Iterator[Note]:
     for each in plan.inputs:
-        yield from (Note(rows.title(each.object), warning) for warning in each.warnings)
+        yield from (Note(words.title(each.object), warning) for warning in each.warnings)
     yield from (Note("The gateway", warning) for warning in plan.warnings)
 
 
 def _remarks(plan: Plan, type_: str) -> Iterator[Note]:
     remarks = [remark for each in plan.inputs for remark in each.remarks]
     remarks += [remark for step in plan.steps if step.final for remark in step.remarks]
-    return (Note(rows.title(each.object), each.message) for each in remarks if each.type == type_)
+    return (Note(words.title(each.object), each.message) for each in remarks if each.type == type_)
 
 
 def _shortened(notes: list[Note]) -> list[Note]:
