@@ -1,1 +1,1 @@
-"""`oarlock boosts`: asking cpu-boost for its figures, and drawing them."""
+"""`oarlock boosts`: its report, and the drawing of the figures."""

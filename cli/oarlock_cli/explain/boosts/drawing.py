@@ -1,11 +1,11 @@
 """Draws each boost with its findings, and below it a block for each workload."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from datetime import timedelta
 
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cli.client import hints
+from oarlock_cli.facts import boosts
 from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.page import BAD, BOLD, COMMAND, DIM, GOOD, WARN, Page
 from oarlock_cli.output.wording import ago, count, short_duration
@@ -27,10 +27,7 @@ def draw(
     elif namespace and not any(boost.namespace or boost.workloads for boost in found.boosts):
         page.blank().command("For every namespace", hints.oarlock(options, "boosts", "-A"))
     elif not found.boosts:
-        page.line(
-            "There are no boosts. A StartupCPUBoost gives a namespace's pods more CPU while they "
-            "start, and a ClusterStartupCPUBoost does so in many namespaces."
-        )
+        page.line(f"There are no boosts. {boosts.WHAT_BOOSTS_DO}")
     for note in found.notes:
         page.blank().line((f"Note: {note}", WARN))
     return page
@@ -39,28 +36,23 @@ def draw(
 def _draw_boost(
     page: Page, boost: pb.BoostReport, namespace: str, options: ClientOptions, *, in_full: bool
 ) -> None:
-    findings = defaultdict(list)
-    for finding in boost.findings:
-        findings[finding.workload].append(finding.message)
-    _draw_heading(page, boost, namespace, findings[""])
-
-    def importance(workload: pb.WorkloadReport) -> tuple[bool, float]:
-        return bool(findings[_path(workload)]), workload.extra_core_seconds
+    findings = boosts.Findings(boost)
+    _draw_heading(page, boost, namespace, findings.of_boost)
 
     shown = list(boost.workloads)
     if not in_full and len(shown) > _MOST_WORKLOADS:
-        shown = sorted(shown, key=importance, reverse=True)[:_MOST_WORKLOADS]
+        shown = boosts.by_importance(boost)[:_MOST_WORKLOADS]
     for workload in shown:
-        _draw_workload(page.blank(), workload, findings[_path(workload)])
+        _draw_workload(page.blank(), workload, findings.of(workload))
 
     if left_out := len(boost.workloads) - len(shown):
         scope = hints.namespace_flag(boost.namespace or namespace) or ["-A"]
         command = hints.oarlock(options, "boosts", boost.name, *scope)
         page.blank().command(f"For {count(left_out, 'more workload')}", command)
-    if not boost.control_percent and _lacks_control_pods(boost):
+    if boosts.needs_control_group(boost):
         page.blank().line(
             "To measure the gain, annotate the boost with ",
-            ("oarlock.dev/control-percent=20", COMMAND),
+            (boosts.CONTROL_GROUP, COMMAND),
             ". One pod in five then starts unboosted, for comparison.",
             indent=2,
         )
@@ -78,10 +70,7 @@ def _draw_heading(
     if boost.inactive:
         page.field("Inactive", (boost.inactive, WARN))
     if len(boost.workloads) > 1:
-        pods = sum(each.boosted for each in boost.workloads)
-        cost = sum(each.extra_core_seconds for each in boost.workloads)
-        workloads = count(sum(bool(each.boosted) for each in boost.workloads), "workload")
-        page.field("In all", f"{count(pods, 'pod')} boosted in {workloads}, for {_cost(cost)}")
+        page.field("In all", boosts.describe_total(boost))
     elif not (boost.workloads or findings):
         page.field("Pods", "none counted yet")
     for message in findings:
@@ -102,12 +91,12 @@ def _draw_workload(page: Page, workload: pb.WorkloadReport, findings: Sequence[s
     def field(label: str, text: str, style: str = "") -> None:
         page.wrap([(f"    {label:<9}", DIM)], (text, style))
 
-    field("Pods", _pods(workload))
+    field("Pods", boosts.describe_pods(workload))
     if workload.boosted or workload.control:
         gain = workload.gain
         unknown = "not known: " if gain.verdict == pb.GAIN_VERDICT_UNKNOWN else ""
         field("Gain", unknown + gain.message, _VERDICT_STYLES.get(gain.verdict, ""))
-        field("Cost", _cost(workload.extra_core_seconds) + _restarts(workload))
+        field("Cost", boosts.describe_cost(workload))
     for message in findings:
         field("Finding", message, WARN)
     _draw_times(page, workload)
@@ -132,38 +121,3 @@ def _draw_times(page: Page, workload: pb.WorkloadReport) -> None:
         )
         rest = (f"  +{never} not Ready" if never else "", WARN)
         page.line(f"{label:<23}{median:>9}{p95:>9}{spread.samples:>9}", rest, indent=13)
-
-
-def _pods(workload: pb.WorkloadReport) -> str:
-    parts = [f"{workload.boosted} boosted"]
-    if workload.control:
-        parts.append(f"{workload.control} control")
-    if workload.skipped:
-        parts.append(_by_reason("skipped", workload.skipped))
-    if workload.capped:
-        parts.append(_by_reason("capped", workload.capped))
-    return ", ".join(parts)
-
-
-def _by_reason(what: str, pods: Mapping[str, int]) -> str:
-    reasons = sorted(pods, key=lambda reason: (-pods[reason], reason))
-    listed = reasons if len(reasons) == 1 else [f"{pods[each]} {each}" for each in reasons]
-    return f"{sum(pods.values())} {what} ({', '.join(listed)})"
-
-
-def _cost(core_seconds: float) -> str:
-    return f"{core_seconds:,.{1 if 0.05 <= core_seconds < 10 else 0}f} extra core-seconds"
-
-
-def _restarts(workload: pb.WorkloadReport) -> str:
-    boosts = workload.restart_boosts
-    return f", with {count(boosts, 'boost')} after a restart" if boosts else ""
-
-
-def _lacks_control_pods(boost: pb.BoostReport) -> bool:
-    return any(each.boosted and not each.control_ready.samples for each in boost.workloads)
-
-
-def _path(workload: pb.WorkloadReport) -> str:
-    """As a finding names it."""
-    return f"{workload.namespace}/{workload.kind}/{workload.name}"

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from oarlock.kube import Forbidden
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cli.errors import AccessDenied, DoesNotExist
 from oarlock_cli.explain.boosts.drawing import draw
@@ -93,7 +94,7 @@ def session(namespace=None, *, may_see_all=True):
     async def ask_service(_, request, response_type):
         if not (request.namespace or may_see_all):
             raise AccessDenied("not in every namespace")
-        visible = boosts if request.namespace != "default" else []
+        visible = boosts if request.namespace in ("", "shop") else []
         found = [boost for boost in visible if request.name in ("", boost.name)]
         at = int(request.page_token or 0)
         token = str(at + 1) if at + 1 < len(found) else ""
@@ -102,8 +103,16 @@ def session(namespace=None, *, may_see_all=True):
     async def chosen():
         return namespace or "default"
 
+    async def get(key):
+        if not may_see_all:
+            raise Forbidden(403, {})
+        return {"metadata": {"name": key.name}} if key.name in ("default", "shop") else None
+
+    async def kube():
+        return SimpleNamespace(get=get)
+
     options = ClientOptions(namespace=namespace)
-    return SimpleNamespace(options=options, namespace=chosen, ask_service=ask_service)
+    return SimpleNamespace(options=options, namespace=chosen, ask_service=ask_service, kube=kube)
 
 
 @pytest.mark.parametrize(
@@ -149,3 +158,14 @@ async def test_a_cluster_boost_with_no_pods_in_the_contexts_namespace_is_shown_w
 async def test_a_name_that_is_not_found(asker, name, wanted):
     with pytest.raises(DoesNotExist, match=wanted):
         await report(asker, name, all_namespaces=False)
+
+
+@pytest.mark.parametrize("name", ["", "web"])
+async def test_a_namespace_that_does_not_exist_is_named(name):
+    with pytest.raises(DoesNotExist, match="there is no namespace shpo"):
+        await report(session("shpo"), name, all_namespaces=False)
+
+
+async def test_one_who_may_not_read_the_namespace_still_gets_its_empty_list():
+    shown = await report(session("shpo", may_see_all=False), "", all_namespaces=False)
+    assert "No boost applies in shpo." in shown.page.text().plain
