@@ -7,6 +7,14 @@ class NoAnswer(OarlockError):
     """The gateway, a service or the API server cannot be reached."""
 
 
+class NoReplica(NoAnswer):
+    """A service is not installed, or none of its replicas is ready."""
+
+    def __init__(self, message: str, controller: str) -> None:
+        super().__init__(message)
+        self.controller = controller
+
+
 class AccessDenied(OarlockError):
     """The user is not known, or not allowed."""
 

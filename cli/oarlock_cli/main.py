@@ -19,6 +19,7 @@ from oarlock_cli.commands.look import (
     status,
     timeline,
     trace,
+    ui,
     why,
 )
 from oarlock_cli.commands.run import cleanup, down, serve, up
@@ -43,6 +44,7 @@ def _add(panel: str, command: Callable[..., None], examples: Sequence[str], **pa
 
 
 _add("Look", status.status, status.EXAMPLES)
+_add("Look", ui.ui, ui.EXAMPLES)
 _add("Look", why.why, why.EXAMPLES)
 _add("Look", timeline.timeline, timeline.EXAMPLES)
 _add("Look", events.events, events.EXAMPLES)

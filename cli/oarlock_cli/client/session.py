@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import copy
+import dataclasses
 from collections.abc import AsyncGenerator, Sequence
 from typing import Self
 
@@ -19,7 +21,7 @@ from oarlock_cli.client.connection import (
     discover_route,
     explicit_route,
 )
-from oarlock_cli.errors import NoAnswer
+from oarlock_cli.errors import NoAnswer, NoReplica
 from oarlock_cli.options import ClientOptions
 
 
@@ -48,6 +50,12 @@ class Session:
         await self._exit_stack.aclose()
         if isinstance(error, OarlockError):
             raise remedies.with_remedy(error) from None
+
+    def in_namespace(self, namespace: str | None) -> Self:
+        """A session as if `-n` had named this, or nothing. It borrows this one's connections."""
+        other = copy.copy(self)
+        other.options = dataclasses.replace(self.options, namespace=namespace or None)
+        return other
 
     async def kube(self) -> Kube:
         async with self._kube_lock:
@@ -114,7 +122,7 @@ class Session:
                 return error
 
         answers = await asyncio.gather(*map(ask, await self._replicas(controller)))
-        return answers or [NoAnswer(f"no replica of {controller} is ready")]
+        return answers or [NoReplica(f"no replica of {controller} is ready", controller)]
 
     async def stream_service(
         self, controller: str, request: Message, response_type: type[M]
@@ -161,8 +169,9 @@ class Session:
         if servers := await self._replicas(controller):
             return servers
         status = hints.oarlock(self.options, "status")
-        raise NoAnswer(
-            f"no replica of {controller} is ready, or it is not installed: see `{status}`"
+        raise NoReplica(
+            f"no replica of {controller} is ready, or it is not installed: see `{status}`",
+            controller,
         )
 
     async def _find_route(self) -> Route:

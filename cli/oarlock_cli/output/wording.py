@@ -1,7 +1,7 @@
 """Durations, counts and keys, as a person would write them."""
 
 import re
-from datetime import UTC, timedelta
+from datetime import UTC, datetime, timedelta
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -25,8 +25,12 @@ def short_duration(duration: timedelta) -> str:
     return times.format_duration(timedelta(seconds=round(seconds / unit) * unit))
 
 
-def ago(moment: Timestamp) -> str:
-    seconds = int((times.now() - moment.ToDatetime(UTC)).total_seconds())
+def as_datetime(moment: Timestamp | datetime) -> datetime:
+    return moment.ToDatetime(UTC) if isinstance(moment, Timestamp) else moment
+
+
+def ago(moment: Timestamp | datetime) -> str:
+    seconds = int((times.now() - as_datetime(moment)).total_seconds())
     return f"{short_duration(timedelta(seconds=seconds))} ago" if seconds > 0 else "just now"
 
 

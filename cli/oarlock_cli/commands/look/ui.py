@@ -1,0 +1,34 @@
+"""`oarlock ui`."""
+
+from typing import Annotated
+
+import typer
+
+from oarlock_cli.options import ClientOptions, with_client_options
+
+EXAMPLES = ("oarlock ui", "oarlock ui --context production -n shop", "oarlock ui --no-browser")
+
+
+@with_client_options
+def ui(
+    options: ClientOptions,
+    port: Annotated[
+        int | None,
+        typer.Option(
+            "--port",
+            metavar="PORT",
+            min=0,
+            max=65535,
+            help="On 127.0.0.1. Unset means 7480 if that is free, and 0 means any free port.",
+        ),
+    ] = None,
+    no_browser: Annotated[
+        bool, typer.Option("--no-browser", help="Only print the address.")
+    ] = False,
+) -> None:
+    """Serve the web console on this machine, and open it in the browser."""
+    import asyncio
+
+    from oarlock_cli.console.server import serve
+
+    asyncio.run(serve(options, port, open_browser=not no_browser))

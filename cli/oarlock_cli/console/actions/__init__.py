@@ -1,0 +1,1 @@
+"""A module for each thing that the console can do to the cluster."""
