@@ -11,15 +11,16 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from oarlock.errors import InvalidInput
-from oarlock.keys import Key, Kind
+from oarlock.keys import Key
 from oarlock.v1.observer_pb2 import Record
+from oarlock_cli.client.kinds import NODE
 from oarlock_cli.client.session import Session
 from oarlock_cli.client.story import read_story
 from oarlock_cli.events import lines
 from oarlock_cli.events.criteria import Criteria
 from oarlock_cli.events.follow import Follower, last_seq
 from oarlock_cli.events.search import require_observer, search
-from oarlock_cli.explain.story.report import resolve
+from oarlock_cli.facts.story.reading import resolve
 from oarlock_cli.options import ClientOptions, Format
 from oarlock_cli.output.local_time import LocalTime, Period
 from oarlock_cli.output.page import Page
@@ -110,7 +111,7 @@ async def _find_subject(session: Session, text: str) -> Key:
         story = await read_story(session, key, Period(), limit=1)
         if all(record.source == "gap" for record in story.records):
             raise unserved
-    return key._replace(namespace="") if key.kind == Kind("Node") else key
+    return key._replace(namespace="") if key.kind == NODE else key
 
 
 @contextlib.contextmanager

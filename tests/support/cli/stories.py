@@ -7,7 +7,8 @@ from itertools import chain
 from oarlock.keys import Key
 from oarlock.times import format_time
 from oarlock.v1 import observer_pb2 as pb
-from oarlock_cli.explain.story.drawing import Question, draw
+from oarlock_cli.explain.story.drawing import draw
+from oarlock_cli.facts.story.question import Question
 from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.local_time import LocalTime, Period
 from tests.support.cli.builders import START

@@ -1,56 +1,25 @@
-"""Asks the observer for the story of a workload or a node."""
+"""The output of `oarlock timeline` for a workload or a node."""
 
-import re
-from collections.abc import Sequence
-from contextlib import suppress
-from datetime import UTC, timedelta
+from datetime import timedelta
 
-from oarlock.errors import InvalidInput, OarlockError, suggestion
-from oarlock.keys import Key, Kind
+from oarlock.errors import OarlockError
+from oarlock.keys import Key
 from oarlock.times import format_time
-from oarlock.v1 import observer_pb2 as pb
-from oarlock_cli.client.object_names import resolve_key
 from oarlock_cli.client.session import Session
-from oarlock_cli.client.story import read_story
-from oarlock_cli.errors import AccessDenied, DoesNotExist
-from oarlock_cli.explain.story import namesakes, phrases
-from oarlock_cli.explain.story.drawing import Question, draw
+from oarlock_cli.explain.story.drawing import draw
+from oarlock_cli.facts.story import reading
+from oarlock_cli.facts.story.question import Question
 from oarlock_cli.options import Format
 from oarlock_cli.output.local_time import LocalTime, Period
 from oarlock_cli.output.report import Report, as_json
-from oarlock_cli.output.wording import count, kind_plural, object_title
-
-_VERSION = re.compile(r"\.v[0-9]+((alpha|beta)[0-9]+)?(?=\.)")
-
-
-async def resolve(session: Session, words: Sequence[str]) -> tuple[Key, OarlockError | None]:
-    """With the error, if the cluster has no such kind. The history may still know its spelling."""
-    try:
-        key = await resolve_key(session, words)
-    except DoesNotExist as unserved:
-        *namespace, kind, name = "/".join(words).split("/")
-        scope = namespace[0] if namespace else await session.namespace()
-        try:
-            return Key.parse(f"{scope}/{_VERSION.sub('', kind)}/{name}"), unserved
-        except InvalidInput:
-            raise unserved from None
-    if key.kind == Kind("Node"):
-        key = key._replace(namespace=session.options.namespace or "")
-    return key, None
 
 
 async def report(
     session: Session, key: Key, period: Period, times: LocalTime, unserved: OarlockError | None
 ) -> Report:
     """`unserved` is the error to give if neither the cluster nor the history knows the kind."""
-    story = await read_story(session, key, period, limit=0)
-    question = Question(key._replace(kind=Kind.parse(story.kind)), period, times, session.options)
-    last = None
-    if not _own_records(story):
-        ever = await read_story(session, key, Period(), limit=1) if any(period) else story
-        if not _own_records(ever):
-            raise await _unknown(session, question, ever, unserved)
-        last = _own_records(ever)[-1].time.ToDatetime(UTC)
+    asked = Question(key, period, times, session.options)
+    question, story, last = await reading.find(session, asked, unserved)
     page, summary = draw(question, story)
     if last:
         since = format_time(last - timedelta(hours=1))
@@ -61,44 +30,3 @@ async def report(
     about = {"namespace": key.namespace, "name": key.name}
     told = {"summary": summary, "timeZone": times.zone_name(times.now)}
     return Report(about | told | as_json(story), page)
-
-
-def _own_records(story: pb.StoryResponse) -> list[pb.Record]:
-    """Without the gaps of whole feeds, which are in any object's story."""
-    return [record for record in story.records if record.object.name]
-
-
-async def _unknown(
-    session: Session, question: Question, story: pb.StoryResponse, unserved: OarlockError | None
-) -> OarlockError:
-    key, times = question.key, question.times
-    lacks = f"the history has no {object_title(key)}"
-    if story.other_kinds:
-        other = question._replace(key=key._replace(kind=Kind.parse(story.other_kinds[0])))
-        return DoesNotExist(
-            f"{lacks}, but a {other.key.kind} of that name: try `{other.command()}`"
-        )
-    if unserved:
-        return unserved
-    if str(key.kind) in story.withheld_kinds:
-        kinds = phrases.listing(map(kind_plural, story.withheld_kinds))
-        return AccessDenied(f"{lacks} that you may see: you may not list {kinds}")
-    if story.HasField("history_start_time"):
-        lacks += f" since it began at {times.full(story.history_start_time.ToDatetime(UTC))}"
-    if story.records:
-        lacks += f", though it has {count(len(story.records), 'gap')}"
-    names = await _living_names(session, key)
-    if key.name in names:
-        return DoesNotExist(
-            f"{lacks}; it exists, so it has been quiet or the observer does not follow it"
-        )
-    if elsewhere := await namesakes.in_another_namespace(session, key):
-        return DoesNotExist(lacks + namesakes.offer(session, elsewhere))
-    return DoesNotExist(f"{lacks}: check the name and -n{suggestion(key.name, names)}")
-
-
-async def _living_names(session: Session, key: Key) -> list[str]:
-    with suppress(OarlockError):
-        kube = await session.kube()
-        return [obj["metadata"]["name"] for obj in await kube.list(key.kind, key.namespace)]
-    return []

@@ -14,7 +14,7 @@ from oarlock_cli.errors import DoesNotExist, NoAnswer
 from oarlock_cli.events import follow, lines, run
 from oarlock_cli.events.criteria import Criteria
 from oarlock_cli.events.search import search
-from oarlock_cli.explain.story import report as story_report
+from oarlock_cli.facts.story import reading
 from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.local_time import LocalTime
 from oarlock_observer.api.servicer import ObserverServicer
@@ -224,7 +224,7 @@ async def test_a_record_is_shown_though_its_owner_is_learnt_much_later(observer,
 
 async def test_a_kind_that_is_no_longer_served_is_found_in_the_history(observer, monkeypatch):
     unserved = DoesNotExist("the cluster has no such kind")
-    monkeypatch.setattr(story_report, "resolve_key", mock.AsyncMock(side_effect=unserved))
+    monkeypatch.setattr(reading, "resolve_key", mock.AsyncMock(side_effect=unserved))
 
     async def messages(subject):
         flags = run.Flags(False, False, at(5), "", subject, "BackOff", limit=10, utc=True)

@@ -2,6 +2,7 @@ from datetime import UTC, timedelta
 from zoneinfo import ZoneInfo
 
 from oarlock_cli.explain import timeline
+from oarlock_cli.facts.story.pod_timeline import phases
 from oarlock_cli.output.local_time import LocalTime
 from tests.support.cli.builders import START, record
 
@@ -9,7 +10,7 @@ from tests.support.cli.builders import START, record
 def test_phases_follow_the_records_and_a_leaving_pod_is_only_terminating():
     reasons = ["created", "scheduled", "ready", "not_ready", "ready", "terminating", "not_ready"]
     records = [record(10 * n, reason) for n, reason in enumerate([*reasons, "failed", "deleted"])]
-    found = [(name, (end - start).seconds) for name, start, end in timeline.phases(records, START)]
+    found = [(name, (end - start).seconds) for name, start, end in phases(records, START)]
     assert found == [
         ("scheduling", 10),
         ("starting", 10),
@@ -22,7 +23,7 @@ def test_phases_follow_the_records_and_a_leaving_pod_is_only_terminating():
 
 def test_a_living_pods_last_phase_lasts_until_now():
     now = START + timedelta(hours=1)
-    assert timeline.phases([record(0, "ready")], now) == [("ready", START, now)]
+    assert phases([record(0, "ready")], now) == [("ready", START, now)]
 
 
 def test_a_reader_in_another_zone_is_told_how_the_times_differ():

@@ -2,8 +2,8 @@ from datetime import timedelta
 
 import pytest
 
-from oarlock_cli.explain.story import phrases
-from oarlock_cli.explain.story.entries import Change
+from oarlock_cli.facts.story import phrases
+from oarlock_cli.facts.story.entries import Change
 from tests.support.cli.builders import START
 from tests.support.cli.stories import (
     IMAGE,

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from enum import IntEnum
+from enum import IntEnum, StrEnum, auto
 from typing import NamedTuple
 
-from oarlock_cli.explain.story import phrases
-from oarlock_cli.explain.story.entries import Entry
+from oarlock_cli.facts.story import phrases
+from oarlock_cli.facts.story.entries import Entry
 from oarlock_cli.output.local_time import LocalTime
 
 _LONGEST_MESSAGE = 160
@@ -20,12 +20,22 @@ class Weight(IntEnum):
     ESSENTIAL = 3
 
 
+class Tone(StrEnum):
+    PLAIN = auto()
+    GOOD = auto()
+    WARN = auto()
+    BAD = auto()
+    MILESTONE = auto()
+    """A creation, a rollout or a deletion."""
+    ASIDE = auto()
+
+
 class Finding(NamedTuple):
     entry: Entry
     """The record that gives it its place in the story."""
     text: str
     weight: Weight
-    style: str = ""
+    tone: Tone = Tone.PLAIN
 
 
 def at(entry: Entry, times: LocalTime) -> str:

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
-from oarlock_cli.explain.story import phrases
-from oarlock_cli.explain.story.entries import REPLICA_SET, Entry, Name
+from oarlock_cli.facts.story import phrases
+from oarlock_cli.facts.story.entries import REPLICA_SET, Entry, Name
 
 _REACTION = timedelta(minutes=1)
 """A ReplicaSet that comes into use this soon after a change is taken to be its rollout."""
@@ -72,6 +72,8 @@ def find_rollouts(entries: Sequence[Entry], root: Name) -> list[Rollout]:
             rollout = Rollout(entry)
             rollout.returns = any(map(rollout.undoes, rollouts[-_LOOK_BACK:]))
             rollouts.append(rollout)
+    if root.spans_workloads:  # the order of unrelated pods tells nothing
+        return rollouts
     for entry in changes:
         if entry.about.kind == REPLICA_SET and entry.about != root:
             _place_replica_set(entry, rollouts)

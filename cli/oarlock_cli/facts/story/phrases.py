@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from oarlock_cli.explain.story.entries import Change, Entry, Name
+from oarlock_cli.facts.story.entries import Change, Entry, Name
 from oarlock_cli.output.wording import plural
 
 _CONTAINER = re.compile(r".*?[cC]ontainers\[([^]]*)\]\.(.*)")

@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from oarlock_cli.explain.story import phrases
-from oarlock_cli.explain.story.entries import Entry, Name
-from oarlock_cli.explain.story.findings import Finding, Weight, between, repeats
+from oarlock_cli.facts.story import phrases
+from oarlock_cli.facts.story.entries import Entry, Name
+from oarlock_cli.facts.story.findings import Finding, Tone, Weight, between, repeats
 from oarlock_cli.output.local_time import LocalTime
-from oarlock_cli.output.page import BAD
 
 _TOLD_APART = 3
 _SAME_TROUBLE = timedelta(minutes=5)
@@ -33,11 +32,11 @@ def conditions(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
             firsts = [trouble.first for trouble in troubles]
             nodes = phrases.listing(phrases.title(first.about) for first in firsts)
             text = f"{state} on {nodes}, {repeats(firsts, times)}"
-            yield Finding(firsts[0], text, Weight.ESSENTIAL, BAD)
+            yield Finding(firsts[0], text, Weight.ESSENTIAL, Tone.BAD)
             continue
         for trouble in troubles:
             text = f"{phrases.title(trouble.first.about)} {state} {_when(trouble, times)}"
-            yield Finding(trouble.first, text, Weight.ESSENTIAL, BAD)
+            yield Finding(trouble.first, text, Weight.ESSENTIAL, Tone.BAD)
 
 
 def _troubles(entries: Sequence[Entry]) -> list[_Trouble]:

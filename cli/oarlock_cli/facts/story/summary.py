@@ -5,10 +5,11 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from oarlock_cli.explain.story import node_findings, phrases, pod_findings
-from oarlock_cli.explain.story.entries import MADE_FROM_TEMPLATES, Entry, Name
-from oarlock_cli.explain.story.findings import (
+from oarlock_cli.facts.story import node_findings, phrases, pod_findings
+from oarlock_cli.facts.story.entries import MADE_FROM_TEMPLATES, Entry, Name
+from oarlock_cli.facts.story.findings import (
     Finding,
+    Tone,
     Weight,
     at,
     between,
@@ -17,9 +18,8 @@ from oarlock_cli.explain.story.findings import (
     runs,
     with_last_message,
 )
-from oarlock_cli.explain.story.rollouts import Rollout, find_rollouts
+from oarlock_cli.facts.story.rollouts import Rollout, find_rollouts
 from oarlock_cli.output.local_time import LocalTime
-from oarlock_cli.output.page import BAD, BOLD, GOOD, WARN
 from oarlock_cli.output.wording import count
 
 _MOST_FINDINGS = 14
@@ -48,7 +48,7 @@ def summarize(
         *_gaps(entries, times),
     ]
     troubled = any(one.entry.warning and _is_of_workload(one.entry) for one in findings)
-    if troubled and has_changes and not rollouts and root.kind != "Node":
+    if troubled and has_changes and not rollouts and not root.spans_workloads:
         text = "no change to the pod template is recorded in this period"
         findings.insert(0, Finding(entries[0], text, Weight.ESSENTIAL))
     place = {entry: number for number, entry in enumerate(entries)}
@@ -67,7 +67,7 @@ def _rollout(rollout: Rollout, root: Name, times: LocalTime) -> Finding:
     if rollout.is_first:
         # From a list, it has the images of that later time.
         text = f"created{'' if entry.backfilled else phrases.with_images(images)} {when}"
-        return Finding(entry, text, Weight.NOTABLE, BOLD)
+        return Finding(entry, text, Weight.NOTABLE, Tone.MILESTONE)
     if entry.source == "pod":
         came = [image for image in images if image not in rollout.replaced_images]
         went = phrases.listing(image for image in rollout.replaced_images if image not in images)
@@ -81,7 +81,7 @@ def _rollout(rollout: Rollout, root: Name, times: LocalTime) -> Finding:
     else:
         words = "rolled back to" if rollout.is_rollback else "again" if rollout.returns else "new"
         text = f"{words} {phrases.title(entry.about)}{phrases.with_images(images)} {when}"
-    return Finding(entry, text, Weight.ESSENTIAL, BOLD)
+    return Finding(entry, text, Weight.ESSENTIAL, Tone.MILESTONE)
 
 
 def _whose(entry: Entry, root: Name) -> str:
@@ -103,15 +103,15 @@ def _other_changes(entries: Sequence[Entry], root: Name, times: LocalTime) -> It
             yield Finding(entry, f"{whose}{phrases.changes(rest, 4)} {when}", Weight.NOTABLE)
         elif entry.reason == "rollout_stalled":
             text = f"{whose}rollout passed its deadline {when}"
-            yield Finding(entry, text, Weight.ESSENTIAL, BAD)
+            yield Finding(entry, text, Weight.ESSENTIAL, Tone.BAD)
         elif entry.reason == "rollout_complete":
-            yield Finding(entry, f"{whose}rollout complete {when}", Weight.ROUTINE, GOOD)
+            yield Finding(entry, f"{whose}rollout complete {when}", Weight.ROUTINE, Tone.GOOD)
         elif entry.reason == "deleted":
             weight = Weight.NOTABLE if whose else Weight.ESSENTIAL
-            yield Finding(entry, f"{whose}deleted {when}", weight, BOLD)
+            yield Finding(entry, f"{whose}deleted {when}", weight, Tone.MILESTONE)
         elif entry.reason in ("cordoned", "uncordoned"):
             weight = Weight.ROUTINE if whose else Weight.NOTABLE
-            yield Finding(entry, f"{whose}{entry.reason} {when}", weight, WARN)
+            yield Finding(entry, f"{whose}{entry.reason} {when}", weight, Tone.WARN)
         elif entry.reason == "created" and entry.about == root and root.kind == "Node":
             yield Finding(entry, f"joined the cluster {when}", Weight.NOTABLE)
         elif entry.reason == "created" and whose:
@@ -153,8 +153,8 @@ def _gaps(entries: Sequence[Entry], times: LocalTime) -> Iterator[Finding]:
         when = between(run[0].time, max(gap.end for gap in run), times)
         only_writes = all(gap.about.kind == "Write" for gap in run)
         text = f"gap {when}: {phrases.missed(run)} may be missing"
-        yield Finding(run[0], text, Weight.NOTABLE if only_writes else Weight.ESSENTIAL, WARN)
+        yield Finding(run[0], text, Weight.NOTABLE if only_writes else Weight.ESSENTIAL, Tone.WARN)
     if unread := [gap for gap in gaps if gap.reason != "changes_missed"]:
         when = between(unread[0].time, unread[-1].time, times)
         text = f"gap {when}: {count(len(unread), 'record')} could not be read"
-        yield Finding(unread[0], text, Weight.NOTABLE, WARN)
+        yield Finding(unread[0], text, Weight.NOTABLE, Tone.WARN)

@@ -4,12 +4,19 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
-from oarlock_cli.explain.story import phrases
-from oarlock_cli.explain.story.entries import Entry, Name
-from oarlock_cli.explain.story.findings import Finding, Weight, at, repeats, runs, with_last_message
-from oarlock_cli.explain.story.rollouts import Rollout
+from oarlock_cli.facts.story import phrases
+from oarlock_cli.facts.story.entries import Entry, Name
+from oarlock_cli.facts.story.findings import (
+    Finding,
+    Tone,
+    Weight,
+    at,
+    repeats,
+    runs,
+    with_last_message,
+)
+from oarlock_cli.facts.story.rollouts import Rollout
 from oarlock_cli.output.local_time import LocalTime
-from oarlock_cli.output.page import BAD, GOOD, WARN
 from oarlock_cli.output.wording import count
 
 _EPISODE_ENDS_AFTER = timedelta(hours=2)
@@ -52,7 +59,7 @@ def _episodes(
         if entry.reason in _REMOVALS:  # one finding for a drain, however many workloads it meets
             groups[words, None, "", None].append(entry)
         else:
-            owner = entry.owner if root.kind == "Node" else None
+            owner = entry.owner if root.spans_workloads else None
             groups[words, rollout_of.get(entry.uid), entry.namespace, owner].append(entry)
     for (words, rollout, _, owner), group in groups.items():
         *earlier, latest = runs(group, _EPISODE_ENDS_AFTER)
@@ -71,7 +78,7 @@ def _episode(episode: Sequence[Entry], words: str, times: LocalTime) -> Finding:
     if first.reason != "not_ready":
         text = with_last_message(text, [phrases.message_of(entry) for entry in episode])
     lesser = first.reason in ("not_ready", "disrupted")
-    return Finding(first, text, Weight.NOTABLE if lesser else Weight.ESSENTIAL, BAD)
+    return Finding(first, text, Weight.NOTABLE if lesser else Weight.ESSENTIAL, Tone.BAD)
 
 
 def _failures(entries: Sequence[Entry]) -> Iterator[tuple[Entry, str]]:
@@ -169,13 +176,13 @@ def _outcomes(
             up = [done[uid] for uid in rollout.pods if uid in done] or up
         first = min(up, key=lambda one: one.time, default=oldest)
         text = f"from {times.short(first.time)}, {len(up)} of {_pods_of(rollout, first, times)}"
-        style = GOOD if len(up) == len(rollout.pods) else ""
+        tone = Tone.GOOD if len(up) == len(rollout.pods) else Tone.PLAIN
         if first.reason == "succeeded":
-            yield Finding(first, f"{text} succeeded", Weight.NOTABLE, style)
+            yield Finding(first, f"{text} succeeded", Weight.NOTABLE, tone)
         elif up and not rollout.is_first:
-            yield Finding(first, f"{text} became ready", Weight.NOTABLE, style)
+            yield Finding(first, f"{text} became ready", Weight.NOTABLE, tone)
         elif not up and failed.isdisjoint(rollout.pods):
-            yield Finding(first, f"{text} seen ready", Weight.ESSENTIAL, WARN)
+            yield Finding(first, f"{text} seen ready", Weight.ESSENTIAL, Tone.WARN)
 
 
 def _warning_events(
@@ -198,7 +205,7 @@ def _warning_events(
         who = count(len(objects), noun) if len(objects) > 1 else phrases.title(group[0].about)
         text = f"Event {reason} for {who} {repeats(group, times)}"
         text = with_last_message(text, [entry.message for entry in group])
-        yield Finding(group[0], text, Weight.NOTABLE, WARN)
+        yield Finding(group[0], text, Weight.NOTABLE, Tone.WARN)
 
 
 def still_unready(entries: Sequence[Entry]) -> Counter[str]:

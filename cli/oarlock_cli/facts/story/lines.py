@@ -5,8 +5,8 @@ from collections.abc import Hashable, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
-from oarlock_cli.explain.story import phrases
-from oarlock_cli.explain.story.entries import REPLICA_SET, Entry, Name
+from oarlock_cli.facts.story import phrases
+from oarlock_cli.facts.story.entries import REPLICA_SET, Entry, Name
 from oarlock_cli.output.wording import count
 
 _PAUSES = (timedelta(minutes=15), timedelta(hours=2), timedelta(hours=26), timedelta.max)
@@ -135,7 +135,7 @@ def _key(entry: Entry, root: Name) -> Hashable:
 
 def _group(pod: Entry, root: Name) -> Name | None:
     """The owner, where pods of several are in one story and must be told apart."""
-    return pod.owner if pod.owner.kind == REPLICA_SET or root.kind == "Node" else None
+    return pod.owner if pod.owner.kind == REPLICA_SET or root.spans_workloads else None
 
 
 def subject(line: Line, root: Name) -> str:

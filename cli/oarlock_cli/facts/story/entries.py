@@ -26,6 +26,11 @@ class Name(NamedTuple):
     kind: str
     name: str
 
+    @property
+    def spans_workloads(self) -> bool:
+        """Whether its story has the pods of unrelated owners."""
+        return self.kind in ("Node", "Namespace")
+
 
 class Change(NamedTuple):
     path: str

@@ -1,0 +1,1 @@
+"""The timeline of a workload or a node: a summary, and then its records with repeats folded."""
