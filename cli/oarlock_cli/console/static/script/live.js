@@ -3,7 +3,7 @@
 import { patch } from "./patch.js";
 import { request } from "./request.js";
 
-const SLOW_SECONDS = 15;
+const SLOW_SECONDS = 12;
 
 const main = document.getElementById("main");
 const freshness = document.getElementById("freshness");

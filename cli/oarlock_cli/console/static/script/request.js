@@ -1,6 +1,6 @@
 // Asks the console's server for a page.
 
-const NOT_RUNNING = "The console does not answer. Check that `oarlock ui` is still running.";
+const NOT_RUNNING = "The console does not answer. Check that oarlock ui is still running.";
 
 // Gives the page and its final address. `problem` says why it is not the page that was asked for.
 // With no answer there is only a problem, and after an abort there is nothing.
