@@ -17,6 +17,7 @@ from oarlock.keys import is_namespace
 from oarlock.times import parse_duration
 
 DEFAULT_SANDBOX_DIR = Path(".sandbox")
+USUAL_CONSOLE_PORT = 7480
 SANDBOX_VARIABLE = "OARLOCK_SANDBOX"
 SYSTEM_NAMESPACE_VARIABLE = "OARLOCK_SYSTEM_NAMESPACE"
 

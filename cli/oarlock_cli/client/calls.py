@@ -1,7 +1,6 @@
 """One RPC to one server: its connection, its deadline, and what its failure means."""
 
 import asyncio
-import contextlib
 from collections.abc import AsyncGenerator, Awaitable, Callable
 from typing import TypeVar
 
@@ -12,6 +11,7 @@ from google.protobuf.message import Message
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_cli.client import remedies
 from oarlock_cli.client.connection import Connection, Route, Server
+from oarlock_cli.client.pool import Pool
 from oarlock_cli.errors import NoAnswer
 from oarlock_cli.options import ClientOptions
 
@@ -21,31 +21,29 @@ M = TypeVar("M", bound=Message)
 class Calls:
     """Connects to each server once. In each call, `who` is the server's name in an error."""
 
-    def __init__(
-        self,
-        options: ClientOptions,
-        find_route: Callable[[], Awaitable[Route]],
-        exit_stack: contextlib.AsyncExitStack,
-    ) -> None:
+    def __init__(self, options: ClientOptions, find_route: Callable[[], Awaitable[Route]]) -> None:
         self._options = options
         self._find_route = find_route
-        self._exit_stack = exit_stack
-        self._connections: dict[Server, Connection] = {}
-        self._connections_lock = asyncio.Lock()
+        self._pool = Pool()
+        self._metadata_lock = asyncio.Lock()
+
+    async def close(self) -> None:
+        await self._pool.close()
 
     async def ask(self, server: Server, who: str, request: Message, response_type: type[M]) -> M:
         path, writes = _rpc_for(request)
-        connection, metadata = await self._connect(server, writes=writes)
-        call = connection.channel.unary_unary(
-            path, type(request).SerializeToString, response_type.FromString
-        )
-        try:
-            response: M = await call(
-                request, metadata=metadata, timeout=self._options.timeout_seconds
+        route, metadata = await self._prepare(writes=writes)
+        async with self._pool.connection(route, server) as connection:
+            call = connection.channel.unary_unary(
+                path, type(request).SerializeToString, response_type.FromString
             )
-        except grpc.aio.AioRpcError as error:
-            where = f"{who} at {server.pod or server.address}"
-            raise await self._explained(error, connection, where) from None
+            try:
+                response: M = await call(
+                    request, metadata=metadata, timeout=self._options.timeout_seconds
+                )
+            except grpc.aio.AioRpcError as error:
+                where = f"{who} at {server.pod or server.address}"
+                raise self._explained(error, route, connection, where) from None
         return response
 
     async def stream(
@@ -53,45 +51,42 @@ class Calls:
     ) -> AsyncGenerator[M, None]:
         """The first response is due at once. The caller stops at the last: an end is an error."""
         path, writes = _rpc_for(request)
-        connection, metadata = await self._connect(server, writes=writes)
-        call = connection.channel.unary_stream(
-            path, type(request).SerializeToString, response_type.FromString
-        )(request, metadata=metadata)
+        route, metadata = await self._prepare(writes=writes)
         where = f"{who} at {server.pod or server.address}"
-        try:
-            response = await asyncio.wait_for(call.read(), self._options.timeout_seconds)
-            while isinstance(response, response_type):
-                yield response
-                response = await call.read()
-        except TimeoutError:
-            raise NoAnswer(f"no answer from {where} in {self._options.timeout}") from None
-        except grpc.aio.AioRpcError as error:
-            if error.code() is not grpc.StatusCode.CANCELLED:
-                raise await self._explained(error, connection, where) from None
-        finally:
-            call.cancel()
+        async with self._pool.connection(route, server) as connection:
+            call = connection.channel.unary_stream(
+                path, type(request).SerializeToString, response_type.FromString
+            )(request, metadata=metadata)
+            try:
+                response = await asyncio.wait_for(call.read(), self._options.timeout_seconds)
+                while isinstance(response, response_type):
+                    yield response
+                    response = await call.read()
+            except TimeoutError:
+                raise NoAnswer(f"no answer from {where} in {self._options.timeout}") from None
+            except grpc.aio.AioRpcError as error:
+                if error.code() is not grpc.StatusCode.CANCELLED:
+                    raise self._explained(error, route, connection, where) from None
+            finally:
+                call.cancel()
         raise NoAnswer(f"{where} has ended the stream")
 
-    async def _connect(
-        self, server: Server, *, writes: bool
-    ) -> tuple[Connection, tuple[tuple[str, str], ...]]:
-        """With the metadata for a call."""
+    async def _prepare(self, *, writes: bool) -> tuple[Route, tuple[tuple[str, str], ...]]:
+        """The route, and the metadata for a call."""
         route = await self._find_route()
-        async with self._connections_lock:
-            metadata = await route.metadata(writes=writes)
-            if server not in self._connections:
-                self._connections[server] = await route.connect(server, self._exit_stack)
-        return self._connections[server], metadata
+        async with self._metadata_lock:
+            return route, await route.metadata(writes=writes)
 
-    async def _explained(
-        self, error: grpc.aio.AioRpcError, connection: Connection, where: str
+    def _explained(
+        self, error: grpc.aio.AioRpcError, route: Route, connection: Connection, where: str
     ) -> Exception:
-        remedy = (await self._find_route()).remedy
+        if error.code() is grpc.StatusCode.UNAUTHENTICATED:
+            route.forget_tokens()
         if connection.channel.get_state() is grpc.ChannelConnectivity.READY:
-            return remedies.from_rpc_error(error, where, remedy=remedy, options=self._options)
+            return remedies.from_rpc_error(error, where, remedy=route.remedy, options=self._options)
         if connection.port_forward and connection.port_forward.failure:
             return connection.port_forward.failure
-        return remedies.from_connection_error(error, where, remedy=remedy)
+        return remedies.from_connection_error(error, where, remedy=route.remedy)
 
 
 def _rpc_for(request: Message) -> tuple[str, bool]:

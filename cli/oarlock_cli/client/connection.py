@@ -1,7 +1,6 @@
 """The two routes to Oarlock's servers: direct, or port-forwarded by the cluster's API server."""
 
 import contextlib
-import json
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,21 +12,19 @@ from oarlock.errors import InvalidInput
 from oarlock.fields import dig
 from oarlock.host.installation import CA_NAME, CONTROLLER_LABEL, LEADER_ADDRESS_ANNOTATION
 from oarlock.keys import CONFIG_MAP, ENDPOINT_SLICE, Key, Kind, Object
-from oarlock.kube import Forbidden, Kube, NotFound
+from oarlock.kube import Kube
 from oarlock.objects import annotations, labels
 from oarlock.rpc import options as rpc_options
-from oarlock.rpc.access import AUDIENCE
 from oarlock.util.addresses import is_loopback, join_address, split_address
 from oarlock_cli.client import hints
 from oarlock_cli.client.port_forward import PortForward
 from oarlock_cli.client.remedies import sandbox_hint
-from oarlock_cli.errors import AccessDenied, NoAnswer
+from oarlock_cli.client.tokens import Tokens
+from oarlock_cli.errors import NoAnswer
 from oarlock_cli.options import ClientOptions
 
 _GATEWAY = "oarlock-gateway"
 """The name of its Service, and of its Lease."""
-_VIEWER, _OPERATOR = "oarlock-viewer", "oarlock-operator"
-_TOKEN_SECONDS = 3600
 _LEASE = Kind("Lease", "coordination.k8s.io", "v1")
 _SERVICE_LABEL = "kubernetes.io/service-name"
 # gRPC takes this for the time that a connection may take, which is 20 s otherwise.
@@ -72,11 +69,16 @@ class DirectRoute:
     async def metadata(self, *, writes: bool) -> tuple[tuple[str, str], ...]:
         return ()
 
+    def forget_tokens(self) -> None:
+        pass
+
 
 class ForwardedRoute:
     """Through port-forwards, with TLS and a Kubernetes token."""
 
-    def __init__(self, kube: Kube, options: ClientOptions, slices: list[Object], ca: str) -> None:
+    def __init__(
+        self, kube: Kube, options: ClientOptions, slices: list[Object], ca: str, tokens: Tokens
+    ) -> None:
         self.gateways = _ready_servers(slices, _SERVICE_LABEL, _GATEWAY)
         self.remedy = f"see `{hints.system_pods(options)}`"
         self._kube = kube
@@ -84,8 +86,7 @@ class ForwardedRoute:
         self._namespace = options.system_namespace
         self._slices = slices
         self._tls = grpc.ssl_channel_credentials(ca.encode())
-        self._tokens: dict[bool, str] = {}
-        """Those of ServiceAccounts, by whether they are for calls that write."""
+        self._tokens = tokens
 
     def gateway_at(self, address: str) -> Server | None:
         return next((server for server in self.gateways if server.address == address), None)
@@ -95,7 +96,7 @@ class ForwardedRoute:
 
     async def connect(self, server: Server, stack: contextlib.AsyncExitStack) -> Connection:
         _, port = split_address(server.address)
-        forward = PortForward(self._kube.transport.credentials, self._options, server.pod, port)
+        forward = PortForward(self._kube.transport, self._options, server.pod, port)
         target = await stack.enter_async_context(forward.listening())
         certified_name = f"{server.service}.{self._namespace}.svc"
         options = [
@@ -107,34 +108,10 @@ class ForwardedRoute:
         return Connection(await stack.enter_async_context(channel), forward)
 
     async def metadata(self, *, writes: bool) -> tuple[tuple[str, str], ...]:
-        """Oarlock takes only tokens, so a user who has none gets a ServiceAccount's."""
-        credentials = self._kube.transport.credentials
-        own = credentials.authorization or ""
-        # When the user impersonates another, their own token would bring too many rights.
-        if own.lower().startswith("bearer ") and not credentials.impersonation:
-            return (("authorization", own),)
-        if writes not in self._tokens:
-            accounts = [_OPERATOR] if writes else [_VIEWER, _OPERATOR]
-            self._tokens[writes] = await self._request_token(accounts)
-        return (("authorization", f"Bearer {self._tokens[writes]}"),)
+        return (("authorization", await self._tokens.authorization(self._kube, writes=writes)),)
 
-    async def _request_token(self, accounts: list[str]) -> str:
-        """For the first of these ServiceAccounts that the user may have one for."""
-        spec = {"audiences": [AUDIENCE], "expirationSeconds": _TOKEN_SECONDS}
-        for account in accounts:
-            with contextlib.suppress(Forbidden, NotFound):
-                answer = await self._kube.transport.request(
-                    "POST",
-                    f"/api/v1/namespaces/{self._namespace}/serviceaccounts/{account}/token",
-                    body=json.dumps({"spec": spec}).encode(),
-                    headers={"Content-Type": "application/json"},
-                )
-                return str(json.loads(answer)["status"]["token"])
-        raise AccessDenied(
-            "your kubeconfig has no token for the user that it acts as, and none could be made for "
-            f"the ServiceAccount {accounts[0]}: ask for `create` on its serviceaccounts/token in "
-            f"{self._namespace}"
-        )
+    def forget_tokens(self) -> None:
+        self._tokens.forget()
 
 
 Route = DirectRoute | ForwardedRoute
@@ -151,13 +128,13 @@ def explicit_route(options: ClientOptions) -> DirectRoute | None:
     return None
 
 
-async def discover_route(kube: Kube, options: ClientOptions) -> Route:
+async def discover_route(kube: Kube, options: ClientOptions, tokens: Tokens) -> Route:
     """To the gateway that the cluster has in the system namespace."""
     namespace = options.system_namespace
     slices = await kube.list(ENDPOINT_SLICE, namespace)
     if _ready_servers(slices, _SERVICE_LABEL, _GATEWAY):
         if ca := dig(await kube.get(Key(namespace, CONFIG_MAP, CA_NAME)), "data", "ca.crt"):
-            return ForwardedRoute(kube, options, slices, ca)
+            return ForwardedRoute(kube, options, slices, ca, tokens)
         raise NoAnswer(
             f"the gateway cannot be trusted, as the ConfigMap {namespace}/{CA_NAME} has no ca.crt: "
             "put the certificate of its issuer there"

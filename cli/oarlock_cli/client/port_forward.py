@@ -10,7 +10,7 @@ import aiohttp
 
 from oarlock.errors import OarlockError
 from oarlock.kube import proxy
-from oarlock.kube.credentials import Credentials
+from oarlock.kube.transport import Transport
 from oarlock_cli.client import hints
 from oarlock_cli.errors import AccessDenied, NoAnswer
 from oarlock_cli.options import ClientOptions
@@ -22,12 +22,10 @@ _PORT_BYTES = 2
 
 
 class PortForward:
-    def __init__(
-        self, credentials: Credentials, options: ClientOptions, pod: str, port: int
-    ) -> None:
+    def __init__(self, transport: Transport, options: ClientOptions, pod: str, port: int) -> None:
         self.failure: OarlockError | None = None
         """Why the latest connection broke. gRPC sees only that it did."""
-        self._credentials = credentials
+        self._transport = transport
         self._options = options
         self._namespace = options.system_namespace
         self._pod = pod
@@ -44,7 +42,7 @@ class PortForward:
             task.add_done_callback(connections.discard)
 
         with TemporaryDirectory(prefix="oarlock-") as directory:
-            connector = proxy.connector(self._credentials.proxy)
+            connector = proxy.connector(self._transport.credentials.proxy)
             async with aiohttp.ClientSession(connector=connector) as http:
                 path = Path(directory, "socket")
                 server = await asyncio.start_unix_server(accept, path)
@@ -62,7 +60,7 @@ class PortForward:
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
     ) -> None:
-        credentials = self._credentials
+        credentials = self._transport.credentials  # they may have been renewed since the last time
         path = f"/api/v1/namespaces/{self._namespace}/pods/{self._pod}/portforward"
         try:
             socket = await http.ws_connect(

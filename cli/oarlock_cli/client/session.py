@@ -2,25 +2,19 @@
 
 import asyncio
 import contextlib
-import copy
 import dataclasses
 from collections.abc import AsyncGenerator, Sequence
 from typing import Self
 
 from google.protobuf.message import Message
 
-from oarlock.errors import InvalidInput, OarlockError
+from oarlock.errors import OarlockError
 from oarlock.kube import Kube
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_cli.client import hints, remedies
-from oarlock_cli.client.calls import Calls, M
-from oarlock_cli.client.connection import (
-    ForwardedRoute,
-    Route,
-    Server,
-    discover_route,
-    explicit_route,
-)
+from oarlock_cli.client.calls import M
+from oarlock_cli.client.connection import ForwardedRoute, Server
+from oarlock_cli.client.link import Link
 from oarlock_cli.errors import NoAnswer, NoReplica
 from oarlock_cli.options import ClientOptions
 
@@ -28,47 +22,35 @@ from oarlock_cli.options import ClientOptions
 class Session:
     """Opens each connection on first use. Every error that leaves it says what to do next."""
 
-    def __init__(self, options: ClientOptions, context: str | None = None) -> None:
+    def __init__(
+        self, options: ClientOptions, context: str | None = None, *, link: Link | None = None
+    ) -> None:
         """`context` is that of an earlier session, to stay in the cluster that it reached."""
         self.options = options
-        self.context = context or options.context
-        self._exit_stack = contextlib.AsyncExitStack()
-        self._kube: Kube | None = None
-        self._kube_lock = asyncio.Lock()
-        self._route: Route | None = explicit_route(options)
-        self._route_lock = asyncio.Lock()
-        self._calls = Calls(options, self._find_route, self._exit_stack)
-        self._last_gateway: Server | None = None
-        """The one that answered last, and is asked next."""
+        self._link = link or Link(options, context)
+        self._calls = self._link.calls
         self._cached_overview: pb.OverviewResponse | None = None
         """For the services' addresses, on a direct route."""
+
+    @property
+    def context(self) -> str | None:
+        return self._link.context
 
     async def __aenter__(self) -> Self:
         return self
 
     async def __aexit__(self, _: object, error: BaseException | None, __: object) -> None:
-        await self._exit_stack.aclose()
+        await self._link.close()
         if isinstance(error, OarlockError):
             raise remedies.with_remedy(error) from None
 
-    def in_namespace(self, namespace: str | None) -> Self:
-        """A session as if `-n` had named this, or nothing. It borrows this one's connections."""
-        other = copy.copy(self)
-        other.options = dataclasses.replace(self.options, namespace=namespace or None)
-        return other
+    def in_namespace(self, namespace: str | None) -> "Session":
+        """As if `-n` had named this, or nothing. It borrows the connections: do not close it."""
+        options = dataclasses.replace(self.options, namespace=namespace or None)
+        return Session(options, link=self._link)
 
     async def kube(self) -> Kube:
-        async with self._kube_lock:
-            if not self._kube:
-                try:
-                    self._kube = await Kube.connect(self.options.kubeconfig, self.context)
-                except InvalidInput as error:
-                    if self.options.kubeconfig or self.options.context:
-                        raise InvalidInput(f"{error}; see `kubectl config get-contexts`") from None
-                    raise NoAnswer(f"{error}, or {remedies.sandbox_hint()}") from None
-                self._exit_stack.push_async_callback(self._kube.close)
-                self.context = self._kube.transport.credentials.context
-        return self._kube
+        return await self._link.kube()
 
     async def namespace(self) -> str:
         """That of `-n`, else the kubeconfig context's."""
@@ -79,7 +61,7 @@ class Session:
         request = pb.OverviewRequest(attention_namespace=self.options.namespace or "")
         overview = await self.ask_gateway(request, pb.OverviewResponse)
         if not overview.leading and overview.leader_address:
-            route = await self._find_route()
+            route = await self._link.route()
             if leader := route.gateway_at(overview.leader_address):
                 with contextlib.suppress(NoAnswer):
                     overview = await self._ask_gateways([leader], request, pb.OverviewResponse)
@@ -88,8 +70,7 @@ class Session:
 
     async def ask_gateway(self, request: Message, response_type: type[M]) -> M:
         """Call the RPC that takes this request. If a standby names the leader, ask that."""
-        route = await self._find_route()
-        servers = [self._last_gateway] if self._last_gateway else route.gateways
+        route, servers = await self._link.route(), await self._link.gateways()
         try:
             return await self._ask_gateways(servers, request, response_type)
         except remedies.NotLeader as error:
@@ -139,8 +120,8 @@ class Session:
         self, request: Message, response_type: type[M]
     ) -> AsyncGenerator[M, None]:
         """The responses of the gateway that leads. The caller stops at the last response."""
-        route = await self._find_route()
-        servers, redirected = list(route.gateways), False
+        route = await self._link.route()
+        servers, redirected = await self._link.gateways(), False
         while True:
             responses = self._calls.stream(servers.pop(0), "the gateway", request, response_type)
             try:
@@ -163,7 +144,7 @@ class Session:
 
     def forget_route(self) -> None:
         """The next call looks for the servers again."""
-        self._route, self._last_gateway = explicit_route(self.options), None
+        self._link.forget_route()
 
     async def _ready_replicas(self, controller: str) -> list[Server]:
         if servers := await self._replicas(controller):
@@ -174,14 +155,8 @@ class Session:
             controller,
         )
 
-    async def _find_route(self) -> Route:
-        async with self._route_lock:
-            if not self._route:
-                self._route = await discover_route(await self.kube(), self.options)
-        return self._route
-
     async def _replicas(self, controller: str) -> list[Server]:
-        route = await self._find_route()
+        route = await self._link.route()
         if isinstance(route, ForwardedRoute):
             return route.replicas(controller)
         if self._cached_overview is None:
@@ -198,7 +173,7 @@ class Session:
         self, servers: Sequence[Server], request: Message, response_type: type[M]
     ) -> M:
         server, response = await self._ask_in_turn(servers, "the gateway", request, response_type)
-        self._last_gateway = server
+        self._link.last_gateway = server
         return response
 
     async def _ask_in_turn(

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from aiohttp import web
+from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
 from oarlock.errors import InvalidInput, OarlockError
@@ -23,6 +24,7 @@ from oarlock_cli.errors import NoAnswer
 T = TypeVar("T")
 
 MAX_BODY_BYTES = 8 << 20
+_STATIC_DIR = Path(__file__).with_name("static")
 
 _NO_SUCH_PAGE = Problem(
     "No such page", "The console has no page at this address.", HTTPStatus.NOT_FOUND
@@ -51,7 +53,10 @@ def create_app(
     for name, action in actions.items():
         app.router.add_get(f"/actions/{name}", functools.partial(handlers.show, action.confirm))
         app.router.add_post(f"/actions/{name}", functools.partial(handlers.perform, action))
-    app.router.add_static(STATIC_PATH, Path(__file__).with_name("static"))
+    # A route for each file, so that no name from a request reaches the disk.
+    for file in _STATIC_DIR.rglob("*.*"):
+        address = STATIC_PATH + file.relative_to(_STATIC_DIR).as_posix()
+        app.router.add_get(address, functools.partial(_send_file, file))
     app.on_response_prepare.append(_add_headers)
     app.on_cleanup.append(handlers.close)
     return app
@@ -74,7 +79,10 @@ class _Handlers:
         try:
             return await handler(request)
         except Exception as error:
-            return self._responses.problem(request, _explain(request, error))
+            problem = _explain(request, error)
+            if request.path.startswith(STATIC_PATH):  # a stranger may be asking
+                return self._responses.refusal(request, problem)
+            return self._responses.problem(request, problem)
 
     async def show(self, show: Show, request: web.Request) -> web.Response:
         view = await self._in_time(show(await self._visit(request)))
@@ -89,6 +97,9 @@ class _Handlers:
         write.add_done_callback(self._writes.discard)
         try:
             return self._responses.view(request, await asyncio.shield(write))
+        except asyncio.CancelledError:
+            write.add_done_callback(functools.partial(_report_unseen_failure, request))
+            raise
         except OarlockError as error:
             try:
                 confirmation = await self._in_time(action.confirm(visit))
@@ -119,6 +130,10 @@ class _Handlers:
             ) from None
 
 
+async def _send_file(file: Path, _: web.Request) -> web.FileResponse:
+    return web.FileResponse(file)
+
+
 async def _form(request: web.Request) -> dict[str, str]:
     """An uploaded file counts as a field that holds its text."""
     if (request.content_length or 0) > MAX_BODY_BYTES:
@@ -126,7 +141,7 @@ async def _form(request: web.Request) -> dict[str, str]:
     try:
         fields = await request.post()
         return {name: _text(value) for name, value in fields.items()}
-    except (ValueError, LookupError):
+    except (ValueError, LookupError, HttpProcessingError):
         raise InvalidInput("the form cannot be read: it must hold text in UTF-8") from None
 
 
@@ -150,6 +165,11 @@ def _explain(request: web.Request, error: BaseException) -> Problem:
     print(f"A bug in {request.method} {request.rel_url.raw_path}:", file=sys.stderr)
     traceback.print_exception(error)
     return _BUG
+
+
+def _report_unseen_failure(request: web.Request, write: asyncio.Task[View]) -> None:
+    if not write.cancelled() and (error := write.exception()):
+        print(f"error: {request.path} failed: {_explain(request, error).message}", file=sys.stderr)
 
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:

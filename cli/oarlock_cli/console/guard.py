@@ -1,5 +1,6 @@
 """Who may use the console: a browser on this machine that was given the secret."""
 
+import asyncio
 import re
 import secrets
 from http import HTTPStatus
@@ -49,6 +50,8 @@ class Guard:
         self.secret = secrets.token_urlsafe(24)
         # Not the secret itself, which stays in the browser's history.
         self._cookie = secrets.token_urlsafe(24)
+        self.admitted = asyncio.Event()
+        """Set once a browser has been given the cookie."""
 
     def refusal(self, request: web.Request) -> Problem | None:
         if not _LOOPBACK_HOST.fullmatch(request.headers.get("Host", "")):
@@ -71,6 +74,7 @@ class Guard:
         if self._has_secret(request):
             # Strict would lock out a link from a chat or a runbook.
             response.set_cookie(_cookie_name(request), self._cookie, httponly=True, samesite="Lax")
+            self.admitted.set()
         return response
 
     def _has_secret(self, request: web.Request) -> bool:

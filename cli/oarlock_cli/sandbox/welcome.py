@@ -29,6 +29,7 @@ def welcome(stack: "Stack", directory: Path, *, detached: bool, reloading: bool 
     text.append(f"\nTry{'' if detached else ', in another terminal'}:\n\n")
     for command in _commands_to_try(stack):
         text.append(f"  {command}\n", "cyan")
+    text.append("\nThen `oarlock ui` opens the console in your browser.\n")
     where = "" if directory == DEFAULT_SANDBOX_DIR else f" --dir {shlex.quote(str(directory))}"
     stop = f"`oarlock down{where}`" if detached else "Ctrl-C"
     return text.append(f"\nLogs are in {directory / 'logs'}. {stop} stops everything.")

@@ -4,7 +4,8 @@ import json
 import subprocess
 import tempfile
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
+from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
 
 from oarlock_cli.console.addresses import url
 from tests.support.cli.user import OARLOCK
@@ -42,6 +43,13 @@ class Console:
 
     def url(self, path, **query):
         return self.origin + url(path, **query)
+
+    def get(self, path, **query):
+        """The text at this address, with no browser. A failure raises HTTPError."""
+        opener = build_opener(ProxyHandler({}), HTTPCookieProcessor())
+        secret = parse_qs(urlsplit(self.address).query)["secret"][0]
+        with opener.open(self.url(path, secret=secret, **query), timeout=200) as answer:
+            return answer.read().decode()
 
     def errors(self):
         """What it has written to stderr, where the traceback of a bug goes."""

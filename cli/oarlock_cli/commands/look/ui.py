@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from oarlock_cli.options import ClientOptions, with_client_options
+from oarlock_cli.options import USUAL_CONSOLE_PORT, ClientOptions, with_client_options
 
 EXAMPLES = ("oarlock ui", "oarlock ui --context production -n shop", "oarlock ui --no-browser")
 
@@ -19,7 +19,7 @@ def ui(
             metavar="PORT",
             min=0,
             max=65535,
-            help="On 127.0.0.1. Unset means 7480 if that is free, and 0 means any free port.",
+            help=f"On 127.0.0.1. Unset means {USUAL_CONSOLE_PORT} if it is free; 0 means any.",
         ),
     ] = None,
     no_browser: Annotated[

@@ -1,0 +1,65 @@
+"""`oarlock ui` as a process, with no cluster."""
+
+import re
+import signal
+import socket
+import stat
+import subprocess
+import urllib.request
+from pathlib import Path
+from urllib.error import HTTPError
+
+import pytest
+
+from oarlock.testing import eventually
+from tests.support.cli.user import OARLOCK, User
+from tests.support.console.process import Console
+
+pytestmark = pytest.mark.slow
+
+
+def test_a_port_that_is_taken_is_named():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        told = User().is_told(2, "ui", "--port", port)
+    assert f"cannot listen on 127.0.0.1:{port} (--port): Address already in use" in told
+
+
+def test_a_context_that_does_not_exist_is_refused_at_once():
+    assert "kubectl config get-contexts" in User().is_told(2, "ui", "--context", "nowhere")
+
+
+def test_with_no_kubeconfig_it_starts_and_explains():
+    with Console(User(), "-n", "shop") as console:
+        assert "namespace=shop" in console.address
+        with pytest.raises(HTTPError) as answer:
+            console.get("/")
+        assert answer.value.status == 503
+        assert "oarlock up" in answer.value.read().decode()
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
+def test_it_opens_a_browser_without_showing_it_the_secret_and_stops_cleanly(how, tmp_path):
+    browser, arguments = tmp_path / "browser", tmp_path / "arguments"
+    browser.write_text(f'#!/bin/sh\necho "$@" > {arguments}\n')
+    browser.chmod(0o700)
+    user = User(BROWSER=browser, HOME=tmp_path, SSH_CONNECTION="yes")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([OARLOCK, "ui", "--port", "0"], env=user.environment, **pipes) as process:
+        try:
+            given = eventually(lambda: arguments.exists() and arguments.read_text().strip())
+            file = Path(given.removeprefix("file://"))
+            assert stat.S_IMODE(file.stat().st_mode) == 0o600
+            (address,) = re.findall(r'url=([^"]+)', file.read_text())
+            assert address.partition("secret=")[2] not in given
+            if how == signal.SIGINT:
+                with pytest.raises(HTTPError, match="401"):  # it keeps no cookies
+                    urllib.request.build_opener(urllib.request.ProxyHandler({})).open(address)
+                eventually(lambda: not file.exists())
+        finally:
+            process.send_signal(how)
+        output, errors = process.communicate()
+    assert (process.returncode, errors) == (0, "")
+    assert address in output
+    assert "ssh -N -L" in output
+    assert not file.exists()
