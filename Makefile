@@ -97,7 +97,7 @@ format: $(READY) ## Format the code, and mend what ruff can
 proto: $(READY) ## Generate the stubs from the protos
 	$(BIN)/python tools/stubs.py
 
-docs: $(READY) ## Generate the references for the RPCs, the settings and the SDK, and the chart's schema
+docs: $(READY) ## Generate the references, and the chart's schema and dashboard
 	$(BIN)/python tools/references.py
 
 constraints: $(READY) ## Pin the dependencies of pyproject.toml; ARGS=--upgrade moves every pin

@@ -1,4 +1,4 @@
-"""Generate the references for the RPCs, the settings and the SDK, and the schemas of the chart.
+"""Generate the references for the RPCs, settings and SDK, and the chart's schemas and dashboard.
 
 With --check, fail if the committed ones differ.
 """
@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 from chart_schema import chart_files
+from dashboard import dashboard_file
+from dashboard_panels import ROWS
 from google.protobuf import descriptor_pb2 as pb
 from grpc_tools import protoc
 from pydantic.fields import FieldInfo
@@ -223,6 +225,7 @@ def main() -> None:
     components = {"gateway": GatewaySettings, "issuer": IssuerSettings, **controller_settings()}
     wanted |= chart_files(ROOT / "deploy/chart", components)
     wanted |= template_crds(ROOT / "deploy/chart/components/revision")
+    wanted[ROOT / "deploy/chart/dashboard.json"] = dashboard_file(ROWS)
     stale = [path for path in wanted if not path.exists() or path.read_text() != wanted[path]]
     if "--check" not in sys.argv:
         for path in stale:

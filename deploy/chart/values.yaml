@@ -48,12 +48,18 @@ networkPolicy:
   # Empty means anyone.
   metricsFrom: []
 
-# For the Prometheus Operator.
+# For the Prometheus Operator and Grafana.
 monitoring:
   serviceMonitor: false
   alerts: false
   # Those by which your Prometheus selects both.
   labels: {}
+  # A ConfigMap with a dashboard, for Grafana's sidecar to load.
+  dashboard: false
+  # The labels by which the sidecar selects it. Empty means grafana_dashboard: "1".
+  dashboardLabels: {}
+  # Such as the one from which the sidecar takes a folder's name.
+  dashboardAnnotations: {}
 
 # For every component. Its own section, below, takes the same keys and is merged over these.
 defaults:

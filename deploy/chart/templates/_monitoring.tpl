@@ -27,4 +27,21 @@ kind: PrometheusRule
 {{ include "oarlock.metadata" (dict "of" . "name" "oarlock" "labels" $monitoring.labels) }}
 spec: {{- toYaml $alerts | nindent 2 }}
 {{- end }}
+{{- if and $monitoring.dashboard (eq .name "gateway") }}{{ include "oarlock.dashboard" . }}{{ end }}
+{{- end }}
+
+{{- define "oarlock.dashboard" }}
+{{- $monitoring := .root.Values.monitoring }}
+{{- $namespace := .root.Release.Namespace }}
+{{- $dashboard := .root.Files.Get "dashboard.json" | replace "oarlock-system" $namespace | fromJson }}
+{{- /* One Grafana may load the dashboards of several installs. A UID has at most 40 characters. */}}
+{{- $uid := printf "oarlock-%s" (sha256sum $namespace | trunc 12) }}
+{{- $dashboard = merge (dict "uid" $uid "title" (printf "Oarlock in %s" $namespace)) $dashboard }}
+{{- $labels := $monitoring.dashboardLabels | default (dict "grafana_dashboard" "1") }}
+---
+apiVersion: v1
+kind: ConfigMap
+{{ include "oarlock.metadata" (dict "of" . "name" "oarlock-dashboard" "labels" $labels "annotations" $monitoring.dashboardAnnotations) }}
+data:
+  {{ $uid }}.json: {{ toJson $dashboard | quote }}
 {{- end }}

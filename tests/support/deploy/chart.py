@@ -87,3 +87,8 @@ def with_released_values(directory):
     copy = shutil.copytree(CHART, directory / "oarlock")
     shutil.copy(Path(__file__).with_name("released_values.yaml"), copy / "values.yaml")
     return copy
+
+
+def dashboard_of(objects):
+    (text,) = named(objects, "ConfigMap", "oarlock-dashboard")["data"].values()
+    return json.loads(text)

@@ -32,7 +32,7 @@ STORE_NOTHING = {"tokenreviews", "subjectaccessreviews", "controllers"}
 
 @pytest.fixture(scope="module")
 def everything():
-    monitoring = {"serviceMonitor": True, "alerts": True}
+    monitoring = {"serviceMonitor": True, "alerts": True, "dashboard": True}
     return render({"monitoring": monitoring}, chart.AS_IN_A_CLUSTER)
 
 
@@ -263,6 +263,6 @@ def test_the_issuer_s_alerts_come_only_with_the_issuer(source, wanted):
 
 
 def test_the_first_release_s_values_give_what_today_s_do(everything, tmp_path):
-    values = {"monitoring": {"serviceMonitor": True, "alerts": True}}
+    values = {"monitoring": {"serviceMonitor": True, "alerts": True, "dashboard": True}}
     copy = chart.with_released_values(tmp_path)
     assert render(values, chart.AS_IN_A_CLUSTER, chart=copy) == everything
