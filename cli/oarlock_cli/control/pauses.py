@@ -1,7 +1,7 @@
 """Sets and ends pauses. It writes to the API server, so it works while the gateway is down."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
 from oarlock.errors import InvalidInput, OarlockError, suggestion
@@ -16,8 +16,6 @@ from oarlock_cli.client.object_names import no_such_object, resolve_key
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import DoesNotExist
 from oarlock_cli.options import ClientOptions, installed_controllers
-from oarlock_cli.output.page import WARN, Page
-from oarlock_cli.output.report import Report
 from oarlock_cli.output.wording import object_title
 
 
@@ -44,47 +42,71 @@ class PauseEntry:
             return {"data": {self.controller: reason}}
         return {"metadata": {"annotations": {ANNOTATION: reason}}}
 
-    def report(self, page: Page, reason: str | None, *, changed: bool) -> Report:
-        what = {"controller": self.controller} if self.controller else {"object": str(self.key)}
-        state = {"paused": reason is not None, "reason": reason or "", "changed": changed}
-        return Report(what | state, page)
+    def command(self, options: ClientOptions, verb: str, reason: str = "") -> str:
+        """The `oarlock pause` or `oarlock resume` for it."""
+        words = [self.controller]
+        if not self.controller:
+            target = f"{str(self.key.kind).lower()}/{self.key.name}"
+            words = [target, *hints.namespace_flag(self.key.namespace)]
+        return hints.oarlock(options, verb, *words, *(["--reason", reason] if reason else []))
 
 
-async def pause(session: Session, words: Sequence[str], reason: str) -> Report:
-    entry, obj = await _find(session, words)
+@dataclass(frozen=True)
+class Caveat:
+    """Why a pause or its end may do less than was meant."""
+
+    text: str
+    command: str = ""
+    """What would do the rest."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    entry: PauseEntry
+    reason: str | None
+    """None if it is not paused now."""
+    changed: bool
+    caveats: Sequence[Caveat]
+
+    @property
+    def headline(self) -> str:
+        if self.reason is not None:
+            return f"Paused {self.entry.subject}"
+        return f"{'Resumed' if self.changed else 'There was no pause on'} {self.entry.subject}"
+
+
+async def pause(session: Session, words: Sequence[str], reason: str) -> Outcome:
+    entry, obj = await find(session, words)
     old_reason = entry.reason_in(obj)
     reason = reason or old_reason or ""
     if not obj:
         await _create_config_map(session, entry.key)
     kube = await session.kube()
     paused = await kube.patch(entry.key, entry.patch(reason))
-    page = Page().line(f"Paused {entry.subject}", f": {reason}" if reason else ".")
+    caveats = []
     if not entry.controller and entry.key.kind != NAMESPACE:
-        await _warn_of_other_writers(session, paused, page)
-    page.command("To undo", _resume_command(session.options, entry))
-    return entry.report(page, reason, changed=reason != old_reason)
+        caveats = [caveat async for caveat in _other_writers(session, paused)]
+    return Outcome(entry, reason, reason != old_reason, caveats)
 
 
-async def resume(session: Session, words: Sequence[str]) -> Report:
-    entry, obj = await _find(session, words)
+async def resume(session: Session, words: Sequence[str]) -> Outcome:
+    entry, obj = await find(session, words)
     kube = await session.kube()
     was_paused = entry.reason_in(obj) is not None
     if was_paused:
         await kube.patch(entry.key, entry.patch(None))
-    page = Page().line(
-        f"Resumed {entry.subject}." if was_paused else f"There was no pause on {entry.subject}."
-    )
+    caveats = []
     namespace = entry.key.namespace
     if namespace and not entry.controller:
         on_namespace = PauseEntry(Key("", NAMESPACE, namespace))
         with contextlib.suppress(OarlockError):  # the user may not be allowed to read it
             if on_namespace.reason_in(await kube.get(on_namespace.key)) is not None:
-                command = _resume_command(session.options, on_namespace)
-                page.command("Its namespace is still paused", command)
-    return entry.report(page, None, changed=was_paused)
+                command = on_namespace.command(session.options, "resume")
+                caveats.append(Caveat("Its namespace is still paused", command))
+    return Outcome(entry, None, was_paused, caveats)
 
 
-async def _find(session: Session, words: Sequence[str]) -> tuple[PauseEntry, Object | None]:
+async def find(session: Session, words: Sequence[str]) -> tuple[PauseEntry, Object | None]:
     """The entry that the words name, and the object that has it. Only the ConfigMap may be None."""
     kube = await session.kube()
     if len(words) > 1 or "/" in words[0]:
@@ -132,7 +154,7 @@ async def _create_config_map(session: Session, key: Key) -> None:
         ) from None
 
 
-async def _warn_of_other_writers(session: Session, obj: Object, page: Page) -> None:
+async def _other_writers(session: Session, obj: Object) -> AsyncIterator[Caveat]:
     """A pause acts on keys, so one on a Revision's Deployment does not stop the Revision."""
     key, owner = Key.of(obj), controller_of(obj)
     # The owner counts too, since the gateway soon forgets the run in which it wrote the object.
@@ -142,18 +164,18 @@ async def _warn_of_other_writers(session: Session, obj: Object, page: Page) -> N
     except OarlockError:
         return
     if not any(each.key == str(key) for each in related.relations):
-        page.line(("No controller reconciles it now, so this may stop nothing.", WARN))
+        yield Caveat("No controller reconciles it now, so this may stop nothing.")
     for each in related.relations:
         if each.key != str(key) and (each.wrote or each.root or each.key == owner_key):
             command = hints.oarlock(session.options, "pause", each.key)
             writer = (
                 f"{each.controller} may still write it, for the {Key.parse(each.key).kind.name}"
             )
-            page.command(f"{writer}. To stop that", command)
+            yield Caveat(f"{writer}. To stop that", command)
         elif each.key == str(key):
             for child in await _reconciled_children(session, obj, each.controller):
                 command = hints.oarlock(session.options, "pause", str(child))
-                page.command(f"Its {child.kind.name} is still reconciled. To stop that", command)
+                yield Caveat(f"Its {child.kind.name} is still reconciled. To stop that", command)
 
 
 async def _reconciled_children(session: Session, owner: Object, controller: str) -> list[Key]:
@@ -173,11 +195,3 @@ async def _reconciled_children(session: Session, owner: Object, controller: str)
                 if is_own and PauseEntry(key).reason_in(child) is None:
                     children.append(key)
     return list(dict.fromkeys(children))
-
-
-def _resume_command(options: ClientOptions, entry: PauseEntry) -> str:
-    if entry.controller:
-        return hints.oarlock(options, "resume", entry.controller)
-    key = entry.key
-    target = f"{str(key.kind).lower()}/{key.name}"
-    return hints.oarlock(options, "resume", target, *hints.namespace_flag(key.namespace))

@@ -23,16 +23,16 @@ def pause(
     ] = "",
 ) -> None:
     """Stop the writes of a controller, or those for a namespace or an object."""
-    from oarlock_cli.control import pauses
+    from oarlock_cli.control import pause_report
     from oarlock_cli.runner import run_once
 
-    run_once(options, lambda session: pauses.pause(session, words, reason))
+    run_once(options, lambda session: pause_report.pause(session, words, reason))
 
 
 @with_client_options
 def resume(options: ClientOptions, words: PauseTarget) -> None:
     """End a pause."""
-    from oarlock_cli.control import pauses
+    from oarlock_cli.control import pause_report
     from oarlock_cli.runner import run_once
 
-    run_once(options, lambda session: pauses.resume(session, words))
+    run_once(options, lambda session: pause_report.resume(session, words))

@@ -34,10 +34,24 @@ def receivers(
         str, typer.Argument(metavar="[NAME]", help="Only this one, with its dead letters.")
     ] = "",
     replay: Annotated[bool, typer.Option("--replay", help="Try the dead letters again.")] = False,
+    record_id: Annotated[
+        str, typer.Option("--id", metavar="ID", help="With --replay, only this record.")
+    ] = "",
 ) -> None:
     """Show how the observer's deliveries to its receivers go."""
+    from oarlock.errors import InvalidInput
+    from oarlock_cli.client.session import Session
+    from oarlock_cli.control import dead_letters
     from oarlock_cli.explain import receivers
+    from oarlock_cli.output.report import Report
     from oarlock_cli.runner import run_once
 
-    work = receivers.replay if replay else receivers.report
-    run_once(options, lambda session: work(session, name))
+    async def work(session: Session) -> Report:
+        if replay:
+            answer = await dead_letters.replay(session, name, record_id)
+            return receivers.report_replay(answer, name, options)
+        if record_id:
+            raise InvalidInput("--id chooses the record to replay, so it needs --replay")
+        return await receivers.report(session, name)
+
+    run_once(options, work)

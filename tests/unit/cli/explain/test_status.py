@@ -48,6 +48,29 @@ def item(name="web", **fields):
     return controller_pb2.Attention(**usual | fields)
 
 
+@pytest.mark.parametrize(
+    ("problem", "failure", "is_listed"),
+    [
+        pytest.param("not Ready: no image", "web is not Ready: no image", False, id="same cause"),
+        pytest.param(
+            "not Ready: no image; the traffic stays on web-1",
+            "web is not Ready: no image",
+            False,
+            id="same cause, and what follows from it",
+        ),
+        pytest.param("not Ready: no image", "the write is forbidden", True, id="another cause"),
+    ],
+)
+def test_a_failure_that_needs_attention_is_listed_once(problem, failure, is_listed):
+    reported = item(problem=problem)
+    notes = [gateway_pb2.KeyNote(key=key, message=failure) for key in (reported.object, "a/Pod/b")]
+    response = overview(attention=[reported], attention_count=1, failing=2, failing_keys=notes)
+    text = status.draw(response, ClientOptions()).page.text().plain
+    assert (f"fails on {reported.object}" in text) is is_listed
+    assert "fails on a/Pod/b" in text
+    assert "more" not in text
+
+
 def test_it_leads_with_what_needs_attention_and_counts_the_rest():
     items = [item(f"web-{number}") for number in range(20)]
     response = overview(attention=items, attention_count=10_000, unchecked=3)
