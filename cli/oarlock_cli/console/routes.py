@@ -1,11 +1,22 @@
 """Every page, by its path, and every action, by its name under /actions/."""
 
+from oarlock_cli.console.actions import approve
+from oarlock_cli.console.pages import drain_plan, drains, releases
+from oarlock_cli.console.pages.boosts import page as boosts
+from oarlock_cli.console.pages.plan import page as plan
 from oarlock_cli.console.visit import Action, Show
 
 PAGES: dict[str, Show] = {
     # A page that takes a form gets the POST too.
+    "/drains": drains.show,
+    "/drains/plan": drain_plan.show,
+    "/releases": releases.show,
+    "/releases/service": releases.show_service,
+    "/boosts": boosts.show,
+    "/plan": plan.show,
 }
 
 ACTIONS: dict[str, Action] = {
     # Each asks for confirmation first.
+    "approve": Action(approve.confirm, approve.perform),
 }

@@ -3,90 +3,92 @@
 It asks only the API server, as the caller, and needs no more than the role `oarlock-approver`.
 """
 
-from collections.abc import Iterator
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
 from oarlock.errors import InvalidInput, NotServed, OarlockError
 from oarlock.fields import dig
-from oarlock.keys import POD, Key, Kind, Object, is_name
+from oarlock.keys import POD, Key, Object, is_name
 from oarlock.kube import Forbidden, Invalid, Kube
 from oarlock.objects import is_terminating, labels
 from oarlock.selectors import Selector
-from oarlock.times import format_time, parse_duration, parse_time
+from oarlock.times import parse_duration, parse_time
 from oarlock_cli.client import hints
+from oarlock_cli.client.kinds import DISRUPTION_POLICY
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import AccessDenied, DoesNotExist
-from oarlock_cli.output.page import BOLD, Page
-from oarlock_cli.output.report import Report
-from oarlock_cli.output.wording import object_title, short_duration
+from oarlock_cli.facts.drains.rule_sets import RuleSet
+from oarlock_cli.options import ClientOptions
+from oarlock_cli.output.wording import object_title
 
-_POLICY = Kind("DisruptionPolicy", "oarlock.dev", "v1alpha1")
 _WHO_AM_I = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
 _LONGEST_PREFIX = 57
 """Of a generated name, before its dash and its five random characters."""
 
 
-async def approve(session: Session, word: str, policy_name: str, reason: str, uid: str) -> Report:
+@dataclass(frozen=True)
+class Proposal:
+    """What an approval would say."""
+
+    pod: Key
+    uid: str
+    node: str
+    policy: Key
+    approver: str
+    valid_for: timedelta
+
+
+@dataclass(frozen=True)
+class Approval:
+    proposal: Proposal
+    name: str
+    """Of the DisruptionApproval."""
+    reason: str
+    expires_at: datetime
+
+
+async def propose(session: Session, word: str, policy_name: str, uid: str) -> Proposal:
+    """Finds the pod and the policy that asks, and changes nothing."""
     kube, key = await session.kube(), Key(await session.namespace(), POD, _pod_name(word))
     policies = await _policies(kube, key.namespace, policy_name)
     pod = await _find_pod(session, key, uid)
     policy = _choose_policy(policies, pod, named=bool(policy_name))
-    valid_for = _validity(policy)
+    return Proposal(
+        pod=key,
+        uid=pod["metadata"]["uid"],
+        node=dig(pod, "spec", "nodeName", default=""),
+        policy=Key.of(policy),
+        valid_for=_validity(policy),
+        approver=await _own_name(kube),
+    )
+
+
+async def approve(session: Session, word: str, policy_name: str, reason: str, uid: str) -> Approval:
+    proposal = await propose(session, word, policy_name, uid)
     spec = {
-        "policy": Key.of(policy).name,
-        "podName": key.name,
-        "podUID": pod["metadata"]["uid"],
-        "approver": await _own_name(kube),
+        "policy": proposal.policy.name,
+        "podName": proposal.pod.name,
+        "podUID": proposal.uid,
+        "approver": proposal.approver,
     }
-    created = await _create(kube, key, spec | ({"reason": reason} if reason else {}))
-
-    name = created["metadata"]["name"]
-    expires_at = format_time(parse_time(created["metadata"]["creationTimestamp"]) + valid_for)
-    page = Page().line(f"Approved {object_title(key)} for the DisruptionPolicy {spec['policy']}.")
-    page.field("UID", spec["podUID"]).field("Approver", spec["approver"])
-    page.field("Expires", f"{expires_at}, in {short_duration(valid_for)}")
-    revoke = ("delete", "disruptionapproval", name, "-n", key.namespace)
-    page.command("To revoke", hints.kubectl(session.options, *revoke))
-    data = {
-        "approval": name,
-        "namespace": key.namespace,
-        "pod": key.name,
-        "uid": spec["podUID"],
-        "policy": spec["policy"],
-        "approver": spec["approver"],
-        "reason": reason,
-        "expiresAt": expires_at,
-    }
-    return Report(data, page)
+    spec |= {"reason": reason} if reason else {}
+    created = (await _create(await session.kube(), proposal.pod, spec))["metadata"]
+    expires_at = parse_time(created["creationTimestamp"]) + proposal.valid_for
+    return Approval(proposal, created["name"], reason, expires_at)
 
 
-async def list_waiting(session: Session, policy_name: str, everywhere: bool) -> Report:
-    namespace = "" if everywhere else await session.namespace()
-    policies = await _policies(await session.kube(), namespace, policy_name)
-    waiting = [pod for policy in policies for pod in _waiting_at(policy)]
-    page = Page()
-    for pod in waiting:
-        subject = f"Pod {pod['namespace']}/{pod['pod']}"
-        page.blank().line((subject, BOLD), f" waits at the DisruptionPolicy {pod['policy']}")
-        flags = ("-n", pod["namespace"], "--policy", pod["policy"], "--uid", pod["uid"])
-        page.command("To approve", hints.oarlock(session.options, "approve", pod["pod"], *flags))
-    if not waiting:
-        page.line(
-            f"No pod {f'of the namespace {namespace} ' if namespace else ''}waits for approval. "
-            "A pod waits once its eviction has been tried, outside a freeze and inside any window."
-        )
-        if namespace:
-            page.command("In all namespaces", hints.oarlock(session.options, "approve", "-A"))
-    return Report({"waiting": waiting}, page)
+async def find_policies(session: Session, namespace: str, policy_name: str) -> list[RuleSet]:
+    return list(map(RuleSet.of, await _policies(await session.kube(), namespace, policy_name)))
 
 
-def _waiting_at(policy: Object) -> Iterator[dict[str, str]]:
-    rule, key = _approval_rule(policy), Key.of(policy)
-    for detail in dig(policy, "status", "details", default=()):
-        for rejection in detail.get("rejectInfo") or ():
-            if rule and rejection.get("ruleName") == rule["name"]:
-                pod = {"namespace": key.namespace, "pod": detail["name"], "uid": detail["uid"]}
-                yield pod | {"policy": key.name, "reason": rejection.get("reason", "")}
+def approve_command(options: ClientOptions, policy: Key, pod: str, uid: str, reason: str) -> str:
+    flags = ["-n", policy.namespace, "--policy", policy.name, "--uid", uid]
+    return hints.oarlock(options, "approve", pod, *flags, *(["--reason", reason] if reason else []))
+
+
+def revoke_command(options: ClientOptions, approval: Approval) -> str:
+    namespace = approval.proposal.pod.namespace
+    return hints.kubectl(options, "delete", "disruptionapproval", approval.name, "-n", namespace)
 
 
 def _pod_name(word: str) -> str:
@@ -102,9 +104,10 @@ async def _policies(kube: Kube, namespace: str, name: str) -> list[Object]:
         raise InvalidInput(f"--policy: {name[:80]!r} is not a policy's name")
     try:
         if name and namespace:
-            found = list(filter(None, [await kube.get(Key(namespace, _POLICY, name))]))
+            found = list(filter(None, [await kube.get(Key(namespace, DISRUPTION_POLICY, name))]))
         else:
-            found = [p for p in await kube.list(_POLICY, namespace) if name in ("", Key.of(p).name)]
+            listed = await kube.list(DISRUPTION_POLICY, namespace)
+            found = [policy for policy in listed if name in ("", Key.of(policy).name)]
     except NotServed:
         raise DoesNotExist(
             "the cluster has no DisruptionPolicy: see the chart's value transition-rule.policyCrds"

@@ -32,14 +32,16 @@ def approve(
     ] = False,
 ) -> None:
     """Approve the disruption of one pod, where a DisruptionPolicy asks for that."""
-    from oarlock_cli.control import approvals
+    from oarlock_cli.control import approval_report
     from oarlock_cli.runner import run_once
 
     if everywhere and (pod is not None or options.namespace):
         raise InvalidInput("-A lists the pods that wait: it takes neither a pod nor -n")
     if pod is not None:
-        run_once(options, lambda session: approvals.approve(session, pod, policy, reason, uid))
+        run_once(
+            options, lambda session: approval_report.approve(session, pod, policy, reason, uid)
+        )
     elif reason or uid:
         raise InvalidInput("--reason and --uid need a pod to approve")
     else:
-        run_once(options, lambda session: approvals.list_waiting(session, policy, everywhere))
+        run_once(options, lambda session: approval_report.list_waiting(session, policy, everywhere))

@@ -1,18 +1,18 @@
 """A drain's outline as text for a terminal, and as Markdown."""
 
 from oarlock_cli.output.markdown import Code, Markdown
-from oarlock_cli.output.page import DIM, Page
-from oarlock_cli.plan.drain.outline import Group, Outline
+from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page
+from oarlock_cli.plan.drain.outline import NEEDS_FLAGS, Group, Outline
 
-_NEEDS_FLAGS = "The drain needs these flags"
+_STYLES = {"ok": GOOD, "warn": WARN, "bad": BAD, "plain": BOLD, "quiet": DIM}
 
 
 def as_page(outline: Outline) -> Page:
-    page = Page().line((outline.headline, outline.style))
+    page = Page().line((outline.headline, _STYLES[outline.tone]))
     if outline.summary:
         page.line(outline.summary)
     for section in outline.sections:
-        page.blank().line((section.title, section.style))
+        page.blank().line((section.title, _STYLES[section.tone]))
         for sentence in section.sentences:
             page.wrap(["  "], sentence, continuation=["    "])
         for group in section.groups:
@@ -21,7 +21,7 @@ def as_page(outline: Outline) -> Page:
             for words, refusal in group.remarks:
                 page.wrap(["    "], f"{words} ", (refusal, DIM), continuation=["      "])
     if outline.command:
-        page.blank().command(_NEEDS_FLAGS, outline.command)
+        page.blank().command(NEEDS_FLAGS, outline.command)
     return page
 
 
@@ -30,7 +30,7 @@ def as_markdown(outline: Outline) -> Markdown:
     if outline.summary:
         markdown.paragraph(outline.summary)
     if outline.command:
-        markdown.paragraph(f"{_NEEDS_FLAGS}:", Code(outline.command))
+        markdown.paragraph(f"{NEEDS_FLAGS}:", Code(outline.command))
     for section in outline.sections:
         markdown.heading(section.title, level=4)
         markdown.bullets([sentence] for sentence in section.sentences)

@@ -5,13 +5,16 @@ import shlex
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from oarlock.v1 import transition_pb2 as pb
-from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN
 from oarlock_cli.output.wording import count
+
+Tone = Literal["ok", "warn", "bad", "plain", "quiet"]
+
+NEEDS_FLAGS = "The drain needs these flags"
 
 _MOST_NAMES = 12
 _MOST_WAVES = 10
@@ -41,7 +44,7 @@ class Group:
 @dataclass(frozen=True)
 class Section:
     title: str
-    style: str
+    tone: Tone
     groups: Sequence[Group] = ()
     sentences: Sequence[str] = ()
 
@@ -49,7 +52,7 @@ class Section:
 @dataclass(frozen=True)
 class Outline:
     headline: str
-    style: str
+    tone: Tone
     summary: str
     sections: Sequence[Section]
     command: str
@@ -61,17 +64,17 @@ def outline_of(request: pb.PlanDrainRequest, plan: pb.PlanDrainResponse, *, full
     for pod in plan.pods:
         pods[pod.outcome].append(pod)
     sections = [
-        Section("Blocked for good", BAD, _groups(pods[pb.DRAIN_OUTCOME_BLOCKS], full)),
+        Section("Blocked for good", "bad", _groups(pods[pb.DRAIN_OUTCOME_BLOCKS], full)),
         Section(
             "Not checked",
-            WARN,
+            "warn",
             _groups(pods[pb.DRAIN_OUTCOME_UNCHECKED], full),
             [f"{gap.message[:1].upper()}{gap.message[1:]}." for gap in plan.gaps],
         ),
-        Section("Warnings", WARN, sentences=plan.warnings),
+        Section("Warnings", "warn", sentences=plan.warnings),
         *_waves(plan, full),
-        Section("Left on the nodes", DIM, _groups(pods[pb.DRAIN_OUTCOME_STAYS], full)),
-        Section("Assumed", DIM, sentences=plan.assumptions),
+        Section("Left on the nodes", "quiet", _groups(pods[pb.DRAIN_OUTCOME_STAYS], full)),
+        Section("Assumed", "quiet", sentences=plan.assumptions),
     ]
     words = {
         pb.DRAIN_OUTCOME_AT_ONCE: "could go at once",
@@ -91,21 +94,21 @@ def outline_of(request: pb.PlanDrainRequest, plan: pb.PlanDrainResponse, *, full
 
 def _headline(
     request: pb.PlanDrainRequest, plan: pb.PlanDrainResponse, blocked: int
-) -> tuple[str, str]:
+) -> tuple[str, Tone]:
     nodes = " and ".join(plan.nodes) if len(plan.nodes) <= 2 else count(len(plan.nodes), "node")
     drain = f"The drain of {nodes}"
     if request.namespace:
         drain = f"In the namespace {request.namespace}, the drain of {nodes}"
     if blocked:
-        return f"{drain} would never end: {count(blocked, 'pod')} would block it.", BAD
+        return f"{drain} would never end: {count(blocked, 'pod')} would block it.", "bad"
     if plan.gaps:
-        return f"{drain} could not be wholly checked.", WARN
+        return f"{drain} could not be wholly checked.", "warn"
     if not plan.waves:
-        return f"{drain} has no pod to evict.", GOOD
+        return f"{drain} has no pod to evict.", "ok"
     when = f", not before {_time(plan.not_before)}" if plan.HasField("not_before") else ""
     approvals = {hold.cause for pod in plan.pods for hold in pod.waits} & _WAITS_FOR.keys()
     condition = ", if its pods are approved" if approvals else ""
-    return f"{drain} would end in {count(plan.waves, 'wave')}{when}{condition}.", GOOD
+    return f"{drain} would end in {count(plan.waves, 'wave')}{when}{condition}.", "ok"
 
 
 def _waves(plan: pb.PlanDrainResponse, full: bool) -> list[Section]:
@@ -121,7 +124,7 @@ def _waves(plan: pb.PlanDrainResponse, full: bool) -> list[Section]:
         title = f"Waves {number} to {plan.waves}" if is_folded else f"Wave {number}"
         if pods[0].HasField("not_before"):
             title += f", not before {_time(pods[0].not_before)}"
-        sections.append(Section(title, BOLD, _groups(pods, full)))
+        sections.append(Section(title, "plain", _groups(pods, full)))
     return sections
 
 

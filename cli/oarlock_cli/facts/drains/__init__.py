@@ -1,0 +1,1 @@
+"""What holds a drain: rule sets, budgets, waiting pods and nodes."""

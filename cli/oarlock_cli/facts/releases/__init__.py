@@ -1,0 +1,1 @@
+"""Knative Services, with their Revisions and their traffic."""
