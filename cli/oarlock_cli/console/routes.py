@@ -1,13 +1,15 @@
 """Every page, by its path, and every action, by its name under /actions/."""
 
-from oarlock_cli.console.actions import approve
+from oarlock_cli.console.actions import approve, pause, replay
 from oarlock_cli.console.pages import drain_plan, drains, releases
 from oarlock_cli.console.pages.boosts import page as boosts
+from oarlock_cli.console.pages.overview import page as overview
 from oarlock_cli.console.pages.plan import page as plan
 from oarlock_cli.console.visit import Action, Show
 
 PAGES: dict[str, Show] = {
     # A page that takes a form gets the POST too.
+    "/": overview.show,
     "/drains": drains.show,
     "/drains/plan": drain_plan.show,
     "/releases": releases.show,
@@ -18,5 +20,8 @@ PAGES: dict[str, Show] = {
 
 ACTIONS: dict[str, Action] = {
     # Each asks for confirmation first.
+    "pause": pause.PAUSE,
+    "resume": pause.RESUME,
+    "replay": replay.REPLAY,
     "approve": Action(approve.confirm, approve.perform),
 }
