@@ -39,7 +39,7 @@ def of_tree(roots: Sequence[Branch]) -> list[Row]:
 def _rows(branch: Branch, lead: str, trunk: str) -> Iterator[Row]:
     below = trunk + ("│  " if branch.children else "   ")
     yield Row([(phrase.text, STYLES[phrase.tone]) for phrase in branch.phrases], lead, below)
-    for sign, text in branch.diff:
+    for sign, text in branch.diff():
         yield Row([text], below, below, sign)
     for child in branch.children:
         fork, line = ("└─ ", "   ") if child is branch.children[-1] else ("├─ ", "│  ")

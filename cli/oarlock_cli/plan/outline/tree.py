@@ -1,7 +1,9 @@
 """The outline of `plan -f`: each write under the change that causes it."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 from oarlock.keys import SECRET, Object
@@ -31,7 +33,8 @@ class Branch(NamedTuple):
     """A change or a remark, and what follows from it."""
 
     phrases: list[Phrase]
-    diff: list[Line]
+    diff: Callable[[], list[Line]]
+    """It is costly, and a page shows only some branches."""
     children: list["Branch"]
 
 
@@ -204,5 +207,5 @@ def _without_repeats(nodes: list[_Node]) -> list[_Node]:
 
 def _branch(node: _Node, full: bool) -> Branch:
     children = node.children if full else _without_repeats(node.children)
-    diff = changes(node.before, node.after, full=full)
+    diff = partial(changes, node.before, node.after, full=full)
     return Branch(node.phrases, diff, [_branch(child, full) for child in children])

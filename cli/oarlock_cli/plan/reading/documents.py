@@ -17,7 +17,7 @@ _BYTES_PER_VALUE = 8
 """What a value counts for beside its text."""
 _DEEPEST = 100
 _TOO_DEEP = f"it has over {_DEEPEST} levels"
-_SEPARATOR = re.compile(r"^---[^\S\n]*(?:#.*)?\n", re.MULTILINE)
+SEPARATOR = re.compile(r"^---[^\S\n]*(?:#.*)?\n", re.MULTILINE)
 _SPACE = re.compile(r"\s*")
 _ADVICE = {
     r"^ *\t": "indent with spaces, not tabs",
@@ -52,7 +52,7 @@ class Allowance:
 def documents(text: str, allowance: Allowance) -> Iterator[Document]:
     """Those that are not empty."""
     number = first_line = 1
-    for part in _SEPARATOR.split(text.removesuffix("\n") + "\n"):
+    for part in SEPARATOR.split(text.removesuffix("\n") + "\n"):
         found = _json_stream(part, number, first_line) or _yaml(part, number, first_line, allowance)
         for document in found:
             if _is_too_deep(document.value):
