@@ -1,13 +1,16 @@
 """Every page, by its path, and every action, by its name under /actions/."""
 
-from oarlock_cli.console.actions import approve, pause, replay
+from oarlock_cli.console.actions import approve, pause, reconcile, replay
 from oarlock_cli.console.pages import drain_plan, drains, releases
 from oarlock_cli.console.pages.boosts import page as boosts
+from oarlock_cli.console.pages.history import page as history
+from oarlock_cli.console.pages.objects import explanation, search, trace
 from oarlock_cli.console.pages.overview import page as overview
 from oarlock_cli.console.pages.plan import page as plan
 from oarlock_cli.console.visit import Action, Show
 
 PAGES: dict[str, Show] = {
+    "/history": history.show,
     # A page that takes a form gets the POST too.
     "/": overview.show,
     "/drains": drains.show,
@@ -16,6 +19,9 @@ PAGES: dict[str, Show] = {
     "/releases/service": releases.show_service,
     "/boosts": boosts.show,
     "/plan": plan.show,
+    "/search": search.show,
+    "/object": explanation.show,
+    "/trace": trace.show,
 }
 
 ACTIONS: dict[str, Action] = {
@@ -24,4 +30,6 @@ ACTIONS: dict[str, Action] = {
     "resume": pause.RESUME,
     "replay": replay.REPLAY,
     "approve": Action(approve.confirm, approve.perform),
+    "preview": Action(reconcile.preview, reconcile.preview),
+    "reconcile": Action(reconcile.confirm, reconcile.perform),
 }

@@ -13,6 +13,7 @@ from oarlock_cli.facts.objects.trace import (
     depth_first,
     detail_of,
     duration,
+    extent,
     parse_id,
     read_whole,
     service_of,
@@ -32,8 +33,7 @@ async def report(session: Session, trace_id: str, directory: Path) -> Report:
 
 
 def draw(spans: list[Span], directory: Path) -> Page:
-    begin = min(span["start_ns"] for span in spans)
-    total = max(span["end_ns"] for span in spans) - begin
+    begin, total = extent(spans)
     trace_id = spans[0]["trace_id"]
     page = Page().line(
         (f"Trace {trace_id}", BOLD), f": {count(len(spans), 'span')} in {duration(total)}"

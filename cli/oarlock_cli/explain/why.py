@@ -67,6 +67,8 @@ def _draw_all(found: Explanation, options: ClientOptions, local: LocalTime) -> P
         transitions.draw(page, found.held, options, whole_node=key.kind == NODE)
     if found.boost:
         pod_boost.draw(page.blank(), found.boost)
+    for boost in found.workload_boosts:
+        pod_boost.draw_of_workload(page.blank(), boost)
     for related in shown:
         draw(page.blank(), key, related, options)
     if len(found.relations) > len(shown):

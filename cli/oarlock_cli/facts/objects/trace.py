@@ -13,7 +13,9 @@ from typing import Any
 import aiohttp
 
 from oarlock.errors import InvalidInput
+from oarlock.v1.gateway_pb2 import Run
 from oarlock_cli.errors import DoesNotExist, NoAnswer
+from oarlock_cli.facts.objects.results import has_failed
 from oarlock_cli.output.wording import short_duration, short_key
 
 Span = dict[str, Any]
@@ -76,6 +78,39 @@ async def _fetch(url: str, trace_id: str, timeout: float) -> list[Span]:
             f"the sandbox's receiver at {url} does not answer: start it with `oarlock up`"
         ) from None
     return spans
+
+
+def outline(controller: str, key: str, run: Run) -> list[Span]:
+    """The gateway's three spans, rebuilt from what it remembers of a run."""
+    dispatched = run.start_time.ToNanoseconds()
+    woken = dispatched - run.queue_wait.ToNanoseconds()
+
+    def span(name: str, start: int, end: int, parent: str, **attributes: str) -> Span:
+        failed = name == "dispatch" and has_failed(run.result)
+        return {
+            "service": "gateway",
+            "name": name,
+            "span_id": name,
+            "parent_id": parent,
+            "start_ns": start,
+            "end_ns": end,
+            "status": "error" if failed else "ok",
+            "status_message": run.result.summary if failed else "",
+            "attributes": {f"oarlock.{name}": value for name, value in attributes.items()},
+        }
+
+    ended = dispatched + run.duration.ToNanoseconds()
+    return [
+        span("woken", woken, woken, "", cause=run.cause, object=run.cause_object),
+        span("queue wait", woken, dispatched, "woken", controller=controller, key=key),
+        span("dispatch", dispatched, ended, "woken", controller=controller, key=key),
+    ]
+
+
+def extent(spans: list[Span]) -> tuple[int, int]:
+    """When the first began, and how long it was until the last ended, in nanoseconds."""
+    begin = min(span["start_ns"] for span in spans)
+    return begin, max(span["end_ns"] for span in spans) - begin
 
 
 def causes(spans: list[Span]) -> list[str]:

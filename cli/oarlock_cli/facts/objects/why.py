@@ -19,7 +19,7 @@ from oarlock_cli.client.object_names import no_such_object
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import AccessDenied
-from oarlock_cli.facts.objects import past_writes, pod_boost, transitions
+from oarlock_cli.facts.objects import past_writes, pod_boost, transitions, workload_boost
 from oarlock_cli.facts.objects.past_writes import PastWrites
 from oarlock_cli.output.report import as_json
 from oarlock_cli.output.wording import (
@@ -64,6 +64,7 @@ class Explanation:
     """The first few of `relations`, looked into."""
     held: transitions.PodTransitions | None
     boost: pod_boost.PodBoost | None
+    workload_boosts: Sequence[workload_boost.WorkloadBoost]
     down: dict[str, str]
     """The problem of each controller that is down."""
     past: PastWrites
@@ -100,11 +101,12 @@ async def explain(session: Session, key: Key, reading: Awaitable[PastWrites]) ->
     elif key.kind == POD and any(each.controller == transitions.CONTROLLER for each in relations):
         held = await transitions.check_pods(session, [key])
     boost = await pod_boost.read(session, key, controllers or None)
+    boosts = await workload_boost.read(session, key, controllers or None)
     down = {name: status.problem for name, status in controllers.items() if is_down(status)}
     past = await reading
     if past.problem and controllers and past_writes.OBSERVER not in controllers:
         past = PastWrites(problem="there is no observer to keep them")
-    return Explanation(key, exists, relations, shown, held, boost, down, past)
+    return Explanation(key, exists, relations, shown, held, boost, boosts, down, past)
 
 
 def has_timeline(key: Key) -> bool:

@@ -1,0 +1,1 @@
+"""The pages that find and explain one object: search, object and trace."""

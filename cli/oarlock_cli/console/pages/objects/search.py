@@ -1,0 +1,70 @@
+"""The Search page."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from oarlock.keys import Kind
+from oarlock_cli.console.visit import View, Visit
+from oarlock_cli.facts.kept_answers import KeptAnswers
+from oarlock_cli.facts.objects.search import MOST_OF_A_KIND, Found, search
+from oarlock_cli.output.wording import ago, kind_plural
+
+PAGE_SIZE = 50
+_REFRESH_SECONDS = 15
+
+
+async def show(visit: Visit) -> View:
+    text = " ".join(visit.text("q").split())
+    if not (text or visit.namespace):
+        return View("objects/search.html", "Objects", {"text": "", "found": None}, 0)
+    lists = visit.store.get(KeptAnswers)
+    found = await search(visit.session, text or f"{visit.namespace}/", visit.namespace, lists)
+    kinds = Counter(str(key.kind) for key in found.matches)
+    kind = visit.text("kind") if visit.text("kind") in kinds else ""
+    matches = [key for key in found.matches if not kind or str(key.kind) == kind]
+    last_page = max((len(matches) - 1) // PAGE_SIZE + 1, 1)
+    page = min(visit.number("page", 1), last_page)
+    first = (page - 1) * PAGE_SIZE
+    values = {
+        "text": text,
+        "found": found,
+        "kinds": [(name, kind_plural(name), total) for name, total in kinds.items()],
+        "kind": kind,
+        "shown": matches[first : first + PAGE_SIZE],
+        "first": first,
+        "total": len(matches),
+        "page": page,
+        "last_page": last_page,
+        "omissions": _omissions(found),
+        "ages": [
+            f"{_names([each])} were listed {ago(moment)}."
+            for each, moment in found.listed_at.items()
+        ],
+    }
+    title = f"Search for {text}" if text else f"Objects in {visit.namespace}"
+    return View("objects/search.html", title, values, _REFRESH_SECONDS)
+
+
+def _omissions(found: Found) -> list[str]:
+    said = []
+    if found.narrowed:
+        said.append(
+            f"You may not list {_names(found.narrowed)} in all namespaces, so they were searched "
+            f"in {found.home} only. For another namespace, type NAMESPACE/NAME."
+        )
+    if found.refused:
+        said.append(f"You may not list {_names(found.refused)}, so they were not searched.")
+    if found.cut_short:
+        said.append(
+            f"A part of a name was looked for among the first {MOST_OF_A_KIND:,} "
+            f"{_names(found.cut_short)} only. Give a namespace, or the whole name."
+        )
+    for problem in sorted(set(found.failed.values())):
+        kinds = [kind for kind, its in found.failed.items() if its == problem]
+        said.append(f"{_names(kinds)} could not be listed: {problem}.")
+    return said
+
+
+def _names(kinds: Iterable[Kind]) -> str:
+    *others, last = sorted(kind_plural(str(kind)) for kind in kinds)
+    return f"{', '.join(others)} and {last}" if others else last
