@@ -8,6 +8,7 @@ from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf import timestamp_pb2 as _timestamp_pb2
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -18,6 +19,90 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _LaneState:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LaneStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LaneState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LANE_STATE_UNSPECIFIED: _LaneState.ValueType  # 0
+    """It existed, and the history does not tell more."""
+    LANE_STATE_PENDING: _LaneState.ValueType  # 1
+    """No container had started."""
+    LANE_STATE_RUNNING: _LaneState.ValueType  # 2
+    """A container had started, and the pod was not ready."""
+    LANE_STATE_READY: _LaneState.ValueType  # 3
+    """It was ready."""
+    LANE_STATE_FAILED: _LaneState.ValueType  # 4
+    """It had failed, or it was not ready and a container had crashed or could not start."""
+    LANE_STATE_SUCCEEDED: _LaneState.ValueType  # 5
+    """It had finished its work."""
+    LANE_STATE_TERMINATING: _LaneState.ValueType  # 6
+    """It was being deleted."""
+
+class LaneState(_LaneState, metaclass=_LaneStateEnumTypeWrapper):
+    """What a pod was doing."""
+
+LANE_STATE_UNSPECIFIED: LaneState.ValueType  # 0
+"""It existed, and the history does not tell more."""
+LANE_STATE_PENDING: LaneState.ValueType  # 1
+"""No container had started."""
+LANE_STATE_RUNNING: LaneState.ValueType  # 2
+"""A container had started, and the pod was not ready."""
+LANE_STATE_READY: LaneState.ValueType  # 3
+"""It was ready."""
+LANE_STATE_FAILED: LaneState.ValueType  # 4
+"""It had failed, or it was not ready and a container had crashed or could not start."""
+LANE_STATE_SUCCEEDED: LaneState.ValueType  # 5
+"""It had finished its work."""
+LANE_STATE_TERMINATING: LaneState.ValueType  # 6
+"""It was being deleted."""
+Global___LaneState: _TypeAlias = LaneState  # noqa: Y015
+
+class _LaneMarkType:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _LaneMarkTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LaneMarkType.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    LANE_MARK_TYPE_UNSPECIFIED: _LaneMarkType.ValueType  # 0
+    """Never sent."""
+    LANE_MARK_TYPE_EVENT: _LaneMarkType.ValueType  # 1
+    """An Event that is no warning."""
+    LANE_MARK_TYPE_WRITE: _LaneMarkType.ValueType  # 2
+    """A write by one of Oarlock's controllers, unless it is routine."""
+    LANE_MARK_TYPE_CHANGE: _LaneMarkType.ValueType  # 3
+    """A change to a workload or a node."""
+    LANE_MARK_TYPE_WARNING: _LaneMarkType.ValueType  # 4
+    """Any warning that has no type of its own."""
+    LANE_MARK_TYPE_ROLLOUT: _LaneMarkType.ValueType  # 5
+    """A change to a pod template."""
+    LANE_MARK_TYPE_RESTART: _LaneMarkType.ValueType  # 6
+    """A container's restart."""
+    LANE_MARK_TYPE_OOM_KILL: _LaneMarkType.ValueType  # 7
+    """A container was killed for lack of memory."""
+
+class LaneMarkType(_LaneMarkType, metaclass=_LaneMarkTypeEnumTypeWrapper):
+    """What a mark is for. Each type is weightier than those before it."""
+
+LANE_MARK_TYPE_UNSPECIFIED: LaneMarkType.ValueType  # 0
+"""Never sent."""
+LANE_MARK_TYPE_EVENT: LaneMarkType.ValueType  # 1
+"""An Event that is no warning."""
+LANE_MARK_TYPE_WRITE: LaneMarkType.ValueType  # 2
+"""A write by one of Oarlock's controllers, unless it is routine."""
+LANE_MARK_TYPE_CHANGE: LaneMarkType.ValueType  # 3
+"""A change to a workload or a node."""
+LANE_MARK_TYPE_WARNING: LaneMarkType.ValueType  # 4
+"""Any warning that has no type of its own."""
+LANE_MARK_TYPE_ROLLOUT: LaneMarkType.ValueType  # 5
+"""A change to a pod template."""
+LANE_MARK_TYPE_RESTART: LaneMarkType.ValueType  # 6
+"""A container's restart."""
+LANE_MARK_TYPE_OOM_KILL: LaneMarkType.ValueType  # 7
+"""A container was killed for lack of memory."""
+Global___LaneMarkType: _TypeAlias = LaneMarkType  # noqa: Y015
 
 @_typing.final
 class Record(_message.Message):
@@ -362,6 +447,7 @@ class QueryRequest(_message.Message):
     PAGE_SIZE_FIELD_NUMBER: _builtins.int
     PAGE_TOKEN_FIELD_NUMBER: _builtins.int
     INCLUDE_FIELD_NUMBER: _builtins.int
+    NAME_CONTAINS_FIELD_NUMBER: _builtins.int
     namespace: _builtins.str
     """The pod's or the Event's namespace. With `source` set to `gap`, also cluster-wide gaps."""
     name: _builtins.str
@@ -386,6 +472,8 @@ class QueryRequest(_message.Message):
     """0 means 100, and over 1,000 means 1,000. A page also ends once it holds 1 MiB."""
     page_token: _builtins.str
     """From the previous page of the same query."""
+    name_contains: _builtins.str
+    """The object's name contains this."""
     @_builtins.property
     def since(self) -> _timestamp_pb2.Timestamp:
         """The record's `time` is this or later."""
@@ -416,10 +504,11 @@ class QueryRequest(_message.Message):
         page_size: _builtins.int = ...,
         page_token: _builtins.str = ...,
         include: _abc.Iterable[_builtins.str] | None = ...,
+        name_contains: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["include", b"include", "kind", b"kind", "name", b"name", "namespace", b"namespace", "newest_first", b"newest_first", "node", b"node", "owner", b"owner", "page_size", b"page_size", "page_token", b"page_token", "reason", b"reason", "since", b"since", "source", b"source", "type", b"type", "uid", b"uid", "until", b"until"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include", b"include", "kind", b"kind", "name", b"name", "name_contains", b"name_contains", "namespace", b"namespace", "newest_first", b"newest_first", "node", b"node", "owner", b"owner", "page_size", b"page_size", "page_token", b"page_token", "reason", b"reason", "since", b"since", "source", b"source", "type", b"type", "uid", b"uid", "until", b"until"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -760,6 +849,309 @@ class StoryResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___StoryResponse: _TypeAlias = StoryResponse  # noqa: Y015
+
+@_typing.final
+class ListLanesRequest(_message.Message):
+    """Asks for the pods of a namespace, a workload, a node or a name, in a period."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    NAME_CONTAINS_FIELD_NUMBER: _builtins.int
+    WARNINGS_ONLY_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
+    OFFSET_FIELD_NUMBER: _builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    namespace: _builtins.str
+    """Required, unless `kind` is one that has no namespace. For a node, it keeps only the pods of this
+    namespace.
+    """
+    kind: _builtins.str
+    """With `name`, a workload or a node as for a story, or `Pod`. Empty means the whole namespace."""
+    name: _builtins.str
+    """Required with `kind`."""
+    name_contains: _builtins.str
+    """Only the pods whose name, or whose workload's name, contains this."""
+    warnings_only: _builtins.bool
+    """Only the pods that have a `Warning` record in the period, and only the marks for such records."""
+    source: _builtins.str
+    """Only the marks for records of this source: `pod`, `event`, `change` or `write`."""
+    columns: _builtins.int
+    """The period is cut into this many parts, and a lane has one mark at most in each. 0 or over 100
+    means 100.
+    """
+    offset: _builtins.int
+    """How many lanes to skip."""
+    page_size: _builtins.int
+    """0 or over 100 means 100."""
+    @_builtins.property
+    def since(self) -> _timestamp_pb2.Timestamp:
+        """The start of the period. Required."""
+
+    @_builtins.property
+    def until(self) -> _timestamp_pb2.Timestamp:
+        """Its end. Required."""
+
+    def __init__(
+        self,
+        *,
+        namespace: _builtins.str = ...,
+        kind: _builtins.str = ...,
+        name: _builtins.str = ...,
+        since: _timestamp_pb2.Timestamp | None = ...,
+        until: _timestamp_pb2.Timestamp | None = ...,
+        name_contains: _builtins.str = ...,
+        warnings_only: _builtins.bool = ...,
+        source: _builtins.str = ...,
+        columns: _builtins.int = ...,
+        offset: _builtins.int = ...,
+        page_size: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["columns", b"columns", "kind", b"kind", "name", b"name", "name_contains", b"name_contains", "namespace", b"namespace", "offset", b"offset", "page_size", b"page_size", "since", b"since", "source", b"source", "until", b"until", "warnings_only", b"warnings_only"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListLanesRequest: _TypeAlias = ListLanesRequest  # noqa: Y015
+
+@_typing.final
+class ListLanesResponse(_message.Message):
+    """One page of lanes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GROUPS_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    GAPS_FIELD_NUMBER: _builtins.int
+    HISTORY_START_TIME_FIELD_NUMBER: _builtins.int
+    total: _builtins.int
+    """How many lanes there are in all pages."""
+    @_builtins.property
+    def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneGroup]:
+        """By the workload's namespace and name. A group can go on in the next page."""
+
+    @_builtins.property
+    def gaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Record]:
+        """The latest 100 gaps in whole feeds that reach into the period, by `seq`."""
+
+    @_builtins.property
+    def history_start_time(self) -> _timestamp_pb2.Timestamp:
+        """When the oldest record of the whole history was observed."""
+
+    def __init__(
+        self,
+        *,
+        groups: _abc.Iterable[Global___LaneGroup] | None = ...,
+        total: _builtins.int = ...,
+        gaps: _abc.Iterable[Global___Record] | None = ...,
+        history_start_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["history_start_time", b"history_start_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["gaps", b"gaps", "groups", b"groups", "history_start_time", b"history_start_time", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListLanesResponse: _TypeAlias = ListLanesResponse  # noqa: Y015
+
+@_typing.final
+class LaneGroup(_message.Message):
+    """The pods of one workload."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    TOTAL_FIELD_NUMBER: _builtins.int
+    MARKS_FIELD_NUMBER: _builtins.int
+    LANES_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """The workload that was asked for, or else the pods' highest owner that the caller may know of,
+    such as `Deployment.apps`. Empty for pods that have no owner. For a node that was asked for, the
+    first group is the node itself, and has no lanes.
+    """
+    namespace: _builtins.str
+    """The namespace of the workload, or of the pods that have no owner."""
+    name: _builtins.str
+    """The workload's name."""
+    total: _builtins.int
+    """How many lanes it has in all pages."""
+    @_builtins.property
+    def marks(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneMark]:
+        """For the workload's own records, and for the warnings of its ReplicaSets, Jobs and HPAs."""
+
+    @_builtins.property
+    def lanes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Lane]:
+        """The oldest pod first."""
+
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        name: _builtins.str = ...,
+        total: _builtins.int = ...,
+        marks: _abc.Iterable[Global___LaneMark] | None = ...,
+        lanes: _abc.Iterable[Global___Lane] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["kind", b"kind", "lanes", b"lanes", "marks", b"marks", "name", b"name", "namespace", b"namespace", "total", b"total"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LaneGroup: _TypeAlias = LaneGroup  # noqa: Y015
+
+@_typing.final
+class Lane(_message.Message):
+    """One pod in the period."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POD_FIELD_NUMBER: _builtins.int
+    NODE_FIELD_NUMBER: _builtins.int
+    SPANS_FIELD_NUMBER: _builtins.int
+    MARKS_FIELD_NUMBER: _builtins.int
+    DELETED_FIELD_NUMBER: _builtins.int
+    node: _builtins.str
+    """Its node, if it got one."""
+    deleted: _builtins.bool
+    """It was deleted before the period's end."""
+    @_builtins.property
+    def pod(self) -> Global___ObjectReference:
+        """The pod."""
+
+    @_builtins.property
+    def spans(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneSpan]:
+        """In order, and cut to the period. A run of states that each last under a quarter of a column is
+        given as the worst of them.
+        """
+
+    @_builtins.property
+    def marks(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneMark]:
+        """In order."""
+
+    def __init__(
+        self,
+        *,
+        pod: Global___ObjectReference | None = ...,
+        node: _builtins.str = ...,
+        spans: _abc.Iterable[Global___LaneSpan] | None = ...,
+        marks: _abc.Iterable[Global___LaneMark] | None = ...,
+        deleted: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pod", b"pod"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["deleted", b"deleted", "marks", b"marks", "node", b"node", "pod", b"pod", "spans", b"spans"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Lane: _TypeAlias = Lane  # noqa: Y015
+
+@_typing.final
+class LaneSpan(_message.Message):
+    """A time for which a pod was in one state."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATE_FIELD_NUMBER: _builtins.int
+    START_TIME_FIELD_NUMBER: _builtins.int
+    END_TIME_FIELD_NUMBER: _builtins.int
+    state: Global___LaneState.ValueType
+    """The state."""
+    @_builtins.property
+    def start_time(self) -> _timestamp_pb2.Timestamp:
+        """When it began."""
+
+    @_builtins.property
+    def end_time(self) -> _timestamp_pb2.Timestamp:
+        """When it ended."""
+
+    def __init__(
+        self,
+        *,
+        state: Global___LaneState.ValueType = ...,
+        start_time: _timestamp_pb2.Timestamp | None = ...,
+        end_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "start_time", b"start_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["end_time", b"end_time", "start_time", b"start_time", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LaneSpan: _TypeAlias = LaneSpan  # noqa: Y015
+
+@_typing.final
+class LaneMark(_message.Message):
+    """The records of one object in one column. The latest of the weightiest type stands for them."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TYPE_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    COUNTS_FIELD_NUMBER: _builtins.int
+    type: Global___LaneMarkType.ValueType
+    """That record's type."""
+    message: _builtins.str
+    """Its message, cut to 200 characters. For an Event, the reason comes first."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """Its time."""
+
+    @_builtins.property
+    def counts(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneMarkCount]:
+        """How many records there are of each type, the weightiest first."""
+
+    def __init__(
+        self,
+        *,
+        type: Global___LaneMarkType.ValueType = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        message: _builtins.str = ...,
+        counts: _abc.Iterable[Global___LaneMarkCount] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counts", b"counts", "message", b"message", "time", b"time", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LaneMark: _TypeAlias = LaneMark  # noqa: Y015
+
+@_typing.final
+class LaneMarkCount(_message.Message):
+    """How many records of one type a mark stands for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TYPE_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    type: Global___LaneMarkType.ValueType
+    """The type."""
+    count: _builtins.int
+    """How many."""
+    def __init__(
+        self,
+        *,
+        type: Global___LaneMarkType.ValueType = ...,
+        count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LaneMarkCount: _TypeAlias = LaneMarkCount  # noqa: Y015
 
 @_typing.final
 class ListDeadLettersRequest(_message.Message):

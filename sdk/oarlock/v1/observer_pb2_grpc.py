@@ -68,6 +68,11 @@ class ObserverServiceStub:
                 request_serializer=oarlock_dot_v1_dot_observer__pb2.StoryRequest.SerializeToString,
                 response_deserializer=oarlock_dot_v1_dot_observer__pb2.StoryResponse.FromString,
                 _registered_method=True)
+        self.ListLanes = channel.unary_unary(
+                '/oarlock.v1.ObserverService/ListLanes',
+                request_serializer=oarlock_dot_v1_dot_observer__pb2.ListLanesRequest.SerializeToString,
+                response_deserializer=oarlock_dot_v1_dot_observer__pb2.ListLanesResponse.FromString,
+                _registered_method=True)
         self.ListDeadLetters = channel.unary_unary(
                 '/oarlock.v1.ObserverService/ListDeadLetters',
                 request_serializer=oarlock_dot_v1_dot_observer__pb2.ListDeadLettersRequest.SerializeToString,
@@ -132,6 +137,15 @@ class ObserverServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListLanes(self, request, context):
+        """Gives the pods that lived in a period, each as the states that it went through and marks for
+        what happened to it. The size of the answer does not grow with the number of records. The caller
+        must be allowed to list Pods.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListDeadLetters(self, request, context):
         """Lists what a receiver refused for good, and changes that the observer could not read.
         """
@@ -173,6 +187,11 @@ def add_ObserverServiceServicer_to_server(servicer, server):
                     servicer.Story,
                     request_deserializer=oarlock_dot_v1_dot_observer__pb2.StoryRequest.FromString,
                     response_serializer=oarlock_dot_v1_dot_observer__pb2.StoryResponse.SerializeToString,
+            ),
+            'ListLanes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListLanes,
+                    request_deserializer=oarlock_dot_v1_dot_observer__pb2.ListLanesRequest.FromString,
+                    response_serializer=oarlock_dot_v1_dot_observer__pb2.ListLanesResponse.SerializeToString,
             ),
             'ListDeadLetters': grpc.unary_unary_rpc_method_handler(
                     servicer.ListDeadLetters,
@@ -329,6 +348,33 @@ class ObserverService:
             '/oarlock.v1.ObserverService/Story',
             oarlock_dot_v1_dot_observer__pb2.StoryRequest.SerializeToString,
             oarlock_dot_v1_dot_observer__pb2.StoryResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListLanes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/oarlock.v1.ObserverService/ListLanes',
+            oarlock_dot_v1_dot_observer__pb2.ListLanesRequest.SerializeToString,
+            oarlock_dot_v1_dot_observer__pb2.ListLanesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -60,6 +60,11 @@ class ObserverServiceStub:
     the Events about all these, Oarlock's writes to them, the trouble of each node while one of
     the pods was there, and the gaps. The caller must be allowed to list its kind, or Pods.
     """
+    ListLanes: _grpc.UnaryUnaryMultiCallable[_observer_pb2.ListLanesRequest, _observer_pb2.ListLanesResponse]
+    """Gives the pods that lived in a period, each as the states that it went through and marks for
+    what happened to it. The size of the answer does not grow with the number of records. The caller
+    must be allowed to list Pods.
+    """
     ListDeadLetters: _grpc.UnaryUnaryMultiCallable[_observer_pb2.ListDeadLettersRequest, _observer_pb2.ListDeadLettersResponse]
     """Lists what a receiver refused for good, and changes that the observer could not read."""
     ReplayDeadLetters: _grpc.UnaryUnaryMultiCallable[_observer_pb2.ReplayDeadLettersRequest, _observer_pb2.ReplayDeadLettersResponse]
@@ -96,6 +101,11 @@ class ObserverServiceAsyncStub(ObserverServiceStub):
     its changes and those of what it owns at any depth or what scales it, its pods' transitions,
     the Events about all these, Oarlock's writes to them, the trouble of each node while one of
     the pods was there, and the gaps. The caller must be allowed to list its kind, or Pods.
+    """
+    ListLanes: _aio.UnaryUnaryMultiCallable[_observer_pb2.ListLanesRequest, _observer_pb2.ListLanesResponse]  # type: ignore[assignment]
+    """Gives the pods that lived in a period, each as the states that it went through and marks for
+    what happened to it. The size of the answer does not grow with the number of records. The caller
+    must be allowed to list Pods.
     """
     ListDeadLetters: _aio.UnaryUnaryMultiCallable[_observer_pb2.ListDeadLettersRequest, _observer_pb2.ListDeadLettersResponse]  # type: ignore[assignment]
     """Lists what a receiver refused for good, and changes that the observer could not read."""
@@ -160,6 +170,17 @@ class ObserverServiceServicer(metaclass=_abc_1.ABCMeta):
         its changes and those of what it owns at any depth or what scales it, its pods' transitions,
         the Events about all these, Oarlock's writes to them, the trouble of each node while one of
         the pods was there, and the gaps. The caller must be allowed to list its kind, or Pods.
+        """
+
+    @_abc_1.abstractmethod
+    def ListLanes(
+        self,
+        request: _observer_pb2.ListLanesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_observer_pb2.ListLanesResponse, _abc.Awaitable[_observer_pb2.ListLanesResponse]]:
+        """Gives the pods that lived in a period, each as the states that it went through and marks for
+        what happened to it. The size of the answer does not grow with the number of records. The caller
+        must be allowed to list Pods.
         """
 
     @_abc_1.abstractmethod

@@ -8,7 +8,7 @@ from oarlock.errors import InvalidInput
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_observer.model.records import ON_REQUEST, Record, Reference
 from oarlock_observer.model.timestamps import to_micros
-from oarlock_observer.store.history import Filter
+from oarlock_observer.store.history import MAX_INTEGER, Filter
 
 _SOURCES = ("pod", "event", "gap", *ON_REQUEST)
 
@@ -43,9 +43,19 @@ def filter_of(request: pb.QueryRequest | pb.FollowRequest) -> Filter:
         reason=request.reason,
         type=request.type,
         source=request.source,
+        name_contains=request.name_contains if isinstance(request, pb.QueryRequest) else "",
         since=since,
         until=until,
         include=included(request.include) | {request.source}.intersection(ON_REQUEST),
+    )
+
+
+def period_of(request: pb.StoryRequest | pb.ListLanesRequest) -> tuple[int, int]:
+    bounds = {name: getattr(request, name) for name in ("since", "until") if request.HasField(name)}
+    where = filter_of(pb.QueryRequest(**bounds))
+    return (
+        -MAX_INTEGER if where.since is None else where.since,
+        MAX_INTEGER if where.until is None else where.until,
     )
 
 

@@ -18,6 +18,7 @@ from oarlock.times import Clock
 from oarlock.v1 import observer_pb2 as pb
 from oarlock.v1.gateway_pb2 import CHANGE_TYPE_DELETED, CHANGE_TYPE_MODIFIED, Change
 from oarlock_observer.api import access, paging, payloads
+from oarlock_observer.api.lanes import Lanes
 from oarlock_observer.api.messages import included
 from oarlock_observer.api.paging import LARGEST_PAGE, Order
 from oarlock_observer.api.stories import Stories
@@ -45,6 +46,7 @@ class ObserverServicer:
         self._clock = clock
         self._readers = asyncio.Semaphore(READERS - 1)
         self._stories = Stories(self._database, self._read, clock)
+        self._lanes = Lanes(self._database, self._read, self._stories, clock)
 
     async def Query(self, request: pb.QueryRequest, call: Call) -> pb.QueryResponse:
         page, order = await self._find(request)
@@ -107,6 +109,9 @@ class ObserverServicer:
 
     async def Story(self, request: pb.StoryRequest, call: Call) -> pb.StoryResponse:
         return await self._stories.answer(request)
+
+    async def ListLanes(self, request: pb.ListLanesRequest, call: Call) -> pb.ListLanesResponse:
+        return await self._lanes.answer(request)
 
     async def ListDeadLetters(
         self, request: pb.ListDeadLettersRequest, call: Call

@@ -12,7 +12,7 @@ from oarlock.times import Clock
 from oarlock.util.recent import Recent
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_observer.api import access, paging
-from oarlock_observer.api.messages import filter_of
+from oarlock_observer.api.messages import period_of
 from oarlock_observer.model.records import ON_REQUEST
 from oarlock_observer.model.timestamps import time_from_column
 from oarlock_observer.store import story
@@ -41,7 +41,7 @@ class Stories:
 
     async def answer(self, request: pb.StoryRequest) -> pb.StoryResponse:
         after = paging.read_token(paging.Order.STORY, request.page_token, -MAX_INTEGER)
-        wanted, other_kinds = await self._wanted(request)
+        wanted, other_kinds = await self.wanted(request)
         found = self._unfinished.pop(wanted, None)
         if not (found and request.page_token):
             found = await self._read(lambda db: story.find(db, wanted))
@@ -68,14 +68,14 @@ class Stories:
             self._unfinished[wanted] = found
         return response
 
-    async def _wanted(self, request: pb.StoryRequest) -> tuple[story.Wanted, list[Kind]]:
+    async def wanted(self, request: pb.StoryRequest) -> tuple[story.Wanted, list[Kind]]:
         """Also the other kinds that have the name."""
         if not (request.kind and is_name(request.name)):
             raise InvalidInput("a story needs the kind and the name of a workload or a node")
         asked, namespace, caller = Kind.parse(request.kind), request.namespace, current_caller()
         if asked == POD:
             raise InvalidInput("the story of a pod is its Timeline")
-        since, until = _period(request)
+        since, until = period_of(request)
         readable = set(await access.readable_kinds(self._database, namespace, ON_REQUEST))
         named = await self._read(lambda db: kinds_named(db, namespace, request.name))
         named = [kind for kind in named[:_MOST_KINDS] if await caller.may_know(kind, namespace)]
@@ -97,15 +97,6 @@ class Stories:
             node_events=await caller.may_read(EVENT, story.NODE_EVENTS_NAMESPACE),
         )
         return wanted, [each for each in named if each != kind]
-
-
-def _period(request: pb.StoryRequest) -> tuple[int, int]:
-    bounds = {name: getattr(request, name) for name in ("since", "until") if request.HasField(name)}
-    where = filter_of(pb.QueryRequest(**bounds))
-    return (
-        -MAX_INTEGER if where.since is None else where.since,
-        MAX_INTEGER if where.until is None else where.until,
-    )
 
 
 def _resolve(asked: Kind, known: Sequence[Kind]) -> Kind:

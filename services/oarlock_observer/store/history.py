@@ -108,6 +108,7 @@ class Filter:
     reason: str = ""
     type: str = ""
     source: str = ""
+    name_contains: str = ""
     since: int | None = None
     until: int | None = None
     """Both in microseconds since 1970."""
@@ -128,6 +129,8 @@ class Filter:
             terms["source"] = "source = 'gap'"
             if self.namespace:
                 terms["namespace"] = "namespace IN ('', :namespace)"
+        if self.name_contains:
+            terms["name_contains"] = "instr(name, :name_contains)"
         if self.since is not None:
             terms["since"] = "records.time >= :since"
         if self.until is not None:
@@ -174,6 +177,14 @@ def read_page(db: sqlite3.Connection, rows: Iterable[Any], size: int, now: datet
     return Page(records, extras, more=False)
 
 
+def seq_range(db: sqlite3.Connection, since: int | None, until: int | None) -> range:
+    """It holds the records of a period, and few others: they are stored in nearly their order."""
+    sql = "SELECT min(seq), max(seq) FROM records INDEXED BY by_time WHERE time >= ? AND time < ?"
+    bounds = (-MAX_INTEGER if since is None else since, MAX_INTEGER if until is None else until)
+    first, last = db.execute(sql, bounds).fetchall()[0]
+    return range(0) if first is None else range(first, last + 1)
+
+
 def find(
     db: sqlite3.Connection,
     where: Filter,
@@ -187,17 +198,10 @@ def find(
     condition, values = where.sql()
     timed = where.since is not None or where.until is not None
     if timed and not (where.uid or where.name) and last_seq(db) - after > size:
-        # Records are stored in nearly the order of their times, so this is a narrow range.
-        span = "time >= ? AND time < ?"
-        sql = f"SELECT min(seq), max(seq) FROM records INDEXED BY by_time WHERE {span}"
-        bounds = (
-            -MAX_INTEGER if where.since is None else where.since,
-            MAX_INTEGER if where.until is None else where.until,
-        )
-        first, last = db.execute(sql, bounds).fetchall()[0]
-        if first is None:
+        stored = seq_range(db, where.since, where.until)
+        if not stored:
             return Page([], [], more=False)
-        after, before = max(after, first - 1), min(before, last + 1)
+        after, before = max(after, stored.start - 1), min(before, stored.stop)
     rows = db.execute(
         f"SELECT {BODY}, seq FROM records {where.index_hint()} WHERE {condition} AND seq > :after "
         f"AND seq < :before ORDER BY seq {'DESC' if newest_first else 'ASC'}",

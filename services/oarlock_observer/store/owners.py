@@ -53,7 +53,7 @@ class Owner(NamedTuple):
     """Empty stands for any."""
 
 
-_ROW = ", ".join(
+ROW = ", ".join(
     f"CAST(owners.{field.name} AS {'TEXT' if field.type is str else 'INTEGER'})"
     for field in msgspec.structs.fields(Owned)
 )
@@ -125,7 +125,7 @@ def owned_by(db: sqlite3.Connection, owners: Sequence[Owner], pods_since: int) -
         WITH wanted (wanted_kind, wanted_namespace, wanted_name, wanted_uid) AS (
             SELECT {", ".join(f"json_extract(value, '$[{n}]')" for n in range(4))} FROM json_each(?)
         )
-        SELECT json_group_array(json_array({_ROW}))
+        SELECT json_group_array(json_array({ROW}))
         FROM wanted CROSS JOIN owners INDEXED BY owners_by_owner
         WHERE namespace = wanted_namespace AND owner = wanted_name
             AND (

@@ -24,15 +24,15 @@ NODE_EVENTS_NAMESPACE = "default"
 _MINUTE = 60_000_000
 _LATE_EVENTS = 60 * _MINUTE
 """How long after its deletion an object can still get a record."""
-_IN_BY_OBJECT = "(kind != 'Pod' OR uid = '')"
+IN_BY_OBJECT = "(kind != 'Pod' OR uid = '')"
 _NODE_TROUBLE = """
     (records.type = 'Warning' OR source = 'change' AND reason != 'created' OR reason IN (
         'NodeNotReady', 'NodeReady', 'RemovingNode', 'DeletingNode', 'NodeHasDiskPressure',
         'NodeHasInsufficientMemory', 'NodeHasInsufficientPID', 'Shutdown'
     ))
 """
-_OF_ROOT = f"""
-    name = :root_name AND kind = :root_kind AND {_IN_BY_OBJECT} AND CASE
+OF_ROOT = f"""
+    name = :root_name AND kind = :root_kind AND {IN_BY_OBJECT} AND CASE
         WHEN source != 'event' THEN group_kind = :root_group_kind
         WHEN json_valid(body)
         THEN coalesce(json_extract(body, '$.object.apiVersion'), 'v1') NOT GLOB '*/*'
@@ -139,10 +139,10 @@ def _select_records(wanted: Wanted, members: Sequence[Owned]) -> tuple[str, dict
         WHERE uid = {_item(0)} AND namespace = {_item(1)} AND {allowed}""",
         f"""{member} INDEXED BY by_object
         WHERE name = {_item(2)} AND namespace = {_item(1)} AND kind = {_item(3)} AND uid = ''
-            AND {_IN_BY_OBJECT} AND observed BETWEEN {_item(4)} AND {_item(5)} AND {allowed}""",
+            AND {IN_BY_OBJECT} AND observed BETWEEN {_item(4)} AND {_item(5)} AND {allowed}""",
     ]
     if wanted.kind != NODE:
-        sources.append(f"records INDEXED BY by_object WHERE {_OF_ROOT} {scope} AND {allowed}")
+        sources.append(f"records INDEXED BY by_object WHERE {OF_ROOT} {scope} AND {allowed}")
     elif POD in wanted.readable:
         on_node = f"node = :root_name AND kind = 'Pod' {scope}"
         sources.append(f"records INDEXED BY by_node WHERE {on_node} AND {allowed}")
@@ -155,7 +155,7 @@ def _select_records(wanted: Wanted, members: Sequence[Owned]) -> tuple[str, dict
     is_node = wanted.kind == NODE
     stays = [(wanted.name, -MAX_INTEGER, MAX_INTEGER)] if is_node else stays_of(members, _MINUTE)
     values |= {
-        **_root_values(wanted),
+        **root_values(wanted.namespace, wanted.kind, wanted.name),
         "members": to_json([_member(one) for one in members if _lasts_until(one) >= wanted.since]),
         "stays": to_json(stays),
         "node_events": NODE_EVENTS_NAMESPACE if wanted.node_events else "",
@@ -169,7 +169,7 @@ def _of_nodes(wanted: Wanted) -> str:
     return f"""
         json_each(:stays) AS member CROSS JOIN records INDEXED BY by_object
         WHERE name = {_item(0)} AND namespace IN ('', :node_events) AND kind = 'Node'
-            AND {_IN_BY_OBJECT} AND group_kind IN ('', 'Node') {trouble}
+            AND {IN_BY_OBJECT} AND group_kind IN ('', 'Node') {trouble}
             AND time >= max({_item(1)}, :since) AND time < min({_item(2)}, :until)
     """
 
@@ -195,9 +195,10 @@ def _lifetime(db: sqlite3.Connection, wanted: Wanted, members: Sequence[Owned]) 
     own = f"""
         SELECT reason, CAST(time AS INTEGER), CAST(observed AS INTEGER)
         FROM records INDEXED BY by_object
-        WHERE {_OF_ROOT} AND namespace IN ('', :root_namespace) AND source = 'change' ORDER BY seq
+        WHERE {OF_ROOT} AND namespace IN ('', :root_namespace) AND source = 'change' ORDER BY seq
     """
-    ends = (db.execute(f"{own} {order} LIMIT 1", _root_values(wanted)) for order in ("", "DESC"))
+    values = root_values(wanted.namespace, wanted.kind, wanted.name)
+    ends = (db.execute(f"{own} {order} LIMIT 1", values) for order in ("", "DESC"))
     first, last = (rows.fetchone() for rows in ends)
     starts = [member.began for member in members]
     if first:
@@ -207,13 +208,14 @@ def _lifetime(db: sqlite3.Connection, wanted: Wanted, members: Sequence[Owned]) 
     return min(starts, default=-MAX_INTEGER), max(stops)
 
 
-def _root_values(wanted: Wanted) -> dict[str, str]:
+def root_values(namespace: str, kind: Kind, name: str) -> dict[str, str]:
+    """Those that `OF_ROOT` names."""
     return {
-        "root_namespace": wanted.namespace,
-        "root_name": wanted.name,
-        "root_kind": wanted.kind.name,
-        "root_group": wanted.kind.group,
-        "root_group_kind": str(wanted.kind),
+        "root_namespace": namespace,
+        "root_name": name,
+        "root_kind": kind.name,
+        "root_group": kind.group,
+        "root_group_kind": str(kind),
     }
 
 

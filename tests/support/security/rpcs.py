@@ -45,6 +45,7 @@ def table(namespace, node="node-1"):
     queued = {"controller": "hpa-marker", **key}
     scope = {"namespace": namespace}
     held = {**scope, "request_id": "test"}
+    period = {"since": "2000-01-01T00:00:00Z", "until": "2100-01-01T00:00:00Z"}
     return {
         "BoostService/ExplainPod": Rpc("inspect", {**scope, "pod": POD}),
         "BoostService/ListBoosts": Rpc("inspect", scope),
@@ -64,6 +65,7 @@ def table(namespace, node="node-1"):
         "JournalService/FollowJournal": Rpc("dispatch", {}),
         "ObserverService/Follow": Rpc("inspect", {**scope, "after_seq": 0}),
         "ObserverService/ListDeadLetters": Rpc("inspect", scope),
+        "ObserverService/ListLanes": Rpc("inspect", {**scope, **period}),
         "ObserverService/Query": Rpc("inspect", scope),
         "ObserverService/QueryPayloads": Rpc("inspect", scope),
         "ObserverService/ReplayDeadLetters": Rpc("trigger", scope),

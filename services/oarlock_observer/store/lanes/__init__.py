@@ -1,0 +1,1 @@
+"""Pods as lanes on a time axis: which lived in a period, and what happened to each."""

@@ -1,0 +1,137 @@
+"""Which pods lived in a period, and the workload of each."""
+
+import sqlite3
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+
+from oarlock.keys import POD
+from oarlock_observer.store.history import seq_range
+from oarlock_observer.store.lanes.wanted import Wanted
+from oarlock_observer.store.owners import ROW, Owned, Owner
+from oarlock_observer.store.sql import to_json
+from oarlock_observer.store.story import NODE
+from oarlock_observer.store.story_members import members_of
+
+_LEVELS_OF_OWNERS = 8
+"""Owner references can form a circle."""
+
+
+def by_workload(db: sqlite3.Connection, wanted: Wanted) -> dict[Owner, list[Owned]]:
+    """In the order of the lanes. Pods that have no owner are under one that has no name."""
+    groups: dict[Owner, list[Owned]] = {}
+    if wanted.kind in (None, POD, NODE):
+        pods = _latest_of_each([*_without_owner(db, wanted), *_with_owner(db, wanted)])
+        workloads = _workloads(db, wanted, pods)
+        for pod in pods:
+            groups.setdefault(workloads[pod.owner_uid or pod.uid], []).append(pod)
+    else:
+        root = Owner(str(wanted.kind), wanted.namespace, wanted.name)
+        members = members_of(db, root, wanted.since)
+        groups[root] = [one for one in members if one.kind == POD.name and one.began < wanted.until]
+    warned = _with_warnings(db, wanted, groups) if wanted.warnings_only else None
+    found = {}
+    for workload in sorted(groups, key=lambda one: (not one.name, one.namespace, one.name, one)):
+        pods = groups[workload]
+        if wanted.name_contains not in workload.name:
+            pods = [pod for pod in pods if wanted.name_contains in pod.name]
+        if warned is not None:
+            pods = [pod for pod in pods if pod.uid in warned]
+        if pods or wanted.kind not in (None, POD, NODE):
+            found[workload] = sorted(pods, key=lambda pod: (pod.began, pod.name))
+    return found
+
+
+def _latest_of_each(rows: Iterable[Owned]) -> list[Owned]:
+    """A pod that was adopted has a row for each owner."""
+    return list({row.uid: row for row in sorted(rows, key=lambda row: row.began)}.values())
+
+
+def _scope(wanted: Wanted) -> str:
+    """A condition on the columns `namespace`, `name` and `node`."""
+    terms = ["namespace = :namespace"] if wanted.namespace else []
+    if wanted.kind:
+        terms.append("node = :name" if wanted.kind == NODE else "name = :name")
+    return " AND ".join(terms)
+
+
+def _values(wanted: Wanted) -> dict[str, Any]:
+    return {name: getattr(wanted, name) for name in ("namespace", "name", "since", "until")}
+
+
+def _owned(db: sqlite3.Connection, source: str, values: dict[str, Any]) -> list[Owned]:
+    sql = f"SELECT json_group_array(json_array({ROW})) FROM {source}"
+    return msgspec.json.decode(db.execute(sql, values).fetchall()[0][0], type=list[Owned])
+
+
+def _with_owner(db: sqlite3.Connection, wanted: Wanted) -> list[Owned]:
+    alive = "began < :until AND (ended IS NULL OR ended >= :since)"
+    return _owned(
+        db, f"owners WHERE {_scope(wanted)} AND kind = 'Pod' AND {alive}", _values(wanted)
+    )
+
+
+def _without_owner(db: sqlite3.Connection, wanted: Wanted) -> list[Owned]:
+    """The table of owners lacks them. Each lives now, or was deleted since the period began."""
+    in_namespace = "AND path > :namespace || '/' AND path < :namespace || '0'"
+    source = f"""(
+        WITH found (uid, namespace, name, node) AS (
+            SELECT key, substr(path, 1, instr(path, '/') - 1), substr(path, instr(path, '/') + 1),
+                CASE WHEN json_valid(body) THEN json_extract(body, '$.subject.node') END
+            FROM summaries INDEXED BY pods_by_path
+            WHERE kind = 'Pod' {in_namespace if wanted.namespace else ""} AND gone IS NULL
+                AND NOT EXISTS (SELECT 1 FROM owners WHERE uid = key)
+            UNION ALL
+            SELECT uid, namespace, name, node FROM records NOT INDEXED
+            WHERE source = 'pod' AND time >= :since AND seq IN (
+                SELECT seq FROM records INDEXED BY by_reason WHERE reason = 'deleted'
+                INTERSECT SELECT seq FROM records INDEXED BY by_owner WHERE owner = ''
+                ORDER BY seq
+            )
+        )
+        SELECT uid, 'Pod' AS kind, namespace, name, '' AS owner_kind, '' AS owner, '' AS owner_uid,
+            coalesce((
+                SELECT min(time) FROM records INDEXED BY by_uid
+                WHERE uid = found.uid AND source = 'pod' AND reason = 'created'
+            ), 0) AS began,
+            NULL AS ended, coalesce(node, '') AS node, NULL AS arrived, NULL AS departed
+        FROM found WHERE {_scope(wanted)}
+    ) AS owners WHERE began < :until"""
+    return _owned(db, source, _values(wanted))
+
+
+def _workloads(db: sqlite3.Connection, wanted: Wanted, pods: Sequence[Owned]) -> dict[str, Owner]:
+    """By the UID of each pod's owner or, if it has none, by its own."""
+    highest = {pod.owner_uid or pod.uid: pod for pod in pods}
+    source = """
+        json_each(:uids) CROSS JOIN owners ON uid = value
+        WHERE kind IN (SELECT value FROM json_each(:readable)) AND owner_uid != ''
+    """
+    readable, climbing = to_json(list(map(str, wanted.readable))), dict(highest)
+    for _ in range(_LEVELS_OF_OWNERS):
+        uids = to_json({row.owner_uid for row in climbing.values()})
+        above = {row.uid: row for row in _owned(db, source, {"uids": uids, "readable": readable})}
+        climbing = {
+            key: above[row.owner_uid] for key, row in climbing.items() if row.owner_uid in above
+        }
+        highest |= climbing
+    return {key: Owner(row.owner_kind, row.namespace, row.owner) for key, row in highest.items()}
+
+
+def _with_warnings(
+    db: sqlite3.Connection, wanted: Wanted, groups: dict[Owner, list[Owned]]
+) -> set[str]:
+    """The UIDs of the pods that have a warning in the period."""
+    where = replace(wanted.allowed, type="Warning", since=wanted.since, until=wanted.until)
+    condition, values = replace(where, namespace=wanted.namespace, source=wanted.source).sql()
+    if wanted.kind:
+        source = "json_each(:uids) CROSS JOIN records INDEXED BY by_uid WHERE uid = value"
+        values["uids"] = to_json([pod.uid for pods in groups.values() for pod in pods])
+    else:
+        stored = seq_range(db, wanted.since, wanted.until)
+        source = "records INDEXED BY by_namespace WHERE seq >= :first AND seq < :stop"
+        values |= {"first": stored.start, "stop": stored.stop}
+    sql = f"SELECT json_group_array(DISTINCT CAST(uid AS TEXT)) FROM {source} AND {condition}"
+    return msgspec.json.decode(db.execute(sql, values).fetchall()[0][0], type=set[str])
