@@ -17,7 +17,7 @@ from oarlock_cli.client.session import Session
 from oarlock_cli.client.story import read_story
 from oarlock_cli.errors import AccessDenied, NoAnswer
 from oarlock_cli.events.criteria import Criteria
-from oarlock_cli.events.search import OBSERVER
+from oarlock_cli.facts.history.records import OBSERVER
 from oarlock_cli.options import ClientOptions
 from oarlock_cli.output.local_time import Period
 

@@ -1,9 +1,8 @@
 """Finds the latest records that meet the criteria, and the gaps among them."""
 
 import asyncio
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_cli.client import hints
@@ -11,14 +10,17 @@ from oarlock_cli.client.session import Session
 from oarlock_cli.client.story import read_story
 from oarlock_cli.errors import NoAnswer
 from oarlock_cli.events.criteria import CONTAINER_REASONS, Criteria
+from oarlock_cli.facts.history.records import (
+    LARGEST_PAGE,
+    MOST_GAPS,
+    MOST_READ,
+    OBSERVER,
+    Latest,
+    history_start,
+    latest,
+    place,
+)
 from oarlock_cli.output.local_time import Period
-
-OBSERVER = "observer"
-
-_LARGEST_PAGE = 1000
-_MOST_READ = 50_000
-"""Of the records that one request finds, which may hold few that match."""
-_MOST_GAPS = 100
 
 
 @dataclass
@@ -46,23 +48,16 @@ async def search(session: Session, criteria: Criteria) -> Found:
         gaps = await _gaps(session, criteria)
         found.records += gaps.records
         found.truncated |= gaps.truncated
-    found.records.sort(key=_place)
-    request = pb.QueryRequest(namespace=criteria.namespace, page_size=1)
-    for oldest in (await session.ask_service(OBSERVER, request, pb.QueryResponse)).records:
-        found.history_start = oldest.observed_time.ToDatetime(UTC)
+    found.records.sort(key=place)
+    found.history_start = await history_start(session, criteria.namespace)
     return found
-
-
-def _place(record: pb.Record) -> tuple[int, int]:
-    """Most times are whole seconds, so within a second the order of storing is truer."""
-    return record.time.seconds, record.seq
 
 
 async def _search_story(session: Session, criteria: Criteria) -> Found:
     """A short story usually has enough records that match. Only if not is the longest one read."""
     assert criteria.workload
     period = Period(criteria.since, criteria.until)
-    for limit in (min(criteria.limit + _LARGEST_PAGE, _MOST_READ), _MOST_READ):
+    for limit in (min(criteria.limit + LARGEST_PAGE, MOST_READ), MOST_READ):
         story = await read_story(session, criteria.workload, period, limit)
         is_cut = story.HasField("cut_time")
         whole = [r for r in story.records if not is_cut or r.time.seconds > story.cut_time.seconds]
@@ -79,30 +74,16 @@ async def _search_history(session: Session, criteria: Criteria) -> Found:
         reasons += CONTAINER_REASONS
     requests = (pb.QueryRequest(**criteria.as_filter(), reason=reason) for reason in reasons)
     parts = await asyncio.gather(
-        *(_latest(session, request, criteria.matches, criteria.limit) for request in requests)
+        *(latest(session, request, criteria.limit, criteria.matches) for request in requests)
     )
     records = sorted((record for part in parts for record in part.records), key=lambda r: r.seq)
     truncated = len(records) > criteria.limit or any(part.truncated for part in parts)
     return Found(records[-criteria.limit :], truncated)
 
 
-async def _gaps(session: Session, criteria: Criteria) -> Found:
+async def _gaps(session: Session, criteria: Criteria) -> Latest:
     """With no `since`: a gap's time is when it began, which may be before the period."""
     request = pb.QueryRequest(namespace=criteria.namespace, source="gap")
     if criteria.until:
         request.until.FromDatetime(criteria.until)
-    return await _latest(session, request, criteria.is_hidden_by, _MOST_GAPS)
-
-
-async def _latest(
-    session: Session, request: pb.QueryRequest, wanted: Callable[[pb.Record], bool], limit: int
-) -> Found:
-    request.newest_first, request.page_size = True, min(limit + 1, _LARGEST_PAGE)
-    records: list[pb.Record] = []
-    for _ in range(_MOST_READ // _LARGEST_PAGE + 1):
-        page = await session.ask_service(OBSERVER, request, pb.QueryResponse)
-        records += filter(wanted, page.records)
-        if len(records) > limit or not page.next_page_token:
-            return Found(records[:limit], truncated=len(records) > limit)
-        request.page_token, request.page_size = page.next_page_token, _LARGEST_PAGE
-    return Found(records, truncated=True)
+    return await latest(session, request, MOST_GAPS, criteria.is_hidden_by)

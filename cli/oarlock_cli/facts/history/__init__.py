@@ -1,0 +1,1 @@
+"""What happened in a period to a namespace, a workload, a node or a pod."""
