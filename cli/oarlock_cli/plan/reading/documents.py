@@ -24,6 +24,8 @@ _ADVICE = {
     r"\{\{": "render a chart with `helm template` first",
     "\xa0": "replace the no-break space",
     "^```": "take out the Markdown fence",
+    r"^\s+---\s*$": "`---` must begin its line",
+    r"^(\$ |cat |kubectl |EOF\s*$)": "take out the shell's command",
 }
 
 

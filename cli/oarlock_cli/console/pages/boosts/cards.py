@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cli.client import hints
+from oarlock_cli.console.addresses import object_url, url
 from oarlock_cli.console.pages.boosts.chart import Chart, chart_of
 from oarlock_cli.facts import boosts
 from oarlock_cli.options import ClientOptions
@@ -14,6 +15,14 @@ from oarlock_cli.options import ClientOptions
 ROWS_PER_PAGE = 20
 _ENOUGH_PODS = 5
 """In each group, for cpu-boost to compare them."""
+_GROUPS = {
+    "StartupCPUBoost": "autoscaling.x-k8s.io",
+    "ClusterStartupCPUBoost": "oarlock.dev",
+    "Rollout": "argoproj.io",
+    **dict.fromkeys(("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet"), "apps"),
+    **dict.fromkeys(("CronJob", "Job"), "batch"),
+}
+"""The figures name a kind without its group."""
 
 
 class Verdict(NamedTuple):
@@ -31,6 +40,7 @@ _VERDICTS = {
 @dataclass(frozen=True)
 class Row:
     workload: pb.WorkloadReport
+    address: str
     verdict: Verdict
     is_judged: bool
     chart: Chart | None
@@ -42,6 +52,7 @@ class Row:
 @dataclass(frozen=True)
 class Card:
     boost: pb.BoostReport
+    address: str
     rows: list[Row]
     """Of those of its workloads that are on this page."""
     total: str
@@ -90,6 +101,7 @@ def _card(
     rows = [
         Row(
             workload=each,
+            address=_address(each),
             verdict=verdict_of(each, boost.control_percent),
             is_judged=each.gain.verdict in _VERDICTS,
             chart=chart_of(each),
@@ -103,4 +115,12 @@ def _card(
     if boosts.needs_control_group(boost):
         target = [boost.kind.lower(), boost.name, *hints.namespace_flag(boost.namespace)]
         command = hints.kubectl(options, "annotate", *target, boosts.CONTROL_GROUP, "--overwrite")
-    return Card(boost, rows, boosts.describe_total(boost), findings.of_boost, command)
+    total = boosts.describe_total(boost)
+    return Card(boost, _address(boost), rows, total, findings.of_boost, command)
+
+
+def _address(named: pb.BoostReport | pb.WorkloadReport) -> str:
+    """Of its page, or of a search for it."""
+    if group := _GROUPS.get(named.kind):
+        return object_url(f"{named.kind}.{group}", named.namespace, named.name)
+    return url("/search", q=f"{named.kind}/{named.name}", namespace=named.namespace)
