@@ -169,7 +169,7 @@ def _joined(found: Iterable[Span]) -> list[Span]:
 
 def _without_flicker(found: Sequence[Span], shortest: int) -> Iterator[Span]:
     """The last is kept as it is, since it tells how the pod ended or is now."""
-    for is_short, group in groupby(found[:-1], key=lambda span: span.end - span.start < shortest):
+    for is_short, group in groupby(found[:-1], key=lambda span: span.end - span.start <= shortest):
         run = list(group)
         if not is_short:
             yield from run

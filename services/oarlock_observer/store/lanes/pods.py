@@ -127,7 +127,7 @@ def _with_warnings(
     where = replace(wanted.allowed, type="Warning", since=wanted.since, until=wanted.until)
     condition, values = replace(where, namespace=wanted.namespace, source=wanted.source).sql()
     if wanted.kind:
-        source = "json_each(:uids) CROSS JOIN records INDEXED BY by_uid WHERE uid = value"
+        source = "records INDEXED BY by_uid WHERE uid IN (SELECT value FROM json_each(:uids))"
         values["uids"] = to_json([pod.uid for pods in groups.values() for pod in pods])
     else:
         stored = seq_range(db, wanted.since, wanted.until)

@@ -8,52 +8,28 @@ import pytest
 
 from oarlock.errors import InvalidInput
 from oarlock.keys import Kind
-from oarlock.rpc.access import CALLER, Caller, PermissionDenied
+from oarlock.rpc.access import CALLER, PermissionDenied
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_observer.model.facts import Fact, make_record
 from oarlock_observer.model.records import Reference, Subject
 from oarlock_observer.store import history as store_history
 from oarlock_observer.store import schema, story
 from oarlock_observer.store.history import MAX_INTEGER
-from tests.support.observer.builders import CLUSTER, at, cond, event, moment, pod
+from tests.support.observer.builders import CLUSTER, at, cond, moment, pod
 from tests.support.observer.history import DAY, prune, servicer_of
+from tests.support.observer.ownership import (
+    Reader,
+    add_web,
+    event_about,
+    node_event,
+    owned_by,
+    pod_of,
+    replica_set,
+)
 from tests.support.observer.queries import pages
 from tests.support.observer.workloads import node, stored, workload
 
 ROLLOUT = "argoproj.io/v1alpha1"
-
-
-def owned_by(kind, name, uid="", version="apps/v1", **meta):
-    owner = {"apiVersion": version, "kind": kind, "name": name, "uid": uid or f"uid-{name}"}
-    return {"ownerReferences": [owner | {"controller": True}], **meta}
-
-
-def replica_set(name, *owner, **options):
-    return workload("ReplicaSet", name, owned_by(*owner, **options))
-
-
-def pod_of(name, *owner, node="node-1", **options):
-    return pod(name=name, node=node, meta=owned_by(*owner, **options))
-
-
-def event_about(kind, name, version="apps/v1", uid=None, second=10, **fields):
-    uid = f"uid-{name}" if uid is None else uid
-    about = {"apiVersion": version, "kind": kind, "name": name, "uid": uid}
-    return event(
-        f"{name}.{version}.{uid}.{second}", about=about, lastTimestamp=at(second), **fields
-    )
-
-
-def node_event(name, second, **fields):
-    about = {"kind": "Node", "name": name, "uid": name}
-    identity = {"namespace": "default", "involvedObject": about}
-    return event(f"{name}.{second}", **identity, lastTimestamp=at(second), **fields)
-
-
-def add_web(history):
-    history.add(workload())
-    history.add(replica_set("web-a", "Deployment", "web"))
-    history.add(pod_of("web-a-1", "ReplicaSet", "web-a"))
 
 
 async def ask(history, kind="Deployment.apps", name="web", namespace="shop", **more):
@@ -281,16 +257,6 @@ def test_the_rest_of_the_history_adds_no_work(history):
     few = history.run(steps)
     add_others(range(10, 200))
     assert history.run(steps) < 1.2 * few
-
-
-class Reader(Caller):
-    def __init__(self, *kinds):
-        self._kinds = kinds
-
-    async def may_read(self, kind, namespace):
-        return kind.name in self._kinds and (namespace == "shop" or "Node" in self._kinds)
-
-    may_know = may_read
 
 
 @pytest.mark.usefixtures("_troubled_nodes")

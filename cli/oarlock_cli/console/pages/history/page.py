@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Mapping
 from functools import partial
-from typing import NamedTuple
 
 from oarlock.times import format_time
+from oarlock.v1 import observer_pb2 as pb
 from oarlock_cli.client import hints
 from oarlock_cli.console.addresses import url
 from oarlock_cli.console.pages.history import chart, start
@@ -17,6 +17,7 @@ from oarlock_cli.console.pages.history.window import (
     around,
     default_preset,
 )
+from oarlock_cli.console.pages.paging import Paged, page_of
 from oarlock_cli.console.problems import Problem
 from oarlock_cli.console.visit import REFRESH_SECONDS, View, Visit
 from oarlock_cli.facts.history.account import Account, read_account
@@ -42,18 +43,6 @@ _SLOW_REFRESH_SECONDS = 10
 """For a window that stays still, and for one that is costly to draw."""
 
 
-class Paged(NamedTuple):
-    number: int
-    shown: range
-    total: int
-
-    @classmethod
-    def of(cls, number: int, size: int, total: int) -> "Paged":
-        """Past the end is the last page, since a list shrinks as the window moves."""
-        number = min(number, max((total + size - 1) // size, 1))
-        return cls(number, range(total)[(number - 1) * size : number * size], total)
-
-
 async def show(visit: Visit) -> View:
     subject = visit.key() if visit.text("kind") or visit.text("name") else None
     if not (subject or visit.namespace):
@@ -68,9 +57,9 @@ async def show(visit: Visit) -> View:
     times, since, until = LocalTime.current(), visit.text("from"), visit.text("to")
     if not (since or until):
         since = default_preset(await history_start(visit.session, visit.namespace), times.now)
-    window, lines_page = Window.parse(since, until, times), visit.number("lines", 1)
-    drawn, account = await asyncio.gather(
-        _chart(visit, selection, window, times, visit.number("page", 1)),
+    window = Window.parse(since, until, times)
+    (found, lanes), account = await asyncio.gather(
+        _page_of_lanes(visit, selection, window),
         visit.attempt(read_account(visit.session, selection, window.period, times)),
     )
     values = {
@@ -86,35 +75,37 @@ async def show(visit: Visit) -> View:
         "move_to": partial(_move_to, visit.query),
         "around": around,
         "command": _command(visit, selection, window),
-        "chart": drawn[0],
-        "lanes": drawn[1],
+        "chart": chart.draw(found, window, times),
+        "lanes": lanes,
         "account": account,
     }
     if not isinstance(account, Problem):
-        values |= _words(account, lines_page)
-    is_cheap = window.follows and drawn[1].total <= _MANY_PODS
+        values |= _words(visit, account)
+    is_cheap = window.follows and lanes.total <= _MANY_PODS
     title = f"History of {object_title(subject) if subject else visit.namespace}"
     refresh_seconds = REFRESH_SECONDS if is_cheap else _SLOW_REFRESH_SECONDS
     return View("history/page.html", title, values, refresh_seconds)
 
 
-async def _chart(
-    visit: Visit, selection: Selection, window: Window, times: LocalTime, number: int
-) -> tuple[chart.Chart, Paged]:
-    wanted = range((number - 1) * LANES_PER_PAGE, number * LANES_PER_PAGE)
-    period = (window.start, window.end)
-    found = await read_lanes(visit.session, selection, period, wanted, _COLUMNS)
-    paged = Paged.of(number, LANES_PER_PAGE, found.total)
-    if paged.number != number:
-        return await _chart(visit, selection, window, times, paged.number)
-    return chart.draw(found, window, times), paged
+async def _page_of_lanes(
+    visit: Visit, selection: Selection, window: Window
+) -> tuple[pb.ListLanesResponse, Paged[int]]:
+    async def read(first: int) -> pb.ListLanesResponse:
+        wanted, period = range(first, first + LANES_PER_PAGE), (window.start, window.end)
+        return await read_lanes(visit.session, selection, period, wanted, _COLUMNS)
+
+    first = (visit.number("page", 1) - 1) * LANES_PER_PAGE
+    found = await read(first)
+    paged = page_of(visit, range(found.total), LANES_PER_PAGE)
+    if paged.items and paged.items[0] != first:  # that page was past the end
+        found = await read(paged.items[0])
+    return found, paged
 
 
-def _words(account: Account, number: int) -> dict[str, object]:
+def _words(visit: Visit, account: Account) -> dict[str, object]:
     """The first page has the latest lines."""
-    paged = Paged.of(number, LINES_PER_PAGE, len(account.lines))
-    lines = account.lines[paged.total - paged.shown.stop : paged.total - paged.shown.start]
-    told = list(telling.tell(lines, account.question.root, account.question.times))
+    paged, question = page_of(visit, account.lines[::-1], LINES_PER_PAGE, "lines"), account.question
+    told = list(telling.tell(paged.items[::-1], question.root, question.times))
     withheld = telling.withheld(account.withheld) if account.withheld else ""
     return {"told": told, "lines": paged, "withheld": withheld}
 
