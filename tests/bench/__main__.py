@@ -17,6 +17,7 @@ from oarlock.host.logs import configure_logs
 from tests.bench import report, results
 from tests.bench.cases import (
     cache,
+    console,
     growth,
     marks,
     observer,
@@ -52,6 +53,7 @@ CASES = {
     "revisions": Case(growth.revisions, 230),
     "services": Case(growth.services, 230),
     "plan": Case(plans.plans, 200),
+    "console": Case(console.console, 300),
 }
 
 _ROUNDS = 5

@@ -20,7 +20,10 @@ def for_terminal(measured: Results) -> str:
 
 
 def publish(measured: Results, page: Path = PAGE) -> None:
-    """Fill each block between `<!-- NAME -->` and `<!-- end -->`. No old figure outlives this."""
+    """Fill each block between `<!-- NAME -->` and `<!-- end -->`. No old figure outlives this.
+
+    The console's block names its own conditions, so results of that case alone replace no other.
+    """
     sound = {
         case: result for case, result in measured.items() if result.samples and not result.error
     }
@@ -36,15 +39,17 @@ def publish(measured: Results, page: Path = PAGE) -> None:
         draw(sound, page.with_suffix(".svg"))
         return f"![Oarlock beside its baselines]({page.stem}.svg)"
 
-    conditions = "; ".join(sorted({result.conditions for result in sound.values()}))
-    blocks = {
-        "verdicts": f"Measured on {conditions}.\n\n{tables.verdicts(measured)}",
-        "plot": needing(picture, "marks", "cache"),
-        "figures": tables.figures(measured),
-        "mark": needing(tables.cost_of_a_mark, "marks"),
-        "sizing": needing(sizing, "scale", "marks", "observer", "rest"),
-    }
-    block = re.compile(r"<!-- (\w+) -->\n.*?<!-- end -->", re.DOTALL)
+    blocks = {"console": needing(tables.console_pages, "console")}
+    if others := {case: result for case, result in measured.items() if case != "console"}:
+        conditions = "; ".join(sorted({sound[case].conditions for case in others.keys() & sound}))
+        blocks |= {
+            "verdicts": f"Measured on {conditions}.\n\n{tables.verdicts(others)}",
+            "plot": needing(picture, "marks", "cache"),
+            "figures": tables.figures(others),
+            "mark": needing(tables.cost_of_a_mark, "marks"),
+            "sizing": needing(sizing, "scale", "marks", "observer", "rest"),
+        }
+    block = re.compile(rf"<!-- ({'|'.join(blocks)}) -->\n.*?<!-- end -->", re.DOTALL)
     text = block.sub(lambda m: f"<!-- {m[1]} -->\n{blocks[m[1]]}\n<!-- end -->", page.read_text())
     page.write_text(text)
 

@@ -15,6 +15,7 @@ _MARKERS = {
     "release": ("release-gateway", "release-hpa-marker"),
     "release with aftermath": ("release-gateway", "release-hpa-marker"),
 }
+_PAGE_FIGURES = {"First load, ms": "first ms", "Refresh, ms": "refresh ms", "Size, KiB": "KiB"}
 
 
 def number(value: float) -> str:
@@ -69,6 +70,23 @@ def cost_of_a_mark(results: Results) -> str:
         for contender, own in _MARKERS.items()
     ]
     return table(("CPU ms per mark", *_CONTROL_PLANE, "Its own processes"), rows)
+
+
+def console_pages(results: Results) -> str:
+    result = results["console"]
+    pages = [name.removesuffix(", KiB") for name in result.samples if name.endswith(", KiB")]
+    rows = [
+        (page, *(number(result.median(f"{page}, {unit}")) for unit in _PAGE_FIGURES.values()))
+        for page in pages
+    ]
+    ui, observer = (max(result.samples[f"{name}, peak MiB"]) for name in ("oarlock ui", "observer"))
+    parts = (
+        f"Measured on {result.conditions}.",
+        verdicts({"console": result}),
+        table(("Page", *_PAGE_FIGURES), rows),
+        f"At most, `oarlock ui` held {number(ui)} MiB and the observer {number(observer)} MiB.",
+    )
+    return "\n\n".join(parts)
 
 
 def _spread(samples: Sequence[float]) -> str:

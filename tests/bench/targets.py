@@ -72,11 +72,16 @@ def _largest_process(result: CaseResult) -> float:
     return max(result.median(f"{name}, MiB") for name in (GATEWAY, *SERVICES))
 
 
+def _worst_page(unit: str) -> Reading:
+    return lambda result: max(result.median(name) for name in result.samples if name.endswith(unit))
+
+
 _MARKS = "Mark {hpas:,} targets: rate against"
 _SYNC = "Sync {pods:,} pods:"
 _SCALE = "{pods:,} pods, {changes:,} changes a second:"
 _STORY = "A workload's timeline among {records:,} records:"
 _PLAN = "Plan {objects:,} Services:"
+_CONSOLE = "{pods:,} pods, {nodes:,} nodes and {records:,} records:"
 _RELIST = "Their relist:"
 _TENTH = "against a tenth as many"
 _RELEASE = f"against {release.COMMIT}"
@@ -141,4 +146,11 @@ TARGETS = (
         "rest", "At rest: the suite's share of a core", _figure("suite, % of a core"), "≤", 2, "%"
     ),
     Target("rest", "At rest: the largest process", _largest_process, "≤", 100, " MiB"),
+    Target(
+        "console", f"{_CONSOLE} the slowest first load", _worst_page("first ms"), "<", 2000, " ms"
+    ),
+    Target(
+        "console", f"{_CONSOLE} the slowest refresh", _worst_page("refresh ms"), "<", 1000, " ms"
+    ),
+    Target("console", f"{_CONSOLE} the largest page", _worst_page("KiB"), "≤", 500, " KiB"),
 )

@@ -27,11 +27,11 @@ from oarlock_observer.store import history, schema
 from tests.bench.run import Run, require
 from tests.support.cli.user import User
 
-_NAMESPACE, _NAME = "shop", "checkout"
+NAMESPACE, NAME = "shop", "checkout"
 _ROLLOUTS, _PODS = 5, 10
 _POD_LIFE = ("created", "scheduled", "container_started", "ready", "terminating", "deleted")
 _POD_EVENTS = ("Scheduled", "Pulled", "Started", "Unhealthy")
-_STORY_RECORDS = 1 + _ROLLOUTS * (2 + _PODS * (len(_POD_LIFE) + len(_POD_EVENTS)))
+STORY_RECORDS = 1 + _ROLLOUTS * (2 + _PODS * (len(_POD_LIFE) + len(_POD_EVENTS)))
 _NAMESAKES = 10
 """Every tenth of the other workloads has the same name, in a namespace of its own."""
 _CALLS = 20
@@ -39,13 +39,13 @@ _BATCH = 20_000
 
 
 async def story(run: Run) -> None:
-    large = run.size("records", 1_000_000, 10 * _STORY_RECORDS)
-    run.result.sizes["story records"] = _STORY_RECORDS
+    large = run.size("records", 1_000_000, 10 * STORY_RECORDS)
+    run.result.sizes["story records"] = STORY_RECORDS
     files = {size: run.plan.directory / f"{size}.db" for size in ("small", "large")}
     settings = {"observer": {"retention-size": "8Gi"}}
     async with run.cluster(workloads=False, services=["observer"], settings=settings) as sandbox:
-        _fill(files["small"], large // 10)
-        _fill(files["large"], large)
+        fill(files["small"], large // 10)
+        fill(files["large"], large)
         for _, size in run.turns(list(files)):
             sandbox.restart("observer", {"database": files[size]})
             await run.quiet()
@@ -57,13 +57,13 @@ async def story(run: Run) -> None:
 
 
 def _ask(stub: ObserverServiceStub) -> float:
-    request = pb.StoryRequest(namespace=_NAMESPACE, kind="Deployment.apps", name=_NAME)
+    request = pb.StoryRequest(namespace=NAMESPACE, kind="Deployment.apps", name=NAME)
     began = time.perf_counter()
     found = stub.Story(request)
     taken = time.perf_counter() - began
     own = [record for record in found.records if record.source != "gap"]
-    require(len(own) == _STORY_RECORDS, f"the story has {len(own)} of {_STORY_RECORDS} records")
-    require({record.object.namespace for record in own} == {_NAMESPACE}, "it has a namesake's")
+    require(len(own) == STORY_RECORDS, f"the story has {len(own)} of {STORY_RECORDS} records")
+    require({record.object.namespace for record in own} == {NAMESPACE}, "it has a namesake's")
     seconds = [record.time.seconds for record in own]
     require(seconds == sorted(seconds), "the story is out of order")
     return taken
@@ -71,17 +71,17 @@ def _ask(stub: ObserverServiceStub) -> float:
 
 def _run_command(user: User) -> float:
     began = time.perf_counter()
-    result = user.run("timeline", f"deploy/{_NAME}", "-n", _NAMESPACE, "--since", "12h")
+    result = user.run("timeline", f"deploy/{NAME}", "-n", NAMESPACE, "--since", "12h")
     taken = time.perf_counter() - began
     told = f"{_PODS} of {_PODS} new pods became ready" in " ".join(result.stdout.split())
     require(told, f"the command gave: {result.stderr or result.stdout}")
     return taken
 
 
-def _fill(path: Path, records: int) -> None:
+def fill(path: Path, records: int) -> None:
     """With the observer's own code. The workloads take turns, so each one's records lie apart."""
     now = times.now()
-    places = ((_NAMESPACE, _NAME), *islice(_other_workloads(), records // _STORY_RECORDS - 1))
+    places = ((NAMESPACE, NAME), *islice(_other_workloads(), records // STORY_RECORDS - 1))
     workloads = [_records_of(namespace, name, now) for namespace, name in places]
     mixed = (record for turn in zip(*workloads, strict=True) for record in turn)
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as db:
@@ -99,9 +99,9 @@ def _fill(path: Path, records: int) -> None:
 def _other_workloads() -> Iterator[tuple[str, str]]:
     for number in count():
         if number % _NAMESAKES == 0:
-            yield f"tenant-{number}", _NAME
+            yield f"tenant-{number}", NAME
         else:
-            yield _NAMESPACE if number % 2 else f"team-{number % 50}", f"app-{number}"
+            yield NAMESPACE if number % 2 else f"team-{number % 50}", f"app-{number}"
 
 
 def _records_of(namespace: str, name: str, now: datetime) -> Iterator[Record]:
