@@ -1,12 +1,23 @@
 """Following a page of the manual as a reader would."""
 
+import os
 import re
+import shlex
+import signal
 import subprocess
+import urllib.request
 from functools import partial
+from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
+from oarlock.sandbox import tools
 from oarlock.sandbox.directory import Directory
 from oarlock.testing import eventually
+from tests.support.cli.user import OARLOCK, ROOT, user_environment
+
+TASKS = ROOT / "docs/tasks"
+_BASH = ("bash", "-eo", "pipefail", "-c")
 
 
 class Step(NamedTuple):
@@ -20,14 +31,56 @@ def steps(page):
     return [Step(*found) for found in re.findall(pattern, page.read_text(), re.DOTALL)]
 
 
-def follow(the_steps, directory, environment):
-    """Returns the output. A step whose output is shown is repeated until that is what it gives."""
+def without_helm(the_steps):
+    return [step for step in the_steps if not re.search(r"^helm ", step.commands, re.MULTILINE)]
+
+
+def helm_values(page, directory):
+    """The flags that give values, for each of a page's commands that use the chart.
+
+    The files that they name are written to the directory. One that the page does not show is the
+    reader's own, and is left empty.
+    """
+    text = page.read_text().replace("\\\n", "")
+    files = dict(re.findall(r"^cat > (\S+) <<'END'\n(.*?)^END$", text, re.DOTALL | re.MULTILINE))
+    files |= dict(re.findall(r"```yaml\n# (\S+\.yaml)\n(.*?)```", text, re.DOTALL))
+    commands = []
+    for line in re.findall(r"^helm .* deploy/chart .*", text, re.MULTILINE):
+        flags = []
+        for flag, value in pairwise(shlex.split(line)):
+            if flag == "-f" or flag.startswith("--set"):
+                flags += [flag, value]
+            if flag in ("-f", "--set-file"):
+                name = value.rpartition("=")[2]
+                (directory / name).write_text(files.get(name, ""))
+        commands.append(flags)
+    return commands
+
+
+def shell_for(sandbox):
+    """The variables of a reader whose cluster is this sandbox."""
+    programs = (OARLOCK, tools.ensure("kubectl"), tools.ensure("helm"))
+    path = os.pathsep.join([*(str(Path(each).parent) for each in programs), os.environ["PATH"]])
+    shell = user_environment(PATH=path, KUBECONFIG=sandbox.kubeconfig)
+    if sandbox.options.gateways:
+        shell["OARLOCK_GATEWAY"] = sandbox.address("gateway")
+    return shell
+
+
+def follow(the_steps, directory, environment, until=None):
+    """Returns the output. A step whose output is shown is repeated until that is what it gives.
+
+    `until` is a check to wait for at the end, while any sandbox that the steps started still runs.
+    """
     sourced, outputs = [], []
 
     def run(step):
         script = "\n".join([*sourced, step.commands])
+        if step.commands.endswith("oarlock ui\n"):
+            outputs.append(_look_at_the_console(script, directory, environment))
+            return
         result = subprocess.run(
-            ["bash", "-eo", "pipefail", "-c", script],
+            [*_BASH, script],
             cwd=directory,
             env=environment,
             capture_output=True,
@@ -46,7 +99,39 @@ def follow(the_steps, directory, environment):
             else:
                 run(step)
             sourced += re.findall(r"^(?:\.|cd) .*", step.commands, re.MULTILINE)
+        if until:
+            eventually(until)
     finally:
         for sandbox in (directory / ".sandbox", *directory.glob("*/.sandbox")):
             Directory(sandbox).shut_down()
     return "".join(outputs)
+
+
+def _look_at_the_console(script, directory, environment):
+    """`oarlock ui` does not return: load the address that it prints, and then press Ctrl-C.
+
+    Returns the script's output, followed by the page.
+    """
+    with subprocess.Popen(
+        [*_BASH, script.removesuffix("oarlock ui\n") + "exec oarlock ui"],
+        cwd=directory,
+        env=environment | {"BROWSER": "true"},
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as shell:
+        try:
+            output = ""
+            while not (address := re.search(r"http://127\.0\.0\.1:\d+/\?\S+", output)):
+                line = shell.stdout.readline()
+                assert line, f"{script}{output}"
+                output += line
+            browser = urllib.request.build_opener(
+                urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor()
+            )
+            with browser.open(address[0], timeout=60) as page:
+                output += page.read().decode()
+        finally:
+            shell.send_signal(signal.SIGINT)
+        shell.communicate()
+    assert shell.returncode == 0, output
+    return output
