@@ -3,13 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from oarlock.keys import SECRET, Object
+from oarlock.keys import SECRET, Key, Object
 from oarlock.v1 import controller_pb2, gateway_pb2, observer_pb2
 from oarlock_cli.client.session import Session
 from oarlock_cli.facts.objects.past_writes import PastWrites, key_of
 from oarlock_cli.facts.objects.results import has_failed
 from oarlock_cli.facts.objects.why import Explanation
 from oarlock_cli.output.diff import Line, diff
+from oarlock_cli.output.wording import short_key
 
 MOST_WRITES = 10
 """Of one reconcile."""
@@ -24,6 +25,7 @@ class Write:
     """The values that it replaced, where the observer's history has them."""
     note: str
     """Why there are no lines."""
+    is_compared: bool = False
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,12 @@ async def find(
     request = gateway_pb2.InspectRequest(controller=controller, key=key)
     runs = (await session.ask_gateway(request, gateway_pb2.InspectResponse)).runs
     return next((run for run in runs if run.result.trace_id == trace_id), None)
+
+
+def short_cause(run: gateway_pb2.Run, key: Key) -> str:
+    """What woke it, for one who has the object of `key` in mind."""
+    subject = "it" if run.cause_object == str(key) else short_key(run.cause_object, key.namespace)
+    return run.cause.replace(run.cause_object, subject, 1)
 
 
 def writes_of(run: ObjectRun, past: PastWrites) -> list[Write]:
@@ -99,4 +107,4 @@ def _write(
     note = "The gateway keeps no request of over 4 KiB." if is_left_out else ""
     has_old_values = record and any(each.before for each in record.changes)
     changes = change_lines(record.changes) if record and has_old_values else []
-    return Write(action, diff(action, before), changes, note)
+    return Write(action, diff(action, before), changes, note, is_compared=before is not None)

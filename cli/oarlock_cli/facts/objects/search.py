@@ -123,7 +123,7 @@ class _Finder:
                     found.narrowed.add(kind)
         except Forbidden:
             # In `deploy/web`, `deploy` is tried as a namespace too. Its refusal is no news.
-            if not _is_a_guess(readings, found):
+            if not all(each.is_a_guess for each in readings):
                 found.refused.add(kind)
         except TimeoutError:
             found.failed[kind] = f"no answer in {_SECONDS_FOR_A_KIND}s"
@@ -154,10 +154,6 @@ class _Finder:
                 if (rank := reading.rank(name.name)) is not None:
                     key = listing.key(name)
                     self.ranks[key] = min(rank, self.ranks.get(key, rank))
-
-
-def _is_a_guess(readings: Sequence[Reading], found: Found) -> bool:
-    return bool(found.named) and not any(each.resource for each in readings)
 
 
 def _is_plain_name(reading: Reading) -> bool:

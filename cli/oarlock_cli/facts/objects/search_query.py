@@ -25,6 +25,8 @@ class Reading:
     """Empty means all."""
     resource: Resource | None = None
     """None means the usual kinds."""
+    is_a_guess: bool = False
+    """Its namespace is a word that has another meaning too."""
 
     def rank(self, name: str) -> int | None:
         """0 for the name itself, 1 for its beginning, 2 for another part. None for no match."""
@@ -51,11 +53,11 @@ def parse(text: str, resources: Sequence[Resource]) -> list[Reading]:
 
     readings = [Reading(words, namespace)] if "/" not in text and (words or namespace) else []
     for where, kind, name in _arrangements(words, has_slash="/" in text):
-        terms, where = (name,) if name else (), where or namespace
-        if kind:
-            readings += [Reading(terms, where, each) for each in _kinds_named(kind, resources)]
-        else:
-            readings.append(Reading(terms, where))
+        if namespace and where not in ("", namespace):
+            continue
+        terms, is_a_guess = (name,) if name else (), bool(readings and where)
+        kinds: Sequence[Resource | None] = _kinds_named(kind, resources) if kind else [None]
+        readings += [Reading(terms, where or namespace, each, is_a_guess) for each in kinds]
     return [each for each in readings if not each.namespace or is_namespace(each.namespace)]
 
 

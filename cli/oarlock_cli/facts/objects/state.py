@@ -17,7 +17,15 @@ Tone = Literal["ok", "warn", "bad", "neutral"]
 
 _MAIN_CONDITIONS = ("Ready", "Available", "Active", "Complete")
 _BAD_IF_TRUE = ("Failed", "Failure", "Pressure", "Unavailable", "Degraded", "Stalled")
-_GOOD_IF_TRUE = ("Ready", "Available", "Healthy", "Scheduled", "Initialized", "Progressing")
+_GOOD_IF_TRUE = (
+    "ReadyToStartContainers",
+    "Ready",
+    "Available",
+    "Healthy",
+    "Scheduled",
+    "Initialized",
+    "Progressing",
+)
 _STARTING = ("ContainerCreating", "PodInitializing")
 _MOST_CONDITIONS = 20
 

@@ -78,6 +78,12 @@ def split_approve_command(text: str) -> tuple[str, list[str]]:
     return _APPROVE.sub("", text), _APPROVE.findall(text)
 
 
+def wanted_approvals(text: str) -> list[tuple[str, str]]:
+    """The policy and the pod's UID of each approval that a reason asks for."""
+    commands = (command.split() for command in _APPROVE.findall(text))
+    return [(policy, uid) for *_, policy, _, uid in commands]
+
+
 def describe_budgets(transition: pb.Transition) -> list[str]:
     # Rules of different rule sets may share a name.
     several = len(transition.states) > 1

@@ -17,7 +17,6 @@ _WORKLOAD_GROUPS = ("apps", "batch")
 @dataclass(frozen=True)
 class WorkloadBoost:
     title: str
-    name: str
     details: list[Detail]
 
 
@@ -29,7 +28,7 @@ async def read(
     if is_installed and key.kind.group in _WORKLOAD_GROUPS:
         with contextlib.suppress(OarlockError):
             return [
-                WorkloadBoost(f"{boost.kind} {boost.name}", boost.name, _details(boost, workload))
+                WorkloadBoost(f"{boost.kind} {boost.name}", _details(boost, workload))
                 for boost in (await boosts.list_boosts(session, key.namespace)).boosts
                 for workload in boost.workloads
                 if (workload.kind, workload.name) == (key.kind.name, key.name)

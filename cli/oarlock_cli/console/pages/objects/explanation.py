@@ -12,6 +12,7 @@ from oarlock_cli.console.addresses import url
 from oarlock_cli.console.pages.objects import graph
 from oarlock_cli.console.problems import Problem
 from oarlock_cli.console.visit import View, Visit
+from oarlock_cli.errors import NoAnswer
 from oarlock_cli.facts.kept_answers import KeptAnswers
 from oarlock_cli.facts.objects import (
     neighbours,
@@ -32,6 +33,7 @@ _HISTORY_SECONDS = 5
 _REFRESH_SECONDS = 4
 _NODE_REFRESH_SECONDS = 10
 """A node's page asks about each of its pods."""
+_OUTAGE = HTTPStatus.SERVICE_UNAVAILABLE
 _HOLD_BADGES = {
     transition_pb2.VERDICT_BLOCKED: ("Held", "bad"),
     transition_pb2.VERDICT_PENDING: ("Pending", "warn"),
@@ -63,6 +65,9 @@ async def show(visit: Visit) -> View:
         past = await reading
     finally:
         reading.cancel()
+
+    if isinstance(obj, Problem) and isinstance(explained, Problem) and obj.status == _OUTAGE:
+        raise NoAnswer(obj.message)  # the page then keeps what it showed, marked as stale
 
     found = None if isinstance(explained, Problem) else explained
     past = found.past if found else past

@@ -17,6 +17,7 @@ LIST_ADDRESS = "#neighbour-list"
 _ROW = BOX_HEIGHT + 12
 _MARGIN = 4
 """Room for the ring around a box that has the focus."""
+_COLUMN = (WIDTH - BOX_WIDTH) // 2 - _MARGIN
 _LARGEST_UNGROUPED = 3
 _LABEL_WIDTH, _LABEL_LINE, _LABEL_GAP = 64, 13, 12
 _TITLE_CHARACTERS, _CAPTION_CHARACTERS = 26, 33
@@ -33,6 +34,10 @@ class Box:
     """Or `controller`, `group`, or `missing` for an object that does not exist."""
     x: int = 0
     y: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.title if self.shape == "group" else f"{self.caption} {self.title}"
 
     @property
     def lines(self) -> list[tuple[str, str, int]]:
@@ -60,6 +65,13 @@ class Edge:
     line_height: int = _LABEL_LINE
 
     @property
+    def sentence(self) -> str:
+        """For a screen reader, and for whoever points at a name that was shortened."""
+        box, verbs = self.box, ", ".join(self.box.verbs)
+        said = f"{box.name} {verbs} it" if self.is_incoming else f"It {verbs} {box.name}"
+        return f"{said} ({box.note})" if box.note else said
+
+    @property
     def label_height(self) -> int:
         return len(self.box.verbs) * _LABEL_LINE + 5
 
@@ -77,10 +89,11 @@ class Graph:
 def lay_out(key: Key, above: Iterable[Neighbour], below: Iterable[Neighbour]) -> Graph:
     left, right = _boxes(above, key.namespace), _boxes(below, key.namespace)
     height = (max(len(left), len(right), 1) - 1) * _ROW + BOX_HEIGHT + 2 * _MARGIN
-    x, y = (WIDTH - BOX_WIDTH) // 2, (height - BOX_HEIGHT) // 2
-    centre = Box(kind_name(key.kind), key.name, x=x, y=y)
-    edges = [_edge_in(box, centre) for box in _column(left, _MARGIN, height)]
-    edges += [_edge_out(centre, box) for box in _column(right, WIDTH - _MARGIN - BOX_WIDTH, height)]
+    # With a side empty, the other two columns move to the middle.
+    x = (WIDTH - BOX_WIDTH) // 2 + (bool(left) - bool(right)) * _COLUMN // 2
+    centre = Box(kind_name(key.kind), key.name, x=x, y=(height - BOX_HEIGHT) // 2)
+    edges = [_edge_in(box, centre) for box in _column(left, x - _COLUMN, height)]
+    edges += [_edge_out(centre, box) for box in _column(right, x + _COLUMN, height)]
     return Graph(centre, edges, height)
 
 
@@ -90,7 +103,8 @@ def box_of(neighbour: Neighbour, namespace: str) -> Box:
     by = f"by {', '.join(neighbour.controllers)}" if neighbour.controllers else ""
     if query:
         address = url("/search", q=f"{query.kind.lower()}/", namespace=query.namespace)
-        return Box(kind_plural(query.kind), describe_list(query), address, by, verbs, "group")
+        caption = f"List, {by}"
+        return Box(caption, kind_plural(query.kind), address, describe_list(query), verbs, "group")
     if not key:
         name = neighbour.controllers[0]
         return Box("Controller", name, "#controllers", verbs=verbs, shape="controller")

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from oarlock.keys import Kind
+from oarlock_cli.console.pages.paging import page_of
 from oarlock_cli.console.visit import View, Visit
 from oarlock_cli.facts.kept_answers import KeptAnswers
 from oarlock_cli.facts.objects.search import MOST_OF_A_KIND, Found, search
@@ -22,26 +23,19 @@ async def show(visit: Visit) -> View:
     kinds = Counter(str(key.kind) for key in found.matches)
     kind = visit.text("kind") if visit.text("kind") in kinds else ""
     matches = [key for key in found.matches if not kind or str(key.kind) == kind]
-    last_page = max((len(matches) - 1) // PAGE_SIZE + 1, 1)
-    page = min(visit.number("page", 1), last_page)
-    first = (page - 1) * PAGE_SIZE
     values = {
         "text": text,
         "found": found,
         "kinds": [(name, kind_plural(name), total) for name, total in kinds.items()],
         "kind": kind,
-        "shown": matches[first : first + PAGE_SIZE],
-        "first": first,
-        "total": len(matches),
-        "page": page,
-        "last_page": last_page,
+        "paged": page_of(visit, matches, PAGE_SIZE),
         "omissions": _omissions(found),
         "ages": [
             f"{_names([each])} were listed {ago(moment)}."
             for each, moment in found.listed_at.items()
         ],
     }
-    title = f"Search for {text}" if text else f"Objects in {visit.namespace}"
+    title = f"Search for “{text}”" if text else f"Objects in {visit.namespace}"
     return View("objects/search.html", title, values, _REFRESH_SECONDS)
 
 

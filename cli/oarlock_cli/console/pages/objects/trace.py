@@ -56,6 +56,7 @@ async def show(visit: Visit) -> View:
         "has_receiver": not isinstance(read, Problem),
         "span_count": len(spans),
         "rows": lay_out(shown),
+        "of_run": _spans_of_run(spans, controller, key),
         "causes": trace.causes(spans),
         "command": hints.trace(trace_id, directory),
         "results": results,
@@ -68,6 +69,16 @@ async def show(visit: Visit) -> View:
         values["ticks"] = [trace.duration(total * quarter // 4) for quarter in range(5)]
         may_grow = time.time() - (begin + total) / 1e9 < _MAY_GROW_SECONDS
     return View("objects/trace.html", f"Trace {trace_id[:8]}", values, 3 if may_grow else 30)
+
+
+def _spans_of_run(spans: list[Span], controller: str, key: str) -> set[str]:
+    """The ids of those that name the key, and of all below them."""
+    found: set[str] = set()
+    for _, span in trace.depth_first(spans):
+        named = span["attributes"].get("oarlock.controller"), span["attributes"].get("oarlock.key")
+        if named == (controller, key) or span["parent_id"] in found:
+            found.add(span["span_id"])
+    return found
 
 
 def lay_out(spans: list[Span]) -> list[Row]:

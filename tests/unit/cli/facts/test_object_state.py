@@ -1,0 +1,71 @@
+import pytest
+
+from oarlock.v1.controller_pb2 import Action, ReconcileResponse
+from oarlock.v1.observer_pb2 import FieldChange
+from oarlock_cli.facts.objects.runs import change_lines, writes_in
+from oarlock_cli.facts.objects.state import state_of
+
+
+def obj(kind, spec=None, status=None, **metadata):
+    version = "apps/v1" if kind == "Deployment" else "v1"
+    return {
+        "apiVersion": version,
+        "kind": kind,
+        "metadata": metadata,
+        "spec": spec,
+        "status": status,
+    }
+
+
+def conditions(**statuses):
+    return {"conditions": [{"type": name, "status": status} for name, status in statuses.items()]}
+
+
+CRASHING = {"containerStatuses": [{"name": "app", "state": {"waiting": {"reason": "BackOff"}}}]}
+TWO = {"replicas": 2}
+
+
+@pytest.mark.parametrize(
+    ("given", "tone", "words"),
+    [
+        (obj("Pod", status=conditions(Ready="True")), "ok", "Ready"),
+        (obj("Pod", status=conditions(Ready="False")), "bad", "Not ready"),
+        (obj("Pod", status=CRASHING), "bad", "BackOff"),
+        (obj("Pod", status={"phase": "Pending"}), "warn", "Pending"),
+        (obj("Pod", status={"phase": "Succeeded"}), "neutral", "Completed"),
+        (obj("Pod", status={"phase": "Failed", "reason": "Evicted"}), "bad", "Evicted"),
+        (obj("Pod", deletionTimestamp="2026-01-01T00:00:00Z"), "warn", "Being deleted"),
+        (obj("Deployment", TWO, {"readyReplicas": 2}), "ok", "2 of 2 ready"),
+        (obj("Deployment", TWO, {"readyReplicas": 1}), "warn", "1 of 2 ready"),
+        (obj("Deployment", TWO, conditions(Progressing="False")), "bad", "0 of 2 ready"),
+        (obj("Deployment", {"replicas": 0}), "neutral", "Scaled to zero"),
+        (obj("Node", {"unschedulable": True}, conditions(Ready="True")), "warn", "Cordoned"),
+        (obj("Widget", status=conditions(Ready="Unknown")), "warn", "Not ready"),
+        (obj("Widget", status=conditions(Failed="True")), "bad", "Failed"),
+        (obj("Widget", status="fine"), "neutral", "Exists"),
+        (
+            obj("Widget", status={"conditions": [3, {"lastTransitionTime": "x"}]}),
+            "neutral",
+            "Exists",
+        ),
+    ],
+)
+def test_the_state_in_a_few_words(given, tone, words):
+    assert state_of(given).verdict[:2] == (tone, words)
+
+
+def test_a_write_to_a_secret_has_no_diff_even_if_a_controller_sends_its_body():
+    action = Action(verb="patch", object="a/Secret/login", patch='{"data": {"key": "bmV3"}}')
+    before = {action.object: {"data": {"key": "b2xk"}}}
+    (write,) = writes_in(ReconcileResponse(actions=[action]), before)
+    assert (write.lines, write.changes) == ([], [])
+
+
+def test_changes_with_values_come_before_those_with_only_a_path():
+    changes = [
+        FieldChange(path="env", action="changed"),
+        FieldChange(path="label", action="removed"),
+        FieldChange(path="image", action="changed", before="a", after="b"),
+    ]
+    wanted = [("-", "image: a"), ("+", "image: b"), (" ", "env was changed"), ("-", "label")]
+    assert change_lines(changes) == wanted
