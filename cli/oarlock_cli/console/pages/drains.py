@@ -67,7 +67,7 @@ async def show(visit: Visit) -> View:
         "cards": cards,
         "now": times.now(),
         "segments": segments,
-        "without_command": lambda reason: split_approve_command(reason)[0],
+        "split_approve_command": split_approve_command,
         "MOST_LOCATED": MOST_LOCATED,
         "NO_ZONE": NO_ZONE,
         "ZONE_LABEL": ZONE_LABEL,

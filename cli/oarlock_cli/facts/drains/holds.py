@@ -31,8 +31,8 @@ class Holds:
     """Why the rule sets' statuses may be out of date."""
 
     @property
-    def listings(self) -> list[Listing[Any]]:
-        return [*self.rule_set_lists, self.pod_budgets, self.nodes]
+    def budget_lists(self) -> list[Listing[Any]]:
+        return [*self.rule_set_lists, self.pod_budgets]
 
     @property
     def held_by_node(self) -> Mapping[str, int]:

@@ -20,7 +20,6 @@ CONTROLLER = "revision"
 
 _SERVICE_UID_LABEL = "serving.knative.dev/serviceUID"
 _GENERATION_LABEL = "serving.knative.dev/configurationGeneration"
-_ROUTING_STATE_LABEL = "serving.knative.dev/routingState"
 
 
 class _Container(Shape, frozen=True):
@@ -63,19 +62,17 @@ class Revision:
         stored = msgspec.convert(obj, _Stored)
         labels, status = stored.metadata.labels, stored.status
         ready, active = (condition_of(status.conditions, each) for each in ("Ready", "Active"))
-        # An annotation can overrule the label, so the label counts only while the status is silent.
-        is_parked = active.reason == "NoTraffic" or (
-            not status.conditions and labels.get(_ROUTING_STATE_LABEL) == "reserve"
-        )
+        is_parked = active.reason == "NoTraffic"
         # One that is woken stays Ready, and only Active tells that it has no pods yet.
         decisive = active if ready.status == "True" and active.status == "Unknown" else ready
+        is_as_wanted = decisive.status == "True" or (is_parked and decisive.status == "Unknown")
         generation = labels.get(_GENERATION_LABEL, "")
         return cls(
             key=Key.of(obj),
             service_uid=labels.get(_SERVICE_UID_LABEL, ""),
             generation=int(generation) if generation.isdecimal() else 0,
             readiness=_readiness(decisive),
-            message="" if decisive.status == "True" else decisive.cause,
+            message="" if is_as_wanted else decisive.cause,
             is_parked=is_parked,
             ready_pods=status.actual_replicas,
             wanted_pods=status.desired_replicas,

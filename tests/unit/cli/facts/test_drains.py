@@ -1,0 +1,166 @@
+"""What the Drains page makes of rule sets, budgets and nodes."""
+
+from datetime import UTC, datetime
+
+import msgspec
+import pytest
+
+from oarlock.keys import Key
+from oarlock.v1 import transition_pb2 as pb
+from oarlock_cli.facts.drains.nodes import ZONE_LABEL, Node, in_order, remainder_of, zones_of
+from oarlock_cli.facts.drains.rule_sets import RuleSet
+from oarlock_cli.facts.drains.slots import PodBudget, Slots
+from oarlock_cli.facts.drains.waits import Wait, waits_in
+from tests.support.transition_rule.builders import SELECTED, budget, pod_budget, policy, rule_set
+from tests.support.transition_rule.gates import approval
+
+NOT_ENFORCED = {"type": "Enforced", "status": "False", "message": "its guard is None"}
+
+
+def stored(manifest, **status):
+    metadata = manifest["metadata"] | {"namespace": "shop", "generation": 1}
+    return manifest | {"metadata": metadata, "status": {"observedGeneration": 1, **status}}
+
+
+def held(name, rule, reason="full"):
+    return {"name": name, "passed": False, "rejectInfo": [{"ruleName": rule, "reason": reason}]}
+
+
+@pytest.mark.parametrize(
+    ("obj", "words"),
+    [
+        (stored(policy()), ""),
+        (stored(rule_set(guard="eviction,delete")), ""),
+        (stored(rule_set(guard="delete")), "It holds no drain"),
+        (stored(policy(), conditions=[NOT_ENFORCED]), "It is not enforced: its guard is None."),
+        (stored(policy(), observedGeneration=0), "Its latest spec has not been evaluated"),
+    ],
+    ids=["policy", "guarded", "only deletes", "not enforced", "not evaluated"],
+)
+def test_a_rule_set_that_may_hold_no_drain_says_so(obj, words):
+    caveat = RuleSet.of(obj).caveat
+    assert caveat.startswith(words)
+    assert bool(caveat) == bool(words)
+
+
+def test_a_status_of_the_wrong_shape_is_refused_with_its_path():
+    with pytest.raises(msgspec.ValidationError, match=r"status\.details\[0\]\.passed"):
+        RuleSet.of(stored(policy(), details=[{"name": "a", "passed": "yes"}]))
+
+
+def test_pods_that_wait_alike_are_grouped_and_approvals_come_first():
+    details = [
+        held("a", "budget"),
+        held("b", "budget"),
+        held("c", "on-call", "needs approval"),
+        held("d", "off"),
+        {"name": "e", "passed": True},
+        {"name": "f", "passed": False, "stage": "PostCheck"},
+    ]
+    rules = (budget(1), approval(), approval(name="off", disabled=True))
+    waits = waits_in([RuleSet.of(stored(policy(*rules), details=details))])
+    assert [(wait.waits_for, [pod.key.name for pod in wait.pods]) for wait in waits] == [
+        ("Approval", ["c"]),
+        ("A slot", ["a", "b"]),
+        ("A verdict", ["d"]),
+        ("A verdict, in PostCheck", ["f"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("reason", "until"),
+    [
+        ("closed until 2027-01-11 22:00 Europe/Berlin", (21, 0, 0)),
+        ("frozen until 2027-01-11 08:30:15 UTC", (8, 30, 15)),
+        ("zone-1 is cooling down until 2027-01-11T21:10:00Z", (21, 10, 0)),
+        ("closed, and no period lies ahead", None),
+        ("closed until 2027-01-11 22:00 Mars/Olympus", None),
+        ("closed until 2027-01-11 22:00 ../zone", None),
+        ("closed until 2027-13-11 22:00 UTC", None),
+    ],
+)
+def test_the_end_of_a_wait_is_read_from_its_reason(reason, until):
+    wait = Wait(Key.of(stored(policy())), "rule", "window", "PreCheck", reason, [])
+    assert wait.until == (until and datetime(2027, 1, 11, *until, tzinfo=UTC))
+
+
+@pytest.mark.parametrize(
+    ("figures", "limit_free_excess"),
+    [
+        ({"max_unavailable": 3, "holders": 1}, (3, 2, 0)),
+        ({"max_unavailable": 9, "min_available": 7, "missing": 1}, (2, 1, 0)),
+        ({"max_unavailable": 1, "down": 2, "holders": 1}, (1, 0, 2)),
+        ({"max_unavailable": 9, "min_available": 20}, (0, 0, 0)),
+        ({"max_unavailable": 1 << 62, "min_available": -5}, (9, 9, 0)),
+    ],
+    ids=["room", "the stricter limit", "over the limit", "never any room", "beyond its pods"],
+)
+def test_slots_follow_from_both_limits(figures, limit_free_excess):
+    slots = Slots.of(pb.Budget(base=9, **figures))
+    assert (slots.limit, slots.free, slots.excess) == limit_free_excess
+
+
+def test_a_pod_budget_tells_evicted_pods_from_those_that_are_down():
+    status = {"expectedPods": 6, "desiredHealthy": 3, "currentHealthy": 4, "disruptionsAllowed": 1}
+    evicted = {"a": "2027-01-11T21:10:00Z"}
+    found = PodBudget.of(stored(pod_budget(), **status, disruptedPods=evicted))
+    assert (found.slots, found.slots.free) == (Slots(pods=6, limit=3, granted=1, down=1), 1)
+    assert (found.leaving, found.allows_none) == (("a",), False)
+
+
+@pytest.mark.parametrize(
+    ("selector", "allowed", "held_pods"),
+    [
+        ({"matchLabels": SELECTED}, 0, 1),
+        ({"matchLabels": SELECTED}, 1, 0),
+        ({}, 0, 2),
+        (None, 0, 0),
+        ({"matchExpressions": [{"key": "tier", "operator": "Near"}]}, 0, 0),
+    ],
+    ids=["full", "room", "selects all", "selects none", "invalid"],
+)
+def test_what_is_left_on_a_node_is_what_a_drain_would_move(selector, allowed, held_pods):
+    manifest = pod_budget() | {"spec": {"selector": selector}}
+    pod_budgets = [PodBudget.of(stored(manifest, disruptionsAllowed=allowed))]
+    differences = [
+        {},
+        {"labels": {}},
+        {"namespace": "other"},
+        {"deletionTimestamp": "2027-01-11T21:10:00Z"},
+        {"ownerReferences": [{"kind": "DaemonSet", "controller": True}]},
+        {"annotations": {"kubernetes.io/config.mirror": "1"}},
+    ]
+    pods = [{"metadata": {"namespace": "shop", "labels": SELECTED} | each} for each in differences]
+    left = remainder_of(pods, pod_budgets)
+    assert (left.pods, left.terminating, sum(left.under_budgets.values())) == (4, 1, held_pods)
+
+
+NODES = [
+    Node("a", "west"),
+    Node("b", "west", is_ready=False),
+    Node("c", "west", is_cordoned=True, is_ready=False),
+    Node("d", "east", is_cordoned=True),
+    Node("e"),
+]
+
+
+def test_nodes_that_need_a_look_come_first():
+    assert [node.name for node in in_order(NODES, {"e": 1})] == ["e", "c", "d", "b", "a"]
+
+
+def test_a_zone_counts_each_node_once_and_has_only_the_turns_of_its_label():
+    def turn_of(name, label):
+        rule = {"name": "zones", "zoneBudget": {"nodeLabel": label}}
+        return RuleSet.of(stored(policy(rule, name=name), zone={"name": "east"}))
+
+    zones = zones_of(NODES, {"d": 3}, [turn_of("zones", ZONE_LABEL), turn_of("racks", "rack")])
+    assert [(z.name, z.in_service, z.cordoned, z.not_ready, z.held_pods) for z in zones] == [
+        ("east", 0, 1, 0, 3),
+        ("west", 1, 0, 2, 0),
+        ("", 1, 0, 0, 0),
+    ]
+    assert [[turn.policy.name for turn in zone.turns] for zone in zones] == [["zones"], [], []]
+
+
+def test_a_node_that_has_never_reported_is_not_ready():
+    assert Node.of({"metadata": {"name": "new"}}) == Node("new", is_ready=False)
