@@ -19,7 +19,7 @@ PYTEST := $(BIN)/pytest -n $(JOBS) --dist loadfile --no-loadscope-reorder
 unexport PYTHONDONTWRITEBYTECODE
 
 .DEFAULT_GOAL := help
-.PHONY: help setup run test test-slow test-sinks test-node test-alerts breaking bench chaos lint format proto docs constraints
+.PHONY: help setup run test test-slow test-sinks test-node test-alerts breaking bench chaos lint format proto docs pictures constraints
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -99,6 +99,9 @@ proto: $(READY) ## Generate the stubs from the protos
 
 docs: $(READY) ## Generate the references, and the chart's schema and dashboard
 	$(BIN)/python tools/references.py
+
+pictures: $(READY) ## Take the manual's pictures; ARGS="--all DIR" takes every page, for review
+	$(BIN)/python -m tests.pictures $(ARGS)
 
 constraints: $(READY) ## Pin the dependencies of pyproject.toml; ARGS=--upgrade moves every pin
 	$(BIN)/uv pip compile --quiet --no-header --no-annotate --universal --python-version 3.11 \
