@@ -75,7 +75,7 @@ async function load(address, { navigating = false } = {}) {
 
 function take({ page, address, problem }, navigating) {
   const fresh = page?.getElementById("main");
-  const hasContentToKeep = !navigating && !main.querySelector("[data-problem]");
+  const hasContentToKeep = !navigating && !showsProblem();
   if (!fresh || (problem && hasContentToKeep)) {
     staleCause = problem;
     return;
@@ -102,13 +102,23 @@ function settle() {
 
 function showFreshness() {
   freshness.hidden = !interval();
-  freshness.dataset.state = staleCause ? "stale" : stopped ? "stopped" : "live";
+  freshness.dataset.state = state();
   main.classList.toggle("is-stale", Boolean(staleCause));
   document.getElementById("stale").hidden = !staleCause;
   setText("toggle-updates", stopped ? "Start updates" : "Stop updates");
   setText("stopped-since", shortTime(updatedAt));
   setText("stale-since", shortTime(updatedAt));
   setText("stale-cause", staleCause);
+}
+
+function state() {
+  if (staleCause) return "stale";
+  if (stopped) return "stopped";
+  return showsProblem() ? "retrying" : "live";
+}
+
+function showsProblem() {
+  return main.querySelector("[data-problem]") !== null;
 }
 
 // Only if it differs, or a screen reader would repeat the alert at each try.
