@@ -75,6 +75,7 @@ async def show(visit: Visit) -> View:
         "not_served": status.kinds_not_served(overview),
         "receivers": receiver_list,
         "letters": letters,
+        "command": hints.oarlock(session.options, "status", *hints.namespace_flag(visit.namespace)),
         "doctor": hints.oarlock(session.options, "doctor"),
     }
     return View("overview/page.html", "Overview", values)
