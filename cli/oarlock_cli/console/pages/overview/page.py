@@ -21,7 +21,7 @@ _WRITES_SHOWN = 8
 
 @dataclass(frozen=True)
 class ControllerRow:
-    status: pb.ControllerStatus
+    controller: pb.ControllerStatus
     state: str
     tone: status.Tone
     ready: int
