@@ -1,7 +1,6 @@
 """Answering ListLanes: what is asked for and allowed, and the page as a message."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import cast
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -10,14 +9,13 @@ from oarlock.keys import POD, Kind, is_name
 from oarlock.rpc.access import current_caller
 from oarlock.times import Clock
 from oarlock.v1 import observer_pb2 as pb
-from oarlock_observer.api import access
+from oarlock_observer.api import access, lane_page
 from oarlock_observer.api.messages import period_of
 from oarlock_observer.api.stories import Read, Stories
 from oarlock_observer.decide.lanes import Mark
 from oarlock_observer.model.records import ON_REQUEST
 from oarlock_observer.model.timestamps import time_from_column
 from oarlock_observer.store.database import Database
-from oarlock_observer.store.lanes import page
 from oarlock_observer.store.lanes.wanted import Wanted
 from oarlock_observer.store.story import history_start
 
@@ -35,14 +33,16 @@ class Lanes:
     async def answer(self, request: pb.ListLanesRequest) -> pb.ListLanesResponse:
         wanted = await self._wanted(request)
         found, start = await self._read(
-            lambda db: (page.find(db, wanted, self._clock()), history_start(db))
+            lambda db: (lane_page.find(db, wanted, self._clock()), history_start(db))
         )
-        return pb.ListLanesResponse(
+        response = pb.ListLanesResponse(
             groups=[_group(group, found.messages) for group in found.groups],
             total=found.total,
             gaps=await access.redacted(found.gaps),
-            history_start_time=time_from_column(start),
         )
+        if start_time := time_from_column(start):
+            response.history_start_time.FromDatetime(start_time)
+        return response
 
     async def _wanted(self, request: pb.ListLanesRequest) -> Wanted:
         _check(request)
@@ -82,7 +82,7 @@ def _check(request: pb.ListLanesRequest) -> None:
         raise InvalidInput(f"unknown source {request.source[:40]!r}: use {', '.join(_SOURCES)}")
 
 
-def _group(group: page.Group, messages: Mapping[int, str]) -> pb.LaneGroup:
+def _group(group: lane_page.Group, messages: Mapping[int, str]) -> pb.LaneGroup:
     return pb.LaneGroup(
         kind=group.workload.kind,
         namespace=group.workload.namespace,
@@ -93,7 +93,7 @@ def _group(group: page.Group, messages: Mapping[int, str]) -> pb.LaneGroup:
     )
 
 
-def _lane(lane: page.Lane, messages: Mapping[int, str]) -> pb.Lane:
+def _lane(lane: lane_page.Lane, messages: Mapping[int, str]) -> pb.Lane:
     pod = lane.pod
     return pb.Lane(
         pod=pb.ObjectReference(
@@ -102,7 +102,7 @@ def _lane(lane: page.Lane, messages: Mapping[int, str]) -> pb.Lane:
         node=pod.node,
         spans=[
             pb.LaneSpan(
-                state=cast("pb.LaneState", state), start_time=_time(start), end_time=_time(end)
+                state=pb.LaneState.ValueType(state), start_time=_time(start), end_time=_time(end)
             )
             for state, start, end in lane.spans
         ],
@@ -114,11 +114,11 @@ def _lane(lane: page.Lane, messages: Mapping[int, str]) -> pb.Lane:
 def _marks(marks: Sequence[Mark], messages: Mapping[int, str]) -> Iterator[pb.LaneMark]:
     for mark in marks:
         yield pb.LaneMark(
-            type=cast("pb.LaneMarkType", mark.type),
+            type=pb.LaneMarkType.ValueType(mark.type),
             time=_time(mark.step.time),
             message=messages[mark.step.seq],
             counts=[
-                pb.LaneMarkCount(type=cast("pb.LaneMarkType", type_), count=count)
+                pb.LaneMarkCount(type=pb.LaneMarkType.ValueType(type_), count=count)
                 for type_, count in sorted(mark.counts.items(), reverse=True)
             ],
         )

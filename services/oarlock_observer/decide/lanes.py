@@ -9,8 +9,7 @@ from enum import IntEnum
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-import msgspec
-
+from oarlock_observer.model.steps import Step
 from oarlock_observer.model.summaries import PodSummary
 
 _SECOND = 1_000_000
@@ -43,22 +42,6 @@ class MarkType(IntEnum):
 _WORST_FIRST = (State.FAILED, State.RUNNING, State.PENDING, State.TERMINATING)
 _ENDS = {"succeeded": State.SUCCEEDED, "failed": State.FAILED}
 _BY_SOURCE = {"event": MarkType.EVENT, "write": MarkType.WRITE, "change": MarkType.CHANGE}
-
-
-class Step(msgspec.Struct, array_like=True, gc=False):
-    """The latest of an object's records that say the same within a short time."""
-
-    seq: int
-    time: int
-    source: str
-    reason: str
-    container: str = ""
-    warning: int = 0
-    notable: int = 0
-    """It is an OOM kill, or a change to a pod template."""
-    backfilled: int = 0
-    count: int = 1
-    first_seq: int = 0
 
 
 class Span(NamedTuple):

@@ -197,7 +197,8 @@ def find(
 ) -> Page:
     condition, values = where.sql()
     timed = where.since is not None or where.until is not None
-    if timed and not (where.uid or where.name) and last_seq(db) - after > size:
+    is_narrow = where.uid or where.name or where.source == "gap"
+    if timed and not is_narrow and last_seq(db) - after > size:
         stored = seq_range(db, where.since, where.until)
         if not stored:
             return Page([], [], more=False)

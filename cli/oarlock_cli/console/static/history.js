@@ -113,7 +113,8 @@ function showPeriod(from, to) {
 
 function showSelection(event) {
   const [left, right] = selectedEdges(event);
-  const { top, height } = (drag.moves ? drag.box : document.getElementById("lanes").getBoundingClientRect());
+  const lanes = document.getElementById("lanes").getBoundingClientRect();
+  const { top, height } = drag.moves ? drag.box : lanes;
   place(selection, { left, top, height, width: right - left });
 }
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from oarlock.keys import POD, Key, Kind
+from oarlock.keys import NAMESPACE, POD, Key, Kind
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_cli.client.session import Session
 from oarlock_cli.facts.history.lanes import Selection
@@ -19,7 +19,6 @@ from oarlock_cli.output.local_time import LocalTime, Period
 MOST_RECORDS = 1500
 """Far fewer than the command reads, since a page is told anew every few seconds."""
 
-_NAMESPACE = Kind("Namespace")
 _CHANGES_AND_WRITES = ("change", "write")
 
 
@@ -43,9 +42,9 @@ class Account:
 async def read_account(
     session: Session, selection: Selection, period: Period, times: LocalTime
 ) -> Account:
-    key = selection.subject or Key("", _NAMESPACE, selection.namespace)
+    key = selection.subject or Key("", NAMESPACE, selection.namespace)
     question, last = Question(key, period, times, session.options), None
-    if key.kind in (_NAMESPACE, POD):
+    if key.kind in (NAMESPACE, POD):
         whole = Selection(selection.namespace, selection.subject)
         story = listed = await _query(session, whole, period)
         if story.omitted and selection.is_filtered:
@@ -72,15 +71,16 @@ async def read_account(
 
 async def _query(session: Session, selection: Selection, period: Period) -> pb.StoryResponse:
     """The observer tells no story of a namespace or of a pod's name, so this makes one."""
-    scope = pb.QueryRequest(
-        namespace=selection.namespace, until=period.until, include=_CHANGES_AND_WRITES
-    )
+    scope = pb.QueryRequest(namespace=selection.namespace, include=_CHANGES_AND_WRITES)
+    if period.until:
+        scope.until.FromDatetime(period.until)
     own = pb.QueryRequest(
-        since=period.since,
         name_contains=selection.name_contains,
         source=selection.source,
         type="Warning" if selection.warnings_only else "",
     )
+    if period.since:
+        own.since.FromDatetime(period.since)
     if selection.subject:
         own.kind, own.name = POD.name, selection.subject.name
     own.MergeFrom(scope)
@@ -95,7 +95,7 @@ async def _query(session: Session, selection: Selection, period: Period) -> pb.S
     ]
     story = pb.StoryResponse(records=sorted([*found.records, *reaching], key=place))
     if found.truncated:
-        story.omitted = 1  # at least
+        story.omitted = 1  # a query does not count the rest
         story.cut_time.CopyFrom(found.records[-1].time)
     return story
 

@@ -41,8 +41,6 @@ async def read_lanes(
 ) -> pb.ListLanesResponse:
     request = pb.ListLanesRequest(
         namespace=selection.namespace,
-        since=period[0],
-        until=period[1],
         name_contains=selection.name_contains,
         warnings_only=selection.warnings_only,
         source=selection.source,
@@ -50,6 +48,8 @@ async def read_lanes(
         offset=lanes.start,
         page_size=len(lanes),
     )
+    request.since.FromDatetime(period[0])
+    request.until.FromDatetime(period[1])
     if selection.subject:
         request.kind, request.name = str(selection.subject.kind), selection.subject.name
     return await session.ask_service(OBSERVER, request, pb.ListLanesResponse)

@@ -26,7 +26,8 @@ class Trouble(NamedTuple):
 
 async def recent_trouble(session: Session, since: datetime) -> tuple[list[Trouble], bool]:
     """The latest first, and whether there were more warnings than were read."""
-    request = pb.QueryRequest(type="Warning", since=since, include=["change"])
+    request = pb.QueryRequest(type="Warning", include=["change"])
+    request.since.FromDatetime(since)
     found = await latest(session, request, MOST_WARNINGS)
     by_place: dict[tuple[str, str], list[pb.Record]] = defaultdict(list)
     for record in sorted(found.records, key=place, reverse=True):

@@ -1,6 +1,7 @@
 """The points at which a workload began to make a different pod, and the pods that followed each."""
 
 from bisect import bisect_right, insort
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
@@ -73,6 +74,7 @@ def find_rollouts(entries: Sequence[Entry], root: Name) -> list[Rollout]:
             rollout.returns = any(map(rollout.undoes, rollouts[-_LOOK_BACK:]))
             rollouts.append(rollout)
     if root.spans_workloads:  # the order of unrelated pods tells nothing
+        _mark_rollbacks_of_each(rollouts)
         return rollouts
     for entry in changes:
         if entry.about.kind == REPLICA_SET and entry.about != root:
@@ -170,6 +172,14 @@ def _mark_rollbacks(rollouts: Sequence[Rollout]) -> None:
             same_set = rollout.replica_set and rollout.replica_set == last_two[0].replica_set
             tries_again = bool(same_set) or rollout.undoes(last_two[-1])
         rollout.is_rollback = rollout.returns and not tries_again
+
+
+def _mark_rollbacks_of_each(rollouts: Sequence[Rollout]) -> None:
+    by_workload: dict[str, list[Rollout]] = defaultdict(list)
+    for rollout in rollouts:
+        by_workload[rollout.entry.uid].append(rollout)
+    for own in by_workload.values():
+        _mark_rollbacks(own)
 
 
 def _begun_by(moment: datetime, rollouts: Sequence[Rollout]) -> Sequence[Rollout]:

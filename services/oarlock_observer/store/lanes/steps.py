@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from oarlock.keys import POD, Kind
-from oarlock_observer.decide.lanes import Step
+from oarlock_observer.model.steps import Step
 from oarlock_observer.store.history import MAX_INTEGER
 from oarlock_observer.store.lanes.wanted import Wanted
 from oarlock_observer.store.owners import Owned, Owner, owned_by

@@ -101,6 +101,12 @@ async def test_a_living_pod_outlasts_its_records(history, meta):
     assert states(await only_lane(history, 5000, 6000)) == [("READY", 5000)]
 
 
+async def test_a_pod_whose_records_are_pruned_still_begins_at_its_creation(history):
+    history.add(ready_pod())
+    prune(history, later=20 * DAY)
+    assert states(await only_lane(history, -500, 500))[0][1] == 0
+
+
 async def test_marks_tell_kills_restarts_rollouts_and_events(history):
     history.add(workload())
     history.add(replica_set("web-a", "Deployment", "web"))

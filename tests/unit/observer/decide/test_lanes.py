@@ -4,7 +4,8 @@ import pytest
 
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_observer.decide import lanes
-from oarlock_observer.decide.lanes import MarkType, State, Step
+from oarlock_observer.decide.lanes import MarkType, State
+from oarlock_observer.model.steps import Step
 from oarlock_observer.model.summaries import PodSummary
 
 SECOND = 1_000_000

@@ -43,6 +43,8 @@ MARKS = {
 _THINNEST = 0.3
 """So that a pod that lived for a moment can still be seen."""
 _LONGEST_LABEL = 22
+_LONGEST_PLAIN_END = 10
+"""A longer one has a hash, whose length varies, and a workload's labels should look alike."""
 
 
 class Bar(NamedTuple):
@@ -92,13 +94,20 @@ def draw(found: pb.ListLanesResponse, window: Window, times: LocalTime) -> Chart
         )
         for group in found.groups
     ]
-    return Chart(ticks(window, times), groups, list(_bands(found, window, times)), found.total)
+    bands = list(_bands(found, window, times))
+    return Chart(ticks(window, times), groups, bands, found.total)
+
+
+def period(window: Window, times: LocalTime) -> str:
+    end = "now" if window.follows else _when(window.end, times)
+    return f"{_when(window.start, times)} to {end}"
 
 
 def short_name(pod: str, workload: str) -> str:
     """It is the end of a name that tells a workload's pods apart."""
-    if len(pod) > _LONGEST_LABEL and workload and pod.startswith(f"{workload}-"):
-        pod = f"…{pod.removeprefix(workload)}"
+    end = pod.removeprefix(f"{workload}-")
+    if end != pod and (len(end) > _LONGEST_PLAIN_END or len(pod) > _LONGEST_LABEL):
+        pod = f"…-{end}"
     return pod if len(pod) <= _LONGEST_LABEL else f"…{pod[1 - _LONGEST_LABEL :]}"
 
 

@@ -1,9 +1,12 @@
 """Reads the address, and gathers the chart and the words."""
 
 import asyncio
+import time
 from collections.abc import Mapping
 from functools import partial
 
+from oarlock.errors import OarlockError
+from oarlock.keys import NAMESPACE
 from oarlock.times import format_time
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_cli.client import hints
@@ -18,8 +21,8 @@ from oarlock_cli.console.pages.history.window import (
     default_preset,
 )
 from oarlock_cli.console.pages.paging import Paged, page_of
-from oarlock_cli.console.problems import Problem
-from oarlock_cli.console.visit import REFRESH_SECONDS, View, Visit
+from oarlock_cli.console.problems import Problem, problem_of
+from oarlock_cli.console.visit import REFRESH_SECONDS, Redirect, View, Visit
 from oarlock_cli.facts.history.account import Account, read_account
 from oarlock_cli.facts.history.lanes import Selection, read_lanes
 from oarlock_cli.facts.history.records import history_start
@@ -38,15 +41,18 @@ LANES_PER_PAGE = 40
 LINES_PER_PAGE = 100
 _COLUMNS = 50
 """On the narrowest chart, each is as wide as a mark."""
-_MANY_PODS = 1000
 _SLOW_REFRESH_SECONDS = 10
-"""For a window that stays still, and for one that is costly to draw."""
+"""For a window that stays still, and for a page of which a part has failed."""
+_REST_PER_WORK = 10
+"""A costly page waits this many times as long as it took, to leave the observer to its work."""
 
 
-async def show(visit: Visit) -> View:
+async def show(visit: Visit) -> View | Redirect:
     subject = visit.key() if visit.text("kind") or visit.text("name") else None
     if not (subject or visit.namespace):
         return await start.show(visit)
+    if subject and subject.kind == NAMESPACE:
+        return Redirect(url("/history", visit.query, namespace=subject.name, kind=None, name=None))
     selection = Selection(
         visit.namespace,
         subject,
@@ -57,14 +63,17 @@ async def show(visit: Visit) -> View:
     times, since, until = LocalTime.current(), visit.text("from"), visit.text("to")
     if not (since or until):
         since = default_preset(await history_start(visit.session, visit.namespace), times.now)
-    window = Window.parse(since, until, times)
-    (found, lanes), account = await asyncio.gather(
-        _page_of_lanes(visit, selection, window),
-        visit.attempt(read_account(visit.session, selection, window.period, times)),
+    window, began = Window.parse(since, until, times), time.monotonic()
+    parts = await _parts(visit, selection, window, times)
+    is_live = window.follows and not any(isinstance(part, Problem) for part in parts.values())
+    refresh_seconds = max(
+        REFRESH_SECONDS if is_live else _SLOW_REFRESH_SECONDS,
+        round((time.monotonic() - began) * _REST_PER_WORK),
     )
     values = {
         "selection": selection,
         "window": window,
+        "period": chart.period(window, times),
         "times": times,
         "preset": since if window.follows else "",
         "presets": PRESETS,
@@ -75,30 +84,41 @@ async def show(visit: Visit) -> View:
         "move_to": partial(_move_to, visit.query),
         "around": around,
         "command": _command(visit, selection, window),
-        "chart": chart.draw(found, window, times),
-        "lanes": lanes,
-        "account": account,
     }
-    if not isinstance(account, Problem):
-        values |= _words(visit, account)
-    is_cheap = window.follows and lanes.total <= _MANY_PODS
     title = f"History of {object_title(subject) if subject else visit.namespace}"
-    refresh_seconds = REFRESH_SECONDS if is_cheap else _SLOW_REFRESH_SECONDS
-    return View("history/page.html", title, values, refresh_seconds)
+    return View("history/page.html", title, values | parts, refresh_seconds)
+
+
+async def _parts(
+    visit: Visit, selection: Selection, window: Window, times: LocalTime
+) -> dict[str, object]:
+    """The chart and the words. Either may be a problem, but if both fail the page does."""
+    first = (visit.number("page", 1) - 1) * LANES_PER_PAGE
+    lanes, account = await asyncio.gather(
+        _page_of_lanes(visit, selection, window, first),
+        visit.attempt(read_account(visit.session, selection, window.period, times)),
+    )
+    words = {} if isinstance(account, Problem) else _words(visit, account)
+    if not isinstance(lanes, OarlockError):
+        found, paged = lanes
+        drawn = chart.draw(found, window, times)
+        return {"chart": drawn, "lanes": paged, "account": account, **words}
+    if not words:
+        raise lanes
+    return {"chart": problem_of(lanes), "account": account, **words}
 
 
 async def _page_of_lanes(
-    visit: Visit, selection: Selection, window: Window
-) -> tuple[pb.ListLanesResponse, Paged[int]]:
-    async def read(first: int) -> pb.ListLanesResponse:
-        wanted, period = range(first, first + LANES_PER_PAGE), (window.start, window.end)
-        return await read_lanes(visit.session, selection, period, wanted, _COLUMNS)
-
-    first = (visit.number("page", 1) - 1) * LANES_PER_PAGE
-    found = await read(first)
+    visit: Visit, selection: Selection, window: Window, first: int
+) -> tuple[pb.ListLanesResponse, Paged[int]] | OarlockError:
+    wanted, period = range(first, first + LANES_PER_PAGE), (window.start, window.end)
+    try:
+        found = await read_lanes(visit.session, selection, period, wanted, _COLUMNS)
+    except OarlockError as error:
+        return error
     paged = page_of(visit, range(found.total), LANES_PER_PAGE)
-    if paged.items and paged.items[0] != first:  # that page was past the end
-        found = await read(paged.items[0])
+    if paged.items and first >= found.total:
+        return await _page_of_lanes(visit, selection, window, paged.items[0])
     return found, paged
 
 

@@ -4,7 +4,7 @@ import asyncio
 from datetime import timedelta
 
 from oarlock import times
-from oarlock.keys import Kind
+from oarlock.keys import NAMESPACE
 from oarlock_cli.console.visit import View, Visit
 from oarlock_cli.facts.history.trouble import MOST_WARNINGS, recent_trouble
 
@@ -31,4 +31,4 @@ async def show(visit: Visit) -> View:
 
 async def _namespaces(visit: Visit) -> list[str]:
     kube = await visit.session.kube()
-    return [each["metadata"]["name"] for each in await kube.list(Kind("Namespace"))]
+    return [each["metadata"]["name"] for each in await kube.list(NAMESPACE)]

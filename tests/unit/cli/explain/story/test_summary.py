@@ -258,3 +258,21 @@ def test_an_autoscaler_without_metrics_is_one_finding():
     second = event(10, "FailedComputeMetricsReplicas", hpa, "invalid metrics")
     assert drawn(first, second)[1] == drawn(first)[1]
     assert "invalid metrics" in drawn(second)[1][-1]
+
+
+def test_a_namespaces_summary_keeps_its_workloads_apart():
+    _, summary = drawn(
+        changed(1, (IMAGE, "app:1", "app:2")),
+        started(2, "web-b-1", "app:2"),
+        started(3, "api-a-1", "api:7"),
+        changed(4, (IMAGE, "app:2", "app:1")),
+        changed(5, (IMAGE, "api:7", "api:8"), about="Deployment/api"),
+        changed(6, (IMAGE, "app:1", "app:2")),
+        key="/Namespace/shop",
+    )
+    assert summary == [
+        "deployment/web image app:1 to app:2 at 10:01 by helm",
+        "deployment/web rolled back: image app:2 to app:1 at 10:04 by helm",
+        "deployment/api image api:7 to api:8 at 10:05 by helm",
+        "deployment/web image app:1 to app:2 at 10:06 by helm",
+    ]

@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from oarlock.keys import POD
 from oarlock_observer.decide import lanes
-from oarlock_observer.decide.lanes import Mark, Span, Step
+from oarlock_observer.decide.lanes import Mark, Span
 from oarlock_observer.model.records import WRITES, Record
+from oarlock_observer.model.steps import Step
 from oarlock_observer.model.summaries import PodSummary
 from oarlock_observer.store.history import BODY, read_page
 from oarlock_observer.store.lanes import pods, steps
@@ -54,7 +55,8 @@ def find(db: sqlite3.Connection, wanted: Wanted, now: datetime) -> LanePage:
         if shown or not members:
             groups.append(_group(db, wanted, workload, len(members), shown))
         total += len(members)
-    marked = [mark for group in groups for each in (group, *group.lanes) for mark in each.marks]
+    marked = [mark for group in groups for mark in group.marks]
+    marked += [mark for group in groups for lane in group.lanes for mark in lane.marks]
     return LanePage(groups, total, _messages(db, marked), _gaps(db, wanted, groups, now))
 
 
@@ -68,7 +70,9 @@ def _group(
     for pod in shown:
         life, row = steps.of_pod(db, wanted, pod), summaries.get(pod.uid)
         living = row.summary if row and row.gone is None else None
-        spans = lanes.spans(life, living, wanted.since, wanted.until, wanted.resolution)
+        is_pruned = not any(step.reason == "created" for step in life)
+        since = max(wanted.since, pod.began) if is_pruned else wanted.since
+        spans = lanes.spans(life, living, since, wanted.until, wanted.resolution)
         deleted = any(step.reason == "deleted" and step.time < wanted.until for step in life)
         found.append(Lane(pod, spans, _marks(wanted, life), deleted))
     return Group(workload, total, _marks(wanted, own), found)
