@@ -12,7 +12,7 @@ from oarlock import times
 from oarlock.testing import eventually
 from tests.support.observer.observers import Observer, on_node
 
-NAMESPACE = "storefront"
+NAMESPACE = "shop"
 _PACE = {"start_after": "1s", "ready_after": "2s", "stop_after": "3s", "back_off": "3s"}
 
 

@@ -1,6 +1,6 @@
 // The History page's dragging, keys, filter and tips. The server draws, and the address holds all.
 
-import { visit } from "./script/live.js";
+import { visit } from "./live.js";
 
 const LEAST_DRAG_PIXELS = 5;
 const TYPING_MILLISECONDS = 300;
