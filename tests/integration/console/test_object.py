@@ -74,6 +74,13 @@ async def test_from_the_search_box_through_the_graph_by_keyboard(page):
     await expect(page.locator("#state")).to_contain_text(f"StartupCPUBoost {SERVICE} selects its")
 
 
+def test_the_command_names_a_workloads_boost_too(sandbox):
+    def why():
+        return User.of(sandbox).sees("why", f"deploy/{DEPLOYMENT}", "-n", NAMESPACE)
+
+    eventually(lambda: f"CPU boost: StartupCPUBoost {SERVICE} selects its pods Pods " in why())
+
+
 async def test_a_run_shows_what_it_changed_and_leads_to_its_trace(page, sandbox):
     await page.goto(DEPLOYMENT_PAGE)
     await expect(page.locator("#past-writes del")).to_contain_text([scene.EDITED_IMAGE])
@@ -88,6 +95,7 @@ async def test_a_run_shows_what_it_changed_and_leads_to_its_trace(page, sandbox)
     await expect(run.locator("ins").first).to_have_text("+ spec.maxReplicas: 5")
     await expect(run).to_contain_text(f"HorizontalPodAutoscaler/{autoscaler[1]} was changed")
 
+    await expect(page.locator("#runs")).not_to_contain_text("no writes")
     await run.locator("a[href^='/trace']").click()
     await expect(page.locator("h1")).to_have_text(f"revision reconciled Revision/{REVISION}")
     spans = ["watch event", "queue wait", "dispatch", "reconcile", "write"]
@@ -188,6 +196,16 @@ async def test_an_object_that_is_deleted_keeps_its_past(page, sandbox, namespace
     await expect(page.locator("#no-results")).to_contain_text("Try a shorter part of the name")
     await page.get_by_role("link", name=f"Open Pod {namespace}/never-there").click()
     await expect(page.locator("#unknown")).to_contain_text("No controller remembers it")
+
+
+async def test_what_needs_attention_comes_first_and_a_failed_run_says_why(page, sandbox, namespace):
+    service = scene.example("Service")
+    service["spec"]["template"]["spec"]["containers"][0]["env"] = [{"name": "PORT", "value": "1"}]
+    sandbox.api.create(service, namespace)
+    await page.goto(object_url("Service.serving.knative.dev", namespace, SERVICE))
+    await expect(page.locator("#page-header + .notice")).to_contain_text("PORT is reserved")
+    await expect(page.locator("#page-header .badge")).to_have_text("Not ready")
+    await expect(page.locator(".run summary").first).to_contain_text("Failed for good")
 
 
 async def test_markup_in_a_name_and_in_a_condition_stays_text(page, sandbox, namespace):

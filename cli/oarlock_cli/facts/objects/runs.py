@@ -64,7 +64,8 @@ async def find(
 
 def short_cause(run: gateway_pb2.Run, key: Key) -> str:
     """What woke it, for one who has the object of `key` in mind."""
-    subject = "it" if run.cause_object == str(key) else short_key(run.cause_object, key.namespace)
+    is_this = run.cause_object == str(key)
+    subject = f"this {key.kind.name}" if is_this else short_key(run.cause_object, key.namespace)
     return run.cause.replace(run.cause_object, subject, 1)
 
 

@@ -5,13 +5,16 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, NamedTuple
 
+import msgspec
+
 from oarlock import pause, times
 from oarlock.errors import InvalidInput
 from oarlock.fields import dig
 from oarlock.keys import POD, SECRET, Key, Kind, Object
-from oarlock.objects import is_terminating, labels
+from oarlock.objects import is_terminating, labels, without_nulls
 from oarlock_cli.client.kinds import NODE
 from oarlock_cli.client.session import Session
+from oarlock_cli.facts.shapes import Condition
 
 Tone = Literal["ok", "warn", "bad", "neutral"]
 
@@ -28,27 +31,6 @@ _GOOD_IF_TRUE = (
 )
 _STARTING = ("ContainerCreating", "PodInitializing")
 _MOST_CONDITIONS = 20
-
-
-class Condition(NamedTuple):
-    type: str
-    status: str
-    reason: str
-    message: str
-    since: datetime | None
-
-    @property
-    def tone(self) -> Tone:
-        """Neutral where the type's name does not tell whether True is good."""
-        if self.type.endswith(_BAD_IF_TRUE):
-            healthy = "False"
-        elif self.type.endswith(_GOOD_IF_TRUE) or self.type in _MAIN_CONDITIONS:
-            healthy = "True"
-        else:
-            return "neutral"
-        if self.status not in ("True", "False"):
-            return "warn"
-        return "ok" if self.status == healthy else "bad"
 
 
 class Verdict(NamedTuple):
@@ -68,6 +50,11 @@ class State:
     pause_reason: str | None
     """None if the object itself has no pause."""
 
+    def further_faults(self) -> list[Condition]:
+        """One for each cause that the verdict does not give. Conditions often repeat each other."""
+        faults = {each.cause: each for each in self.conditions if tone_of(each) in ("bad", "warn")}
+        return [each for cause, each in faults.items() if cause not in ("", self.verdict.detail)]
+
 
 async def check_scope(session: Session, key: Key) -> None:
     """Raises if the cluster has no such kind, or the key cannot name an object of it."""
@@ -86,22 +73,36 @@ async def read(session: Session, key: Key) -> Object | None:
 
 
 def state_of(obj: Object) -> State:
-    listed = _objects(dig(obj, "status", "conditions"))
-    conditions = [_condition(each) for each in listed[:_MOST_CONDITIONS]]
+    conditions, created = _conditions(obj), dig(obj, "metadata", "creationTimestamp")
     return State(
         _verdict(obj, {each.type: each for each in conditions}),
         conditions,
-        _time(dig(obj, "metadata", "creationTimestamp")),
+        times.parse_time(created) if created else None,
         labels(obj),
         dig(obj, *pause.ANNOTATION_PATH),
     )
 
 
-def _condition(given: Object) -> Condition:
-    type_, status, reason, message = (
-        str(given.get(name) or "") for name in ("type", "status", "reason", "message")
-    )
-    return Condition(type_, status, reason, message, _time(given.get("lastTransitionTime")))
+def tone_of(condition: Condition) -> Tone:
+    """Neutral where the type's name does not tell whether True is good."""
+    if condition.type.endswith(_BAD_IF_TRUE):
+        healthy = "False"
+    elif condition.type.endswith(_GOOD_IF_TRUE) or condition.type in _MAIN_CONDITIONS:
+        healthy = "True"
+    else:
+        return "neutral"
+    if condition.status not in ("True", "False"):
+        return "warn"
+    return "ok" if condition.status == healthy else "bad"
+
+
+def _conditions(obj: Object) -> list[Condition]:
+    """Those that are well formed."""
+    listed, conditions = dig(obj, "status", "conditions"), []
+    for each in listed[:_MOST_CONDITIONS] if isinstance(listed, list) else ():
+        with contextlib.suppress(msgspec.ValidationError):
+            conditions.append(msgspec.convert(without_nulls(each), Condition))
+    return conditions
 
 
 def _verdict(obj: Object, conditions: dict[str, Condition]) -> Verdict:
@@ -114,12 +115,12 @@ def _verdict(obj: Object, conditions: dict[str, Condition]) -> Verdict:
     if kind.group == "apps" and (verdict := _of_workload(obj, conditions)):
         return verdict
     if (failed := conditions.get("Failed")) and failed.status == "True":
-        return Verdict("bad", "Failed", _because(failed))
+        return Verdict("bad", "Failed", failed.cause)
     main = next((conditions[name] for name in _MAIN_CONDITIONS if name in conditions), None)
     if not main:
         return Verdict("neutral", "Exists")
     if main.status != "True":
-        return Verdict(main.tone, f"Not {main.type.lower()}", _because(main))
+        return Verdict(tone_of(main), f"Not {main.type.lower()}", main.cause)
     if kind == NODE and dig(obj, "spec", "unschedulable"):
         return Verdict("warn", "Cordoned", "It is Ready, and takes no new pods.")
     return Verdict("ok", main.type)
@@ -139,7 +140,7 @@ def _of_pod(pod: Object, conditions: dict[str, Condition]) -> Verdict | None:
                 detail = f"{container['name']}: {waiting.get('message') or 'it is waiting'}"
                 return Verdict("bad", waiting["reason"], detail)
     if status.get("phase") == "Pending":
-        return Verdict("warn", "Pending", _because(conditions.get("PodScheduled")))
+        return Verdict("warn", "Pending", conditions.get("PodScheduled", Condition()).cause)
     return None
 
 
@@ -149,23 +150,9 @@ def _of_workload(obj: Object, conditions: dict[str, Condition]) -> Verdict | Non
     if wanted is None:
         return None
     words = f"{ready:,} of {wanted:,} ready"
-    if faults := [each for each in conditions.values() if each.tone == "bad"]:
+    if faults := [each for each in conditions.values() if tone_of(each) == "bad"]:
         stuck = any(each.type != "Available" for each in faults)
-        return Verdict("bad" if stuck or not ready else "warn", words, _because(faults[-1]))
+        return Verdict("bad" if stuck or not ready else "warn", words, faults[-1].cause)
     if not wanted:
         return Verdict("neutral", "Scaled to zero")
     return Verdict("ok" if ready >= wanted else "warn", words)
-
-
-def _because(condition: Condition | None) -> str:
-    return ": ".join(filter(None, (condition.reason, condition.message))) if condition else ""
-
-
-def _objects(value: object) -> list[Object]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
-
-
-def _time(value: object) -> datetime | None:
-    with contextlib.suppress(InvalidInput):
-        return times.parse_time(value) if isinstance(value, str) else None
-    return None

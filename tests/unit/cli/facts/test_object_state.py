@@ -54,6 +54,16 @@ def test_the_state_in_a_few_words(given, tone, words):
     assert state_of(given).verdict[:2] == (tone, words)
 
 
+def test_a_cause_that_several_conditions_give_is_told_once():
+    messages = {"Ready": "no image", "Active": "no image", "AHealthy": "full", "BHealthy": "full"}
+    listed = [{"type": name, "status": "False", "message": text} for name, text in messages.items()]
+    state = state_of(obj("Widget", status={"conditions": listed}))
+    assert (state.verdict.detail, [each.cause for each in state.further_faults()]) == (
+        "no image",
+        ["full"],
+    )
+
+
 def test_a_write_to_a_secret_has_no_diff_even_if_a_controller_sends_its_body():
     action = Action(verb="patch", object="a/Secret/login", patch='{"data": {"key": "bmV3"}}')
     before = {action.object: {"data": {"key": "b2xk"}}}

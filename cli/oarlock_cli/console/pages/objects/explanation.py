@@ -25,6 +25,7 @@ from oarlock_cli.facts.objects import (
     why,
 )
 from oarlock_cli.facts.objects.past_writes import PastWrites
+from oarlock_cli.facts.overview.attention import next_command
 from oarlock_cli.output.wording import object_title
 
 MOST_RUNS = 30
@@ -45,6 +46,7 @@ _WORDING = {
     "pod_boost": pod_boost,
     "results": results,
     "run_facts": runs,
+    "tone_of": state.tone_of,
     "transitions": transitions,
     "why_facts": why,
 }
@@ -98,7 +100,7 @@ async def show(visit: Visit) -> View:
         "can_pause": key.kind == NAMESPACE or any(each.key == str(key) for each in relations),
         "links": _links(key),
         "command": hints.oarlock(session.options, "why", str(key)),
-        "as_command": lambda words: hints.any_command(session.options, words),
+        "next_command": lambda item: next_command(item, session.options),
         **_WORDING,
     }
     seconds = _NODE_REFRESH_SECONDS if key.kind == NODE else _REFRESH_SECONDS
