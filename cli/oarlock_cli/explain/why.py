@@ -11,7 +11,7 @@ from oarlock_cli.client.kinds import NODE
 from oarlock_cli.client.object_names import resolve_key
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import DoesNotExist, NoAnswer
-from oarlock_cli.explain import attention, past_writes, pod_boost, transitions
+from oarlock_cli.explain import attention, past_writes, pod_boost, transitions, why_json
 from oarlock_cli.facts.objects.past_writes import read as read_past_writes
 from oarlock_cli.facts.objects.results import describe_action, describe_outcome, has_failed
 from oarlock_cli.facts.objects.transitions import CONTROLLER as TRANSITION_RULE
@@ -55,7 +55,7 @@ async def report(session: Session, words: Sequence[str], *, utc: bool = False) -
     finally:
         reading.cancel()
         await asyncio.wait([reading])
-    return Report(found.as_json(), _draw_all(found, session.options, local))
+    return Report(why_json.to_json(found), _draw_all(found, session.options, local))
 
 
 def _draw_all(found: Explanation, options: ClientOptions, local: LocalTime) -> Page:

@@ -16,7 +16,6 @@ from oarlock.v1 import observer_pb2 as pb
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import AccessDenied
-from oarlock_cli.output.report import as_json
 from oarlock_cli.output.wording import short_key
 
 OBSERVER = "observer"
@@ -27,7 +26,7 @@ _PAGE_SIZE = 1000
 _MOST_PAGES = 10
 _ROUTINE_DELAY = timedelta(minutes=1)  # all but the first few share a record, made after this long
 _MOST_WRITES = 5
-_MOST_IN_JSON = 50
+_MOST_GAPS = 50
 _VERBS = {"create": "created", "delete": "deleted", "patch": "changed", "apply": "changed"}
 
 
@@ -90,17 +89,6 @@ class PastWrites:
                     return Gap(who, since, until, gap.details["cause"])
         return None
 
-    def as_json(self) -> dict[str, Any]:
-        lists = (self.writes, self.routine, self.to_children)
-        records = _newest_first([each for some in lists for each in some[:_MOST_IN_JSON]])
-        return {
-            "available": not self.problem,
-            "problem": self.problem or self.behind,
-            "writes": [as_json(record) for record in records],
-            "more": self.more or any(len(some) > _MOST_IN_JSON for some in lists),
-            "gaps": [as_json(gap) for gap in self.gaps],
-        }
-
 
 async def read(session: Session, key: Key, *, seconds: float | None = None) -> PastWrites:
     """Never raises: `why` also works without a history."""
@@ -131,7 +119,7 @@ async def _writes_to(session: Session, key: Key) -> PastWrites:
         request.page_token = page.next_page_token
         if not request.page_token or len(group_repeats(records)) >= _MOST_WRITES:
             break
-    records = _newest_first(records)
+    records = newest_first(records)
     return PastWrites(
         writes=[each for each in records if not _is_routine(each)],
         routine=[each for each in records if _is_routine(each)],
@@ -144,13 +132,13 @@ async def _writes_for(session: Session, key: Key) -> list[pb.Record]:
     with contextlib.suppress(AccessDenied):  # a search by owner needs the right to list pods
         page = await session.ask_service(OBSERVER, request, pb.QueryResponse)
         made_for_it = [each for each in page.records if each.details.get("key") == str(key)]
-        return _newest_first([each for each in made_for_it if not _is_routine(each)])
+        return newest_first([each for each in made_for_it if not _is_routine(each)])
     return []
 
 
 async def _gaps(session: Session, key: Key) -> list[pb.Record]:
     request = _request(key, source="gap", kind="Write", include=["write"])
-    request.page_size = _MOST_IN_JSON
+    request.page_size = _MOST_GAPS
     return list((await session.ask_service(OBSERVER, request, pb.QueryResponse)).records)
 
 
@@ -178,7 +166,7 @@ def _is_routine(record: pb.Record) -> bool:
     return record.details.get("routine") == "true"
 
 
-def _newest_first(records: Sequence[pb.Record]) -> list[pb.Record]:
+def newest_first(records: Sequence[pb.Record]) -> list[pb.Record]:
     return sorted(records, key=_order, reverse=True)
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Container
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from oarlock.errors import OarlockError
 from oarlock.keys import POD, Key
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
-from oarlock_cli.output.report import as_json
 from oarlock_cli.output.wording import ago
 
 CONTROLLER = "cpu-boost"
@@ -20,9 +19,6 @@ class PodBoost:
     answer: pb.ExplainPodResponse
     error: str = ""
     """Why cpu-boost could not be asked."""
-
-    def as_json(self) -> dict[str, Any]:
-        return as_json(self.answer) | {"error": self.error}
 
 
 class Detail(NamedTuple):

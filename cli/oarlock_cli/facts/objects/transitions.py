@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from oarlock.errors import OarlockError
 from oarlock.keys import POD, Key
@@ -12,7 +11,6 @@ from oarlock.v1 import transition_pb2 as pb
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
 from oarlock_cli.errors import DoesNotExist
-from oarlock_cli.output.report import as_json
 from oarlock_cli.output.wording import count
 
 CONTROLLER = "transition-rule"
@@ -37,13 +35,6 @@ class PodTransitions:
     """Of the pods that are in a stage."""
     problems: set[str] = field(default_factory=set)
     """Why it could not be asked about others."""
-
-    def as_json(self) -> list[dict[str, Any]]:
-        pods = [
-            {"pod": str(pod), **as_json(transition)}
-            for pod, transition in sorted(self.transitions.items())
-        ]
-        return pods + [{"error": problem} for problem in sorted(self.problems)]
 
 
 async def check_node(session: Session, node: str) -> PodTransitions:

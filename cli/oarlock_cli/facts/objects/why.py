@@ -5,7 +5,6 @@ import contextlib
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, timedelta
-from typing import Any
 
 from oarlock import times
 from oarlock.errors import OarlockError
@@ -21,7 +20,6 @@ from oarlock_cli.client.session import Session
 from oarlock_cli.errors import AccessDenied
 from oarlock_cli.facts.objects import past_writes, pod_boost, transitions, workload_boost
 from oarlock_cli.facts.objects.past_writes import PastWrites
-from oarlock_cli.output.report import as_json
 from oarlock_cli.output.wording import (
     kind_name,
     kind_plural,
@@ -29,7 +27,6 @@ from oarlock_cli.output.wording import (
     short_key,
 )
 
-_WORKLOAD_GROUPS = ("apps", "batch")
 _MOST_RELATIONS = 20
 _MOST_READS = 6
 
@@ -45,13 +42,6 @@ class RelatedKey:
     """The controller's own words on it."""
     status_error: str = ""
     """Why the controller could not be asked."""
-
-    def as_json(self) -> dict[str, Any]:
-        return as_json(self.relation) | {
-            "status": self.status,
-            "statusError": self.status_error,
-            "inspect": as_json(self.inspection),
-        }
 
 
 @dataclass(frozen=True)
@@ -72,17 +62,6 @@ class Explanation:
     @property
     def controllers(self) -> set[str]:
         return {each.controller for each in self.relations}
-
-    def as_json(self) -> dict[str, Any]:
-        return {
-            "object": str(self.key),
-            "exists": self.exists,
-            "relations": [each.as_json() for each in self.related],
-            "transitions": self.held.as_json() if self.held else [],
-            "boost": self.boost.as_json() if self.boost else None,
-            "down": self.down,
-            "history": self.past.as_json(),
-        }
 
 
 async def explain(session: Session, key: Key, reading: Awaitable[PastWrites]) -> Explanation:
@@ -110,7 +89,7 @@ async def explain(session: Session, key: Key, reading: Awaitable[PastWrites]) ->
 
 
 def has_timeline(key: Key) -> bool:
-    return key.kind.group in _WORKLOAD_GROUPS or key.kind in (POD, NODE)
+    return key.kind.group in workload_boost.WORKLOAD_GROUPS or key.kind in (POD, NODE)
 
 
 async def _exists(session: Session, key: Key) -> bool:

@@ -11,7 +11,7 @@ from oarlock_cli.client.session import Session
 from oarlock_cli.facts import boosts
 from oarlock_cli.facts.objects.pod_boost import Detail
 
-_WORKLOAD_GROUPS = ("apps", "batch")
+WORKLOAD_GROUPS = ("apps", "batch")
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,7 @@ async def read(
 ) -> list[WorkloadBoost]:
     """Empty if cpu-boost cannot be asked. `controllers` is None if they are unknown."""
     is_installed = controllers is None or boosts.CONTROLLER in controllers
-    if is_installed and key.kind.group in _WORKLOAD_GROUPS:
+    if is_installed and key.kind.group in WORKLOAD_GROUPS:
         with contextlib.suppress(OarlockError):
             return [
                 WorkloadBoost(f"{boost.kind} {boost.name}", _details(boost, workload))
