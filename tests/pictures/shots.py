@@ -41,7 +41,9 @@ async def give_reason(page):
 
 
 async def follow_trace(page):
-    await page.goto(await page.locator("a[href^='/trace']").first.get_attribute("href"))
+    await page.goto(
+        await page.locator("#past-writes a[href^='/trace']").first.get_attribute("href")
+    )
 
 
 EMPTY = [
@@ -73,11 +75,15 @@ def busy(history_query):
         Shot("object-pod", object_url("Pod", drains.NAMESPACE, "kafka-2")),
         Shot("trace", revision, [follow_trace]),
         Shot("history", url("/history", history_query), in_manual="history.png"),
+        Shot(
+            "history-workload",
+            url("/history", history_query, kind="Deployment.apps", name="search"),
+        ),
         Shot("history-all", "/history"),
         Shot("drains", "/drains", in_manual="drains.png"),
         Shot("drain-plan", url("/drains/plan", node=drains.NODE)),
         Shot("releases", "/releases"),
-        Shot("release", url("/releases/service", service)),
+        Shot("release", url("/releases/service", service, name="recommendations")),
         Shot("boosts", url("/boosts", namespace=boosts.PAYMENTS)),
         Shot("boosts-all", "/boosts"),
         Shot("plan", "/plan", [plan.submit]),
