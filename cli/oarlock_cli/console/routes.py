@@ -10,9 +10,8 @@ from oarlock_cli.console.pages.plan import page as plan
 from oarlock_cli.console.visit import Action, Show
 
 PAGES: dict[str, Show] = {
-    "/history": history.show,
-    # A page that takes a form gets the POST too.
     "/": overview.show,
+    "/history": history.show,
     "/drains": drains.show,
     "/drains/plan": drain_plan.show,
     "/releases": releases.show,
@@ -25,7 +24,6 @@ PAGES: dict[str, Show] = {
 }
 
 ACTIONS: dict[str, Action] = {
-    # Each asks for confirmation first.
     "pause": pause.PAUSE,
     "resume": pause.RESUME,
     "replay": replay.REPLAY,
