@@ -1031,7 +1031,7 @@ class Lane(_message.Message):
     @_builtins.property
     def spans(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneSpan]:
         """In order, and cut to the period. A run of states that each last under a quarter of a column is
-        given as the worst of them.
+        given as the worst of them. Longer ones are too, if there would else be over 50.
         """
 
     @_builtins.property

@@ -13,6 +13,7 @@ from oarlock_observer.model.steps import Step
 from oarlock_observer.model.summaries import PodSummary
 
 _SECOND = 1_000_000
+_MOST_SPANS = 50
 
 
 class State(IntEnum):
@@ -66,7 +67,11 @@ def spans(
         if state is not None and start < until and (end > since or start >= since):
             start = max(start, found[-1].end if found else since)
             found.append(Span(state, start, max(start, min(end, until))))
-    return _joined(_without_flicker(_joined(found), shortest))
+    found = _joined(_without_flicker(_joined(found), shortest))
+    while len(found) > _MOST_SPANS:
+        shortest = shortest * 2 + 1
+        found = _joined(_without_flicker(found, shortest))
+    return found
 
 
 def _place(step: Step) -> tuple[int, int]:

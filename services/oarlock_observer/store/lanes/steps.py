@@ -15,6 +15,8 @@ from oarlock_observer.store.owners import Owned, Owner, owned_by
 from oarlock_observer.store.sql import to_json
 from oarlock_observer.store.story import NODE, NODE_EVENTS_NAMESPACE, OF_ROOT, root_values
 
+_EARLIER_CONTAINER_RECORDS = 100
+"""Older ones are of a long crash loop, and tell nothing new of the state."""
 _COLUMNS = """
     seq, CAST(time AS INTEGER) AS time, CAST(source AS TEXT) AS source,
     CASE WHEN source = 'pod' THEN CAST(reason AS TEXT) ELSE '' END AS reason,
@@ -42,9 +44,18 @@ _WORTH_READING = """
 
 
 def of_pod(db: sqlite3.Connection, wanted: Wanted, pod: Owned) -> list[Step]:
-    """Also its transitions before and after the period, which tell its state at the start."""
+    """Also the transitions outside the period that tell its state at the start."""
     allowed, values = replace(wanted.allowed, namespace=pod.namespace, uid=pod.uid).sql()
-    needed = "(source = 'pod' OR time >= :start AND time < :end)"
+    oldest_needed = f"""
+        SELECT seq FROM records INDEXED BY by_uid
+        WHERE uid = :uid AND time < :start AND source = 'pod' AND reason GLOB 'container_*'
+        ORDER BY seq DESC LIMIT 1 OFFSET {_EARLIER_CONTAINER_RECORDS}
+    """
+    needed = f"""(
+        time >= :start AND time < :end OR source = 'pod' AND (
+            reason NOT GLOB 'container_*' OR time < :start AND seq > coalesce(({oldest_needed}), 0)
+        )
+    )"""
     return _steps(db, wanted, [f"records INDEXED BY by_uid WHERE {needed} AND {allowed}"], values)
 
 

@@ -110,6 +110,11 @@ def test_states_too_short_to_see_become_the_worst_of_them():
     )
 
 
+def test_a_pod_that_flaps_all_the_time_has_few_spans():
+    flaps = ", ".join(f"{n} not_ready!, {n + 0.25} ready" for n in range(120, 180))
+    assert told(f"{UP}, {flaps}") == "ready 100-120, running 120-179.25, ready 179.25-200"
+
+
 def test_a_column_has_one_mark_which_is_the_weightiest_and_counts_the_rest():
     records = (
         "101 event, 102 container_terminated!*, 103 container_restarted!, 104 event!, 105 ready, "
