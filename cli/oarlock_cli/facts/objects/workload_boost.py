@@ -1,5 +1,6 @@
 """Which CPU boosts have selected a workload's pods, and to what effect."""
 
+import asyncio
 import contextlib
 from collections.abc import Container
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from oarlock_cli.facts import boosts
 from oarlock_cli.facts.objects.pod_boost import Detail
 
 WORKLOAD_GROUPS = ("apps", "batch")
+_PATIENCE_SECONDS = 5.0
+"""The rest of the explanation must not wait long for a cpu-boost that is stuck."""
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,12 @@ async def read(
     """Empty if cpu-boost cannot be asked. `controllers` is None if they are unknown."""
     is_installed = controllers is None or boosts.CONTROLLER in controllers
     if is_installed and key.kind.group in WORKLOAD_GROUPS:
-        with contextlib.suppress(OarlockError):
+        with contextlib.suppress(OarlockError, TimeoutError):
+            async with asyncio.timeout(_PATIENCE_SECONDS):
+                listed = await boosts.list_boosts(session, key.namespace)
             return [
                 WorkloadBoost(f"{boost.kind} {boost.name}", _details(boost, workload))
-                for boost in (await boosts.list_boosts(session, key.namespace)).boosts
+                for boost in listed.boosts
                 for workload in boost.workloads
                 if (workload.kind, workload.name) == (key.kind.name, key.name)
             ]
