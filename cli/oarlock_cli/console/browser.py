@@ -19,18 +19,21 @@ async def open_address(address: str, admitted: asyncio.Event) -> None:
     """Anyone can read a browser's arguments, so it is given a private file that leads on."""
     if not _has_browser():
         return
-    page = f'<!doctype html><meta http-equiv="refresh" content="0;url={html.escape(address)}">'
     # A browser from a snap can read neither /tmp nor a hidden directory.
     directory = home if os.access(home := Path.home(), os.W_OK) else None
     with (
         contextlib.suppress(OSError),  # the address has been printed too
         NamedTemporaryFile("w", dir=directory, prefix="oarlock-console-", suffix=".html") as file,
     ):
-        print(page, file=file, flush=True)
+        print(leading_to(address), file=file, flush=True)
         # Some browsers return only when they are closed.
         location = Path(file.name).as_uri()
         threading.Thread(target=webbrowser.open, args=[location], daemon=True).start()
         await wait_for(admitted, _START_SECONDS)
+
+
+def leading_to(address: str) -> str:
+    return f'<!doctype html><meta http-equiv="refresh" content="0;url={html.escape(address)}">'
 
 
 def _has_browser() -> bool:

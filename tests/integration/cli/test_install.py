@@ -8,7 +8,9 @@ import venv
 import pytest
 
 from tests.support.cli.manual import follow, steps
-from tests.support.cli.user import ROOT, user_environment
+from tests.support.cli.user import ROOT, User, user_environment
+from tests.support.console.pages import every_page, static_files
+from tests.support.console.process import Console
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
@@ -42,6 +44,28 @@ def test_an_installed_oarlock_brings_a_revision_up(source, tmp_path):
 
     _install, *rest = steps(ROOT / "README.md")
     assert "hello condition met" in follow(rest, tmp_path, environment)
+
+
+@pytest.fixture(scope="module")
+def examples(module_sandbox_factory):
+    return module_sandbox_factory(examples=True)
+
+
+@pytest.mark.parametrize("source", [wheel, git_url])
+def test_an_installed_console_serves_every_page_and_file(source, examples, tmp_path):
+    scripts, _ = install(tmp_path, source(tmp_path))
+    addresses = every_page(examples)
+    with Console(User.of(examples), program=scripts / "oarlock", cwd=tmp_path) as console:
+        for address in [*addresses.values(), "/actions/pause?controller=revision"]:
+            assert "<main" in console.get(address), address
+        for address, file in static_files().items():
+            assert console.get(address) == file.read_text(), address
+    (installed,) = scripts.parent.glob("lib/*/site-packages/oarlock_cli/console/templates")
+    assert files_in(installed) == files_in(ROOT / "cli/oarlock_cli/console/templates")
+
+
+def files_in(directory):
+    return {file.relative_to(directory) for file in directory.rglob("*.html")}
 
 
 def test_a_first_controller_from_the_wheel(tmp_path):

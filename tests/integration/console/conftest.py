@@ -27,4 +27,4 @@ def faults():
 async def page(browser, console, faults):
     async with open_page(browser, console, faults) as opened:
         yield opened
-    assert console.errors() == ""
+    assert not console.errors(), console.errors()

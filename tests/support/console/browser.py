@@ -82,4 +82,4 @@ async def open_page(browser, console, faults=None, **options):
         await faults.watch(context)
         await context.request.get(console.address, max_redirects=0)
         yield await context.new_page()
-        assert faults.unexpected() == []
+        assert not faults.unexpected(), "\n".join(faults.unexpected())

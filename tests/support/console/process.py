@@ -3,12 +3,15 @@
 import json
 import subprocess
 import tempfile
+from http.cookiejar import CookieJar
 from pathlib import Path
-from urllib.parse import parse_qs, urlsplit
-from urllib.request import HTTPCookieProcessor, ProxyHandler, build_opener
+from urllib.error import HTTPError
+from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
 
 from oarlock_cli.console.addresses import url
 from tests.support.cli.user import OARLOCK
+from tests.support.console.pages import text_of
 
 
 class Console:
@@ -17,6 +20,8 @@ class Console:
     def __init__(self, user, *flags, program=OARLOCK, cwd=None):
         self._command = [program, "ui", "--no-browser", "--port", "0", "-o", "json", *flags]
         self._environment, self._cwd = user.environment, cwd
+        self._cookies = CookieJar()
+        self._opener = build_opener(ProxyHandler({}), HTTPCookieProcessor(self._cookies))
 
     def __enter__(self):
         self._stderr = tempfile.NamedTemporaryFile("a+")
@@ -44,12 +49,26 @@ class Console:
     def url(self, path, **query):
         return self.origin + url(path, **query)
 
-    def get(self, path, **query):
-        """The text at this address, with no browser. A failure raises HTTPError."""
-        opener = build_opener(ProxyHandler({}), HTTPCookieProcessor())
-        secret = parse_qs(urlsplit(self.address).query)["secret"][0]
-        with opener.open(self.url(path, secret=secret, **query), timeout=200) as answer:
-            return answer.read().decode()
+    def get(self, address, status=200):
+        """The text at this address, with no browser. It must come with this status."""
+        return self._fetch(address, None, status)
+
+    def post(self, address, status=200, **fields):
+        return self._fetch(address, urlencode(fields).encode(), status)
+
+    def _fetch(self, address, body, status):
+        if not self._cookies:
+            secret = parse_qs(urlsplit(self.address).query)["secret"][0]
+            self._opener.open(self.url("/static/icon.svg", secret=secret)).close()
+        request = Request(self.origin + address, body, {"Origin": self.origin})
+        try:
+            answer = self._opener.open(request, timeout=200)
+        except HTTPError as error:
+            answer = error
+        with answer:
+            text = answer.read().decode()
+        assert answer.status == status, (address, text_of(text))
+        return text
 
     def errors(self):
         """What it has written to stderr, where the traceback of a bug goes."""

@@ -32,10 +32,7 @@ def test_a_context_that_does_not_exist_is_refused_at_once():
 def test_with_no_kubeconfig_it_starts_and_explains():
     with Console(User(), "-n", "shop") as console:
         assert "namespace=shop" in console.address
-        with pytest.raises(HTTPError) as answer:
-            console.get("/")
-        assert answer.value.status == 503
-        assert "oarlock up" in answer.value.read().decode()
+        assert "oarlock up" in console.get("/", 503)
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
