@@ -1,16 +1,13 @@
 """Following the manual's page on moving from kubernetes-event-exporter."""
 
 import base64
-import os
-from pathlib import Path
 
 import pytest
 
-from oarlock.sandbox import tools
 from oarlock.sandbox.control_plane import PYTHON_MODULE
 from oarlock.testing import eventually
-from tests.support.cli.manual import follow, steps
-from tests.support.cli.user import OARLOCK, ROOT, user_environment
+from tests.support.cli.manual import follow, shell_for, steps
+from tests.support.cli.user import ROOT
 from tests.support.deploy import chart
 from tests.support.observer.observers import event, pod
 
@@ -86,9 +83,7 @@ def test_the_page_leads_from_the_exporter_to_the_same_deliveries(
     def jam(name):
         api.create(event(name, "shop", about="web", kind="Pod", reason="Jammed", count=1), "shop")
 
-    programs = (OARLOCK, tools.ensure("kubectl"), tools.ensure("helm"))
-    path = os.pathsep.join([*(str(Path(each).parent) for each in programs), os.environ["PATH"]])
-    shell = user_environment(PATH=path, KUBECONFIG=sandbox.kubeconfig, OARLOCK_GATEWAY=gateway)
+    shell = shell_for(sandbox) | {"OARLOCK_GATEWAY": gateway}
     (tmp_path / "deploy").symlink_to(ROOT / "deploy")
     check, preview, install, *finish = steps(ROOT / "docs/tasks/move-from-event-exporter.md")
 
