@@ -7,7 +7,7 @@ import yaml
 from oarlock.objects import condition
 from oarlock.testing import eventually
 
-NAMESPACE = "storefront"
+NAMESPACE = "catalog-team"
 
 _SERVICE = """\
 apiVersion: serving.knative.dev/v1
