@@ -6,6 +6,8 @@ It asks only the API server, as the caller, and needs no more than the role `oar
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+import msgspec
+
 from oarlock.errors import InvalidInput, NotServed, OarlockError
 from oarlock.fields import dig
 from oarlock.keys import POD, Key, Object, is_name
@@ -78,7 +80,13 @@ async def approve(session: Session, word: str, policy_name: str, reason: str, ui
 
 
 async def find_policies(session: Session, namespace: str, policy_name: str) -> list[RuleSet]:
-    return list(map(RuleSet.of, await _policies(await session.kube(), namespace, policy_name)))
+    found = []
+    for policy in await _policies(await session.kube(), namespace, policy_name):
+        try:
+            found.append(RuleSet.of(policy))
+        except msgspec.ValidationError as error:
+            raise OarlockError(f"{object_title(Key.of(policy))} is malformed: {error}") from None
+    return found
 
 
 def approve_command(options: ClientOptions, policy: Key, pod: str, uid: str, reason: str) -> str:

@@ -63,7 +63,7 @@ async def test_a_thousand_nodes_are_summed_up_by_zone(page, sandbox):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(sandbox.api.create, map(node, range(1000))))
     await page.goto("/drains")
-    await expect(page.locator("#total-cordoned")).to_contain_text("10 Of 1,003 nodes")
+    await expect(page.locator("#total-cordoned")).to_contain_text("10 of 1,003 nodes")
     west = page.locator("#zone-west-1")
     await expect(west).to_contain_text("238 in service 10 cordoned 2 not ready")
     await expect(west).to_contain_text("175 on v1.33.4, 75 on v1.34.3")
@@ -77,4 +77,4 @@ async def test_a_thousand_nodes_are_summed_up_by_zone(page, sandbox):
     await expect(page.locator("#nodes .pager")).to_contain_text("1 to 10 of 250")
     await page.get_by_label("Find a node").fill("pool-998")
     await page.keyboard.press("Enter")
-    await expect(rows).to_have_text(["pool-998 west-2 In service v1.33.4 Plan drain"])
+    await expect(rows).to_have_text(["pool-998 west-2 In service v1.33.4 \N{EN DASH} Plan drain"])

@@ -30,12 +30,14 @@ async def page_of_account(browser, sandbox, namespace, name, rules, *, everywher
 @contextlib.contextmanager
 def unreadable(sandbox, resource, name, namespace):
     """The API server keeps managed fields that are nested too deep for Python."""
-    entry = {"manager": "x", "operation": "Update", "apiVersion": "v1", "fieldsType": "FieldsV1"}
+    target = (resource, name, "-n", namespace)
+    version = json.loads(sandbox.kubectl("get", *target, "-o", "json").stdout)["apiVersion"]
+    entry = {"manager": "x", "operation": "Update", "apiVersion": version, "fieldsType": "FieldsV1"}
     fields = '{"f:a":' * _DEPTH + "{}" + "}" * _DEPTH
     deep = f'{json.dumps(entry)[:-1]},"fieldsV1":{fields}}}'
     patch = f'{{"metadata":{{"managedFields":[{deep}]}}}}'
-    sandbox.kubectl("patch", resource, name, "-n", namespace, "--type=merge", "-p", patch)
+    sandbox.kubectl("patch", *target, "--type=merge", "-p", patch)
     try:
         yield
     finally:
-        sandbox.kubectl("delete", resource, name, "-n", namespace)
+        sandbox.kubectl("delete", *target)

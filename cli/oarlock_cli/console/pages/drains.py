@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from oarlock import times
+from oarlock_cli.client import hints
 from oarlock_cli.console.pages.bars import segments
 from oarlock_cli.console.pages.paging import page_of
 from oarlock_cli.console.problems import Problem
@@ -53,6 +54,7 @@ async def show(visit: Visit) -> View:
         _remainders(visit, holds, nodes.items),
         asyncio.gather(*(_card(visit, each) for each in budgets.items)),
     )
+    scope = hints.namespace_flag(visit.namespace) or ["-A"]
     values = {
         "holds": holds,
         "totals": _totals(holds),
@@ -65,6 +67,7 @@ async def show(visit: Visit) -> View:
         "remainders": remainders,
         "budgets": budgets,
         "cards": cards,
+        "command": hints.oarlock(visit.session.options, "approve", *scope),
         "now": times.now(),
         "segments": segments,
         "split_approve_command": split_approve_command,
