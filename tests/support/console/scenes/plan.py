@@ -42,6 +42,7 @@ async def submit(page, text=CHANGE, namespace=NAMESPACE, operation="Apply"):
     await page.get_by_label("Operation").select_option(label=operation)
     await page.get_by_role("button", name="Plan", exact=True).click()
     await page.locator("#verdict, #plan-problem").wait_for()
+    await page.wait_for_load_state()
 
 
 def _fill(api):
