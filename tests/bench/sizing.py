@@ -25,7 +25,7 @@ def sizing(results: Results) -> str:
     record_bytes = observer.sizes["database bytes"] / observer.sizes["records"]
     rows = [
         (f"Gateway memory for {pods:,} pods", "Measured", _gib(scale.median("steady, MiB"))),
-        ("The most in any relist", "Measured", _gib(peak)),
+        ("Peak gateway memory during a relist", "Measured", _gib(peak)),
         (
             f"The same, with pods {_REAL_POD_FACTOR} times as large",
             f"{number(base)} MiB + {_REAL_POD_FACTOR} x {number(peak - base)} MiB",
@@ -39,12 +39,12 @@ def sizing(results: Results) -> str:
             f"{number(cores)} cores",
         ),
         (
-            "Installs, at most",
+            "Installs needed, at most",
             f"{number(cores)} / {CORES_PER_GATEWAY} cores",
             str(math.ceil(cores / CORES_PER_GATEWAY)),
         ),
         (
-            "Gateway CPU to mark every target anew",
+            "Gateway CPU to mark every workload again",
             f"{HPAS:,} x {number(mark_ms)} ms",
             _seconds(HPAS * mark_ms / 1000),
         ),

@@ -76,24 +76,28 @@ def _worst_page(unit: str) -> Reading:
     return lambda result: max(result.median(name) for name in result.samples if name.endswith(unit))
 
 
-_MARKS = "Mark {hpas:,} targets: rate against"
+_MARKS = "Mark {hpas:,} workloads: rate against"
 _SYNC = "Sync {pods:,} pods:"
 _SCALE = "{pods:,} pods, {changes:,} changes a second:"
 _STORY = "A workload's timeline among {records:,} records:"
 _PLAN = "Plan {objects:,} Services:"
 _CONSOLE = "{pods:,} pods, {nodes:,} nodes and {records:,} records:"
-_RELIST = "Their relist:"
+_RELIST = "A relist of those pods:"
 _TENTH = "against a tenth as many"
 _RELEASE = f"against {release.COMMIT}"
 _MARK_CPU = _ratio("oarlock", "release", "CPU ms/mark")
 _EVENT_CPU = _ratio("large", "release", "CPU ms/event")
 
 TARGETS = (
-    Target("marks", f"{_MARKS} the limit", _ratio("oarlock", "limit", "marks/s"), "≥", 0.75),
+    Target("marks", f"{_MARKS} no controller", _ratio("oarlock", "limit", "marks/s"), "≥", 0.75),
     Target("marks", f"{_MARKS} kopf", _ratio("oarlock", "kopf", "marks/s"), "≥", 0.9),
-    Target("marks", f"CPU per mark, with its aftermath, {_RELEASE}", _MARK_CPU, "≤", 1 / 3),
+    Target("marks", f"Total CPU per mark {_RELEASE}", _MARK_CPU, "≤", 1 / 3),
     Target(
-        "marks", "One mark: p50 against the limit", _ratio("oarlock", "limit", "p50 ms"), "≤", 1.25
+        "marks",
+        "One mark: p50 against no controller",
+        _ratio("oarlock", "limit", "p50 ms"),
+        "≤",
+        1.25,
     ),
     Target("cache", f"Gateway CPU per event {_RELEASE}", _EVENT_CPU, "≤", 1 / 3),
     Target(
@@ -106,7 +110,7 @@ TARGETS = (
     Target("scale", f"{_SCALE} gateway CPU", _figure("gateway, cores"), "<", 0.7, " cores"),
     # A gateway that falls behind by a third of a percent gains this much in one round.
     Target("scale", f"{_SCALE} growth of lag", _added_lag, "≤", 25, " ms"),
-    Target("scale", f"{_RELIST} peak memory against steady", _relist_memory, "≤", 1.3),
+    Target("scale", f"{_RELIST} peak against steady memory", _relist_memory, "≤", 1.3),
     Target("scale", f"{_RELIST} longest pause", _longest_pause, "≤", 250, " ms"),
     Target("scale", f"{_RELIST} Leases lost", _leases_lost, "≤", 0, ""),
     Target("cache", f"{_SYNC} peak memory", _figure("gateway, peak MiB"), "≤", 150, " MiB"),
@@ -116,11 +120,11 @@ TARGETS = (
     Target("cache", "CPU per event: {pods:,} pods against 100", _growth("CPU ms/event"), "≤", 1.5),
     Target("revisions", f"{{objects:,}} Revisions to Ready: time {_TENTH}", _growth("s"), "≤", 12),
     Target("services", f"{{objects:,}} Services to Ready: time {_TENTH}", _growth("s"), "≤", 12),
-    Target("plan", f"{_PLAN} the command {_TENTH}", _growth("command s"), "≤", 12),
-    Target("plan", f"{_PLAN} the RPC {_TENTH}", _growth("RPC s"), "≤", 12),
+    Target("plan", f"{_PLAN} the command's time {_TENTH}", _growth("command s"), "≤", 12),
+    Target("plan", f"{_PLAN} the RPC's time {_TENTH}", _growth("RPC s"), "≤", 12),
     Target("boosts", f"Revert {{objects:,}} pods: time {_TENTH}", _growth("s"), "≤", 12),
-    Target("rules", f"Judge {{objects:,}} pods: time {_TENTH}", _growth("s"), "≤", 12),
-    Target("webhook", "Boost webhook: p99 above an idle one", _added_p99, "≤", 5, " ms"),
+    Target("rules", f"Check rules for {{objects:,}} pods: time {_TENTH}", _growth("s"), "≤", 12),
+    Target("webhook", "cpu-boost's webhook: p99 above an idle webhook", _added_p99, "≤", 5, " ms"),
     Target(
         "cluster-webhook",
         "The same, with {boosts:,} cluster boosts and {namespaces:,} namespaces",
@@ -129,8 +133,8 @@ TARGETS = (
         5,
         " ms",
     ),
-    Target("observer", "Observer: durable records", _figure("records/s"), "≥", 3000, "/s"),
-    Target("observer", f"Observer: durable records {_RELEASE}", _ingest_ratio, "≥", 0.8),
+    Target("observer", "Observer: rate of stored records", _figure("records/s"), "≥", 3000, "/s"),
+    Target("observer", f"Observer: rate of stored records {_RELEASE}", _ingest_ratio, "≥", 0.8),
     Target(
         "observer",
         "Timeline among {records:,} records: p99",
@@ -143,9 +147,14 @@ TARGETS = (
     Target("story", f"{_STORY} the RPC", _figure("large, RPC ms"), "<", 1000, " ms"),
     Target("story", f"{_STORY} the RPC {_TENTH}", _growth("RPC ms"), "≤", 2),
     Target(
-        "rest", "At rest: the suite's share of a core", _figure("suite, % of a core"), "≤", 2, "%"
+        "rest",
+        "Idle: all six processes' share of a core",
+        _figure("suite, % of a core"),
+        "≤",
+        2,
+        "%",
     ),
-    Target("rest", "At rest: the largest process", _largest_process, "≤", 100, " MiB"),
+    Target("rest", "Idle: memory of the largest process", _largest_process, "≤", 100, " MiB"),
     Target(
         "console", f"{_CONSOLE} the slowest first load", _worst_page("first ms"), "<", 2000, " ms"
     ),

@@ -59,7 +59,7 @@ def row_of(table: str, title: str) -> list[str]:
         (scale(cores=[0.7]), ["gateway CPU"]),
         (scale(early=[900], late=[900]), []),
         (scale(late=[29]), ["growth of lag"]),
-        (scale(peak=[1340]), ["peak memory against steady"]),
+        (scale(peak=[1340]), ["peak against steady memory"]),
         (scale(pause=[251]), ["longest pause"]),
         (scale(lost=[0, 0, 1, 0, 0]), ["Leases lost"]),
     ],
@@ -95,7 +95,7 @@ def test_sizing_takes_the_gateways_needs_from_the_largest_run():
     assert row_of(table, "memory for 150,000 pods") == ["Measured", "1.00 GiB"]
     assert row_of(table, "times as large") == ["200 MiB + 2 x 924 MiB", "2.00 GiB"]
     assert row_of(table, "Installs") == ["0.800 / 0.7 cores", "2"]
-    assert row_of(table, "mark every target")[-1] == "30.0 s"
+    assert row_of(table, "mark every workload")[-1] == "30.0 s"
 
 
 def test_saving_a_case_keeps_the_others(tmp_path):
