@@ -67,14 +67,14 @@ def busy(history_query):
     revision = object_url("Revision.serving.knative.dev", objects.NAMESPACE, objects.REVISION)
     paused = object_url(KSVC, overview.NAMESPACE, "statements")
     return [
-        Shot("overview", "/", in_manual="console.png"),
+        Shot("overview", "/", in_manual="overview.png", height=1040),
         Shot("overview-namespace", url("/", namespace=overview.NAMESPACE)),
         Shot("search-results", url("/search", q="checkout")),
-        Shot("object", revision, in_manual="object.png"),
+        Shot("object", revision, in_manual="object.png", height=800),
         Shot("object-failing", stuck),
         Shot("object-pod", object_url("Pod", drains.NAMESPACE, "kafka-2")),
         Shot("trace", revision, [follow_trace]),
-        Shot("history", url("/history", history_query), in_manual="history.png"),
+        Shot("history", url("/history", history_query), in_manual="console.png"),
         Shot(
             "history-workload",
             url("/history", history_query, kind="Deployment.apps", name="search"),
@@ -84,9 +84,9 @@ def busy(history_query):
         Shot("drain-plan", url("/drains/plan", node=drains.NODE)),
         Shot("releases", "/releases"),
         Shot("release", url("/releases/service", service, name="recommendations")),
-        Shot("boosts", url("/boosts", namespace=boosts.PAYMENTS)),
+        Shot("boosts", url("/boosts", namespace=boosts.PAYMENTS), in_manual="boosts.png"),
         Shot("boosts-all", "/boosts"),
-        Shot("plan", "/plan", [plan.submit]),
+        Shot("plan", "/plan", [plan.submit], in_manual="plan.png"),
         Shot("dialog-approve", "/drains", [press("Approve")]),
         Shot("dialog-preview", stuck, [press("Preview")]),
         Shot("dialog-reconcile", stuck, [press("Reconcile")]),

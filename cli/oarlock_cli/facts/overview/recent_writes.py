@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from oarlock import times
+from oarlock.keys import CONFIG_MAP
 from oarlock.v1 import observer_pb2 as pb
 from oarlock_cli.client.session import Session
 from oarlock_cli.facts.objects.past_writes import OBSERVER, group_repeats
@@ -24,9 +25,14 @@ class RecentWrites:
     def latest_of(self, controller: str) -> pb.Record | None:
         return next((each for each in self.records if each.manager == controller), None)
 
-    def notable(self, controller: str) -> list[list[pb.Record]]:
-        """Each with its repeats, and without the routine ones. No `controller` means all."""
-        return group_repeats([each for each in self.records if controller in ("", each.manager)])
+    def notable(self, controller: str, system_namespace: str) -> list[list[pb.Record]]:
+        """Each with its repeats. No `controller` means all.
+
+        Routine writes are left out, as are those to the ConfigMaps that hold Oarlock's own state.
+        """
+        own = (system_namespace, CONFIG_MAP.name)
+        chosen = [each for each in self.records if controller in ("", each.manager)]
+        return group_repeats([r for r in chosen if (r.object.namespace, r.object.kind) != own])
 
 
 async def read_recent_writes(session: Session) -> RecentWrites:

@@ -1,6 +1,7 @@
 """One list of what needs attention: Oarlock's own faults, and then what the controllers report."""
 
 import hashlib
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -97,7 +98,7 @@ def _reported(reported: Reported, options: ClientOptions) -> Iterator[Concern]:
             address = url("/", namespace=options.namespace, receiver=receiver) + "#receivers"
         yield Concern(
             title_of(item) or reported.controller,
-            item.problem,
+            item.problem.removesuffix(f": {shlex.join(item.command)}"),  # it is shown beside it
             next_command(item, options),
             address=address,
             controller=reported.controller,

@@ -51,7 +51,7 @@ async def show(visit: Visit) -> View:
         ),
     )
     known_writes = RecentWrites([], more=False) if isinstance(writes, Problem) else writes
-    notable = known_writes.notable(writer)
+    notable = known_writes.notable(writer, session.options.system_namespace)
     paused = pauses.pauses_in(overview, visit.namespace)
     values = {
         "overview": overview,
