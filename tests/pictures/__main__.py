@@ -24,8 +24,7 @@ async def fill(sandbox, endpoint):
     # These two restart processes, so each runs alone.
     await overview.fill(sandbox, endpoint)
     story = await history.fill(sandbox)
-    await plan.fill(sandbox)
-    await asyncio.gather(*(scene.fill(sandbox) for scene in (boosts, objects, releases)))
+    await asyncio.gather(*(scene.fill(sandbox) for scene in (boosts, objects, plan, releases)))
     await drains.fill(sandbox)  # last, since it cordons a node
     return story.query
 

@@ -2,7 +2,7 @@
 
 from tests.support.console.browser import open_page
 
-_MANUAL_WIDTH = 1360
+_MANUAL_WIDTH = 1440
 _REVIEW_WIDTHS = {"light": 1440, "dark": 1024}
 """So that a review sees the narrowest window too."""
 

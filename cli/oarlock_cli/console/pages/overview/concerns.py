@@ -1,7 +1,6 @@
 """One list of what needs attention: Oarlock's own faults, and then what the controllers report."""
 
 import hashlib
-import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,6 +8,7 @@ from datetime import datetime
 from oarlock.v1.gateway_pb2 import OverviewResponse
 from oarlock_cli.client import hints
 from oarlock_cli.console.addresses import key_url, url
+from oarlock_cli.facts.objects.transitions import split_approve_command
 from oarlock_cli.facts.overview import status
 from oarlock_cli.facts.overview.attention import Reported, key_in, next_command, since_of, title_of
 from oarlock_cli.options import ClientOptions
@@ -98,7 +98,7 @@ def _reported(reported: Reported, options: ClientOptions) -> Iterator[Concern]:
             address = url("/", namespace=options.namespace, receiver=receiver) + "#receivers"
         yield Concern(
             title_of(item) or reported.controller,
-            item.problem.removesuffix(f": {shlex.join(item.command)}"),  # it is shown beside it
+            split_approve_command(item.problem)[0],  # the command is shown beside it
             next_command(item, options),
             address=address,
             controller=reported.controller,
