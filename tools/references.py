@@ -34,15 +34,17 @@ API_INTRO = """\
 
 <!-- Generated from proto/ by `make docs`. Edit the protos' comments, not this page. -->
 
-The package is `oarlock.v1`. Every server also has reflection and `grpc.health.v1`.
+This page lists Oarlock's gRPC API, for scripts and for controllers that do not use the SDK.
+[Concepts](../concepts.md) explains its words, such as key, root and run. The package is
+`oarlock.v1`. Every server also has reflection and `grpc.health.v1`.
 
 ```sh
 grpcurl -plaintext -d '{"controller": "revision", "key": "demo/hello-00001"}' \\
   $OARLOCK_GATEWAY oarlock.v1.GatewayService/Inspect
 ```
 
-Off loopback, a call needs TLS, a Kubernetes token and the permission that its table names: see
-[Deploying](deploy.md).
+Except on loopback, a call needs TLS, a Kubernetes token and the permission that its table names.
+[Deploying](deploy.md) explains how to get them.
 """
 
 SETTINGS_INTRO = """\
@@ -50,7 +52,10 @@ SETTINGS_INTRO = """\
 
 <!-- Generated from the settings classes by `make docs`. Edit their docstrings, not this page. -->
 
-A setting can be given in three ways. Flags override variables, which override the file.
+This page lists the settings of each Oarlock process. [Concepts](../concepts.md) explains words such
+as key, slot and parked.
+
+You can give a setting in three ways. Flags override environment variables, which override the file.
 
 | As | Example |
 |---|---|

@@ -28,17 +28,19 @@ class GatewaySettings(Settings):
     lease_name: str = Field(default="oarlock-gateway", pattern=r"^[a-z0-9][a-z0-9.-]*$")
     """The Lease, in the system namespace."""
     lease_duration: Duration = Field(default=timedelta(seconds=15), ge=timedelta(seconds=2))
-    """How long a standby waits for a silent leader. A leader that cannot renew stops after two
-    thirds of it."""
+    """How long a standby waits before it replaces a leader that has not renewed the Lease. A leader
+    that cannot renew stops leading after two thirds of this time."""
     advertise_address: Address | None = None
     """Where a standby tells callers to find this gateway when it leads. Unset means `address`."""
     watch_timeout: Duration = Field(default=timedelta(seconds=60), ge=timedelta(seconds=1))
-    """How often a watch is renewed. One that is silent for 5 s longer is taken for dead."""
+    """How often a watch is renewed. A watch that is silent for 5 s longer than this is treated as
+    broken."""
     feed_buffer_bytes: int = Field(default=16 << 20, ge=0)
-    """Recent changes kept of each followed kind, to resume `Watch` without the API server."""
+    """How many bytes of recent changes to keep for each followed kind, so that a `Watch` call can
+    resume without the API server."""
     breaker_burst: int = Field(default=100, ge=0)
-    """How often a key may rewrite the object that woke it, beyond once a second, before it counts
-    as a hot loop. 0 switches the breaker off."""
+    """How many times a key may rewrite the object that woke it, beyond once a second, before the
+    gateway slows the key down as a hot loop. 0 turns this protection off."""
     breaker_interval: Duration = timedelta(seconds=10)
     """The time between event-driven runs of a key in a hot loop."""
 

@@ -71,7 +71,7 @@ class Settings(BaseModel):
     )
 
     address: Address = "127.0.0.1:7400"
-    """Where gRPC listens. Off loopback, it demands TLS and a Kubernetes token."""
+    """Where gRPC listens. Except on loopback, callers need TLS and a Kubernetes token."""
     probe_address: Address | None = None
     """Where /healthz, /readyz and /metrics listen, in plain HTTP. Unset means nowhere."""
     kubeconfig: Path | None = None
@@ -81,15 +81,15 @@ class Settings(BaseModel):
     system_namespace: NamespaceName = "oarlock-system"
     """Where Oarlock keeps its Lease, its Services and its pause ConfigMap."""
     namespaces: Annotated[tuple[NamespaceName, ...], Commas] = ()
-    """Confine keys, cache and webhooks to these namespaces. Empty means all."""
+    """Reconcile, cache and admit objects only in these namespaces. Empty means all."""
     tls_dir: Path | None = None
     """Holds tls.crt, tls.key and ca.crt for gRPC. They are read again when they change."""
     token_file: Path | None = None
     """A token for the audience `oarlock`, presented to other Oarlock processes over TLS."""
     insecure: bool = False
-    """Serve and dial in plaintext, with no authentication, even off loopback."""
+    """Serve and connect in plaintext, with no authentication, even beyond loopback."""
     shutdown_grace: Duration = timedelta(seconds=10)
-    """How long calls in hand may take to finish after SIGTERM."""
+    """How long calls in progress may take to finish after SIGTERM."""
     log_level: Annotated[Literal["debug", "info", "warning", "error"], BeforeValidator(_lower)] = (
         "info"
     )
@@ -108,9 +108,10 @@ class ServiceSettings(Settings):
     """What every controller takes. Subclass it to add a controller's own."""
 
     address: Address = "127.0.0.1:7410"
-    """Where gRPC listens. Off loopback, it demands TLS and a Kubernetes token."""
+    """Where gRPC listens. Except on loopback, callers need TLS and a Kubernetes token."""
     gateway: Annotated[tuple[Address, ...], Commas] = ()
-    """The gateways to read from. A name stands for all its addresses. No others are dialled."""
+    """The gateways to read from. A DNS name stands for all its addresses. The service connects to
+    no other gateway."""
     admission_address: Address | None = None
     """Where webhooks listen, in HTTPS. Unset means nowhere."""
     admission_tls_dir: Path | None = None
@@ -118,11 +119,11 @@ class ServiceSettings(Settings):
     observe_only: bool = False
     """Make every reconcile a dry run, and admit everything unchanged."""
     ignore_upstream: bool = False
-    """Keep writing even while the upstream controller seems to be installed."""
+    """Keep writing even while the project that this service replaces seems to be installed."""
     max_writes_per_second: float = Field(default=200, ge=0)
-    """Writes to the API server, per replica. 0 means no limit."""
+    """The limit on each replica's writes to the API server. 0 means no limit."""
     concurrency: int = Field(default=16, ge=1, le=1024)
-    """Reconciles that one replica takes at once."""
+    """How many reconciles one replica runs at once."""
     reconcile_timeout: Duration = Field(default=timedelta(seconds=30), gt=timedelta())
     """The deadline of one reconcile."""
     resync_period: Duration = timedelta(minutes=30)

@@ -14,6 +14,7 @@ class CpuBoostSettings(ServiceSettings):
     validate_feature_enabled: Annotated[bool, EnvAlias("VALIDATE_FEATURE_ENABLED")] = True
     """Boost nothing unless the API server offers pods/resize."""
     revert_grace: Duration = timedelta(seconds=30)
-    """How long a node may take to apply a revert before a Warning Event reports it."""
+    """How long a node may take to restore a pod's original CPU before a Warning Event reports
+    it."""
     unschedulable_grace: Duration = timedelta(minutes=1)
     """How long a pod keeps a boosted request that no node has room for."""

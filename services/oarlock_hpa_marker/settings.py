@@ -22,6 +22,6 @@ class MarkerSettings(ServiceSettings):
     label: Annotated[str, AfterValidator(_label_key)] = (
         "resourcetemplate.karmada.io/retain-replicas"
     )
-    """The key of the label that targets get, with the value `true`."""
+    """The key of the label that autoscaled workloads get, with the value `true`."""
     discovery_period: Duration = Field(default=timedelta(seconds=30), ge=timedelta(seconds=1))
     """How often to look for new scalable kinds, new permissions and Karmada."""

@@ -37,13 +37,15 @@ class ObserverSettings(ServiceSettings):
     exporter_compatible: bool = False
     """Send receivers what kubernetes-event-exporter sends: each Event once, in its JSON."""
     omit_annotations: Names = ()
-    """Annotations to leave out of that JSON and of templates: keys, or prefixes that end in `*`."""
+    """Annotations to leave out of kubernetes-event-exporter's JSON and of templates: keys, or
+    prefixes that end in `*`."""
     egress_proxy: SecretStr | None = None
     """The HTTP proxy of every HTTP sink, as `http://[user:password@]host:port`."""
     egress_no_proxy: Names = ()
     """Hosts, domains and networks that sinks reach directly, beside loopback and Services."""
     cluster_name: str = ""
-    """Every record's `cluster`. Empty means the routes file's, else the UID of kube-system."""
+    """Every record's `cluster`. Empty means the name in the routes file, or else the UID of
+    kube-system."""
     environment: Annotated[str, EnvAlias("KUBEENV")] = ""
     """Every record's `env`, such as production."""
     record_annotations: Names = ()
@@ -80,4 +82,5 @@ class ObserverSettings(ServiceSettings):
     retention_size: Size = "1Gi"
     """Prune the oldest records while the database is over this, or over 70% of its volume."""
     min_free_space: Size = "32Mi"
-    """Store nothing while the volume has less free, so that delivery and pruning keep room."""
+    """Store no records while the volume has less free space than this, so that delivery and pruning
+    have room to work."""

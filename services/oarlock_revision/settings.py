@@ -70,22 +70,23 @@ class RevisionSettings(ServiceSettings):
     )
     """The kinds that a Revision may wait for. Oarlock needs permission to read any that you add."""
     allowed_privileges: Annotated[tuple[Privilege, ...], Commas] = ()
-    """What every Revision may ask for, of: host-network, host-pid, host-ipc, host-path,
-    privileged, capabilities, unconfined."""
+    """The privileges that any Revision may ask for. Choose from: host-network, host-pid, host-ipc,
+    host-path, privileged, capabilities, unconfined."""
     progress_deadline: Annotated[Duration, AfterValidator(whole_seconds)] = timedelta(minutes=10)
     """How long a Revision may wait for pods before it fails, unless it sets its own deadline."""
     max_timeout_seconds: int = Field(default=600, ge=1)
-    """The most that a Revision may give as timeoutSeconds, its pods' grace period."""
+    """The highest timeoutSeconds that a Revision may set. That field is its pods' grace period."""
     default_max_scale: int = Field(default=10, ge=1, le=INT32_MAX)
     """An HPA's ceiling where the Revision gives no max-scale. Never below its min-scale."""
     retain_since_create_time: _DurationLimit = timedelta(hours=48)
-    """How old a Configuration's parked Revision must be to be deleted, or `disabled`."""
+    """How old a parked (scaled to zero) Revision must be before it is deleted, or `disabled`."""
     retain_since_last_active_time: _DurationLimit = timedelta(hours=15)
-    """How long it must also have been parked, or `disabled`. If both are, age deletes none."""
+    """How long a Revision must also have been parked before it is deleted, or `disabled`. If this
+    and retain-since-create-time are both disabled, no Revision is deleted for its age."""
     min_non_active_revisions: int = Field(default=20, ge=0)
     """How many parked Revisions each Configuration keeps, however old they are."""
     max_non_active_revisions: _CountLimit = 1000
-    """The most that it keeps, however young they are, or `disabled`."""
+    """The most parked Revisions that a Configuration keeps, however new, or `disabled`."""
     vertical_pod_autoscaling: bool = False
     """Give each active Revision a VerticalPodAutoscaler that only recommends."""
     log_collection: bool = False

@@ -41,13 +41,15 @@ class TransitionRuleSettings(ServiceSettings):
     ] = ()
     """Switch these types off in every rule set: availablePolicy, labelCheck, webhook."""
     honor_failure_policy: bool = False
-    """Approve when the call to a webhook with `failurePolicy: Ignore` fails. Refusals stand."""
+    """Approve a pod if the call to a webhook with `failurePolicy: Ignore` fails. An explicit
+    refusal still blocks the pod."""
     approval_hosts: Hosts = ()
     """The hosts that approval URLs may name: host, host:port or *.domain. Empty means any."""
     approval_timeout: Duration = Field(default=timedelta(seconds=30), gt=timedelta())
-    """The limit of one HTTP call to an approval server."""
+    """The timeout of one HTTP call to an approval server."""
     exempt_users: Names = ()
-    """Users and groups that the guard lets through, beside those that its webhook never sees."""
+    """Users and groups whose evictions and deletions the guard allows, in addition to those
+    that the webhook's configuration excludes."""
     workload_controllers: Names = (
         "system:kube-controller-manager",
         "system:serviceaccount:kube-system:replicaset-controller",
@@ -58,13 +60,16 @@ class TransitionRuleSettings(ServiceSettings):
     )
     """Users whose deletes pass the budget when they only remove a workload's surplus pods."""
     long_hold: Duration = Field(default=timedelta(minutes=10), gt=timedelta())
-    """Warn of a pod that has waited, or held a slot, this long. A refused holder then gives way."""
+    """Warn when a pod has waited, or has held a budget's slot, for this long. If an approval server
+    still refuses the pod while other pods wait, the pod then loses its slot."""
     replacement_timeout: Duration = Field(default=timedelta(minutes=30), gt=timedelta())
-    """How long a granted pod counts as missing if its owner has no scale subresource."""
+    """How long a pod that was allowed to go counts as missing, if its owner has no scale
+    subresource."""
     approval_retention: Duration = timedelta(hours=168)
     """How long a DisruptionApproval is kept as a record. One that is still valid is kept longer."""
     surge: bool = False
-    """Let `surge` rules take pods out of their ReplicaSets. While it is off, those rules refuse."""
+    """Let `surge` rules take pods out of their ReplicaSets. While this is off, those rules refuse
+    evictions."""
     stages: NamedSelectors = Field(default_factory=dict)
     """Further stages, as a map from name to the label selector of the pods in it."""
     conditions: NamedSelectors = Field(default_factory=dict)

@@ -209,7 +209,9 @@ class BoostReport(_message.Message):
     inactive: _builtins.str
     """Why it boosts no pod now, such as that it is paused. Empty if it does boost."""
     dropped_workloads: _builtins.int
-    """How often a workload's figures were dropped, in any namespace, to stay within the bound."""
+    """How often a workload's figures were dropped, in any namespace, to stay within the limit on
+    `workloads`.
+    """
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was created."""
@@ -251,7 +253,7 @@ Global___BoostReport: _TypeAlias = BoostReport  # noqa: Y015
 @_typing.final
 class WorkloadReport(_message.Message):
     """What one boost did to one workload's pods. Counts and sums cover the boost's whole life. The
-    times are those of the latest pods, and start anew when what the boost does is edited.
+    times cover only the latest pods, and are reset by an edit that changes what the boost does.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -360,7 +362,7 @@ class WorkloadReport(_message.Message):
 
     @_builtins.property
     def after_ready(self) -> Global___Spread:
-        """The part of that which came after the pod was Ready."""
+        """The part of `lasted` that came after the pod was Ready."""
 
     @_builtins.property
     def gain(self) -> Global___Gain:
@@ -412,9 +414,9 @@ class Spread(_message.Message):
     samples: _builtins.int
     """How many durations there are."""
     median_seconds: _builtins.float
-    """The middle one."""
+    """The median."""
     p95_seconds: _builtins.float
-    """The one that 95% do not exceed."""
+    """The 95th percentile."""
     def __init__(
         self,
         *,
@@ -453,7 +455,7 @@ class Gain(_message.Message):
     percent: _builtins.float
     """`seconds` as a share of a control pod's time."""
     message: _builtins.str
-    """The same in words, or what is lacking."""
+    """The result in words, or why there is no result yet."""
     def __init__(
         self,
         *,
@@ -497,7 +499,7 @@ class BoostFinding(_message.Message):
     WORKLOAD_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     type: Global___BoostFindingType.ValueType
-    """What kind of thing."""
+    """The type of the finding."""
     workload: _builtins.str
     """The workload, as `NAMESPACE/KIND/NAME`. Empty if it is about the whole boost."""
     message: _builtins.str

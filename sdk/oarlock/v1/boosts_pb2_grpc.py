@@ -54,9 +54,9 @@ class BoostServiceServicer:
     """
 
     def ListBoosts(self, request, context):
-        """Lists boosts with their figures, those that have matched no pod included. The caller must be
-        allowed to list pods and StartupCPUBoosts in the namespace. One who may not list
-        ClusterStartupCPUBoosts gets none of those. A name that no boost has gives an empty list.
+        """Lists boosts with their figures, including boosts that have matched no pod. The caller must be
+        allowed to list pods and StartupCPUBoosts in the namespace. A caller who may not list
+        ClusterStartupCPUBoosts gets no cluster boosts. A name that no boost has gives an empty list.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -36,9 +36,9 @@ class BoostServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> BoostServiceAsyncStub: ...
     ListBoosts: _grpc.UnaryUnaryMultiCallable[_boosts_pb2.ListBoostsRequest, _boosts_pb2.ListBoostsResponse]
-    """Lists boosts with their figures, those that have matched no pod included. The caller must be
-    allowed to list pods and StartupCPUBoosts in the namespace. One who may not list
-    ClusterStartupCPUBoosts gets none of those. A name that no boost has gives an empty list.
+    """Lists boosts with their figures, including boosts that have matched no pod. The caller must be
+    allowed to list pods and StartupCPUBoosts in the namespace. A caller who may not list
+    ClusterStartupCPUBoosts gets no cluster boosts. A name that no boost has gives an empty list.
     """
     ExplainPod: _grpc.UnaryUnaryMultiCallable[_boosts_pb2.ExplainPodRequest, _boosts_pb2.ExplainPodResponse]
     """Says which boost applied to a pod and by how much, or why none did. The caller must be allowed
@@ -53,9 +53,9 @@ class BoostServiceAsyncStub(BoostServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     ListBoosts: _aio.UnaryUnaryMultiCallable[_boosts_pb2.ListBoostsRequest, _boosts_pb2.ListBoostsResponse]  # type: ignore[assignment]
-    """Lists boosts with their figures, those that have matched no pod included. The caller must be
-    allowed to list pods and StartupCPUBoosts in the namespace. One who may not list
-    ClusterStartupCPUBoosts gets none of those. A name that no boost has gives an empty list.
+    """Lists boosts with their figures, including boosts that have matched no pod. The caller must be
+    allowed to list pods and StartupCPUBoosts in the namespace. A caller who may not list
+    ClusterStartupCPUBoosts gets no cluster boosts. A name that no boost has gives an empty list.
     """
     ExplainPod: _aio.UnaryUnaryMultiCallable[_boosts_pb2.ExplainPodRequest, _boosts_pb2.ExplainPodResponse]  # type: ignore[assignment]
     """Says which boost applied to a pod and by how much, or why none did. The caller must be allowed
@@ -73,9 +73,9 @@ class BoostServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _boosts_pb2.ListBoostsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_boosts_pb2.ListBoostsResponse, _abc.Awaitable[_boosts_pb2.ListBoostsResponse]]:
-        """Lists boosts with their figures, those that have matched no pod included. The caller must be
-        allowed to list pods and StartupCPUBoosts in the namespace. One who may not list
-        ClusterStartupCPUBoosts gets none of those. A name that no boost has gives an empty list.
+        """Lists boosts with their figures, including boosts that have matched no pod. The caller must be
+        allowed to list pods and StartupCPUBoosts in the namespace. A caller who may not list
+        ClusterStartupCPUBoosts gets no cluster boosts. A name that no boost has gives an empty list.
         """
 
     @_abc_1.abstractmethod

@@ -197,8 +197,8 @@ class ReconcileResponse(_message.Message):
     dry_run: _builtins.bool
     """The actions were not taken."""
     dry_run_reason: _builtins.str
-    """Why a reconcile that was asked for real ran dry: observe-only, a pause, or a conflicting
-    controller.
+    """Why the reconcile was a dry run although the request did not ask for one: observe-only, a
+    pause, or a conflicting controller.
     """
     key: _builtins.str
     """The key in full."""
@@ -226,8 +226,9 @@ class ReconcileResponse(_message.Message):
 
     @_builtins.property
     def attention(self) -> _containers.RepeatedCompositeFieldContainer[Global___Attention]:
-        """What a person should look at. A gateway holds these for the key until its next reconcile. One
-        that ends in OUTCOME_RETRY and has none leaves the earlier ones, unless it sets `reported`.
+        """What a person should look at. A gateway holds these for the key until its next reconcile. If a
+        reconcile ends in OUTCOME_RETRY with no items, the earlier items remain, unless it sets
+        `reported`.
         """
 
     @_builtins.property
@@ -357,7 +358,9 @@ Global___Attention: _TypeAlias = Attention  # noqa: Y015
 
 @_typing.final
 class Recording(_message.Message):
-    """A dry run with all that it read, but for the data of Secrets and what the caller may not read."""
+    """A dry run and everything that it read, except the data of Secrets and whatever the caller may not
+    read.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -677,7 +680,9 @@ class DescribeResponse(_message.Message):
     concurrency: _builtins.int
     """Reconciles that one replica takes at once. 0 means 1."""
     retry_limit: _builtins.int
-    """Retries after which a key rests, visibly failing, until its next change. 0 means no limit."""
+    """The most retries of a key. After that, the key is shown as failing and waits for a change. 0
+    means no limit.
+    """
     settings_digest: _builtins.str
     """Changes when the settings do, so that a restart with new settings queues every key."""
     dispatch_stream: _builtins.bool
@@ -685,7 +690,7 @@ class DescribeResponse(_message.Message):
     journal: _builtins.bool
     """The replica also serves `JournalService`, so a gateway need not keep its actions for the history."""
     plan: _builtins.bool
-    """The replica keeps the rules of `Dispatch.plan`. Without this it is sent no planned run."""
+    """The replica follows the rules of `Dispatch.plan`. Only such a replica gets planned runs."""
     @_builtins.property
     def roots(self) -> _containers.RepeatedCompositeFieldContainer[Global___Root]:
         """Where keys come from. Every key with work to do must follow from a root."""
@@ -708,8 +713,9 @@ class DescribeResponse(_message.Message):
 
     @_builtins.property
     def plan_roots(self) -> _containers.RepeatedCompositeFieldContainer[Global___Root]:
-        """Further roots, for plans alone: an object that a plan creates or changes gives a key by these as
-        by `roots`. A gateway neither watches nor lists for them, and never queues their keys.
+        """Extra roots that apply only in plans. When a plan creates or changes an object, these give keys
+        in the same way as `roots`. A gateway does not watch or list their kinds for this, and never
+        queues their keys.
         """
 
     def __init__(
@@ -781,7 +787,9 @@ class Root(_message.Message):
     kind: _builtins.str
     """The kind. While it is not served, it has no keys."""
     label_selector: _builtins.str
-    """Only objects that match, in kubectl's syntax. Leaving the selector queues the key once more."""
+    """Only objects that match, in kubectl's syntax. When an object stops matching, its key is queued
+    one last time.
+    """
     @_builtins.property
     def fields(self) -> _containers.RepeatedCompositeFieldContainer[Global___FieldPath]:
         """The fields whose change queues the key. Empty means all."""
@@ -798,7 +806,9 @@ class Root(_message.Message):
 
     @_builtins.property
     def having(self) -> Global___FieldPath:
-        """Only objects in which this field is set. Losing it queues the key once more."""
+        """Only objects in which this field is set. When an object loses the field, its key is queued one
+        last time.
+        """
 
     def __init__(
         self,

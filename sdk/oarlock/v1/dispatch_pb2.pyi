@@ -47,8 +47,9 @@ class StreamRequest(_message.Message):
 
     @_builtins.property
     def redirected_reads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
-        """The ids of reads to repeat with `GatewayService/Read`: the answer is large, the kind is still
-        loading, or the gateway has not lately seen that the replica may read it, which such a call shows.
+        """The ids of reads that the replica must repeat with `GatewayService/Read`. A read is redirected
+        if its answer is large, if its kind is still loading, or if no recent `Read` call has proved
+        that the replica has permission for it.
         """
 
     @_builtins.property

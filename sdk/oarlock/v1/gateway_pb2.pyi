@@ -581,7 +581,9 @@ class OverviewResponse(_message.Message):
 
     @_builtins.property
     def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """What it cannot read of its own: the Lease, the pause ConfigMap, controllers' Services."""
+        """Why it cannot read objects that it needs for itself: the Lease, the pause ConfigMap or the
+        controllers' Services.
+        """
 
     def __init__(
         self,
@@ -792,7 +794,7 @@ class Replica(_message.Message):
     problem: _builtins.str
     """Why it is not ready."""
     running: _builtins.int
-    """Reconciles it has in hand."""
+    """The reconciles that it is running."""
     version: _builtins.str
     """The version it reports."""
     def __init__(
@@ -814,7 +816,7 @@ Global___Replica: _TypeAlias = Replica  # noqa: Y015
 
 @_typing.final
 class KeyNote(_message.Message):
-    """A key and what is the matter with it."""
+    """A key, and what is wrong with it."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -824,7 +826,7 @@ class KeyNote(_message.Message):
     key: _builtins.str
     """The key."""
     message: _builtins.str
-    """The matter, in words."""
+    """What is wrong, in words."""
     failures: _builtins.int
     """Failures in a row."""
     def __init__(

@@ -125,11 +125,11 @@ class GatewayServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Plan(self, request, context):
-        """Forecasts what every controller would do after some changes, or now. It lays the changes over
-        the cache for this call alone, runs the keys that they wake as dry runs, lays their writes over
-        it in turn, and goes on until nothing changes. It needs `inspect` in each input's namespace and
-        the right to get each input. Too many inputs are INVALID_ARGUMENT, and too many plans at once
-        RESOURCE_EXHAUSTED.
+        """Forecasts what every controller would do after some changes, or now. It applies the changes to
+        a private view of the cache, and makes dry runs of the keys that they wake. It applies those
+        runs' writes to the same view, and repeats until nothing changes. It needs `inspect` in each
+        input's namespace and the right to get each input. Too many inputs are INVALID_ARGUMENT, and
+        too many plans at once RESOURCE_EXHAUSTED.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

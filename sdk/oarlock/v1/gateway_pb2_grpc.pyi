@@ -50,11 +50,11 @@ class GatewayServiceStub:
     Related: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.RelatedRequest, _gateway_pb2.RelatedResponse]
     """Finds the keys that are an object, depend on it, or lately wrote it."""
     Plan: _grpc.UnaryStreamMultiCallable[_plan_pb2.PlanRequest, _plan_pb2.PlanResponse]
-    """Forecasts what every controller would do after some changes, or now. It lays the changes over
-    the cache for this call alone, runs the keys that they wake as dry runs, lays their writes over
-    it in turn, and goes on until nothing changes. It needs `inspect` in each input's namespace and
-    the right to get each input. Too many inputs are INVALID_ARGUMENT, and too many plans at once
-    RESOURCE_EXHAUSTED.
+    """Forecasts what every controller would do after some changes, or now. It applies the changes to
+    a private view of the cache, and makes dry runs of the keys that they wake. It applies those
+    runs' writes to the same view, and repeats until nothing changes. It needs `inspect` in each
+    input's namespace and the right to get each input. Too many inputs are INVALID_ARGUMENT, and
+    too many plans at once RESOURCE_EXHAUSTED.
     """
     Overview: _grpc.UnaryUnaryMultiCallable[_gateway_pb2.OverviewRequest, _gateway_pb2.OverviewResponse]
     """Shows the leader, every watch and every controller."""
@@ -90,11 +90,11 @@ class GatewayServiceAsyncStub(GatewayServiceStub):
     Related: _aio.UnaryUnaryMultiCallable[_gateway_pb2.RelatedRequest, _gateway_pb2.RelatedResponse]  # type: ignore[assignment]
     """Finds the keys that are an object, depend on it, or lately wrote it."""
     Plan: _aio.UnaryStreamMultiCallable[_plan_pb2.PlanRequest, _plan_pb2.PlanResponse]  # type: ignore[assignment]
-    """Forecasts what every controller would do after some changes, or now. It lays the changes over
-    the cache for this call alone, runs the keys that they wake as dry runs, lays their writes over
-    it in turn, and goes on until nothing changes. It needs `inspect` in each input's namespace and
-    the right to get each input. Too many inputs are INVALID_ARGUMENT, and too many plans at once
-    RESOURCE_EXHAUSTED.
+    """Forecasts what every controller would do after some changes, or now. It applies the changes to
+    a private view of the cache, and makes dry runs of the keys that they wake. It applies those
+    runs' writes to the same view, and repeats until nothing changes. It needs `inspect` in each
+    input's namespace and the right to get each input. Too many inputs are INVALID_ARGUMENT, and
+    too many plans at once RESOURCE_EXHAUSTED.
     """
     Overview: _aio.UnaryUnaryMultiCallable[_gateway_pb2.OverviewRequest, _gateway_pb2.OverviewResponse]  # type: ignore[assignment]
     """Shows the leader, every watch and every controller."""
@@ -157,11 +157,11 @@ class GatewayServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _plan_pb2.PlanRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_plan_pb2.PlanResponse], _abc.AsyncIterator[_plan_pb2.PlanResponse]]:
-        """Forecasts what every controller would do after some changes, or now. It lays the changes over
-        the cache for this call alone, runs the keys that they wake as dry runs, lays their writes over
-        it in turn, and goes on until nothing changes. It needs `inspect` in each input's namespace and
-        the right to get each input. Too many inputs are INVALID_ARGUMENT, and too many plans at once
-        RESOURCE_EXHAUSTED.
+        """Forecasts what every controller would do after some changes, or now. It applies the changes to
+        a private view of the cache, and makes dry runs of the keys that they wake. It applies those
+        runs' writes to the same view, and repeats until nothing changes. It needs `inspect` in each
+        input's namespace and the right to get each input. Too many inputs are INVALID_ARGUMENT, and
+        too many plans at once RESOURCE_EXHAUSTED.
         """
 
     @_abc_1.abstractmethod

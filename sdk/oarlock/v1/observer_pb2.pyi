@@ -84,7 +84,7 @@ class _LaneMarkTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LaneMark
     """A container was killed for lack of memory."""
 
 class LaneMarkType(_LaneMarkType, metaclass=_LaneMarkTypeEnumTypeWrapper):
-    """What a mark is for. Each type is weightier than those before it."""
+    """What a mark is for. Each type is more important than the types before it."""
 
 LANE_MARK_TYPE_UNSPECIFIED: LaneMarkType.ValueType  # 0
 """Never sent."""
@@ -822,8 +822,9 @@ class StoryResponse(_message.Message):
 
     @_builtins.property
     def cut_time(self) -> _timestamp_pb2.Timestamp:
-        """Set if the story is over the `limit`. It is whole after this time. From before, it has the gaps
-        and, each up to a quarter of the limit, the latest warnings and the object's own changes.
+        """Set if the story is over the `limit`. The story is complete after this time. From before this
+        time, it has only the gaps, the latest warnings and the object's own changes. The warnings and
+        the changes can each take up a quarter of the limit.
         """
 
     @_builtins.property
@@ -1030,8 +1031,9 @@ class Lane(_message.Message):
 
     @_builtins.property
     def spans(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneSpan]:
-        """In order, and cut to the period. A run of states that each last under a quarter of a column is
-        given as the worst of them. Longer ones are too, if there would else be over 50.
+        """In order, and cut to the period. Consecutive states that each last under a quarter of a column
+        are merged into one span, which has the worst of those states. Longer states are merged too if
+        there would otherwise be over 50 spans.
         """
 
     @_builtins.property
@@ -1091,7 +1093,9 @@ Global___LaneSpan: _TypeAlias = LaneSpan  # noqa: Y015
 
 @_typing.final
 class LaneMark(_message.Message):
-    """The records of one object in one column. The latest of the weightiest type stands for them."""
+    """The records of one object in one column. The mark shows the latest record of the most important
+    type.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1109,7 +1113,7 @@ class LaneMark(_message.Message):
 
     @_builtins.property
     def counts(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneMarkCount]:
-        """How many records there are of each type, the weightiest first."""
+        """How many records there are of each type, the most important type first."""
 
     def __init__(
         self,
@@ -1223,7 +1227,9 @@ Global___ListDeadLettersResponse: _TypeAlias = ListDeadLettersResponse  # noqa: 
 
 @_typing.final
 class DeadLetter(_message.Message):
-    """Something that was given up on. It is kept for as long as its record."""
+    """A record that could not be delivered, or a change that could not be read. It is kept for as long
+    as its record.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 

@@ -105,8 +105,8 @@ class ObserverServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def QueryPayloads(self, request, context):
-        """Like Query, but gives each record with what was stored beside it, from which
-        `oarlock routes test` makes what a receiver would be sent.
+        """Like Query, but also returns the extra data that is stored with each record. `oarlock routes
+        test` uses this to show what a receiver would be sent.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -128,26 +128,28 @@ class ObserverServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def Story(self, request, context):
-        """Tells the story of a workload or a node, also after its deletion, in the order it happened:
-        its changes and those of what it owns at any depth or what scales it, its pods' transitions,
-        the Events about all these, Oarlock's writes to them, the trouble of each node while one of
-        the pods was there, and the gaps. The caller must be allowed to list its kind, or Pods.
+        """Returns the history of a workload or a node in time order, even after its deletion. The history
+        covers changes to the object, to everything that it owns at any depth, and to its autoscalers.
+        It also has its pods' transitions, the Events and Oarlock's writes for all these objects, the
+        problems of each node while one of the pods was on it, and any gaps. The caller must be allowed
+        to list its kind, or Pods.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListLanes(self, request, context):
-        """Gives the pods that lived in a period, each as the states that it went through and marks for
-        what happened to it. The size of the answer does not grow with the number of records. The caller
-        must be allowed to list Pods.
+        """Lists the pods that existed in a period, for drawing a chart. Each pod is one lane, which has
+        the states that the pod went through and marks for what happened to it. The size of the answer
+        does not grow with the number of records. The caller must be allowed to list Pods.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def ListDeadLetters(self, request, context):
-        """Lists what a receiver refused for good, and changes that the observer could not read.
+        """Lists the records that a receiver refused permanently, and changes that the observer could not
+        read.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -45,8 +45,8 @@ class ObserverServiceStub:
     Query: _grpc.UnaryUnaryMultiCallable[_observer_pb2.QueryRequest, _observer_pb2.QueryResponse]
     """Finds records, a page at a time, in the order they were stored."""
     QueryPayloads: _grpc.UnaryUnaryMultiCallable[_observer_pb2.QueryPayloadsRequest, _observer_pb2.QueryPayloadsResponse]
-    """Like Query, but gives each record with what was stored beside it, from which
-    `oarlock routes test` makes what a receiver would be sent.
+    """Like Query, but also returns the extra data that is stored with each record. `oarlock routes
+    test` uses this to show what a receiver would be sent.
     """
     Follow: _grpc.UnaryStreamMultiCallable[_observer_pb2.FollowRequest, _observer_pb2.FollowResponse]
     """Streams records as they are stored. A slow reader misses nothing and holds nobody up."""
@@ -55,18 +55,21 @@ class ObserverServiceStub:
     gaps during its life, in the order they happened.
     """
     Story: _grpc.UnaryUnaryMultiCallable[_observer_pb2.StoryRequest, _observer_pb2.StoryResponse]
-    """Tells the story of a workload or a node, also after its deletion, in the order it happened:
-    its changes and those of what it owns at any depth or what scales it, its pods' transitions,
-    the Events about all these, Oarlock's writes to them, the trouble of each node while one of
-    the pods was there, and the gaps. The caller must be allowed to list its kind, or Pods.
+    """Returns the history of a workload or a node in time order, even after its deletion. The history
+    covers changes to the object, to everything that it owns at any depth, and to its autoscalers.
+    It also has its pods' transitions, the Events and Oarlock's writes for all these objects, the
+    problems of each node while one of the pods was on it, and any gaps. The caller must be allowed
+    to list its kind, or Pods.
     """
     ListLanes: _grpc.UnaryUnaryMultiCallable[_observer_pb2.ListLanesRequest, _observer_pb2.ListLanesResponse]
-    """Gives the pods that lived in a period, each as the states that it went through and marks for
-    what happened to it. The size of the answer does not grow with the number of records. The caller
-    must be allowed to list Pods.
+    """Lists the pods that existed in a period, for drawing a chart. Each pod is one lane, which has
+    the states that the pod went through and marks for what happened to it. The size of the answer
+    does not grow with the number of records. The caller must be allowed to list Pods.
     """
     ListDeadLetters: _grpc.UnaryUnaryMultiCallable[_observer_pb2.ListDeadLettersRequest, _observer_pb2.ListDeadLettersResponse]
-    """Lists what a receiver refused for good, and changes that the observer could not read."""
+    """Lists the records that a receiver refused permanently, and changes that the observer could not
+    read.
+    """
     ReplayDeadLetters: _grpc.UnaryUnaryMultiCallable[_observer_pb2.ReplayDeadLettersRequest, _observer_pb2.ReplayDeadLettersResponse]
     """Tries dead letters again. Those that fail again become dead letters again."""
 
@@ -87,8 +90,8 @@ class ObserverServiceAsyncStub(ObserverServiceStub):
     Query: _aio.UnaryUnaryMultiCallable[_observer_pb2.QueryRequest, _observer_pb2.QueryResponse]  # type: ignore[assignment]
     """Finds records, a page at a time, in the order they were stored."""
     QueryPayloads: _aio.UnaryUnaryMultiCallable[_observer_pb2.QueryPayloadsRequest, _observer_pb2.QueryPayloadsResponse]  # type: ignore[assignment]
-    """Like Query, but gives each record with what was stored beside it, from which
-    `oarlock routes test` makes what a receiver would be sent.
+    """Like Query, but also returns the extra data that is stored with each record. `oarlock routes
+    test` uses this to show what a receiver would be sent.
     """
     Follow: _aio.UnaryStreamMultiCallable[_observer_pb2.FollowRequest, _observer_pb2.FollowResponse]  # type: ignore[assignment]
     """Streams records as they are stored. A slow reader misses nothing and holds nobody up."""
@@ -97,18 +100,21 @@ class ObserverServiceAsyncStub(ObserverServiceStub):
     gaps during its life, in the order they happened.
     """
     Story: _aio.UnaryUnaryMultiCallable[_observer_pb2.StoryRequest, _observer_pb2.StoryResponse]  # type: ignore[assignment]
-    """Tells the story of a workload or a node, also after its deletion, in the order it happened:
-    its changes and those of what it owns at any depth or what scales it, its pods' transitions,
-    the Events about all these, Oarlock's writes to them, the trouble of each node while one of
-    the pods was there, and the gaps. The caller must be allowed to list its kind, or Pods.
+    """Returns the history of a workload or a node in time order, even after its deletion. The history
+    covers changes to the object, to everything that it owns at any depth, and to its autoscalers.
+    It also has its pods' transitions, the Events and Oarlock's writes for all these objects, the
+    problems of each node while one of the pods was on it, and any gaps. The caller must be allowed
+    to list its kind, or Pods.
     """
     ListLanes: _aio.UnaryUnaryMultiCallable[_observer_pb2.ListLanesRequest, _observer_pb2.ListLanesResponse]  # type: ignore[assignment]
-    """Gives the pods that lived in a period, each as the states that it went through and marks for
-    what happened to it. The size of the answer does not grow with the number of records. The caller
-    must be allowed to list Pods.
+    """Lists the pods that existed in a period, for drawing a chart. Each pod is one lane, which has
+    the states that the pod went through and marks for what happened to it. The size of the answer
+    does not grow with the number of records. The caller must be allowed to list Pods.
     """
     ListDeadLetters: _aio.UnaryUnaryMultiCallable[_observer_pb2.ListDeadLettersRequest, _observer_pb2.ListDeadLettersResponse]  # type: ignore[assignment]
-    """Lists what a receiver refused for good, and changes that the observer could not read."""
+    """Lists the records that a receiver refused permanently, and changes that the observer could not
+    read.
+    """
     ReplayDeadLetters: _aio.UnaryUnaryMultiCallable[_observer_pb2.ReplayDeadLettersRequest, _observer_pb2.ReplayDeadLettersResponse]  # type: ignore[assignment]
     """Tries dead letters again. Those that fail again become dead letters again."""
 
@@ -138,8 +144,8 @@ class ObserverServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _observer_pb2.QueryPayloadsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_observer_pb2.QueryPayloadsResponse, _abc.Awaitable[_observer_pb2.QueryPayloadsResponse]]:
-        """Like Query, but gives each record with what was stored beside it, from which
-        `oarlock routes test` makes what a receiver would be sent.
+        """Like Query, but also returns the extra data that is stored with each record. `oarlock routes
+        test` uses this to show what a receiver would be sent.
         """
 
     @_abc_1.abstractmethod
@@ -166,10 +172,11 @@ class ObserverServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _observer_pb2.StoryRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_observer_pb2.StoryResponse, _abc.Awaitable[_observer_pb2.StoryResponse]]:
-        """Tells the story of a workload or a node, also after its deletion, in the order it happened:
-        its changes and those of what it owns at any depth or what scales it, its pods' transitions,
-        the Events about all these, Oarlock's writes to them, the trouble of each node while one of
-        the pods was there, and the gaps. The caller must be allowed to list its kind, or Pods.
+        """Returns the history of a workload or a node in time order, even after its deletion. The history
+        covers changes to the object, to everything that it owns at any depth, and to its autoscalers.
+        It also has its pods' transitions, the Events and Oarlock's writes for all these objects, the
+        problems of each node while one of the pods was on it, and any gaps. The caller must be allowed
+        to list its kind, or Pods.
         """
 
     @_abc_1.abstractmethod
@@ -178,9 +185,9 @@ class ObserverServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _observer_pb2.ListLanesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_observer_pb2.ListLanesResponse, _abc.Awaitable[_observer_pb2.ListLanesResponse]]:
-        """Gives the pods that lived in a period, each as the states that it went through and marks for
-        what happened to it. The size of the answer does not grow with the number of records. The caller
-        must be allowed to list Pods.
+        """Lists the pods that existed in a period, for drawing a chart. Each pod is one lane, which has
+        the states that the pod went through and marks for what happened to it. The size of the answer
+        does not grow with the number of records. The caller must be allowed to list Pods.
         """
 
     @_abc_1.abstractmethod
@@ -189,7 +196,9 @@ class ObserverServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _observer_pb2.ListDeadLettersRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_observer_pb2.ListDeadLettersResponse, _abc.Awaitable[_observer_pb2.ListDeadLettersResponse]]:
-        """Lists what a receiver refused for good, and changes that the observer could not read."""
+        """Lists the records that a receiver refused permanently, and changes that the observer could not
+        read.
+        """
 
     @_abc_1.abstractmethod
     def ReplayDeadLetters(

@@ -112,12 +112,12 @@ class PlanRequest(_message.Message):
     all: _builtins.bool
     """Run every key, to find all that the controllers would change now."""
     namespace: _builtins.str
-    """With `all`: only the keys in this namespace, and what keys that have none would do in it. With
+    """With `all`: only the keys in this namespace, and what cluster-scoped keys would do in it. With
     `inputs`: the namespace of objects that name none, in place of `default`.
     """
     @_builtins.property
     def inputs(self) -> _containers.RepeatedCompositeFieldContainer[Global___PlanInput]:
-        """The changes to suppose, in order. At most 2,000, in a request of at most 4 MiB."""
+        """The changes to plan for, in order. At most 2,000, in a request of at most 4 MiB."""
 
     def __init__(
         self,
@@ -136,7 +136,7 @@ Global___PlanRequest: _TypeAlias = PlanRequest  # noqa: Y015
 
 @_typing.final
 class PlanInput(_message.Message):
-    """One change to suppose."""
+    """One change to plan for."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -288,7 +288,7 @@ class PlanStep(_message.Message):
     paused: _builtins.str
     """Why the key is paused. It then writes nothing."""
     pending: _builtins.bool
-    """The key would do and say just this without the inputs too."""
+    """The key would do and report exactly this even without the plan's inputs."""
     round: _builtins.int
     """The round in which it ran, from 1. A round runs the keys that the one before woke."""
     @_builtins.property
@@ -345,7 +345,7 @@ class PlanWrite(_message.Message):
     after: _builtins.str
     """The object after, likewise. It lacks the API server's defaults, and a new one's UID is made up."""
     pending: _builtins.bool
-    """The key would send this request without the inputs too."""
+    """The key would send this request even without the plan's inputs."""
     @_builtins.property
     def action(self) -> _controller_pb2.Action:
         """The request."""
@@ -490,7 +490,7 @@ Global___PlanController: _TypeAlias = PlanController  # noqa: Y015
 
 @_typing.final
 class PlanLoop(_message.Message):
-    """Writes that undo or outbid each other for ever."""
+    """Writes that would keep undoing or overwriting each other for ever."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -509,7 +509,9 @@ class PlanLoop(_message.Message):
 
     @_builtins.property
     def controllers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The controllers that take part, sorted. One alone never stops rewriting the field."""
+        """The controllers in the loop, sorted. If there is only one, it keeps rewriting the field by
+        itself.
+        """
 
     @_builtins.property
     def keys(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

@@ -396,8 +396,9 @@ class Transition(_message.Message):
 
     @_builtins.property
     def expires_at(self) -> _timestamp_pb2.Timestamp:
-        """When the request ends, and any grant with it. Unset for a pod that labels keep in the stage.
-        A policy's pass also ends with its window, at its next freeze, and with its approval.
+        """When the request ends, and any grant with it. Unset for a pod that labels keep in the stage. A
+        DisruptionPolicy's grant also ends when its window closes, its next freeze begins or its
+        approval expires.
         """
 
     @_builtins.property
@@ -567,9 +568,9 @@ class Budget(_message.Message):
     base: _builtins.int
     """What percentages are taken of: the pods that count, plus `missing`."""
     max_unavailable: _builtins.int
-    """How many may be down, missing or granted."""
+    """How many pods may be down, missing or holding a slot at once."""
     min_available: _builtins.int
-    """How many must stay available and not granted."""
+    """How many pods must stay available. A pod that holds a slot does not count as available."""
     down: _builtins.int
     """Pods that are unavailable."""
     holders: _builtins.int
@@ -743,7 +744,7 @@ class DrainPod(_message.Message):
 
     @_builtins.property
     def blocker(self) -> Global___DrainHold:
-        """What holds it for good. Set only for DRAIN_OUTCOME_BLOCKS."""
+        """What blocks its eviction permanently. Set only for DRAIN_OUTCOME_BLOCKS."""
 
     @_builtins.property
     def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:

@@ -102,8 +102,8 @@ class TransitionServiceServicer:
     def PlanDrain(self, request, context):
         """Forecasts a drain under the rule sets and the PodDisruptionBudgets. It writes nothing and calls
         no approval server. What the caller may not list is left out, and named in `gaps`. An unknown
-        node is NOT_FOUND. A drain that is too large is INVALID_ARGUMENT, and one plan too many is
-        UNAVAILABLE.
+        node is NOT_FOUND. A drain that is too large is INVALID_ARGUMENT, and a call while too many
+        plans are running is UNAVAILABLE.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

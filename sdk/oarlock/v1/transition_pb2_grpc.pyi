@@ -55,8 +55,8 @@ class TransitionServiceStub:
     PlanDrain: _grpc.UnaryUnaryMultiCallable[_transition_pb2.PlanDrainRequest, _transition_pb2.PlanDrainResponse]
     """Forecasts a drain under the rule sets and the PodDisruptionBudgets. It writes nothing and calls
     no approval server. What the caller may not list is left out, and named in `gaps`. An unknown
-    node is NOT_FOUND. A drain that is too large is INVALID_ARGUMENT, and one plan too many is
-    UNAVAILABLE.
+    node is NOT_FOUND. A drain that is too large is INVALID_ARGUMENT, and a call while too many
+    plans are running is UNAVAILABLE.
     """
 
 @_typing.type_check_only
@@ -86,8 +86,8 @@ class TransitionServiceAsyncStub(TransitionServiceStub):
     PlanDrain: _aio.UnaryUnaryMultiCallable[_transition_pb2.PlanDrainRequest, _transition_pb2.PlanDrainResponse]  # type: ignore[assignment]
     """Forecasts a drain under the rule sets and the PodDisruptionBudgets. It writes nothing and calls
     no approval server. What the caller may not list is left out, and named in `gaps`. An unknown
-    node is NOT_FOUND. A drain that is too large is INVALID_ARGUMENT, and one plan too many is
-    UNAVAILABLE.
+    node is NOT_FOUND. A drain that is too large is INVALID_ARGUMENT, and a call while too many
+    plans are running is UNAVAILABLE.
     """
 
 class TransitionServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -138,8 +138,8 @@ class TransitionServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_transition_pb2.PlanDrainResponse, _abc.Awaitable[_transition_pb2.PlanDrainResponse]]:
         """Forecasts a drain under the rule sets and the PodDisruptionBudgets. It writes nothing and calls
         no approval server. What the caller may not list is left out, and named in `gaps`. An unknown
-        node is NOT_FOUND. A drain that is too large is INVALID_ARGUMENT, and one plan too many is
-        UNAVAILABLE.
+        node is NOT_FOUND. A drain that is too large is INVALID_ARGUMENT, and a call while too many
+        plans are running is UNAVAILABLE.
         """
 
 def add_TransitionServiceServicer_to_server(servicer: TransitionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...
