@@ -6,6 +6,7 @@ from typing import Any
 
 from oarlock.keys import POD, Key
 from oarlock.v1.observer_pb2 import Record
+from oarlock_cli.client.kinds import NODE
 
 CONTAINER_REASONS = ("container_terminated", "container_waiting")
 
@@ -40,7 +41,7 @@ class Criteria:
     def matches(self, record: Record) -> bool:
         """Whether it is a wanted pod transition or Event. Who owns its object is not checked."""
         # A workload's story also has Events about its pods' nodes, which it does not own.
-        if self.workload and self.namespace and record.object.kind == "Node":
+        if self.workload and self.namespace and record.object.kind == NODE.name:
             return False
         return (
             record.source in ("pod", "event")

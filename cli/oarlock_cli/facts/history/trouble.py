@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from oarlock.v1 import observer_pb2 as pb
+from oarlock_cli.client.kinds import NODE
 from oarlock_cli.client.session import Session
 from oarlock_cli.facts.history.records import latest, place
 from oarlock_cli.facts.story import lines, phrases
@@ -32,7 +33,7 @@ async def recent_trouble(session: Session, since: datetime) -> tuple[list[Troubl
     by_place: dict[tuple[str, str], list[pb.Record]] = defaultdict(list)
     for record in sorted(found.records, key=place, reverse=True):
         about = record.object
-        if about.kind == "Node" and about.name:
+        if about.kind == NODE.name and about.name:
             by_place["", about.name].append(record)
         elif namespace := record.event.namespace or about.namespace:
             by_place[namespace, ""].append(record)

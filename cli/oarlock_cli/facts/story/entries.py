@@ -9,8 +9,10 @@ from typing import NamedTuple, Self
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from oarlock.errors import InvalidInput
+from oarlock.keys import NAMESPACE
 from oarlock.times import parse_time
 from oarlock.v1 import observer_pb2 as pb
+from oarlock_cli.client.kinds import NODE
 from oarlock_cli.output.wording import kind_in
 
 REPLICA_SET = "ReplicaSet"
@@ -29,7 +31,7 @@ class Name(NamedTuple):
     @property
     def spans_workloads(self) -> bool:
         """Whether its story has the pods of unrelated owners."""
-        return self.kind in ("Node", "Namespace")
+        return self.kind in (NODE.name, NAMESPACE.name)
 
 
 class Change(NamedTuple):

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
+from oarlock_cli.client.kinds import NODE
 from oarlock_cli.facts.story import phrases
 from oarlock_cli.facts.story.entries import REPLICA_SET, Entry, Name
 from oarlock_cli.output.wording import count
@@ -104,7 +105,7 @@ def _starts_afresh(entry: Entry, root: Name) -> bool:
 
 
 def _follows_node(entry: Entry) -> bool:
-    return entry.about.kind == "Node" or (entry.source == "pod" and not entry.container)
+    return entry.about.kind == NODE.name or (entry.source == "pod" and not entry.container)
 
 
 def _pause_for(entry: Entry, pause: timedelta) -> timedelta:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from oarlock_cli.client.kinds import NODE
 from oarlock_cli.facts.story.entries import Change, Entry, Name
 from oarlock_cli.output.wording import plural
 
@@ -50,7 +51,7 @@ def listing(words: Iterable[str], most: int = 3) -> str:
 def in_namespaces(entries: Iterable[Entry], root: Name) -> str:
     """Such as ` in shop`. Only a node's story has pods of more than one namespace."""
     namespaces = listing(entry.namespace for entry in entries if entry.about.kind == "Pod")
-    return f" in {namespaces}" if namespaces and root.kind == "Node" else ""
+    return f" in {namespaces}" if namespaces and root.kind == NODE.name else ""
 
 
 def message_of(transition: Entry) -> str:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 
+from oarlock_cli.client.kinds import NODE
 from oarlock_cli.facts.story import phrases
 from oarlock_cli.facts.story.entries import REPLICA_SET, Entry, Name
 
@@ -62,7 +63,7 @@ class Rollout:
 
 def find_rollouts(entries: Sequence[Entry], root: Name) -> list[Rollout]:
     """From the recorded changes or, where those are missing, from new ReplicaSets and pods."""
-    if root.kind == "Node":
+    if root.kind == NODE.name:
         return []
     rollouts: list[Rollout] = []
     changes = [entry for entry in entries if entry.source == "change"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 from typing import NamedTuple
 
+from oarlock_cli.client.kinds import NODE
 from oarlock_cli.facts.story import node_findings, phrases, pod_findings
 from oarlock_cli.facts.story.entries import MADE_FROM_TEMPLATES, Entry, Name
 from oarlock_cli.facts.story.findings import (
@@ -58,7 +59,7 @@ def summarize(
 
 
 def _is_of_workload(entry: Entry) -> bool:
-    return entry.source != "gap" and entry.about.kind != "Node"
+    return entry.source != "gap" and entry.about.kind != NODE.name
 
 
 def _rollout(rollout: Rollout, root: Name, times: LocalTime) -> Finding:
@@ -112,7 +113,7 @@ def _other_changes(entries: Sequence[Entry], root: Name, times: LocalTime) -> It
         elif entry.reason in ("cordoned", "uncordoned"):
             weight = Weight.ROUTINE if whose else Weight.NOTABLE
             yield Finding(entry, f"{whose}{entry.reason} {when}", weight, Tone.WARN)
-        elif entry.reason == "created" and entry.about == root and root.kind == "Node":
+        elif entry.reason == "created" and entry.about == root and root.kind == NODE.name:
             yield Finding(entry, f"joined the cluster {when}", Weight.NOTABLE)
         elif entry.reason == "created" and whose:
             yield Finding(entry, f"{whose}created {when}", Weight.ROUTINE)

@@ -21,27 +21,26 @@ _LEVELS_OF_OWNERS = 8
 
 def by_workload(db: sqlite3.Connection, wanted: Wanted) -> dict[Owner, list[Owned]]:
     """In the order of the lanes. Pods that have no owner are under one that has no name."""
-    groups: dict[Owner, list[Owned]] = {}
-    if wanted.kind in (None, POD, NODE):
-        pods = _latest_of_each([*_without_owner(db, wanted), *_with_owner(db, wanted)])
-        workloads = _workloads(db, wanted, pods)
-        for pod in pods:
-            groups.setdefault(workloads[pod.owner_uid or pod.uid], []).append(pod)
-    else:
+    if wanted.kind not in (None, POD, NODE):
         root = Owner(str(wanted.kind), wanted.namespace, wanted.name)
         members = members_of(db, root, wanted.since)
-        groups[root] = [one for one in members if one.kind == POD.name and one.began < wanted.until]
-    warned = _with_warnings(db, wanted, groups) if wanted.warnings_only else None
-    found = {}
-    for workload in sorted(groups, key=lambda one: (not one.name, one.namespace, one.name, one)):
-        pods = groups[workload]
-        if wanted.name_contains not in workload.name:
-            pods = [pod for pod in pods if wanted.name_contains in pod.name]
-        if warned is not None:
-            pods = [pod for pod in pods if pod.uid in warned]
-        if pods or wanted.kind not in (None, POD, NODE):
-            found[workload] = sorted(pods, key=lambda pod: (pod.began, pod.name))
-    return found
+        pods = [one for one in members if one.kind == POD.name and one.began < wanted.until]
+        return {root: _named(wanted, root, _warned(db, wanted, pods))}
+    pods = _latest_of_each([*_without_owner(db, wanted), *_with_owner(db, wanted)])
+    pods = _warned(db, wanted, pods)
+    workloads = _workloads(db, wanted, pods)
+    groups: dict[Owner, list[Owned]] = {}
+    for pod in pods:
+        groups.setdefault(workloads[pod.owner_uid or pod.uid], []).append(pod)
+    order = sorted(groups, key=lambda one: (not one.name, one.namespace, one.name, one.kind))
+    return {each: kept for each in order if (kept := _named(wanted, each, groups[each]))}
+
+
+def _named(wanted: Wanted, workload: Owner, pods: list[Owned]) -> list[Owned]:
+    """Those that the filter by name keeps, the oldest first."""
+    if wanted.name_contains not in workload.name:
+        pods = [pod for pod in pods if wanted.name_contains in pod.name]
+    return sorted(pods, key=lambda pod: (pod.began, pod.name))
 
 
 def _latest_of_each(rows: Iterable[Owned]) -> list[Owned]:
@@ -120,18 +119,19 @@ def _workloads(db: sqlite3.Connection, wanted: Wanted, pods: Sequence[Owned]) ->
     return {key: Owner(row.owner_kind, row.namespace, row.owner) for key, row in highest.items()}
 
 
-def _with_warnings(
-    db: sqlite3.Connection, wanted: Wanted, groups: dict[Owner, list[Owned]]
-) -> set[str]:
-    """The UIDs of the pods that have a warning in the period."""
+def _warned(db: sqlite3.Connection, wanted: Wanted, pods: list[Owned]) -> list[Owned]:
+    """If only warnings are wanted, those that have one in the period."""
+    if not wanted.warnings_only:
+        return pods
     where = replace(wanted.allowed, type="Warning", since=wanted.since, until=wanted.until)
     condition, values = replace(where, namespace=wanted.namespace, source=wanted.source).sql()
     if wanted.kind:
         source = "records INDEXED BY by_uid WHERE uid IN (SELECT value FROM json_each(:uids))"
-        values["uids"] = to_json([pod.uid for pods in groups.values() for pod in pods])
+        values["uids"] = to_json([pod.uid for pod in pods])
     else:
         stored = seq_range(db, wanted.since, wanted.until)
         source = "records INDEXED BY by_namespace WHERE seq >= :first AND seq < :stop"
         values |= {"first": stored.start, "stop": stored.stop}
     sql = f"SELECT json_group_array(DISTINCT CAST(uid AS TEXT)) FROM {source} AND {condition}"
-    return msgspec.json.decode(db.execute(sql, values).fetchall()[0][0], type=set[str])
+    uids = msgspec.json.decode(db.execute(sql, values).fetchall()[0][0], type=set[str])
+    return [pod for pod in pods if pod.uid in uids]
