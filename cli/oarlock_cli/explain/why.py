@@ -16,6 +16,7 @@ from oarlock_cli.facts.objects.past_writes import read as read_past_writes
 from oarlock_cli.facts.objects.results import describe_action, describe_outcome, has_failed
 from oarlock_cli.facts.objects.transitions import CONTROLLER as TRANSITION_RULE
 from oarlock_cli.facts.objects.why import (
+    Asker,
     Explanation,
     RelatedKey,
     explain,
@@ -42,7 +43,7 @@ async def report(session: Session, words: Sequence[str], *, utc: bool = False) -
     key, local = await resolve_key(session, words), LocalTime.current(utc=utc)
     reading = asyncio.create_task(read_past_writes(session, key))
     try:
-        found = await explain(session, key, reading)
+        found = await explain(session, key, reading, Asker())
     except (NoAnswer, DoesNotExist) as error:
         # In a failover, or after a deletion, a person still gets the history. A script gets no
         # half of a document, and for a deleted pod the error points to `timeline`.

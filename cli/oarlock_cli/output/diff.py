@@ -120,14 +120,13 @@ def _yaml_lines(value: Any, dumper: type[yaml.SafeDumper] = _Dumper) -> list[str
 def _folded(lines: list[Line]) -> list[Line]:
     """Keep the changes, their neighbours, and the keys that they are under."""
     kept: set[int] = set()
+    parents: list[int] = []
     for index, (sign, text) in enumerate(lines):
+        while parents and _depth(lines[parents[-1]][1]) >= _depth(text):
+            parents.pop()
         if sign != " ":
-            kept.update(range(index - _CONTEXT_LINES, index + _CONTEXT_LINES + 1))
-            depth = _depth(text)
-            for above in reversed(range(index)):
-                if _depth(lines[above][1]) < depth:
-                    kept.add(above)
-                    depth = _depth(lines[above][1])
+            kept.update(parents, range(index - _CONTEXT_LINES, index + _CONTEXT_LINES + 1))
+        parents.append(index)
     return [
         line if index in kept else (" ", "...")
         for index, line in enumerate(lines)

@@ -43,6 +43,8 @@ async def list_names(
     """The first `most`, or up to a page more. An empty namespace means all."""
     limit = str(min(most, _LARGEST_PAGE))
     params = {"labelSelector": labels, "fieldSelector": fields, "limit": limit}
+    if fields:  # few match, so let the API server's cache answer and spare etcd a scan
+        params["resourceVersion"] = "0"
     names: list[Name] = []
     pages = kube.pages(resource, namespace, params, metadata_only=True)
     async with contextlib.aclosing(pages):

@@ -2,9 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Callable, Hashable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, timedelta
+from typing import TypeVar
 
 from oarlock import times
 from oarlock.errors import OarlockError
@@ -17,7 +18,7 @@ from oarlock_cli.client.kinds import NODE
 from oarlock_cli.client.object_names import no_such_object
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
-from oarlock_cli.errors import AccessDenied
+from oarlock_cli.errors import AccessDenied, NoAnswer
 from oarlock_cli.facts.objects import past_writes, pod_boost, transitions, workload_boost
 from oarlock_cli.facts.objects.past_writes import PastWrites
 from oarlock_cli.output.wording import (
@@ -27,8 +28,21 @@ from oarlock_cli.output.wording import (
     short_key,
 )
 
+T = TypeVar("T")
+
 _MOST_RELATIONS = 20
 _MOST_READS = 6
+
+
+class NotAnsweredYet(NoAnswer):
+    """An Asker has stopped waiting."""
+
+
+class Asker:
+    """Puts the questions that can cost a controller seconds. This one waits for each answer."""
+
+    async def ask(self, question: Hashable, read: Callable[[], Awaitable[T]]) -> T:
+        return await read()
 
 
 @dataclass(frozen=True)
@@ -64,7 +78,9 @@ class Explanation:
         return {each.controller for each in self.relations}
 
 
-async def explain(session: Session, key: Key, reading: Awaitable[PastWrites]) -> Explanation:
+async def explain(
+    session: Session, key: Key, reading: Awaitable[PastWrites], asker: Asker
+) -> Explanation:
     """The caller reads the history meanwhile, so that it has that even if this raises."""
     answer = await session.ask_gateway(pb.RelatedRequest(object=str(key)), pb.RelatedResponse)
     exists = answer.cached or await _exists(session, key)
@@ -73,12 +89,13 @@ async def explain(session: Session, key: Key, reading: Awaitable[PastWrites]) ->
         raise no_such_object(key, session.options)
     relations = sorted(answer.relations, key=lambda each: (not each.root, not each.wrote))
     controllers = await _controllers(session)
-    shown = await asyncio.gather(*(_inspect(session, each) for each in relations[:_MOST_RELATIONS]))
+    inspected = (_inspect(session, each, asker) for each in relations[:_MOST_RELATIONS])
+    shown = await asyncio.gather(*inspected)
     held = None
     if key.kind == NODE and (not controllers or transitions.CONTROLLER in controllers):
-        held = await transitions.check_node(session, key.name)
+        held = await _holds(key, asker, lambda: transitions.check_node(session, key.name))
     elif key.kind == POD and any(each.controller == transitions.CONTROLLER for each in relations):
-        held = await transitions.check_pods(session, [key])
+        held = await _holds(key, asker, lambda: transitions.check_pods(session, [key]))
     boost = await pod_boost.read(session, key, controllers or None)
     boosts = await workload_boost.read(session, key, controllers or None)
     down = {name: status.problem for name, status in controllers.items() if is_down(status)}
@@ -106,14 +123,25 @@ async def _controllers(session: Session) -> dict[str, pb.ControllerStatus]:
     return {}
 
 
-async def _inspect(session: Session, relation: pb.Relation) -> RelatedKey:
-    request = pb.InspectRequest(controller=relation.controller, key=relation.key)
+async def _holds(
+    key: Key, asker: Asker, check: Callable[[], Awaitable[transitions.PodTransitions]]
+) -> transitions.PodTransitions:
+    try:
+        return await asker.ask(("holds", key), check)
+    except NotAnsweredYet as error:
+        return transitions.PodTransitions(0, problems={str(error)})
+
+
+async def _inspect(session: Session, relation: pb.Relation, asker: Asker) -> RelatedKey:
+    controller, key = relation.controller, relation.key
+    request = pb.InspectRequest(controller=controller, key=key)
     inspection = await session.ask_gateway(request, pb.InspectResponse)
     try:
-        status = await session.ask_service(
-            relation.controller,
-            controller_pb2.StatusRequest(key=relation.key),
-            controller_pb2.StatusResponse,
+        status = await asker.ask(
+            ("key status", controller, key),
+            lambda: session.ask_service(
+                controller, controller_pb2.StatusRequest(key=key), controller_pb2.StatusResponse
+            ),
         )
     except OarlockError as error:
         return RelatedKey(relation, inspection, status_error=describe_with_remedy(error))

@@ -10,6 +10,7 @@ from oarlock_cli.client import hints
 from oarlock_cli.client.kinds import KNATIVE_SERVICE, NODE, REVISION
 from oarlock_cli.console.addresses import url
 from oarlock_cli.console.pages.objects import graph
+from oarlock_cli.console.pages.objects.slow_answers import ImpatientAsker
 from oarlock_cli.console.problems import Problem
 from oarlock_cli.console.visit import View, Visit
 from oarlock_cli.errors import NoAnswer
@@ -36,7 +37,7 @@ _NODE_REFRESH_SECONDS = 10
 """A node's page asks about each of its pods."""
 _OUTAGE = HTTPStatus.SERVICE_UNAVAILABLE
 _HOLD_BADGES = {
-    transition_pb2.VERDICT_BLOCKED: ("Held", "bad"),
+    transition_pb2.VERDICT_BLOCKED: ("Held", "info", "clock"),
     transition_pb2.VERDICT_PENDING: ("Pending", "warn"),
     transition_pb2.VERDICT_PASSED: ("Passed", "ok"),
 }
@@ -57,12 +58,13 @@ async def show(visit: Visit) -> View:
     key, session = visit.key(), visit.session
     only_notable = visit.choice("runs", ("all", "notable")) == "notable"
     await state.check_scope(session, key)
+    asker = ImpatientAsker(visit.store)
     reading = asyncio.create_task(_read_history(visit, key))
     try:
         obj, explained = await asyncio.gather(
             visit.attempt(state.read(session, key)),
             # The history is shielded, since it is shown even if the gateway does not answer.
-            visit.attempt(why.explain(session, key, asyncio.shield(reading)), seconds=15),
+            visit.attempt(why.explain(session, key, asyncio.shield(reading), asker), seconds=15),
         )
         past = await reading
     finally:
@@ -87,6 +89,7 @@ async def show(visit: Visit) -> View:
         "why": found,
         "why_problem": None if found or is_unknown else explained,
         "past": past,
+        "answered_at": asker.oldest,
         "now": times.now(),
         "near": near,
         "graph": graph.lay_out(key, near.above.values(), near.below.values()),

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from oarlock.keys import Kind
+from oarlock_cli.console.addresses import url
 from oarlock_cli.console.pages.paging import page_of
 from oarlock_cli.console.visit import View, Visit
 from oarlock_cli.facts.kept_answers import KeptAnswers
@@ -26,8 +27,14 @@ async def show(visit: Visit) -> View:
     values = {
         "text": text,
         "found": found,
-        "kinds": [(name, kind_plural(name), total) for name, total in kinds.items()],
-        "kind": kind,
+        "kinds": [
+            (
+                f"{kind_plural(name) if name else 'All'} ({total:,})",
+                url(visit.path, visit.query, kind=name, page=None),
+                name == kind,
+            )
+            for name, total in [("", len(found.matches)), *kinds.items()]
+        ],
         "paged": page_of(visit, matches, PAGE_SIZE),
         "omissions": _omissions(found),
         "ages": [
