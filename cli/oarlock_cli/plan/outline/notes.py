@@ -84,11 +84,9 @@ def _verdict(plan: Plan, gap: OarlockError | None) -> tuple[str, Tone]:
     if faults := verdict.faults(plan):
         also = f" It is also incomplete: {missing}." if gap else ""
         return f"The plan fails, with {' and '.join(faults)}.{also}", Tone.BAD
-    return (
-        (f"The plan is incomplete: {missing}.", Tone.BAD)
-        if gap
-        else ("The plan passes.", Tone.GOOD)
-    )
+    if gap:
+        return f"The plan is incomplete: {missing}.", Tone.BAD
+    return "The plan passes.", Tone.GOOD
 
 
 def _totals(plan: Plan, full: bool) -> list[Note]:
