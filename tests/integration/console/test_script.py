@@ -5,7 +5,6 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
-from oarlock.testing import eventually
 from oarlock_cli.console.addresses import url
 from tests.support.console.pages import every_page
 from tests.support.console.scenes.overview import invalid_service
@@ -192,10 +191,8 @@ async def test_no_page_scrolls_sideways_at_1024_pixels(page, sandbox):
     await page.goto(url("/", namespace=namespace))
     await expect(page.locator("#attention")).to_contain_text(name)
     one = {"namespace": namespace, "name": name}
-    trace_id = sandbox.trigger("revision", f"demo/{KSVC}/hello").trace_id
-    eventually(lambda: sandbox.spans(trace_id))
     addresses = [
-        *every_page(trace_id).values(),
+        *every_page(sandbox).values(),
         *(url(path, namespace=namespace) for path in ("/", "/search", "/history", "/releases")),
         url("/object", kind=KSVC, **one),
         url("/releases/service", **one),
