@@ -50,7 +50,7 @@ async def test_every_page_names_a_lost_gateway_and_recovers(sandbox, page):
             place = tab.locator("main" if path in SHOW_A_PART else "#stale")
             await expect(place, path).to_be_visible()
             await expect(place, path).to_contain_text(cause)
-            await expect(tab.locator("h1"), path).to_have_text(headings[path])
+            await expect(tab.locator("#problem"), path).to_have_count(0)
         await tabs["/drains/plan"].reload()
         await expect(tabs["/drains/plan"].locator("main")).to_contain_text(cause)
         assert (await tabs["/search"].reload()).ok
@@ -58,6 +58,7 @@ async def test_every_page_names_a_lost_gateway_and_recovers(sandbox, page):
     for path, tab in live.items():
         await expect(tab.locator("#stale"), path).to_be_hidden()
         await expect(tab.locator("main"), path).not_to_contain_text(cause)
+        await expect(tab.locator("h1"), path).to_have_text(headings[path])
 
 
 async def test_a_page_that_began_as_an_error_becomes_the_real_one(sandbox, page, faults):

@@ -32,6 +32,7 @@ def shows_the_runs(console):
     text = text_of(console.get(WEB))
     assert "hpa-marker says labelled" in text, text
     assert "cannot" not in text, text
+    return True
 
 
 def open_files(console):
@@ -72,7 +73,7 @@ async def test_rights_in_one_namespace_give_a_named_refusal_and_a_way_on(cluster
             await page.get_by_label("If your rights are in one namespace").fill("default")
             await page.keyboard.press("Enter")
             await page.get_by_role("link", name="See the objects in default").click()
-            await page.locator(f'a[href="{WEB}"]').click()
+            await page.locator(f'a[href="{WEB}"]').first.click()
             await expect(page.locator("main")).to_contain_text("hpa-marker says")
 
 
@@ -85,7 +86,8 @@ def test_a_borrowed_token_that_is_no_longer_good_is_replaced(cluster):
     plane = cluster.sandbox.cluster.control_plane
     holder = User(KUBECONFIG=plane.write_kubeconfig(cluster.directory / "config", cluster.holder))
 
-    with Console(holder) as console:
+    # With the gateway alone to ask, its refusal is the first.
+    with cluster.sandbox.stopped("marker"), Console(holder) as console:
         eventually(lambda: console.get("/"))
         # A token is good only for the very account that it was made for.
         cluster.api.delete("ServiceAccount", "oarlock-viewer", SYSTEM)
@@ -119,7 +121,12 @@ def test_it_follows_a_service_to_its_new_pod_and_leaks_nothing_meanwhile(cluster
             cluster.ports["new-marker"] = cluster.ports["marker"]
             labels = {"oarlock.dev/controller": "hpa-marker"}
             cluster.publish("oarlock-hpa-marker", ["new-marker"], labels)
-        eventually(lambda: shows_the_runs(console))
+
+        def reaches_the_new_pod():
+            shows_the_runs(console)
+            assert cluster.sandbox.audit.requests(subresource="portforward", name="new-marker")
+
+        eventually(reaches_the_new_pod)
 
 
 def test_it_follows_a_failover(cluster):

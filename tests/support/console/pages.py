@@ -26,7 +26,10 @@ def every_page(sandbox):
     """By path, once the examples are there."""
     key = f"{EXAMPLES_NAMESPACE}/Deployment.apps/web"
     run = eventually(lambda: sandbox.inspect("hpa-marker", key).runs[0])
-    queries = {**_QUERIES, "/trace": {"id": run.trace_id, "controller": "hpa-marker", "key": key}}
+    queries = {
+        **_QUERIES,
+        "/trace": {"id": run.result.trace_id, "controller": "hpa-marker", "key": key},
+    }
     return {path: url(path, queries.get(path)) for path in PAGES}
 
 
