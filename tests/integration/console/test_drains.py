@@ -126,6 +126,7 @@ async def test_it_shows_who_waits_where_and_who_has_the_slots(page, upgrade):
     await expect(page.locator("#total-waiting .stat-value")).to_have_text("5")
     frozen = page.locator("#waits tr", has_text="reports-0")
     await expect(frozen).to_contain_text("The end of a freeze Another 6h5")
+    await expect(page.locator("#waits tr", has_text="kafka-1")).to_contain_text("kafka-0 holds a")
     await expect(page.locator("#zone-zone-2")).to_contain_text("1 cordoned 7 pods held")
     await expect(page.locator("#zone-zone-2")).to_contain_text("Open for orders/kafka")
     await expect(page.locator("#node-table tbody tr").first).to_contain_text(

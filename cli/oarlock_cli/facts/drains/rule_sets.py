@@ -113,6 +113,12 @@ class RuleSet:
     def rule(self, name: str) -> Rule | None:
         return next((rule for rule in self.rules if rule.name == name), None)
 
+    def holders(self, rule: Rule) -> tuple[PodVerdict, ...]:
+        """The pods that hold a slot of this rule. Only a budget has slots."""
+        if rule.type not in BUDGET_TYPES:
+            return ()
+        return tuple(each for each in self.verdicts if rule.name in each.passed_rules)
+
     @property
     def waiting(self) -> list[PodVerdict]:
         return [verdict for verdict in self.verdicts if not verdict.passed]

@@ -73,7 +73,7 @@ async def count_slots(
 async def _count(
     session: Session, answers: KeptAnswers, rule_set: RuleSet, rule: Rule
 ) -> RuleBudget:
-    holders = tuple(each for each in rule_set.verdicts if rule.name in each.passed_rules)
+    holders = rule_set.holders(rule)
     if not rule_set.some_pods:
         return RuleBudget(rule, holders, problem="its status names no pod")
     try:

@@ -14,7 +14,7 @@ from oarlock.keys import POD, Key, is_name
 from oarlock.kube import Forbidden
 from oarlock.kube.decoding import Unreadable
 from oarlock_cli.client.session import Session
-from oarlock_cli.facts.drains.rule_sets import PRE_CHECK, RuleSet
+from oarlock_cli.facts.drains.rule_sets import PRE_CHECK, PodVerdict, Rule, RuleSet
 from oarlock_cli.facts.kept_answers import KeptAnswers
 
 MOST_LOCATED = 200
@@ -55,6 +55,8 @@ class Wait:
     stage: str
     reason: str
     pods: Sequence[WaitingPod]
+    holders: Sequence[PodVerdict] = ()
+    """The pods that have the slots that these wait for."""
 
     @property
     def needs_approval(self) -> bool:
@@ -93,10 +95,10 @@ def waits_in(rule_sets: Iterable[RuleSet]) -> list[Wait]:
             pod = WaitingPod(Key(rule_set.key.namespace, POD, verdict.name), verdict.uid)
             alike[verdict.rejection, verdict.stage].append(pod)
         for (rejection, stage), pods in alike.items():
-            rule = rule_set.rule(rejection.rule_name)
-            type_ = rule.type if rule else ""
+            rule = rule_set.rule(rejection.rule_name) or Rule(rejection.rule_name, type="")
+            holders = rule_set.holders(rule)
             waits.append(
-                Wait(rule_set.key, rejection.rule_name, type_, stage, rejection.reason, pods)
+                Wait(rule_set.key, rule.name, rule.type, stage, rejection.reason, pods, holders)
             )
     return sorted(waits, key=lambda w: (not w.needs_approval, -len(w.pods), w.rule_set, w.pods[0]))
 

@@ -54,7 +54,7 @@ def test_pods_that_wait_alike_are_grouped_and_approvals_come_first():
         held("b", "budget"),
         held("c", "on-call", "needs approval"),
         held("d", "off"),
-        {"name": "e", "passed": True},
+        {"name": "e", "passed": True, "passedRules": ["budget", "on-call"]},
         {"name": "f", "passed": False, "stage": "PostCheck"},
     ]
     rules = (budget(1), approval(), approval(name="off", disabled=True))
@@ -65,6 +65,7 @@ def test_pods_that_wait_alike_are_grouped_and_approvals_come_first():
         ("A verdict", ["d"]),
         ("A verdict, in PostCheck", ["f"]),
     ]
+    assert [[each.name for each in wait.holders] for wait in waits] == [[], ["e"], [], []]
 
 
 @pytest.mark.parametrize(
