@@ -15,7 +15,12 @@ _MARKERS = {
     "release": ("release-gateway", "release-hpa-marker"),
     "release with aftermath": ("release-gateway", "release-hpa-marker"),
 }
-_PAGE_FIGURES = {"First load, ms": "first ms", "Refresh, ms": "refresh ms", "Size, KiB": "KiB"}
+_PAGE_FIGURES = {
+    "First load, ms": "first ms",
+    "Complete, ms": "complete ms",
+    "Refresh, ms": "refresh ms",
+    "Size, KiB": "KiB",
+}
 
 
 def number(value: float) -> str:

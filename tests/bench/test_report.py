@@ -123,6 +123,7 @@ def test_publishing_replaces_every_old_figure_and_no_prose(tmp_path):
 
 def test_publishing_the_console_alone_leaves_every_other_figure(tmp_path):
     figures = {"drains, first ms": 2777.0, "drains, refresh ms": 12.0, "drains, KiB": 34.0}
+    figures |= {"drains, complete ms": 3000.0}
     figures |= {"oarlock ui, peak MiB": 90.0, "observer, peak MiB": 120.0}
     samples = {name: [value] for name, value in figures.items()}
     sizes = {"pods": 10_000, "nodes": 1000, "records": 1_000_000}
@@ -130,7 +131,7 @@ def test_publishing_the_console_alone_leaves_every_other_figure(tmp_path):
     page.write_text(before)
     report.publish({"console": CaseResult(samples, sizes=sizes)}, page)
     after = page.read_text()
-    assert row_of(after, "| drains ") == ["2,777", "12.0", "34.0"]
+    assert row_of(after, "| drains ") == ["2,777", "3,000", "12.0", "34.0"]
     assert row_of(after, "slowest first load") == ["2,777 ms", "< 2,000 ms", "**missed**"]
     own_block = re.compile("<!-- console -->.*?<!-- end -->", re.DOTALL)
     assert own_block.sub("", after) == own_block.sub("", before)

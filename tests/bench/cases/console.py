@@ -26,6 +26,7 @@ _LARGE = "large"
 _FIRST_POD, _FIRST_NODE = "app-0-000000", "worker-0"
 _ZONES = 3
 _PARTLY_FAILED = ("got no answer", "No connection", "is not running", "The request failed")
+_STILL_ASKING = "the answer is on its way"
 
 
 class Page(NamedTuple):
@@ -48,7 +49,6 @@ async def console(run: Run) -> None:
         paths = {urlsplit(page.address).path for page in pages.values()}
         require(paths == routes.PAGES.keys(), f"not timed: {routes.PAGES.keys() - paths}")
         for _ in run.rounds():
-            await run.quiet()
             await _visit_all(run, pages)
 
 
@@ -113,15 +113,32 @@ async def _visit_all(run: Run, pages: dict[str, Page]) -> None:
         async with aiohttp.ClientSession(cookie_jar=jar) as browser:
             await browser.get(ui.address, allow_redirects=False)
             for name, page in pages.items():
-                for figure in ("first ms", "refresh ms"):
-                    began = time.perf_counter()
-                    async with browser.get(ui.origin + page.address) as response:
-                        body = await response.read()
-                    run.record(f"{name}, {figure}", (time.perf_counter() - began) * 1000)
-                    _require_whole(run, name, page, response.status, body.decode())
-                run.record(f"{name}, KiB", len(body) / 1024)
+                await _visit(run, browser, ui.origin, name, page)
         run.record("oarlock ui, peak MiB", resident_mib(ui.process.pid, peak=True))
     run.record("observer, peak MiB", run.resident_mib("observer", peak=True))
+
+
+async def _visit(
+    run: Run, browser: aiohttp.ClientSession, origin: str, name: str, page: Page
+) -> None:
+    async def load() -> str:
+        async with browser.get(origin + page.address) as response:
+            html = await response.text()
+        _require_whole(run, name, page, response.status, html)
+        return html
+
+    await run.quiet()
+    began = time.perf_counter()
+    html = await load()
+    took = time.perf_counter() - began
+    run.record(f"{name}, first ms", took * 1000)
+    while _STILL_ASKING in html:
+        html, took = await load(), time.perf_counter() - began
+    run.record(f"{name}, complete ms", took * 1000)
+    began = time.perf_counter()
+    html = await load()
+    run.record(f"{name}, refresh ms", (time.perf_counter() - began) * 1000)
+    run.record(f"{name}, KiB", len(html.encode()) / 1024)
 
 
 def _require_whole(run: Run, name: str, page: Page, status: int, html: str) -> None:
