@@ -47,12 +47,16 @@ def whole_if_it_is(number: float) -> int | float:
 def _number(text: str) -> Scalar:
     """The text itself if it is none, as a date or `1:30` is not."""
     digits = text.replace("_", "")
-    if _OCTAL.fullmatch(digits):
-        return int(digits, 8)
-    if _PREFIXED.fullmatch(digits):
-        return int(digits, 0)
+    if _OCTAL.fullmatch(digits) and _has_64_bits(number := int(digits, 8)):
+        return number
+    if _PREFIXED.fullmatch(digits) and _has_64_bits(number := int(digits, 0)):
+        return number
     if _INTEGER.fullmatch(digits) and abs(int(digits)) < 2**63:
         return int(digits)
     if _FLOAT.fullmatch(digits) and math.isfinite(float(digits)):
         return whole_if_it_is(float(digits))
     return text
+
+
+def _has_64_bits(number: int) -> bool:
+    return -(2**63) <= number < 2**64
