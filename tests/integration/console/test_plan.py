@@ -47,6 +47,7 @@ async def test_it_says_what_its_command_says_and_changes_nothing(page, sandbox, 
     shown = await page.locator("#effects").locator("summary, li > p, .diff > *").all_inner_texts()
     shown += await page.locator(".plan-notes p, #verdict h2").all_inner_texts()
     assert "revision creates Revision catalog-00002" in shown
+    await expect(page.locator(".same-change")).to_have_count(1)
 
     file = tmp_path / "manifest.yaml"
     file.write_text(CHANGE)

@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import yaml
@@ -44,11 +43,11 @@ class Malformed(Exception):
         super().__init__(f"document {number}, line {line}: {cause}")
 
 
-@dataclass
 class Allowance:
-    """What is left of MOST_BYTES."""
+    """How many bytes the input may have, and how many of them are left."""
 
-    left: int = MOST_BYTES
+    def __init__(self, most: int = MOST_BYTES) -> None:
+        self.most = self.left = most
 
 
 def documents(text: str, allowance: Allowance) -> Iterator[Document]:
@@ -164,7 +163,8 @@ class _Builder:
             self._size += size
             self._allowance.left -= size
             if self._allowance.left < 0:
-                raise ValueError(f"with its aliases, the input is over {MOST_BYTES >> 20} MiB")
+                most = self._allowance.most >> 20
+                raise ValueError(f"with its aliases, the input is over {most} MiB")
             return value
         size_before = self._size
         self._size += _BYTES_PER_VALUE

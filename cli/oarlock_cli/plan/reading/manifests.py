@@ -44,9 +44,11 @@ def read_manifests(paths: Sequence[str], *, recursive: bool = False) -> list[Man
         raise InvalidInput(f"cannot read {error.filename}: {error.strerror}") from None
 
 
-def parse_manifests(content: bytes, title: str) -> list[Manifest]:
-    """As of a file of this title. Raises InvalidInput if there are none."""
-    return _within_bounds(_parse(content, title, Allowance()), title)
+def parse_manifests(content: bytes, title: str, most_bytes: int) -> list[Manifest]:
+    """As of a file of this title, whose aliases may bring it up to `most_bytes`."""
+    allowance = Allowance(most_bytes)
+    allowance.left -= len(content)
+    return _within_bounds(_parse(content, title, allowance), title)
 
 
 def _within_bounds(found: Iterator[Manifest], source: str) -> list[Manifest]:

@@ -19,6 +19,10 @@ from tests.support.cli.plans import WEB, create, given, obj, patch, refusal, ste
 
 MAP = "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: web\n"
 SECRET = "apiVersion: v1\nkind: Secret\nmetadata: {name: db}\nstringData: {password: hunter2}\n"
+ALIASES = "l0: &l0 x\n" + "".join(
+    f"l{level + 1}: &l{level + 1} [{f'*l{level}, ' * 10}]\n" for level in range(6)
+)
+"""A million values, which the command would read."""
 
 
 def as_list(*texts):
@@ -58,6 +62,7 @@ def test_text_as_people_paste_it_has_the_same_objects(text):
         (Draft(" \n"), "there are no objects"),
         (Draft(MAP, namespace="My Shop"), "'My Shop' cannot be a namespace's name"),
         (Draft("é" * (MOST_BYTES // 2 + 1)), "over 1 MiB"),
+        (Draft(MAP + ALIASES), "line 10: with its aliases, the input is over 1 MiB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -83,6 +88,21 @@ def test_the_kept_text_has_no_secret_and_the_rest_stays_on_its_lines(secret):
     assert kept.lacks_secrets
     assert "hunter2" not in kept.text
     assert [each.line for each in kept.manifests()] == [first.line, last.line]
+
+
+def test_a_secret_at_the_very_limit_is_not_kept_either():
+    text = f"{SECRET}a: &a ''\nb: *a\n#".ljust(MOST_BYTES - 8, "#")
+    draft = Draft(text)
+    assert "hunter2" not in draft.without_secrets(draft.manifests()).text
+
+
+def test_a_paste_names_no_file(tmp_path):
+    file = tmp_path / "map.yaml"
+    file.write_text(MAP)
+    with pytest.raises(InvalidInput, match="it is not an object"):
+        objects(str(file))
+    (read,) = objects(f"{MAP}data: !include {file}")
+    assert read["data"] == str(file)
 
 
 def test_text_with_no_secret_is_kept_as_it_is():
@@ -164,6 +184,16 @@ def test_a_long_diff_is_cut():
     plan = Plan(inputs=[given(after=obj(data={f"key-{number}": "" for number in range(400)}))])
     (root,) = result_of(plan, None, full=True, page=1).roots
     assert root.diff[300:] == [(" ", "... and 101 more lines")]
+
+
+@pytest.mark.parametrize(("full", "repeats"), [(False, [True, False]), (True, [False, False])])
+def test_the_summary_does_not_repeat_the_diff_above(full, repeats):
+    old, new = {"spec": {"image": "1"}}, {"spec": {"image": "2"}}
+    writes = [patch("shop/Pod/same", old, new), patch("shop/Pod/other", old, {"spec": 3})]
+    changed = given(action=Action.UPDATE, before=old, after=new)
+    (root,) = result_of(Plan([changed], [step(writes=writes)]), None, full=full, page=1).roots
+    assert [child.repeats_diff for child in root.children] == repeats
+    assert not root.repeats_diff
 
 
 def test_only_objects_that_exist_are_linked():

@@ -14,6 +14,7 @@ from oarlock_cli.plan.reading.manifests import Manifest, parse_manifests
 FILE = "manifest.yaml"
 """What the text is called in messages and in the equivalent command."""
 MOST_BYTES = 1 << 20
+"""With what its aliases stand for, since the event loop encodes all of that."""
 TOO_LARGE = (
     f"the text is over {MOST_BYTES >> 20} MiB: plan it in parts, or with `oarlock plan -f FILE`"
 )
@@ -34,7 +35,7 @@ class Draft:
             raise InvalidInput(TOO_LARGE)
         if self.namespace and not is_namespace(self.namespace):
             raise InvalidInput(f"{self.namespace[:80]!r} cannot be a namespace's name")
-        return parse_manifests(content, FILE)
+        return parse_manifests(content, FILE, MOST_BYTES)
 
     def without_secrets(self, manifests: Sequence[Manifest]) -> Self:
         """The form in which it may be kept. The other documents stay on their lines."""
@@ -54,8 +55,10 @@ class Draft:
 
 
 def _has_secret(part: str) -> bool:
+    content = part.encode()
     try:
-        return any(map(_is_secret, parse_manifests(part.encode(), FILE)))
+        # The part may have gained a line end, which must not put it over the limit.
+        return any(map(_is_secret, parse_manifests(content, FILE, MOST_BYTES + len(content))))
     except InvalidInput:  # it has no object, since the whole text was read
         return False
 

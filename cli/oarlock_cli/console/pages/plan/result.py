@@ -26,6 +26,8 @@ class Shown:
 
     phrases: list[words.Phrase]
     diff: list[Line]
+    repeats_diff: bool
+    """Its diff is that of the branch above, so the summary leaves it out."""
     children: list["Shown"]
     left_out: int
     """The branches below it, at any depth, for which there is no room."""
@@ -54,7 +56,7 @@ def result_of(plan: Plan, error: OarlockError | None, *, full: bool, page: int) 
     return Result(
         summary=notes.summary(plan, error or verdict.gap(plan), full=full),
         fails=bool(verdict.faults(plan)),
-        roots=[_Pruner().shown(root) for root in on_page],
+        roots=[_Pruner(full).shown(root, []) for root in on_page],
         page=page,
         pages=pages,
         root_count=len(roots),
@@ -66,14 +68,19 @@ def result_of(plan: Plan, error: OarlockError | None, *, full: bool, page: int) 
 class _Pruner:
     """Takes branches from the top down, for as long as there is room."""
 
-    def __init__(self) -> None:
+    def __init__(self, full: bool) -> None:
+        self._full = full
         self._room = MOST_BRANCHES
 
-    def shown(self, branch: tree.Branch) -> Shown:
+    def shown(self, branch: tree.Branch, diff_above: list[Line]) -> Shown:
         self._room -= 1
-        children = [self.shown(child) for child in branch.children if self._room > 0]
+        diff = branch.diff()
+        # A diff that is cut short may differ further down.
+        is_whole = bool(diff) and not diff[-1][1].startswith("... and ")
+        repeats = not self._full and is_whole and diff == diff_above
+        children = [self.shown(child, diff) for child in branch.children if self._room > 0]
         left_out = _size(branch.children[len(children) :])
-        return Shown(branch.phrases, _cut(branch.diff()), children, left_out)
+        return Shown(branch.phrases, _cut(diff), repeats, children, left_out)
 
 
 def _size(branches: Sequence[tree.Branch]) -> int:
