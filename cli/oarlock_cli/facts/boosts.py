@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from oarlock.errors import suggestion
-from oarlock.keys import NAMESPACE, Key
-from oarlock.kube import Forbidden
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cli.client import hints
 from oarlock_cli.client.session import Session
@@ -35,8 +33,6 @@ async def gather(session: Session, namespace: str, name: str, *, may_widen: bool
     found = await list_boosts(session, namespace, name)
     if any(boost.namespace or boost.workloads for boost in found.boosts):
         return Boosts(found, namespace)
-    if namespace and not may_widen:
-        await _require_namespace(session, namespace)
     if name:
         elsewhere = await _list_elsewhere(session, namespace, name)
         cluster_wide = [boost for boost in elsewhere if not boost.namespace]
@@ -58,14 +54,6 @@ async def list_boosts(session: Session, namespace: str, name: str = "") -> pb.Li
         found.boosts.extend(more.boosts)
         found.next_page_token = more.next_page_token
     return found
-
-
-async def _require_namespace(session: Session, namespace: str) -> None:
-    """One who may not read it gets the empty list, which is still true."""
-    with contextlib.suppress(Forbidden):
-        if not await (await session.kube()).get(Key("", NAMESPACE, namespace)):
-            listing = hints.kubectl(session.options, "get", "namespaces")
-            raise DoesNotExist(f"there is no namespace {namespace}: see `{listing}`")
 
 
 async def _list_elsewhere(session: Session, namespace: str, name: str) -> list[pb.BoostReport]:

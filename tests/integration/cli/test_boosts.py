@@ -41,7 +41,7 @@ def test_it_tells_boosts_of_one_name_apart_and_points_out_what_is_amiss(sandbox,
         assert "did you mean typo?" in user.is_told(5, "boosts", "typos", "-n", ns.name)
         assert "oarlock boosts typo -A" in user.is_told(5, "boosts", "typo", "-n", other.name)
     assert "No boost applies in kube-public" in user.sees("boosts", "-n", "kube-public")
-    assert "there is no namespace shpo" in user.is_told(5, "boosts", "-n", "shpo")
+    assert "No boost applies in shpo" in user.sees("boosts", "-n", "shpo")
 
 
 def test_it_says_that_the_service_is_down_or_too_old(sandbox_factory):

@@ -47,6 +47,7 @@ async def test_the_chart_and_the_words_are_those_of_the_commands_figures(page, s
     await expect(row(page, "fraud-check").locator(".badge")).to_have_text("Too few to say")
     await expect(row(page, "fraud-check").locator(".estimate")).to_have_count(0)
     await expect(row(page, "receipts")).to_contain_text("It is always skipped: 2 for NoCPU")
+    await expect(row(page, "receipts")).to_contain_text("NoCPU: the containers have no CPU")
     await checkout.get_by_role("link").click()
     await expect(page.get_by_role("heading", level=1)).to_contain_text("checkout")
 

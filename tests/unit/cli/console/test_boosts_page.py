@@ -6,9 +6,11 @@ from oarlock.keys import POD, Key
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cli.console.pages.boosts.cards import cards_on, page_count
 from oarlock_cli.console.pages.boosts.chart import chart_of
+from oarlock_cli.console.pages.boosts.reasons import MEANINGS
 from oarlock_cli.facts.boosted_pods import BoostedPods, is_boosted
 from oarlock_cli.options import ClientOptions
 from oarlock_cpu_boost.decide.report.gain import MIN_SAMPLES
+from oarlock_cpu_boost.model.figures.reasons import Reason
 from oarlock_cpu_boost.model.kinds import BOOST, CLUSTER_BOOST, label_value
 from oarlock_cpu_boost.model.marks import MARK
 from tests.support.cpu_boost.builders import pod
@@ -127,3 +129,10 @@ def test_boosts_of_one_name_keep_their_pods_apart():
     }
     now = BoostedPods(by_label, is_whole=True)
     assert (now.of(report_of()), now.of(report_of(cluster=True))) == ([here], [wide])
+
+
+def test_each_reason_is_explained_and_one_from_a_later_release_does_no_harm():
+    assert set(MEANINGS) == set(Reason)
+    workload = pb.WorkloadReport(skipped={"Quota": 1, "Later": 1}, capped={"Quota": 2})
+    (row,) = card_of(pb.BoostReport(workloads=[workload])).rows
+    assert row.reasons == ["Quota: a ResourceQuota allows no more"]

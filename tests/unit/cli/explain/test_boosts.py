@@ -4,7 +4,6 @@ from types import SimpleNamespace
 
 import pytest
 
-from oarlock.kube import Forbidden
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cli.errors import AccessDenied, DoesNotExist
 from oarlock_cli.explain.boosts.drawing import draw
@@ -103,16 +102,8 @@ def session(namespace=None, *, may_see_all=True):
     async def chosen():
         return namespace or "default"
 
-    async def get(key):
-        if not may_see_all:
-            raise Forbidden(403, {})
-        return {"metadata": {"name": key.name}} if key.name in ("default", "shop") else None
-
-    async def kube():
-        return SimpleNamespace(get=get)
-
     options = ClientOptions(namespace=namespace)
-    return SimpleNamespace(options=options, namespace=chosen, ask_service=ask_service, kube=kube)
+    return SimpleNamespace(options=options, namespace=chosen, ask_service=ask_service)
 
 
 @pytest.mark.parametrize(
@@ -160,12 +151,6 @@ async def test_a_name_that_is_not_found(asker, name, wanted):
         await report(asker, name, all_namespaces=False)
 
 
-@pytest.mark.parametrize("name", ["", "web"])
-async def test_a_namespace_that_does_not_exist_is_named(name):
-    with pytest.raises(DoesNotExist, match="there is no namespace shpo"):
-        await report(session("shpo"), name, all_namespaces=False)
-
-
-async def test_one_who_may_not_read_the_namespace_still_gets_its_empty_list():
-    shown = await report(session("shpo", may_see_all=False), "", all_namespaces=False)
+async def test_a_namespace_with_no_boosts_is_no_error_and_needs_no_api_server():
+    shown = await report(session("shpo"), "", all_namespaces=False)
     assert "No boost applies in shpo." in shown.page.text().plain

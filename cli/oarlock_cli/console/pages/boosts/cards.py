@@ -8,6 +8,7 @@ from typing import NamedTuple
 from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cli.client import hints
 from oarlock_cli.console.addresses import object_url, url
+from oarlock_cli.console.pages.boosts import reasons
 from oarlock_cli.console.pages.boosts.chart import Chart, chart_of
 from oarlock_cli.facts import boosts
 from oarlock_cli.options import ClientOptions
@@ -45,6 +46,7 @@ class Row:
     is_judged: bool
     chart: Chart | None
     pods: str
+    reasons: list[str]
     cost: str
     findings: list[str]
 
@@ -106,6 +108,7 @@ def _card(
             is_judged=each.gain.verdict in _VERDICTS,
             chart=chart_of(each),
             pods=boosts.describe_pods(each),
+            reasons=reasons.explained(each),
             cost=boosts.describe_cost(each),
             findings=findings.of(each),
         )
