@@ -16,11 +16,13 @@ class Stat:
     description: str
     query: str
     unit: str = "none"
-    colours: tuple[tuple[str, float | None], ...] = (("green", None), ("red", 1))
+    colours: tuple[tuple[str, float], ...] = (("green", 0), ("red", 1))
     """Each colour, and the value from which it holds."""
 
     def panel(self) -> Json:
-        steps = [{"color": colour, "value": value} for colour, value in self.colours]
+        # Grafana gives "No data" the first step's colour, which must not look healthy.
+        colours = [("text", None), *self.colours]
+        steps = [{"color": colour, "value": value} for colour, value in colours]
         defaults = {"unit": self.unit, "thresholds": {"mode": "absolute", "steps": steps}}
         return {
             "type": "stat",

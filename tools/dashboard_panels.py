@@ -31,8 +31,8 @@ ROWS: Rows = {
         Stat(
             "Leading gateways",
             "While no gateway leads, nothing is reconciled.",
-            f"sum({series('leader_election_master_status')})",
-            colours=(("red", None), ("green", 1)),
+            f"sum({series('leader_election_master_status')}) or vector(0)",
+            colours=(("red", 0), ("green", 1)),
         ),
         Stat(
             "Controllers down",
@@ -43,10 +43,10 @@ ROWS: Rows = {
             "Controllers paused",
             "Controllers that write nothing until `oarlock resume`.",
             f"sum({highest('oarlock_controller_paused', 'controller')})",
-            colours=(("green", None), ("orange", 1)),
+            colours=(("green", 0), ("orange", 1)),
         ),
         Stat(
-            "Failing keys",
+            "Failing objects",
             "Objects whose last reconcile failed. `oarlock status` names them.",
             f"sum({highest('oarlock_failing_keys', 'controller')})",
         ),
@@ -60,7 +60,7 @@ ROWS: Rows = {
             "For how long the observer has been behind in storing the history.",
             f"max({series('oarlock_observer_feed_lag_seconds')})",
             unit="s",
-            colours=(("green", None), ("red", 60)),
+            colours=(("green", 0), ("red", 60)),
         ),
     ],
     "Reconciles": [
@@ -73,7 +73,7 @@ ROWS: Rows = {
         ),
         Graph(
             "Failed reconciles",
-            "A few are lost races, and are retried. Act when the share stays high.",
+            "A few are write conflicts, and are retried. Act when the failures go on.",
             rate("controller_runtime_reconcile_errors_total", "controller"),
             "{{controller}}",
             "ops",
@@ -86,14 +86,14 @@ ROWS: Rows = {
             "s",
         ),
         Graph(
-            "Keys waiting",
+            "Objects in the queue",
             "If a queue keeps growing, its controller needs more replicas or a higher write rate.",
             f"sum by (controller) ({series('workqueue_depth')})",
             "{{controller}}",
         ),
         Graph(
             "Time in the queue, p99",
-            "From when a key was due until its reconcile began.",
+            "From when an object was due until its reconcile began.",
             p99("workqueue_queue_duration_seconds", "controller"),
             "{{controller}}",
             "s",
@@ -131,14 +131,14 @@ ROWS: Rows = {
     "Boosts and drains": [
         Graph(
             "Pods that a boost selected",
-            "`oarlock boosts` says why a pod was not boosted.",
+            "A workload's first pods can be missing here. `oarlock boosts` has exact counts.",
             rate("oarlock_boost_pods_total", "outcome"),
             "{{outcome}}",
             "ops",
         ),
         Graph(
             "Extra cores requested by boosts",
-            "The cost of a boost is counted when the boost ends.",
+            "A boost's whole cost is counted when it ends, so only the average is meaningful.",
             rate("oarlock_boost_extra_core_seconds_sum", "boost_kind"),
             "{{boost_kind}}",
         ),

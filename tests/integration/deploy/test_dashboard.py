@@ -53,9 +53,9 @@ def targets(installed):
     return by_title
 
 
-def shown(prometheus, target):
+def shown(prometheus, target, namespace=SYSTEM):
     """The series that Grafana would draw."""
-    query = target["expr"].replace("$namespace", SYSTEM).replace("$__rate_interval", "5m")
+    query = target["expr"].replace("$namespace", namespace).replace("$__rate_interval", "5m")
     return [(labels, value) for labels, value in prometheus.query(query) if math.isfinite(value)]
 
 
@@ -89,6 +89,10 @@ def test_the_namespace_can_be_chosen(installed, prometheus):
     assert eventually(lambda: {labels[label] for labels, _ in prometheus.query(selector)}) == {
         SYSTEM
     }
+
+
+def test_with_no_gateway_running_none_is_said_to_lead(prometheus, targets):
+    assert shown(prometheus, targets["Leading gateways"], "elsewhere") == [({}, 0)]
 
 
 def test_two_gateways_count_a_fault_once(sandbox, prometheus, targets):
