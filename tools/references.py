@@ -163,8 +163,21 @@ def api_sections(file: pb.FileDescriptorProto) -> Iterator[str]:
         yield from (f"### {enum.name}\n", comment(*at), table(("Value", "Meaning"), values))
 
 
+def by_service(files: Sequence[pb.FileDescriptorProto]) -> list[pb.FileDescriptorProto]:
+    """A file with no service has no heading, so it follows the first service that imports it."""
+    served = [file for file in files if file.service]
+
+    def place(file: pb.FileDescriptorProto) -> tuple[int, bool]:
+        if file.service:
+            return served.index(file), False
+        importers = (at for at, each in enumerate(served) if file.name in each.dependency)
+        return next(importers, len(served)), True
+
+    return sorted(files, key=place)
+
+
 def api_page() -> str:
-    files = proto_files()
+    files = by_service(proto_files())
     services = ", ".join(link(PACKAGE + each.name) for file in files for each in file.service)
     sections = [section for file in files for section in api_sections(file)]
     return "\n".join([API_INTRO, f"The services are {services}.\n", *sections])
