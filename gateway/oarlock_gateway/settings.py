@@ -39,7 +39,7 @@ class GatewaySettings(Settings):
     """How many bytes of recent changes to keep for each followed kind, so that a `Watch` call can
     resume without the API server."""
     breaker_burst: int = Field(default=100, ge=0)
-    """How many times a key may rewrite the object that woke it, beyond once a second, before the
+    """A key may rewrite the object that woke it once a second. After this many extra rewrites, the
     gateway slows the key down as a hot loop. 0 turns this protection off."""
     breaker_interval: Duration = timedelta(seconds=10)
     """The time between event-driven runs of a key in a hot loop."""

@@ -81,7 +81,7 @@ class Settings(BaseModel):
     system_namespace: NamespaceName = "oarlock-system"
     """Where Oarlock keeps its Lease, its Services and its pause ConfigMap."""
     namespaces: Annotated[tuple[NamespaceName, ...], Commas] = ()
-    """Reconcile, cache and admit objects only in these namespaces. Empty means all."""
+    """Limit reconciles, the cache and the webhooks' work to these namespaces. Empty means all."""
     tls_dir: Path | None = None
     """Holds tls.crt, tls.key and ca.crt for gRPC. They are read again when they change."""
     token_file: Path | None = None

@@ -79,7 +79,8 @@ class RevisionSettings(ServiceSettings):
     default_max_scale: int = Field(default=10, ge=1, le=INT32_MAX)
     """An HPA's ceiling where the Revision gives no max-scale. Never below its min-scale."""
     retain_since_create_time: _DurationLimit = timedelta(hours=48)
-    """How old a parked (scaled to zero) Revision must be before it is deleted, or `disabled`."""
+    """How old a parked (scaled to zero) Revision must be before its Configuration deletes it, or
+    `disabled`."""
     retain_since_last_active_time: _DurationLimit = timedelta(hours=15)
     """How long a Revision must also have been parked before it is deleted, or `disabled`. If this
     and retain-since-create-time are both disabled, no Revision is deleted for its age."""
