@@ -17,6 +17,9 @@ from oarlock_cli.options import ClientOptions
 
 M = TypeVar("M", bound=Message)
 
+_READY = grpc.ChannelConnectivity.READY
+_NOT_CONNECTED = (grpc.ChannelConnectivity.CONNECTING, grpc.ChannelConnectivity.TRANSIENT_FAILURE)
+
 
 class Calls:
     """Connects to each server once. In each call, `who` is the server's name in an error."""
@@ -37,13 +40,18 @@ class Calls:
             call = connection.channel.unary_unary(
                 path, type(request).SerializeToString, response_type.FromString
             )
+            was_connected = connection.channel.get_state() is _READY
             try:
                 response: M = await call(
                     request, metadata=metadata, timeout=self._options.timeout_seconds
                 )
             except grpc.aio.AioRpcError as error:
                 where = f"{who} at {server.pod or server.address}"
-                raise self._explained(error, route, connection, where) from None
+                failure = self._explained(error, route, connection, where)
+                was_sent = was_connected or connection.channel.get_state() not in _NOT_CONNECTED
+                if writes and was_sent and _may_have_written(request, error, failure):
+                    failure = remedies.UnansweredWrite(str(failure))
+                raise failure from None
         return response
 
     async def stream(
@@ -82,11 +90,18 @@ class Calls:
     ) -> Exception:
         if error.code() is grpc.StatusCode.UNAUTHENTICATED:
             route.forget_tokens()
-        if connection.channel.get_state() is grpc.ChannelConnectivity.READY:
+        if connection.channel.get_state() is _READY:
             return remedies.from_rpc_error(error, where, remedy=route.remedy, options=self._options)
         if connection.port_forward and connection.port_forward.failure:
             return connection.port_forward.failure
         return remedies.from_connection_error(error, where, remedy=route.remedy)
+
+
+def _may_have_written(request: Message, error: grpc.aio.AioRpcError, failure: Exception) -> bool:
+    """UNAVAILABLE is no sure refusal: a connection that breaks during the call gives it too."""
+    if isinstance(failure, remedies.NotLeader) or error.code() is grpc.StatusCode.UNIMPLEMENTED:
+        return False
+    return isinstance(failure, NoAnswer) and not getattr(request, "dry_run", False)
 
 
 def _rpc_for(request: Message) -> tuple[str, bool]:

@@ -29,6 +29,10 @@ class NotLeader(NoAnswer):
         self.leader_address = leader_address
 
 
+class UnansweredWrite(NoAnswer):
+    """The server may have carried it out, so it must not be sent again."""
+
+
 class OutOfRange(OarlockError):
     """A stream was asked to go on from a place that the server does not have."""
 

@@ -182,6 +182,10 @@ class Session:
         """The first server that answers, and its answer. If none does, the last one's error."""
         *others, last = servers
         for server in others:
-            with contextlib.suppress(NoAnswer):
+            try:
                 return server, await self._calls.ask(server, who, request, response_type)
+            except remedies.UnansweredWrite:
+                raise
+            except NoAnswer:
+                continue
         return last, await self._calls.ask(last, who, request, response_type)
