@@ -5,7 +5,9 @@ import signal
 import socket
 import stat
 import subprocess
+import sys
 import urllib.request
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.error import HTTPError
 
@@ -33,6 +35,27 @@ def test_with_no_kubeconfig_it_starts_and_explains():
     with Console(User(), "-n", "shop") as console:
         assert "namespace=shop" in console.address
         assert "oarlock up" in console.get("/", 503)
+
+
+def test_ctrl_c_does_not_wait_for_a_read_that_hangs():
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        ThreadPoolExecutor() as threads,
+        Console(User(), "--gateway", f"127.0.0.1:{silent.getsockname()[1]}") as console,
+    ):
+        reading = threads.submit(console.get, "/")
+        with silent.accept()[0]:
+            console.process.send_signal(signal.SIGINT)
+            assert console.process.wait() == 0
+        # Had the console waited for the call, it would have answered with an error page.
+        assert isinstance(reading.exception(), ConnectionError)
+
+
+def test_other_commands_do_not_load_the_web_server():
+    command = [sys.executable, "-X", "importtime", OARLOCK, "status"]
+    loaded = subprocess.run(command, env=User().environment, capture_output=True, text=True).stderr
+    assert "oarlock_cli.client.session" in loaded
+    assert not re.search(r"jinja2|aiohttp\.web|oarlock_cli\.console", loaded)
 
 
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM])
