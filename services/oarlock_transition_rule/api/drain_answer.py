@@ -131,7 +131,7 @@ def _warnings(namespace: str, forecast: NamespaceForecast) -> Iterator[str]:
         pods = Names.of(forecast.starting)
         yield (
             f"In {namespace}, {pods} may only be starting. "
-            "Once Ready, a pod makes room in the budget that blocks the drain, so plan again then."
+            "A pod that becomes Ready can unblock the drain, so plan again then."
         )
     gone = [each for each in forecast.pods if each.goes_at and not is_leaving(each.pod)]
     with_down_pods = {node_of(each.pod) for each in gone if not is_serving(each.pod)}

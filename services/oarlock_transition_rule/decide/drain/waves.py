@@ -24,6 +24,7 @@ from oarlock_transition_rule.decide.drain.pods import PlannedPods
 from oarlock_transition_rule.decide.drain.rule_sets import PlannedRuleSet
 from oarlock_transition_rule.decide.plan import Environment
 from oarlock_transition_rule.decide.policy.asking_order import Place, asking_order
+from oarlock_transition_rule.decide.policy.surge import AWAITS_REPLACEMENT
 from oarlock_transition_rule.model.changes import Request
 from oarlock_transition_rule.model.extensions import ExtensionFailed
 from oarlock_transition_rule.model.names import POD_BUDGET, PRE_CHECK
@@ -209,11 +210,17 @@ class NamespaceDrain:
             selectors[planned.rule_set.kind.name, planned.rule_set.name] = planned.rule_set.selector
         blockers = filter(None, (each.blocker for each in self._left.values()))
         starting: set[str] = set()
-        for budget in {(hold.kind, hold.name) for hold in blockers if hold.cause is Cause.BUDGET}:
-            for pod in self._pods.matching(selectors[budget]):
+        for holder in {(hold.kind, hold.name) for hold in blockers if _waits_for_pods(hold)}:
+            for pod in self._pods.matching(selectors[holder]):
                 is_elsewhere = node_of(pod) and uid_of(pod) not in self._left
                 is_down = not (is_serving(pod) or is_leaving(pod))
                 if is_elsewhere and is_down and self._began - created_at(pod) < _STARTING_SECONDS:
                     starting.add(name_of(pod))
             yield
         self.forecast.starting = sorted(starting)
+
+
+def _waits_for_pods(hold: Hold) -> bool:
+    """Whether another pod that becomes Ready could end it."""
+    is_surging = hold.cause is Cause.SURGE and hold.reason.startswith(AWAITS_REPLACEMENT)
+    return is_surging or hold.cause is Cause.BUDGET

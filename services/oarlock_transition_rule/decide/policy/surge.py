@@ -14,6 +14,8 @@ from oarlock_transition_rule.model.policy.surge_view import Deployment
 from oarlock_transition_rule.model.rules import Rule
 from oarlock_transition_rule.model.workloads import Owners
 
+AWAITS_REPLACEMENT = "waiting for a replacement"
+
 
 def run_surge(decision: Decision, queue: list[StagedPod]) -> None:
     step = _SurgeStep(decision)
@@ -117,7 +119,7 @@ class _SurgeStep:
         if others >= needs:
             return ""
         return (
-            f"waiting for a replacement: Deployment {deployment.workload.name} has "
+            f"{AWAITS_REPLACEMENT}: Deployment {deployment.workload.name} has "
             f"{others} of {needs} other pods available"
         )
 

@@ -3,10 +3,12 @@
 import msgspec
 import pytest
 
+from oarlock.objects import merge
 from oarlock.v1 import transition_pb2 as pb
 from oarlock_transition_rule.decide.drain import rule_sets, waves
-from oarlock_transition_rule.model.ledger import SLOT, Entry, Ledger
+from oarlock_transition_rule.model.ledger import SLOT, Entry, Ledger, Surge, Workload
 from oarlock_transition_rule.model.names import LEDGER_ANNOTATION
+from oarlock_transition_rule.model.policy.surge_marks import origin_of, release_patch
 from tests.support.transition_rule import builders as build
 from tests.support.transition_rule.builders import PRE, budget, pod_budget, policy
 from tests.support.transition_rule.drains.played import Played, waves_of
@@ -18,7 +20,7 @@ from tests.support.transition_rule.gates import (
     stored_approval,
     window,
 )
-from tests.support.transition_rule.simulation import START
+from tests.support.transition_rule.simulation import START, stamp
 from tests.support.transition_rule.surging import SURGE
 from tests.support.transition_rule.zoning import zone_budget
 
@@ -207,6 +209,18 @@ def test_a_surge_with_no_node_left_blocks():
     plan = Played(policy(SURGE)).add("a", [1], "Deployment").plan(1, 2, 3)
     assert "waiting for a replacement" in plan.pods[0].blocker.reason
     assert "what replaces a-0" in plan.warnings[0]
+
+
+def test_the_replacement_of_a_surge_that_has_begun_may_only_be_starting():
+    played = Played(policy(SURGE)).add("a", [1, 2], "Deployment").down("a-1")
+    played.pods["a-1"]["metadata"]["creationTimestamp"] = stamp(START - 60)
+    released = played.pods["a-0"]
+    surge = Surge("a-0", "a", needs=2, pod="a-0", origin=origin_of(released), since=START)
+    patch = release_patch(released, "db", surge, Workload("Deployment", "a", "a"))
+    played.pods["a-0"] = merge(released, patch)
+    plan = played.plan(1)
+    assert "waiting for a replacement" in plan.pods[0].blocker.reason
+    assert "a-1 may only be starting" in plan.warnings[0]
 
 
 def test_past_the_limit_of_waves_the_rest_is_not_checked(monkeypatch):
