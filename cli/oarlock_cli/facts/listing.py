@@ -43,7 +43,7 @@ class Listing(Generic[T]):
 
     @property
     def is_complete(self) -> bool:
-        """Whether an object that is not among `items` is known not to exist."""
+        """Whether nothing was left out."""
         return not (self.malformed or self.only_in or self.refusal)
 
 

@@ -1,19 +1,28 @@
 """The Drains page and the action approve, in a browser."""
 
 import asyncio
+import re
 import shlex
 import time
 
 import pytest
 from playwright.async_api import expect
 
+from oarlock import pause
 from oarlock.testing import eventually
 from oarlock_cli.console.addresses import url
 from tests.support.cli.user import User
 from tests.support.console.browser import MARKUP
 from tests.support.console.limited import page_of_account, unreadable
 from tests.support.console.scenes import drains as scene
-from tests.support.transition_rule.builders import label_check, pod_budget, policy, workload
+from tests.support.transition_rule.builders import (
+    budget,
+    label_check,
+    pod_budget,
+    policy,
+    rule_set,
+    workload,
+)
 from tests.support.transition_rule.gates import approval, approver_rules
 from tests.support.transition_rule.space import NAME, POLICY, Space, refusal
 
@@ -126,7 +135,9 @@ async def test_it_shows_who_waits_where_and_who_has_the_slots(page, upgrade):
     await expect(page.locator("#total-waiting .stat-value")).to_have_text("5")
     frozen = page.locator("#waits tr", has_text="reports-0")
     await expect(frozen).to_contain_text("The end of a freeze Another 6h5")
-    await expect(page.locator("#waits tr", has_text="kafka-1")).to_contain_text("kafka-0 holds a")
+    await expect(page.locator("#waits tr", has_text="search-1")).to_contain_text(
+        "all 2 slots are taken search-0 holds a slot 1 pod is down or missing"
+    )
     await expect(page.locator("#zone-zone-2")).to_contain_text("1 cordoned 7 pods held")
     await expect(page.locator("#zone-zone-2")).to_contain_text("Open for orders/kafka")
     await expect(page.locator("#node-table tbody tr").first).to_contain_text(
@@ -157,6 +168,7 @@ async def test_a_drain_is_planned_as_the_command_plans_it_and_only_on_request(
     printed = User.of(sandbox).run(*shlex.split(command)[1:]).stdout
     assert " ".join(printed.split()).startswith(await verdict.locator("p").inner_text())
     await expect(page.locator("#section-1")).to_contain_text("held by PodDisruptionBudget redis")
+    await expect(page.locator("#section-2")).to_contain_text(re.compile(r"cart-\S+ may only be"))
     await expect(page.locator("main")).to_have_attribute("data-refresh-seconds", "0")
 
     await page.get_by_label("Assume that a new node").check()
@@ -183,6 +195,21 @@ async def test_a_refresh_writes_nothing_and_lists_pods_only_by_node(browser, san
     assert "ledger-0" in read
     assert read.count("ledger-0") == 1
     assert sandbox.audit.writes(began, account="bo") == []
+
+
+async def test_a_slot_is_called_free_only_while_the_guard_gives_it_out(page, sandbox, namespace):
+    space = Space(sandbox, namespace)
+    space.add_workload("StatefulSet", "db", 2)
+    space.add_rules(rule_set(budget(1), guard="eviction"))
+    await page.goto(url("/drains", namespace=namespace))
+    card, badge = page.locator(".budget"), page.locator(".budget .badge")
+    await expect(card).to_contain_text("It holds no drain: its namespace lacks the label")
+    await expect(badge).to_have_text("Not enforced")
+    space.opt_in()
+    await expect(badge).to_have_text("1 free slot")
+    space.annotate("db", {pause.ANNOTATION: MARKUP}, space.kind)
+    await expect(card).to_contain_text(f"is paused: {MARKUP}")
+    await expect(badge).to_have_text("Lets no pod go")
 
 
 async def test_a_malformed_budget_is_named_and_the_others_still_show(page, sandbox, space):

@@ -1,10 +1,13 @@
 """The Releases page and the page of one Service, in a browser."""
 
 import asyncio
+import json
 
 import pytest
 from playwright.async_api import expect
 
+from oarlock import pause
+from oarlock.testing import eventually
 from oarlock_cli.console.addresses import url
 from tests.support.console.browser import MARKUP
 from tests.support.console.limited import page_of_account, unreadable
@@ -66,7 +69,8 @@ async def test_a_release_is_followed_as_it_moves(page, sandbox, namespace):
     scene.release(sandbox.api, namespace, "web", "2", pods=1, ready_after="never")
     await expect(traffic).to_contain_text("now 100% to web-00001 Moving to 100% to web-00002")
     await expect(row_of(page, "web-00002")).to_contain_text("Starting 0% 0 of 1")
-    (pod,) = sandbox.api.list("Pod", namespace, labels="serving.knative.dev/revision=web-00002")
+    selector = "serving.knative.dev/revision=web-00002"
+    (pod,) = eventually(lambda: sandbox.api.list("Pod", namespace, labels=selector))
     ready = {"metadata": {"annotations": {"sandbox.oarlock.dev/ready-after": "0s"}}}
     sandbox.api.patch("Pod", pod["metadata"]["name"], namespace, ready)
     await expect(traffic).to_contain_text("Traffic 100% to web-00002")
@@ -78,6 +82,23 @@ async def test_a_release_is_followed_as_it_moves(page, sandbox, namespace):
     await expect(traffic).to_contain_text("stuck 10% to web-00001 90% to web-00002")
     await expect(traffic.locator("svg.share-bar").last.locator("rect").first).to_have_attribute(
         "width", "10.0%"
+    )
+
+
+async def test_a_revision_that_serves_is_called_lost_only_once_it_is_gone(page, sandbox, namespace):
+    api = sandbox.api
+    for name in ("old", "web"):
+        scene.release(api, namespace, name, "1", pods=1)
+        scene.wait_until(api, namespace, name, "True")
+    # While it is paused, its status stays as this test writes it.
+    api.patch(KSVC, "web", namespace, {"metadata": {"annotations": {pause.ANNOTATION: "test"}}})
+    status = {"status": {"traffic": [to("old-00001", 50), to("gone-00001", 50)]}}
+    patch = ("--subresource=status", "--type=merge", "-p", json.dumps(status))
+    await page.goto(url("/releases/service", namespace=namespace, name="web"))
+    await expect(page.locator("#page-header")).to_contain_text("Paused")
+    sandbox.kubectl("patch", "ksvc", "web", "-n", namespace, *patch)
+    await expect(page.locator("#traffic .notice")).to_have_text(
+        ["gone-00001 no longer exists, so its share of the requests fails."]
     )
 
 

@@ -2,6 +2,7 @@
 
 from oarlock_cli.console.visit import View, Visit
 from oarlock_cli.control import approvals
+from oarlock_cli.facts.kept_answers import KeptAnswers
 
 
 async def confirm(visit: Visit) -> View:
@@ -18,6 +19,7 @@ async def confirm(visit: Visit) -> View:
 async def perform(visit: Visit) -> View:
     pod, policy, uid = _named(visit)
     approval = await approvals.approve(visit.session, pod, policy, visit.text("reason"), uid)
+    visit.store.get(KeptAnswers).forget()
     revoke = approvals.revoke_command(visit.session.options, approval)
     return View("drains/approved.html", f"Approved {pod}", {"approval": approval, "revoke": revoke})
 

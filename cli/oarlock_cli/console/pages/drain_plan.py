@@ -6,7 +6,7 @@ from oarlock.v1.transition_pb2 import PlanDrainRequest
 from oarlock_cli.client import hints
 from oarlock_cli.console.problems import Problem
 from oarlock_cli.console.visit import View, Visit
-from oarlock_cli.facts.objects.transitions import split_approve_command
+from oarlock_cli.facts.drains.waits import plain_reason
 from oarlock_cli.plan.drain.forecast import forecast_drain
 from oarlock_cli.plan.drain.outline import NEEDS_FLAGS, outline_of
 
@@ -34,7 +34,7 @@ async def show(visit: Visit) -> View:
         "full": full,
         "made_at": times.now(),
         "command": hints.oarlock(options, "plan", "drain", *words, *(["--full"] if full else [])),
-        "split_approve_command": split_approve_command,
+        "plain_reason": plain_reason,
         "NEEDS_FLAGS": NEEDS_FLAGS,
     }
     return View("drains/plan.html", f"Drain of {node or selector}", values, refresh_seconds=0)

@@ -10,6 +10,7 @@ from oarlock_cli.console.pages.bars import segments
 from oarlock_cli.console.pages.paging import page_of
 from oarlock_cli.console.problems import Problem
 from oarlock_cli.console.visit import View, Visit
+from oarlock_cli.facts.drains.guard import find_caveats
 from oarlock_cli.facts.drains.holds import Holds, find_holds
 from oarlock_cli.facts.drains.nodes import (
     ZONE_LABEL,
@@ -22,9 +23,8 @@ from oarlock_cli.facts.drains.nodes import (
 )
 from oarlock_cli.facts.drains.rule_sets import RuleSet
 from oarlock_cli.facts.drains.slots import PodBudget, RuleBudget, count_slots
-from oarlock_cli.facts.drains.waits import MOST_LOCATED, Wait
+from oarlock_cli.facts.drains.waits import MOST_LOCATED, Wait, plain_reason
 from oarlock_cli.facts.kept_answers import KeptAnswers
-from oarlock_cli.facts.objects.transitions import split_approve_command
 
 NO_ZONE = "(none)"
 """Chooses the nodes that have no zone. No label can have this value."""
@@ -43,14 +43,21 @@ class BudgetCard:
 
 
 async def show(visit: Visit) -> View:
-    holds = await find_holds(visit.session, visit.store.get(KeptAnswers), visit.namespace)
+    answers = visit.store.get(KeptAnswers)
+    holds = await find_holds(visit.session, answers, visit.namespace)
     waits = _on_node(holds, visit.text("node"))
-    approvals = [(wait, pod) for wait in waits if wait.needs_approval for pod in wait.pods]
+    pending = [(wait, pod) for wait in waits if wait.needs_approval for pod in wait.pods]
+    approvals = page_of(visit, pending, _ROWS, "approvals")
+    others = page_of(visit, [wait for wait in waits if not wait.needs_approval], _ROWS, "waits")
     held = holds.held_by_node
     zones = zones_of(holds.nodes.items, held, holds.rule_sets)
     nodes = page_of(visit, in_order(_chosen_nodes(visit, holds), held), _ROWS, "nodes")
     budgets = page_of(visit, holds.budgets, _ROWS, "budgets")
-    remainders, cards = await asyncio.gather(
+    in_view = {each.key for each in budgets.items} | {wait.rule_set for wait in others.items}
+    in_view |= {wait.rule_set for wait, _ in approvals.items}
+    rule_sets = [each for each in holds.rule_sets if each.key in in_view]
+    caveats, remainders, cards = await asyncio.gather(
+        find_caveats(visit.session, answers, rule_sets, holds.doubt),
         _remainders(visit, holds, nodes.items),
         asyncio.gather(*(_card(visit, each) for each in budgets.items)),
     )
@@ -58,8 +65,9 @@ async def show(visit: Visit) -> View:
     values = {
         "holds": holds,
         "totals": _totals(holds),
-        "approvals": page_of(visit, approvals, _ROWS, "approvals"),
-        "waits": page_of(visit, [w for w in waits if not w.needs_approval], _ROWS, "waits"),
+        "approvals": approvals,
+        "waits": others,
+        "caveats": caveats,
         "zones": shown_zones(zones),
         "zone_count": len(zones),
         "nodes": nodes,
@@ -70,7 +78,7 @@ async def show(visit: Visit) -> View:
         "command": hints.oarlock(visit.session.options, "approve", *scope),
         "now": times.now(),
         "segments": segments,
-        "split_approve_command": split_approve_command,
+        "plain_reason": plain_reason,
         "MOST_LOCATED": MOST_LOCATED,
         "NO_ZONE": NO_ZONE,
         "ZONE_LABEL": ZONE_LABEL,

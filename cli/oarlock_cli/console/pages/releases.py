@@ -4,6 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from oarlock import times
 from oarlock.keys import Key
 from oarlock_cli.client import hints
 from oarlock_cli.client.kinds import KNATIVE_SERVICE
@@ -40,6 +41,7 @@ async def show(visit: Visit) -> View:
         "notable": notable,
         "colours_of": colours_of,
         "segments": segments,
+        "now": times.now(),
     }
     return View("releases/page.html", "Releases", values)
 
@@ -59,6 +61,7 @@ async def show_service(visit: Visit) -> View:
         "why": hints.oarlock(session.options, "why", f"ksvc/{key.name}", "-n", key.namespace),
         "colours_of": colours_of,
         "segments": segments,
+        "now": times.now(),
     }
     return View("releases/service.html", f"{key.namespace}/{key.name}", values)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from oarlock_cli.client import kinds
 from oarlock_cli.client.session import Session
-from oarlock_cli.facts.controller_state import doubt_about
+from oarlock_cli.facts.controller_state import Doubt, doubt_about
 from oarlock_cli.facts.drains.nodes import Node
 from oarlock_cli.facts.drains.rule_sets import RuleSet
 from oarlock_cli.facts.drains.slots import PodBudget
@@ -27,8 +27,7 @@ class Holds:
     """Without those that are being deleted, which hold nothing."""
     waits: Sequence[Wait]
     places: Places
-    doubt: str
-    """Why the rule sets' statuses may be out of date."""
+    doubt: Doubt | None
 
     @property
     def budget_lists(self) -> list[Listing[Any]]:

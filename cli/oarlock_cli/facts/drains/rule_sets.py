@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import msgspec
 
+from oarlock import pause
 from oarlock.keys import Key, Object
 from oarlock_cli.client.kinds import DISRUPTION_POLICY
 from oarlock_cli.facts.shapes import Condition, Metadata, Shape, condition_of
@@ -52,6 +53,7 @@ class Surge(Shape, frozen=True):
 
 
 class _Spec(Shape, frozen=True):
+    guard: str = ""
     rules: tuple[dict[str, Any], ...] = ()
 
 
@@ -91,8 +93,12 @@ class RuleSet:
     """A few of those that it selects."""
     turn: ZoneTurn | None
     surges: tuple[Surge, ...]
-    caveat: str
-    """Why it may not hold a drain as its rules say."""
+    why_unguarded: str
+    """Why it does not ask to guard evictions. Empty if it does."""
+    why_paused: str
+    enforced: Condition
+    """Only a policy has it."""
+    is_evaluated: bool
     is_terminating: bool
 
     @classmethod
@@ -106,7 +112,10 @@ class RuleSet:
             some_pods=stored.status.targets[:_KEPT_TARGETS],
             turn=stored.status.zone,
             surges=stored.status.surges,
-            caveat=_caveat(stored, is_policy=key.kind == DISRUPTION_POLICY),
+            why_unguarded=_why_unguarded(stored, is_policy=key.kind == DISRUPTION_POLICY),
+            why_paused=pause.object_pause_reason(obj),
+            enforced=condition_of(stored.status.conditions, "Enforced"),
+            is_evaluated=stored.status.observed_generation == stored.metadata.generation,
             is_terminating=bool(stored.metadata.deletion_timestamp),
         )
 
@@ -139,12 +148,10 @@ def _rule(spec: Object) -> Rule:
     )
 
 
-def _caveat(stored: _Stored, *, is_policy: bool) -> str:
-    if stored.status.observed_generation != stored.metadata.generation:
-        return "Its latest spec has not been evaluated yet."
-    enforced = condition_of(stored.status.conditions, "Enforced")
-    if enforced.status == "False":
-        return f"It is not enforced: {enforced.message or enforced.reason}."
-    if not is_policy and "eviction" not in stored.metadata.annotations.get(_GUARD_ANNOTATION, ""):
-        return f"It holds no drain, since its annotation {_GUARD_ANNOTATION} does not say eviction."
-    return ""
+def _why_unguarded(stored: _Stored, *, is_policy: bool) -> str:
+    if is_policy:
+        return "its guard is None" if stored.spec.guard == "None" else ""
+    words = stored.metadata.annotations.get(_GUARD_ANNOTATION, "").lower().split(",")
+    if "eviction" in map(str.strip, words):
+        return ""
+    return f"its annotation {_GUARD_ANNOTATION} does not say eviction"

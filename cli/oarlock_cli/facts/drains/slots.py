@@ -147,9 +147,13 @@ class PodBudget:
         stored = msgspec.convert(obj, _StoredPodBudget)
         status, granted = stored.status, len(stored.status.disrupted_pods)
         pods = max(status.expected_pods, status.current_healthy + granted)
+        is_evaluated = status.observed_generation == stored.metadata.generation
+        allowed = max(status.disruptions_allowed, 0) if is_evaluated else 0
+        # Only `allowed` decides, and it is 0 where pods cannot be counted, as bare ones cannot.
+        limit = min(pods - status.desired_healthy, pods - status.current_healthy + allowed)
         slots = Slots(
             pods=pods,
-            limit=max(pods - status.desired_healthy, 0),
+            limit=max(limit, 0),
             granted=granted,
             down=pods - status.current_healthy - granted,
         )
@@ -158,7 +162,7 @@ class PodBudget:
             _selector(stored.spec.selector),
             slots,
             tuple(sorted(status.disrupted_pods)),
-            allows_none=status.disruptions_allowed <= 0,
+            allows_none=not allowed,
             caveat=_pod_budget_caveat(stored),
         )
 
@@ -181,5 +185,5 @@ def _pod_budget_caveat(stored: _StoredPodBudget) -> str:
     if allowed.reason == "SyncFailed":
         return f"Kubernetes cannot count its pods, and refuses their evictions: {allowed.message}"
     if stored.status.observed_generation != stored.metadata.generation:
-        return "Its latest spec has not been evaluated yet."
+        return "Kubernetes refuses these evictions until it has evaluated the latest spec."
     return ""

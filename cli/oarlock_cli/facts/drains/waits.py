@@ -16,6 +16,7 @@ from oarlock.kube.decoding import Unreadable
 from oarlock_cli.client.session import Session
 from oarlock_cli.facts.drains.rule_sets import PRE_CHECK, PodVerdict, Rule, RuleSet
 from oarlock_cli.facts.kept_answers import KeptAnswers
+from oarlock_cli.facts.objects.transitions import split_approve_command
 
 MOST_LOCATED = 200
 
@@ -26,6 +27,12 @@ _SECONDS_BY_NAME = 15
 """A StatefulSet's next pod has the same name, and may be on another node."""
 _UNTIL_LOCAL = re.compile(r"(?:closed|frozen) until (\d{4}-\d\d-\d\d [\d:]+) (\S+)")
 _UNTIL_UTC = re.compile(r"\S+ is cooling down until (\S+Z)")
+_TOO_MANY_AWAY = re.compile(
+    r"(\d+) of \d+ pods are down, missing or granted, and at most (-?\d+) may be"
+)
+_TOO_FEW_LEFT = re.compile(
+    r"(\d+) of (\d+) pods are available and not granted, and at least (-?\d+) must be"
+)
 _WAITS_FOR = {
     "freeze": "The end of a freeze",
     "window": "A window",
@@ -68,6 +75,12 @@ class Wait:
         return words if self.stage == PRE_CHECK else f"{words}, in {self.stage}"
 
     @property
+    def unavailable(self) -> int:
+        """How many pods use a slot by being down or missing."""
+        away, _ = _away_and_limit(self.reason) or (0, 0)
+        return max(away - len(self.holders), 0)
+
+    @property
     def until(self) -> datetime | None:
         """When this rule stops holding them, if its reason names a time."""
         with contextlib.suppress(ValueError, OSError, ZoneInfoNotFoundError):
@@ -101,6 +114,26 @@ def waits_in(rule_sets: Iterable[RuleSet]) -> list[Wait]:
                 Wait(rule_set.key, rule.name, rule.type, stage, rejection.reason, pods, holders)
             )
     return sorted(waits, key=lambda w: (not w.needs_approval, -len(w.pods), w.rule_set, w.pods[0]))
+
+
+def plain_reason(reason: str) -> str:
+    """A refusal without its command to approve, and with a budget's totals said as slots."""
+    figures = _away_and_limit(reason)
+    if not figures:
+        return split_approve_command(reason)[0]
+    limit = max(figures[1], 0)
+    few = {0: "the budget has no slot", 1: "the only slot is taken"}
+    words = few.get(limit, f"all {limit:,} slots are taken")
+    return _TOO_FEW_LEFT.sub(words, _TOO_MANY_AWAY.sub(words, reason))
+
+
+def _away_and_limit(reason: str) -> tuple[int, int] | None:
+    if found := _TOO_MANY_AWAY.match(reason):
+        return int(found[1]), int(found[2])
+    if found := _TOO_FEW_LEFT.match(reason):
+        left, pods, least = map(int, found.groups())
+        return pods - left, pods - least
+    return None
 
 
 async def locate(session: Session, answers: KeptAnswers, waits: Sequence[Wait]) -> Places:

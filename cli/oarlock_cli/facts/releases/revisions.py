@@ -1,14 +1,19 @@
 """The Revisions of some Knative Services."""
 
+import asyncio
+import itertools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Self
 
 import msgspec
 
-from oarlock.keys import Key, Object
+from oarlock.errors import NotServed
+from oarlock.keys import Key, Object, is_name
+from oarlock.kube import Forbidden
+from oarlock.kube.decoding import Unreadable
 from oarlock_cli.client.kinds import REVISION
 from oarlock_cli.client.session import Session
 from oarlock_cli.facts.kept_answers import KeptAnswers
@@ -18,6 +23,7 @@ from oarlock_cli.facts.shapes import Condition, Metadata, Shape, condition_of
 
 CONTROLLER = "revision"
 
+_MOST_LOOKED_UP = 20
 _SERVICE_UID_LABEL = "serving.knative.dev/serviceUID"
 _GENERATION_LABEL = "serving.knative.dev/configurationGeneration"
 
@@ -86,16 +92,14 @@ class Revisions:
     listing: Listing[Revision]
     by_service: Mapping[str, Sequence[Revision]]
     """By the Service's UID, the newest first."""
+    lost: Collection[Key] = ()
 
     def of(self, service: Service) -> Sequence[Revision]:
         return self.by_service.get(service.uid, ())
 
     def lost_by(self, service: Service) -> list[str]:
         """The Revisions that get some of its traffic, and are known not to exist."""
-        if not self.listing.is_complete:
-            return []
-        names = {revision.key.name for revision in self.of(service)}
-        return [share.revision for share in service.actual if share.revision not in names]
+        return [key.name for key in _serving(service) if key in self.lost]
 
 
 async def find_revisions(
@@ -112,7 +116,23 @@ async def find_revisions(
     by_service = defaultdict(list)
     for each in sorted(listing.items, key=lambda each: (each.generation, each.key), reverse=True):
         by_service[each.service_uid].append(each)
-    return Revisions(listing, by_service)
+    # The list may be older than a Service, and traffic can be pinned to a Revision of another.
+    serving = {key for service in services for key in _serving(service)}
+    unlisted = sorted(serving - {each.key for each in listing.items})[:_MOST_LOOKED_UP]
+    are_gone = await asyncio.gather(*(_is_gone(session, key) for key in unlisted))
+    return Revisions(listing, by_service, set(itertools.compress(unlisted, are_gone)))
+
+
+def _serving(service: Service) -> list[Key]:
+    names = (share.revision for share in service.actual)
+    return [Key(service.key.namespace, REVISION, name) for name in names if is_name(name)]
+
+
+async def _is_gone(session: Session, key: Key) -> bool:
+    try:
+        return not await (await session.kube()).get(key)
+    except (Forbidden, NotServed, Unreadable):
+        return False
 
 
 def _readiness(condition: Condition) -> Literal["ready", "starting", "failed"]:

@@ -24,6 +24,7 @@ class State(enum.StrEnum):
     FAILED = "failed"
     RELEASING = "releasing"
     READY = "ready"
+    DELETING = "deleting"
 
 
 class _Target(Shape, frozen=True):
@@ -80,33 +81,41 @@ class Service:
     tags: Sequence[Tag]
     latest_created: str
     is_paused: bool
-    is_terminating: bool
+    is_stuck: bool
+    """The traffic will not get where it is wanted."""
 
     @classmethod
     def of(cls, obj: Object) -> Self:
         stored = msgspec.convert(obj, _Stored)
         metadata, status = stored.metadata, stored.status
         ready = condition_of(status.conditions, "Ready")
-        if status.observed_generation != metadata.generation:
+        if metadata.deletion_timestamp:  # that raises the generation, too
+            ready = Condition()
+        elif status.observed_generation != metadata.generation:
             ready = Condition(message="its latest edit has not been acted on yet")
+        state = {"True": State.READY, "False": State.FAILED}.get(ready.status, State.RELEASING)
         actual = _shares(status.traffic, "")
         # The traffic follows the latest ready Revision, but it is the newest that is wanted.
         targets = stored.spec.traffic or (_Target(percent=100),)
         wanted = _shares(targets, status.latest_created_revision_name)
         is_settled = set(wanted) == set(actual) or ready.reason == "InvalidSpec"
+        # A rollback goes on although the Revision that it leaves behind keeps the Service failed.
+        routes = condition_of(status.conditions, "RoutesReady")
+        wants_newest = any(each.revision == status.latest_created_revision_name for each in wanted)
+        is_rolling_back = routes.status == "Unknown" and not wants_newest
         return cls(
             key=Key.of(obj),
             uid=metadata.uid,
-            state={"True": State.READY, "False": State.FAILED}.get(ready.status, State.RELEASING),
+            state=State.DELETING if metadata.deletion_timestamp else state,
             message=ready.cause,
             since=ready.last_transition_time,
             url=status.url,
             actual=actual,
-            wanted=[] if is_settled else wanted,
+            wanted=[] if is_settled or metadata.deletion_timestamp else wanted,
             tags=[Tag(t.tag, t.revision_name, t.url) for t in status.traffic if t.tag],
             latest_created=status.latest_created_revision_name,
             is_paused=pause.ANNOTATION in metadata.annotations,
-            is_terminating=bool(metadata.deletion_timestamp),
+            is_stuck=state is State.FAILED and not is_rolling_back,
         )
 
     def percent_of(self, revision: str) -> int:

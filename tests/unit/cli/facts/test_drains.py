@@ -5,16 +5,23 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
+from oarlock import pause
 from oarlock.keys import Key
 from oarlock.v1 import transition_pb2 as pb
+from oarlock_cli.facts.controller_state import Doubt
+from oarlock_cli.facts.drains.guard import caveat_of
 from oarlock_cli.facts.drains.nodes import ZONE_LABEL, Node, in_order, remainder_of, zones_of
 from oarlock_cli.facts.drains.rule_sets import RuleSet
 from oarlock_cli.facts.drains.slots import PodBudget, Slots
-from oarlock_cli.facts.drains.waits import Wait, waits_in
+from oarlock_cli.facts.drains.waits import Wait, plain_reason, waits_in
+from oarlock_transition_rule.model.names import GUARD_LABEL
+from oarlock_transition_rule.model.namespaces import why_unguarded
 from tests.support.transition_rule.builders import SELECTED, budget, pod_budget, policy, rule_set
 from tests.support.transition_rule.gates import approval
 
-NOT_ENFORCED = {"type": "Enforced", "status": "False", "message": "its guard is None"}
+
+def not_enforced(reason):
+    return {"type": "Enforced", "status": "False", "reason": reason, "message": "why"}
 
 
 def stored(manifest, **status):
@@ -26,21 +33,73 @@ def held(name, rule, reason="full"):
     return {"name": name, "passed": False, "rejectInfo": [{"ruleName": rule, "reason": reason}]}
 
 
+def paused(obj):
+    return obj | {"metadata": obj["metadata"] | {"annotations": {pause.ANNOTATION: "x"}}}
+
+
+POLICY, GUARDING = stored(policy()), stored(rule_set(guard="delete, Eviction"))
+UNLABELLED = {"metadata": {"name": "shop"}}
+LABELLED = {"metadata": {"labels": {GUARD_LABEL: "enabled"}}}
+CAVEATS = {
+    "a policy": (POLICY, LABELLED, "", None, ""),
+    "a guarding rule set": (GUARDING, LABELLED, "unknown", None, ""),
+    "only deletes": (stored(rule_set(guard="delete")), LABELLED, "", "allowed", "say eviction"),
+    "guard: None": (POLICY | {"spec": {"guard": "None"}}, LABELLED, "", "allowed", "is None"),
+    "no label": (GUARDING, UNLABELLED, "down", "allowed", "lacks the label"),
+    "no label, says its status": (
+        stored(policy(), conditions=[not_enforced("NamespaceNotLabelled")]),
+        None,
+        "",
+        "allowed",
+        "lacks the label",
+    ),
+    "a namespace that cannot be read": (GUARDING, None, "", "judged", "was not checked"),
+    "observing": (paused(POLICY), LABELLED, "observing", "allowed", "only observes"),
+    "not installed": (POLICY, LABELLED, "absent", "allowed", "not installed"),
+    "down": (POLICY, LABELLED, "down", "refused", "transition-rule is down"),
+    "a paused controller": (POLICY, LABELLED, "paused", "refused", "transition-rule is paused"),
+    "a paused namespace": (POLICY, paused(LABELLED), "", "refused", "namespace is paused: x"),
+    "a paused policy": (paused(POLICY), LABELLED, "", "refused", "object is paused: x"),
+    "an invalid rule": (
+        stored(policy(), conditions=[not_enforced("InvalidRule")]),
+        LABELLED,
+        "",
+        "judged",
+        "not enforced as written: why",
+    ),
+    "edited": (
+        stored(policy(), observedGeneration=0),
+        LABELLED,
+        "",
+        "judged",
+        "not been evaluated",
+    ),
+}
+
+
 @pytest.mark.parametrize(
-    ("obj", "words"),
-    [
-        (stored(policy()), ""),
-        (stored(rule_set(guard="eviction,delete")), ""),
-        (stored(rule_set(guard="delete")), "It holds no drain"),
-        (stored(policy(), conditions=[NOT_ENFORCED]), "It is not enforced: its guard is None."),
-        (stored(policy(), observedGeneration=0), "Its latest spec has not been evaluated"),
-    ],
-    ids=["policy", "guarded", "only deletes", "not enforced", "not evaluated"],
+    ("obj", "namespace", "cause", "evictions", "words"), CAVEATS.values(), ids=CAVEATS
 )
-def test_a_rule_set_that_may_hold_no_drain_says_so(obj, words):
-    caveat = RuleSet.of(obj).caveat
-    assert caveat.startswith(words)
-    assert bool(caveat) == bool(words)
+def test_a_rule_set_says_when_its_rules_do_not_decide(obj, namespace, cause, evictions, words):
+    caveat = caveat_of(RuleSet.of(obj), namespace, Doubt(cause, "") if cause else None, "ours")
+    assert (caveat and caveat.evictions) == evictions
+    assert words in (caveat.words if caveat else "")
+
+
+@pytest.mark.parametrize("name", ["shop", "ours", "kube-system"])
+@pytest.mark.parametrize(
+    "labels",
+    [
+        {GUARD_LABEL: "enabled"},
+        {GUARD_LABEL: "true"},
+        {GUARD_LABEL: "enabled", "kubernetes.azure.com/managedby": "aks"},
+    ],
+)
+def test_the_page_and_the_service_agree_on_which_namespaces_are_guarded(name, labels):
+    found = RuleSet.of(GUARDING | {"metadata": GUARDING["metadata"] | {"namespace": name}})
+    namespace = {"metadata": {"labels": labels}}
+    caveat = caveat_of(found, namespace, None, "ours")
+    assert bool(caveat) == bool(why_unguarded(name, namespace, "ours"))
 
 
 def test_a_status_of_the_wrong_shape_is_refused_with_its_path():
@@ -86,6 +145,32 @@ def test_the_end_of_a_wait_is_read_from_its_reason(reason, until):
 
 
 @pytest.mark.parametrize(
+    ("reason", "plain", "unavailable"),
+    [
+        (
+            "1 of 4 pods are down, missing or granted, and at most 1 may be: a holds a slot",
+            "the only slot is taken: a holds a slot",
+            1,
+        ),
+        (
+            "6 of 9 pods are available and not granted, and at least 7 must be",
+            "all 2 slots are taken",
+            3,
+        ),
+        (
+            "2 of 2 pods are available and not granted, and at least 5 must be",
+            "the budget has no slot",
+            0,
+        ),
+        ("zone-1 has not recovered yet", "zone-1 has not recovered yet", 0),
+    ],
+)
+def test_a_budgets_totals_are_said_as_slots(reason, plain, unavailable):
+    wait = Wait(Key.of(POLICY), "rule", "availablePolicy", "PreCheck", reason, [])
+    assert (plain_reason(reason), wait.unavailable) == (plain, unavailable)
+
+
+@pytest.mark.parametrize(
     ("figures", "limit_free_excess"),
     [
         ({"max_unavailable": 3, "holders": 1}, (3, 2, 0)),
@@ -107,6 +192,19 @@ def test_a_pod_budget_tells_evicted_pods_from_those_that_are_down():
     found = PodBudget.of(stored(pod_budget(), **status, disruptedPods=evicted))
     assert (found.slots, found.slots.free) == (Slots(pods=6, limit=3, granted=1, down=1), 1)
     assert (found.leaving, found.allows_none) == (("a",), False)
+
+
+@pytest.mark.parametrize(
+    "status",
+    [
+        {},
+        {"expectedPods": 2, "desiredHealthy": 1, "disruptionsAllowed": 1, "observedGeneration": 0},
+    ],
+    ids=["bare pods", "edited"],
+)
+def test_a_pod_budget_that_refuses_every_eviction_has_no_free_slot(status):
+    found = PodBudget.of(stored(pod_budget(), currentHealthy=2, **status))
+    assert (found.slots.free, found.allows_none) == (0, True)
 
 
 @pytest.mark.parametrize(

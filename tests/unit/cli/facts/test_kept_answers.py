@@ -49,3 +49,12 @@ async def test_an_error_is_kept_only_by_its_cost():
         with pytest.raises(NoAnswer, match="it is away"):
             await answers.get("question", source.read, seconds=300)
         assert source.reads == reads
+
+
+@pytest.mark.looptime
+async def test_after_a_write_nothing_is_kept_until_that_has_taken_effect():
+    answers, source = KeptAnswers(), Source(3)
+    await answers.get("question", source.read, seconds=300)
+    answers.forget()
+    read = [(await answers.get("question", source.read, seconds=300)).value for _ in range(4)]
+    assert read == [2, 3, 4, 4]

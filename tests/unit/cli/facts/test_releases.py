@@ -2,10 +2,8 @@
 
 import pytest
 
-from oarlock_cli.client.kinds import REVISION
 from oarlock_cli.console.pages.releases import notable
-from oarlock_cli.facts.listing import Listing
-from oarlock_cli.facts.releases.revisions import Revision, Revisions
+from oarlock_cli.facts.releases.revisions import Revision
 from oarlock_cli.facts.releases.services import Service, Share, State
 from tests.support.revision.routes import latest, to
 from tests.support.revision.services import service
@@ -16,14 +14,16 @@ def condition(text, type_="Ready"):
     return {"type": type_, "status": status, "reason": reason}
 
 
-def service_of(*wanted, actual=("web-1",), ready="True", newest="web-1", observed=2):
+def service_of(
+    *wanted, actual=("web-1",), ready="True", routes="True", newest="web-1", observed=2, **metadata
+):
     status = {
         "observedGeneration": observed,
-        "conditions": [condition(ready)],
+        "conditions": [condition(ready), condition(routes, "RoutesReady")],
         "traffic": [to(each) if isinstance(each, str) else each for each in actual],
         "latestCreatedRevisionName": newest,
     }
-    manifest = service(None, *wanted, namespace="shop", uid="u", generation=2)
+    manifest = service(None, *wanted, namespace="shop", uid="u", generation=2, **metadata)
     return Service.of(manifest | {"status": status})
 
 
@@ -44,6 +44,7 @@ def revision_of(name="web-1", ready="True", active="True"):
         (service_of(to("web-0"), observed=1), State.RELEASING, [("web-0", 100)]),
         (service_of(latest(50), ready="False/InvalidSpec"), State.FAILED, []),
         (service_of(actual=(), newest="", ready="Unknown"), State.RELEASING, [("", 100)]),
+        (service_of(observed=1, deletionTimestamp="2027-01-11T21:10:00Z"), State.DELETING, []),
     ],
     ids=[
         "settled",
@@ -54,6 +55,7 @@ def revision_of(name="web-1", ready="True", active="True"):
         "a status of an earlier edit",
         "invalid",
         "new",
+        "being deleted",
     ],
 )
 def test_wanted_traffic_is_shown_only_where_it_differs(found, state, wanted):
@@ -77,12 +79,12 @@ def test_a_revisions_state_follows_from_two_conditions(ready, active, expected):
 
 
 @pytest.mark.parametrize(
-    ("listing", "lost"),
-    [(Listing(REVISION), ["web-1"]), (Listing(REVISION, refusal="forbidden"), [])],
-    ids=["gone", "not listed"],
+    ("wanted", "routes", "is_stuck"),
+    [(latest(100), "True", True), (to("web-0"), "Unknown", False), (to("web-0"), "False", True)],
+    ids=["to the failed one", "a rollback", "a rollback that fails"],
 )
-def test_a_serving_revision_is_called_lost_only_if_all_were_listed(listing, lost):
-    assert Revisions(listing, {"u": [revision_of("web-2")]}).lost_by(service_of()) == lost
+def test_a_rollback_from_a_failed_release_is_not_called_stuck(wanted, routes, is_stuck):
+    assert service_of(wanted, newest="web-2", ready="False", routes=routes).is_stuck is is_stuck
 
 
 def test_a_card_keeps_the_revision_that_serves_however_old_it_is():
