@@ -10,8 +10,9 @@ import grpc
 
 from oarlock import Key, Service, Terminal
 from oarlock.errors import InvalidInput, describe
+from oarlock.fields import dig
 from oarlock.keys import POD, Object, is_name, is_namespace
-from oarlock.objects import is_terminating
+from oarlock.objects import is_terminating, labels
 from oarlock.rpc.access import current_caller
 from oarlock.rpc.handlers import Call, RpcError
 from oarlock.util.shared_reads import SharedReads
@@ -23,8 +24,8 @@ from oarlock_transition_rule.api.verdicts import RuleSetVerdict, transition_of, 
 from oarlock_transition_rule.decide.plan import Evaluation
 from oarlock_transition_rule.evaluator import Evaluator
 from oarlock_transition_rule.model.changes import Release, Request
-from oarlock_transition_rule.model.ledger import Ledger, readable_ledger
-from oarlock_transition_rule.model.names import POLICY, PRE_CHECK, RULE_SET
+from oarlock_transition_rule.model.ledger import Ledger, read_ledger, readable_ledger
+from oarlock_transition_rule.model.names import POLICY, PRE_CHECK, RULE_SET, SURGE_KEY
 from oarlock_transition_rule.model.pods import uid_of
 from oarlock_transition_rule.model.rule_set import RuleSet
 
@@ -50,6 +51,9 @@ class TransitionServicer:
 
     async def Check(self, request: pb.CheckRequest, call: Call) -> pb.CheckResponse:
         pod, rule_sets = await self._find(request)
+        if not (request.stage or self._may_be_in_a_stage(pod, rule_sets)):
+            idle = [RuleSetVerdict.not_in_stage(rule_set) for rule_set in rule_sets]
+            return pb.CheckResponse(transition=transition_of(pod, "", idle))
         results = await asyncio.gather(*map(self._check, rule_sets))
         evaluations = [result for result in results if isinstance(result, Evaluation)]
         stage = request.stage or self._current_stage(pod, evaluations)
@@ -144,6 +148,14 @@ class TransitionServicer:
         """A policy has nothing to say about any stage but PreCheck."""
         return stage in ("", *rule_set.stages(self._extensions))
 
+    def _may_be_in_a_stage(self, pod: Object, rule_sets: Sequence[RuleSet]) -> bool:
+        """Most pods are in none, and need no evaluation, which lists all the selected pods."""
+        return (
+            SURGE_KEY in labels(pod)
+            or any(self._extensions.marks(pod, stage) for stage in self._extensions.stage_names)
+            or any(_may_have_entry(rule_set, pod) for rule_set in rule_sets)
+        )
+
     def _current_stage(self, pod: Object, evaluations: Sequence[Evaluation]) -> str:
         """The first that the pod is in; empty if there is none."""
         for stage in self._extensions.stage_names:
@@ -171,6 +183,16 @@ async def _authorize_policies(rule_sets: Sequence[RuleSet], namespace: str) -> N
     """Only where one is concerned, so that callers who know nothing of policies keep working."""
     if any(rule_set.is_policy for rule_set in rule_sets):
         await current_caller().require_read(POLICY, namespace)
+
+
+def _may_have_entry(rule_set: RuleSet, pod: Object) -> bool:
+    try:
+        ledger = read_ledger(rule_set.obj)
+    except Terminal:  # the evaluation reports it
+        return True
+    if ledger is None:  # it would be rebuilt from these
+        return bool(dig(rule_set.obj, "status", "details"))
+    return any(entry.uid == uid_of(pod) for entry in ledger.entries)
 
 
 def _has_request(rule_set: RuleSet, release: Release) -> bool:

@@ -50,6 +50,13 @@ class RuleSetVerdict:
     def pending(cls, rule_set: RuleSet, reason: str) -> "RuleSetVerdict":
         return cls(rule_set, pb.VERDICT_PENDING, reason)
 
+    @classmethod
+    def not_in_stage(
+        cls, rule_set: RuleSet, stage: str = "", budgets: Sequence[pb.Budget] = ()
+    ) -> "RuleSetVerdict":
+        reason = f"the pod is not in {stage or 'any stage'}"
+        return cls(rule_set, pb.VERDICT_NOT_IN_STAGE, reason, budgets=budgets)
+
     @property
     def message(self) -> str:
         rule = f", rule {self.staged.held_by}" if self.staged and self.staged.held_by else ""
@@ -146,8 +153,7 @@ def _verdict(
 ) -> RuleSetVerdict:
     budgets = _budgets(rule_set, figures, stage)
     if not staged:
-        reason = f"the pod is not in {stage or 'any stage'}"
-        return RuleSetVerdict(rule_set, pb.VERDICT_NOT_IN_STAGE, reason, budgets=budgets)
+        return RuleSetVerdict.not_in_stage(rule_set, stage, budgets)
     if staged.passed:
         code, reason = pb.VERDICT_PASSED, "passed"
     elif staged.pending:

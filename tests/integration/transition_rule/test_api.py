@@ -46,6 +46,24 @@ def test_a_request_takes_the_slot_that_evictions_need_until_it_is_released(guard
     guarded.evict("c")
 
 
+def test_a_check_of_a_pod_in_no_stage_lists_no_pods(space):
+    space.add_pods("a", "b")
+    space.add_rules(rule_set(budget(1)))
+    space.request("b")
+
+    def lists_of_pods(name):
+        since = time.time()
+        answer = space.check(name)
+        space.check("a")  # its read marks the end of the first check in the audit log
+        eventually(lambda: len(space.requests(since, verb="get", resource="pods")) >= 2)
+        return answer.verdict, len(space.requests(since, verb="list", resource="pods"))
+
+    eventually(lambda: lists_of_pods("a") == (pb.VERDICT_NOT_IN_STAGE, 0))
+    eventually(lambda: lists_of_pods("b") == (pb.VERDICT_PASSED, 1))
+    space.write_ledger("{")
+    assert "is unreadable" in space.check("a").message
+
+
 def test_an_expired_request_frees_its_slot_with_no_further_call(space):
     space.add_pods("a", "b")
     space.add_rules(rule_set(budget(1)))
