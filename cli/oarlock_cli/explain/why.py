@@ -28,13 +28,7 @@ from oarlock_cli.options import ClientOptions, Format
 from oarlock_cli.output.local_time import LocalTime
 from oarlock_cli.output.page import BAD, BOLD, DIM, GOOD, WARN, Page
 from oarlock_cli.output.report import Report
-from oarlock_cli.output.wording import (
-    ago,
-    count,
-    object_title,
-    short_duration,
-    short_key,
-)
+from oarlock_cli.output.wording import ago, count, object_title, short_duration, short_key
 
 _MOST_ITEMS = 6
 

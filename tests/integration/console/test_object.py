@@ -227,6 +227,16 @@ async def test_markup_in_a_name_and_in_a_condition_stays_text(page, sandbox, nam
     await expect(page.locator("#no-results")).to_contain_text(MARKUP)
 
 
+async def test_an_owner_that_is_cluster_scoped_has_a_page(page, sandbox, namespace):
+    uid = sandbox.api.get("Node", "node-1")["metadata"]["uid"]
+    owner = {"apiVersion": "v1", "kind": "Node", "name": "node-1", "uid": uid}
+    metadata = {"name": "owned", "ownerReferences": [owner]}
+    sandbox.api.create({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}, namespace)
+    await page.goto(object_url("ConfigMap", namespace, "owned"))
+    link = neighbour(page, "Node node-1 owns it")
+    await expect(link).to_have_attribute("href", object_url("Node", "", "node-1"))
+
+
 async def test_a_secrets_data_is_not_shown(page, sandbox, namespace):
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": "login"}}
     manifest = json.dumps(secret | {"stringData": {"password": "planted"}})

@@ -12,9 +12,9 @@ from oarlock.kube import Kube
 from oarlock.v1 import gateway_pb2 as pb
 from oarlock_cli.client.kinds import NODE, REVISION
 from oarlock_cli.client.remedies import describe_with_remedy
-from oarlock_cli.client.session import Session
+from oarlock_cli.facts.kept_answers import KeptAnswers
 from oarlock_cli.facts.objects import past_writes
-from oarlock_cli.facts.objects.names import list_names
+from oarlock_cli.facts.objects.names import NameList, list_names
 from oarlock_cli.facts.objects.past_writes import PastWrites
 from oarlock_cli.facts.objects.why import Explanation
 from oarlock_cli.output.wording import kind_plural
@@ -56,21 +56,25 @@ class Neighbours:
 
 
 async def gather(
-    session: Session, key: Key, obj: Object | None, why: Explanation | None, past: PastWrites
+    kube: Kube,
+    lists: KeptAnswers,
+    key: Key,
+    obj: Object | None,
+    why: Explanation | None,
+    past: PastWrites,
 ) -> Neighbours:
     """`obj` and `why` are None where they cannot be had. The rest is still found."""
     found = Neighbours()
     if obj:
-        _add_owners(found, key, obj)
+        await _add_owners(found, kube, key, obj)
     if why:
         _add_keys(found, why)
     _add_past_writers(found, key, past)
-    kube = await session.kube()
     uid = dig(obj, "metadata", "uid")
     named = [each for each in found.below.values() if each.key]
     await asyncio.gather(*(_look_up(kube, each, uid) for each in named[:_MOST_LOOKED_UP]))
     if obj:
-        await _add_children(found, kube, key, obj)
+        await _add_children(found, kube, lists, key, obj)
     return found
 
 
@@ -98,9 +102,13 @@ def _parsed(text: str) -> Key | None:
     return None
 
 
-def _add_owners(found: Neighbours, key: Key, obj: Object) -> None:
+async def _add_owners(found: Neighbours, kube: Kube, key: Key, obj: Object) -> None:
     for owner in dig(obj, "metadata", "ownerReferences") or ():
-        _link(found.above, Key(key.namespace, Kind.of(owner), owner["name"]), "owns")
+        kind, namespace = Kind.of(owner), key.namespace
+        with contextlib.suppress(OarlockError):  # its kind may be gone
+            if not (await kube.discovery.resolve(kind)).namespaced:  # as a static pod's Node is
+                namespace = ""
+        _link(found.above, Key(namespace, kind, owner["name"]), "owns")
     if key.kind == POD and (node := dig(obj, "spec", "nodeName")):
         _link(found.above, Key("", NODE, node), "runs")
 
@@ -155,13 +163,16 @@ async def _look_up(kube: Kube, neighbour: Neighbour, owner_uid: str | None) -> N
             _add_verb(neighbour, "owns")
 
 
-async def _add_children(found: Neighbours, kube: Kube, key: Key, obj: Object) -> None:
+async def _add_children(
+    found: Neighbours, kube: Kube, lists: KeptAnswers, key: Key, obj: Object
+) -> None:
     is_node = key.kind == NODE
     kind = POD if is_node else _CHILD_KINDS.get(str(key.kind))
     if not kind:
         return
-    try:
-        listing = await list_names(
+
+    async def read() -> NameList:
+        return await list_names(
             kube,
             await kube.discovery.resolve(kind),
             key.namespace,
@@ -169,6 +180,9 @@ async def _add_children(found: Neighbours, kube: Kube, key: Key, obj: Object) ->
             labels=_label_selector(key, kind, obj),
             fields=f"spec.nodeName={key.name}" if is_node else "",
         )
+
+    try:  # the API server may go through every pod of the namespace for it
+        listing = (await lists.get(("children", key), read)).value
     except OarlockError as error:
         problem = describe_with_remedy(error)
         found.notes.append(f"Its {kind_plural(str(kind))} are not shown: {problem}.")

@@ -1,4 +1,4 @@
-"""A reconcile's outcome and actions, in words."""
+"""A reconcile's cause, outcome and actions, in words."""
 
 from oarlock.v1 import controller_pb2 as pb
 from oarlock_cli.output.wording import count, short_key
@@ -12,6 +12,11 @@ def describe_outcome(result: pb.ReconcileResponse) -> str:
     if result.outcome == pb.OUTCOME_TERMINAL:
         return "failed for good"
     return "failed" if has_failed(result) else "done"
+
+
+def describe_cause(cause: str) -> str:
+    """The gateway names a timer after the field of the response that sets it."""
+    return "a timer that an earlier run set" if cause == "requeue_after" else cause
 
 
 def describe_action(action: pb.Action, namespace: str) -> str:

@@ -7,7 +7,7 @@ from oarlock.keys import SECRET, Key, Object
 from oarlock.v1 import controller_pb2, gateway_pb2, observer_pb2
 from oarlock_cli.client.session import Session
 from oarlock_cli.facts.objects.past_writes import PastWrites, key_of
-from oarlock_cli.facts.objects.results import has_failed
+from oarlock_cli.facts.objects.results import describe_cause, has_failed
 from oarlock_cli.facts.objects.why import Explanation
 from oarlock_cli.output.diff import Line, diff
 from oarlock_cli.output.wording import short_key
@@ -53,6 +53,23 @@ def runs_of(why: Explanation) -> list[ObjectRun]:
     return sorted(found, key=lambda each: each.run.start_time.ToNanoseconds(), reverse=True)
 
 
+def fold(runs: Sequence[ObjectRun]) -> list[list[ObjectRun]]:
+    """Between two notable runs, those of a key that say the same go together."""
+    groups: list[list[ObjectRun]] = []
+    quiet: dict[tuple[str, str, str, bool], list[ObjectRun]] = {}
+    for each in runs:
+        words = each.controller, each.key, each.run.result.summary, each.run.result.dry_run
+        if each.is_notable:
+            groups.append([each])
+            quiet.clear()
+        elif words in quiet:
+            quiet[words].append(each)
+        else:
+            quiet[words] = [each]
+            groups.append(quiet[words])
+    return groups
+
+
 async def find(
     session: Session, controller: str, key: str, trace_id: str
 ) -> gateway_pb2.Run | None:
@@ -66,7 +83,7 @@ def short_cause(run: gateway_pb2.Run, key: Key) -> str:
     """What woke it, for one who has the object of `key` in mind."""
     is_this = run.cause_object == str(key)
     subject = f"this {key.kind.name}" if is_this else short_key(run.cause_object, key.namespace)
-    return run.cause.replace(run.cause_object, subject, 1)
+    return describe_cause(run.cause).replace(run.cause_object, subject, 1)
 
 
 def writes_of(run: ObjectRun, past: PastWrites) -> list[Write]:

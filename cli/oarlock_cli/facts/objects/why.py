@@ -21,12 +21,7 @@ from oarlock_cli.client.session import Session
 from oarlock_cli.errors import AccessDenied, NoAnswer
 from oarlock_cli.facts.objects import past_writes, pod_boost, transitions, workload_boost
 from oarlock_cli.facts.objects.past_writes import PastWrites
-from oarlock_cli.output.wording import (
-    kind_name,
-    kind_plural,
-    short_duration,
-    short_key,
-)
+from oarlock_cli.output.wording import kind_name, kind_plural, short_duration, short_key
 
 T = TypeVar("T")
 
@@ -40,6 +35,9 @@ class NotAnsweredYet(NoAnswer):
 
 class Asker:
     """Puts the questions that can cost a controller seconds. This one waits for each answer."""
+
+    def wants_status(self, relation: pb.Relation) -> bool:
+        return True
 
     async def ask(self, question: Hashable, read: Callable[[], Awaitable[T]]) -> T:
         return await read()
@@ -97,7 +95,11 @@ async def explain(
     elif key.kind == POD and any(each.controller == transitions.CONTROLLER for each in relations):
         held = await _holds(key, asker, lambda: transitions.check_pods(session, [key]))
     boost = await pod_boost.read(session, key, controllers or None)
-    boosts = await workload_boost.read(session, key, controllers or None)
+    boosts: Sequence[workload_boost.WorkloadBoost] = ()
+    with contextlib.suppress(NotAnsweredYet):
+        boosts = await asker.ask(
+            ("boosts", key), lambda: workload_boost.read(session, key, controllers or None)
+        )
     down = {name: status.problem for name, status in controllers.items() if is_down(status)}
     past = await reading
     if past.problem and controllers and past_writes.OBSERVER not in controllers:
@@ -136,6 +138,8 @@ async def _inspect(session: Session, relation: pb.Relation, asker: Asker) -> Rel
     controller, key = relation.controller, relation.key
     request = pb.InspectRequest(controller=controller, key=key)
     inspection = await session.ask_gateway(request, pb.InspectResponse)
+    if not asker.wants_status(relation):
+        return RelatedKey(relation, inspection)
     try:
         status = await asker.ask(
             ("key status", controller, key),

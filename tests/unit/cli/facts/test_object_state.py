@@ -1,8 +1,10 @@
 import pytest
 
-from oarlock.v1.controller_pb2 import Action, ReconcileResponse
+from oarlock.keys import Key
+from oarlock.v1.controller_pb2 import OUTCOME_DONE, Action, ReconcileResponse
+from oarlock.v1.gateway_pb2 import Run
 from oarlock.v1.observer_pb2 import FieldChange
-from oarlock_cli.facts.objects.runs import change_lines, writes_in
+from oarlock_cli.facts.objects.runs import ObjectRun, change_lines, fold, short_cause, writes_in
 from oarlock_cli.facts.objects.state import state_of
 
 
@@ -69,6 +71,21 @@ def test_a_write_to_a_secret_has_no_diff_even_if_a_controller_sends_its_body():
     before = {action.object: {"data": {"key": "b2xk"}}}
     (write,) = writes_in(ReconcileResponse(actions=[action]), before)
     assert (write.lines, write.changes) == ([], [])
+
+
+def test_runs_that_say_the_same_are_folded_but_not_across_a_write():
+    def run(word):
+        result = ReconcileResponse(outcome=OUTCOME_DONE, summary=word)
+        return ObjectRun("c", "a/Pod/b", Run(result=result), [Action()] if word == "w" else [])
+
+    groups = fold([run(word) for word in "abaawwa"])
+    summaries = ["".join(each.run.result.summary for each in group) for group in groups]
+    assert summaries == ["aaa", "b", "w", "w", "a"]
+
+
+def test_a_timer_is_named_in_words():
+    cause = short_cause(Run(cause="requeue_after"), Key.parse("a/Pod/b"))
+    assert cause == "a timer that an earlier run set"
 
 
 def test_changes_with_values_come_before_those_with_only_a_path():

@@ -76,9 +76,10 @@ async def show(visit: Visit) -> View:
     found = None if isinstance(explained, Problem) else explained
     past = found.past if found else past
     live = None if isinstance(obj, Problem) else obj
-    near = await neighbours.gather(session, key, live, found, past)
+    lists = visit.store.get(KeptAnswers)
+    near = await neighbours.gather(await session.kube(), lists, key, live, found, past)
     all_runs = runs.runs_of(found) if found else []
-    chosen = [each for each in all_runs if each.is_notable or not only_notable]
+    chosen = runs.fold([each for each in all_runs if each.is_notable or not only_notable])
     relations = found.relations if found else ()
     is_unknown = isinstance(explained, Problem) and explained.status == HTTPStatus.NOT_FOUND
     values = {
@@ -96,7 +97,7 @@ async def show(visit: Visit) -> View:
         "most_listed": _MOST_NEIGHBOURS_LISTED,
         "runs": chosen[:MOST_RUNS],
         "run_count": len(all_runs),
-        "chosen_count": len(chosen),
+        "runs_left_out": sum(map(len, chosen[MOST_RUNS:])),
         "only_notable": only_notable,
         "is_node": key.kind == NODE,
         "hold_badges": _HOLD_BADGES,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from oarlock_cli.client import hints
 from oarlock_cli.console.problems import Problem
-from oarlock_cli.console.visit import View, Visit
+from oarlock_cli.console.visit import REFRESH_SECONDS, View, Visit
 from oarlock_cli.facts.objects import results, runs, trace
 from oarlock_cli.facts.objects.trace import Span
 from oarlock_cli.options import DEFAULT_SANDBOX_DIR, SANDBOX_VARIABLE
@@ -17,6 +17,7 @@ MOST_SPANS = 300
 _DEEPEST = 6
 _THINNEST_PERCENT = 0.4
 _MAY_GROW_SECONDS = 60
+_SETTLED_REFRESH_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,8 @@ async def show(visit: Visit) -> View:
         values["began"] = datetime.fromtimestamp(begin / 1e9, UTC)
         values["ticks"] = [trace.duration(total * quarter // 4) for quarter in range(5)]
         may_grow = time.time() - (begin + total) / 1e9 < _MAY_GROW_SECONDS
-    return View("objects/trace.html", f"Trace {trace_id[:8]}", values, 3 if may_grow else 30)
+    seconds = REFRESH_SECONDS if may_grow or values["run_problem"] else _SETTLED_REFRESH_SECONDS
+    return View("objects/trace.html", f"Trace {trace_id[:8]}", values, seconds)
 
 
 def _spans_of_run(spans: list[Span], controller: str, key: str) -> set[str]:
