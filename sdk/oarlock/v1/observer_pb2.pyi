@@ -84,7 +84,9 @@ class _LaneMarkTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_LaneMark
     """A container was killed for lack of memory."""
 
 class LaneMarkType(_LaneMarkType, metaclass=_LaneMarkTypeEnumTypeWrapper):
-    """What a mark is for. Each type is more important than the types before it."""
+    """What a mark is for, with the least important type first. A later release may add types of any
+    importance.
+    """
 
 LANE_MARK_TYPE_UNSPECIFIED: LaneMarkType.ValueType  # 0
 """Never sent."""
@@ -473,7 +475,7 @@ class QueryRequest(_message.Message):
     page_token: _builtins.str
     """From the previous page of the same query."""
     name_contains: _builtins.str
-    """The object's name contains this."""
+    """The object's name contains this text. Case matters, and no character is a wildcard."""
     @_builtins.property
     def since(self) -> _timestamp_pb2.Timestamp:
         """The record's `time` is this or later."""
@@ -877,26 +879,28 @@ class ListLanesRequest(_message.Message):
     name: _builtins.str
     """Required with `kind`."""
     name_contains: _builtins.str
-    """Only the pods whose name, or whose workload's name, contains this."""
+    """Only the pods whose name, or whose workload's name, contains this text, as for a query."""
     warnings_only: _builtins.bool
     """Only the pods that have a `Warning` record in the period, and only the marks for such records."""
     source: _builtins.str
-    """Only the marks for records of this source: `pod`, `event`, `change` or `write`."""
+    """Only the marks for records of this source: `pod`, `event`, `change` or `write`. With
+    `warnings_only`, a pod's warning must be of this source too.
+    """
     columns: _builtins.int
-    """The period is cut into this many parts, and a lane has one mark at most in each. 0 or over 100
-    means 100.
+    """A lane has at most one mark in each column, and about this many columns fit in the period.
+    Columns keep their place when the period moves. 0 or over 100 means 100.
     """
     offset: _builtins.int
-    """How many lanes to skip."""
+    """How many lanes to skip. Each call counts them anew, so a new pod can shift the later pages."""
     page_size: _builtins.int
-    """0 or over 100 means 100."""
+    """The most lanes to return. 0 or over 100 means 100."""
     @_builtins.property
     def since(self) -> _timestamp_pb2.Timestamp:
         """The start of the period. Required."""
 
     @_builtins.property
     def until(self) -> _timestamp_pb2.Timestamp:
-        """Its end. Required."""
+        """The end of the period, which is not part of it. Required."""
 
     def __init__(
         self,
@@ -935,11 +939,15 @@ class ListLanesResponse(_message.Message):
     """How many lanes there are in all pages."""
     @_builtins.property
     def groups(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneGroup]:
-        """By the workload's namespace and name. A group can go on in the next page."""
+        """Ordered by the workload's namespace and name, with the pods that have no owner last. A group
+        can continue on the next page.
+        """
 
     @_builtins.property
     def gaps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Record]:
-        """The latest 100 gaps in whole feeds that reach into the period, by `seq`."""
+        """The latest 100 gaps that overlap the period, ordered by `seq`. Gaps that concern only one
+        object are left out.
+        """
 
     @_builtins.property
     def history_start_time(self) -> _timestamp_pb2.Timestamp:
@@ -1031,14 +1039,15 @@ class Lane(_message.Message):
 
     @_builtins.property
     def spans(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneSpan]:
-        """In order, and cut to the period. Consecutive states that each last under a quarter of a column
-        are merged into one span, which has the worst of those states. Longer states are merged too if
-        there would otherwise be over 50 spans.
+        """In time order, and cut to the period. A living pod's last span lasts until the period's end,
+        even if that is in the future. Consecutive states that are much shorter than a column are merged
+        into one span, which has the worst of those states. Longer states are merged too if there would
+        otherwise be over 50 spans.
         """
 
     @_builtins.property
     def marks(self) -> _containers.RepeatedCompositeFieldContainer[Global___LaneMark]:
-        """In order."""
+        """In time order."""
 
     def __init__(
         self,

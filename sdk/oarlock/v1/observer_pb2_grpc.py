@@ -141,7 +141,9 @@ class ObserverServiceServicer:
     def ListLanes(self, request, context):
         """Lists the pods that existed in a period, for drawing a chart. Each pod is one lane, which has
         the states that the pod went through and marks for what happened to it. The size of the answer
-        does not grow with the number of records. The caller must be allowed to list Pods.
+        does not grow with the number of records. The caller must be allowed to list Pods, and gets
+        marks only for the kinds that it may list. A namespace or a node that had over 100,000 pods in
+        the period is INVALID_ARGUMENT.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -64,7 +64,9 @@ class ObserverServiceStub:
     ListLanes: _grpc.UnaryUnaryMultiCallable[_observer_pb2.ListLanesRequest, _observer_pb2.ListLanesResponse]
     """Lists the pods that existed in a period, for drawing a chart. Each pod is one lane, which has
     the states that the pod went through and marks for what happened to it. The size of the answer
-    does not grow with the number of records. The caller must be allowed to list Pods.
+    does not grow with the number of records. The caller must be allowed to list Pods, and gets
+    marks only for the kinds that it may list. A namespace or a node that had over 100,000 pods in
+    the period is INVALID_ARGUMENT.
     """
     ListDeadLetters: _grpc.UnaryUnaryMultiCallable[_observer_pb2.ListDeadLettersRequest, _observer_pb2.ListDeadLettersResponse]
     """Lists the records that a receiver refused permanently, and changes that the observer could not
@@ -109,7 +111,9 @@ class ObserverServiceAsyncStub(ObserverServiceStub):
     ListLanes: _aio.UnaryUnaryMultiCallable[_observer_pb2.ListLanesRequest, _observer_pb2.ListLanesResponse]  # type: ignore[assignment]
     """Lists the pods that existed in a period, for drawing a chart. Each pod is one lane, which has
     the states that the pod went through and marks for what happened to it. The size of the answer
-    does not grow with the number of records. The caller must be allowed to list Pods.
+    does not grow with the number of records. The caller must be allowed to list Pods, and gets
+    marks only for the kinds that it may list. A namespace or a node that had over 100,000 pods in
+    the period is INVALID_ARGUMENT.
     """
     ListDeadLetters: _aio.UnaryUnaryMultiCallable[_observer_pb2.ListDeadLettersRequest, _observer_pb2.ListDeadLettersResponse]  # type: ignore[assignment]
     """Lists the records that a receiver refused permanently, and changes that the observer could not
@@ -187,7 +191,9 @@ class ObserverServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_observer_pb2.ListLanesResponse, _abc.Awaitable[_observer_pb2.ListLanesResponse]]:
         """Lists the pods that existed in a period, for drawing a chart. Each pod is one lane, which has
         the states that the pod went through and marks for what happened to it. The size of the answer
-        does not grow with the number of records. The caller must be allowed to list Pods.
+        does not grow with the number of records. The caller must be allowed to list Pods, and gets
+        marks only for the kinds that it may list. A namespace or a node that had over 100,000 pods in
+        the period is INVALID_ARGUMENT.
         """
 
     @_abc_1.abstractmethod

@@ -92,7 +92,8 @@ def _messages(db: sqlite3.Connection, marks: Sequence[Mark]) -> dict[int, str]:
     sql = f"""
         SELECT seq, substr(
             CASE source WHEN 'event' THEN reason || ': ' ELSE '' END
-                || coalesce(json_extract(body, '$.message'), ''),
+                || CASE WHEN json_valid(body) THEN coalesce(json_extract(body, '$.message'), '')
+                    ELSE 'the record is damaged' END,
             1, {_LONGEST_MESSAGE}
         ) FROM json_each(?) CROSS JOIN records ON seq = value
     """

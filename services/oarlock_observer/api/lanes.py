@@ -1,5 +1,6 @@
 """Answering ListLanes: what is asked for and allowed, and the page as a message."""
 
+import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 
 from google.protobuf.timestamp_pb2 import Timestamp
@@ -29,12 +30,15 @@ class Lanes:
         self._read = read
         self._stories = stories
         self._clock = clock
+        self._one_at_a_time = asyncio.Lock()
+        """A call holds all the period's pods in memory, and other queries need readers too."""
 
     async def answer(self, request: pb.ListLanesRequest) -> pb.ListLanesResponse:
         wanted = await self._wanted(request)
-        found, start = await self._read(
-            lambda db: (lane_page.find(db, wanted, self._clock()), history_start(db))
-        )
+        async with self._one_at_a_time:
+            found, start = await self._read(
+                lambda db: (lane_page.find(db, wanted, self._clock()), history_start(db))
+            )
         response = pb.ListLanesResponse(
             groups=[_group(group, found.messages) for group in found.groups],
             total=found.total,

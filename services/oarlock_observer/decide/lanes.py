@@ -29,7 +29,7 @@ class State(IntEnum):
 
 
 class MarkType(IntEnum):
-    """As `LaneMarkType` numbers them, which is by weight."""
+    """As `LaneMarkType` numbers them, the least important first."""
 
     EVENT = 1
     WRITE = 2

@@ -95,11 +95,11 @@ class Database:
     def _connect(self) -> sqlite3.Connection:
         db = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
         db.text_factory = lambda data: data.decode(errors="replace")  # or one byte fails a query
+        # Migrations and queries sort, and the chart's container has no place for temporary files.
+        db.execute("PRAGMA temp_store = MEMORY")
         return db
 
     def _prepare_writer(self, *, back_up: bool) -> None:
-        # First, since a migration sorts, and a container may have no place for temporary files.
-        self._writer.execute("PRAGMA temp_store = MEMORY")
         schema.migrate(self._writer, self.path, back_up=back_up)
         # The log is not under the size cap, so it must be small beside a small volume.
         wal_bytes = min(_WAL_BYTES, self.volume()[0] // 32 or _WAL_BYTES)

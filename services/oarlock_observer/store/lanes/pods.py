@@ -1,12 +1,13 @@
 """Which pods lived in a period, and the workload of each."""
 
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import msgspec
 
+from oarlock.errors import InvalidInput
 from oarlock.keys import POD
 from oarlock_observer.store.history import seq_range
 from oarlock_observer.store.lanes.wanted import Wanted
@@ -14,6 +15,9 @@ from oarlock_observer.store.owners import ROW, Owned, Owner
 from oarlock_observer.store.sql import to_json
 from oarlock_observer.store.story import NODE
 from oarlock_observer.store.story_members import members_of
+
+MOST_PODS = 100_000
+"""Each takes about 1 kB of memory while the pods are grouped."""
 
 _LEVELS_OF_OWNERS = 8
 """Owner references can form a circle."""
@@ -26,8 +30,7 @@ def by_workload(db: sqlite3.Connection, wanted: Wanted) -> dict[Owner, list[Owne
         members = members_of(db, root, wanted.since)
         pods = [one for one in members if one.kind == POD.name and one.began < wanted.until]
         return {root: _named(wanted, root, _warned(db, wanted, pods))}
-    pods = _latest_of_each([*_without_owner(db, wanted), *_with_owner(db, wanted)])
-    pods = _warned(db, wanted, pods)
+    pods = _warned(db, wanted, _in_period(db, wanted))
     workloads = _workloads(db, wanted, pods)
     groups: dict[Owner, list[Owned]] = {}
     for pod in pods:
@@ -43,8 +46,16 @@ def _named(wanted: Wanted, workload: Owner, pods: list[Owned]) -> list[Owned]:
     return sorted(pods, key=lambda pod: (pod.began, pod.name))
 
 
-def _latest_of_each(rows: Iterable[Owned]) -> list[Owned]:
-    """A pod that was adopted has a row for each owner."""
+def _in_period(db: sqlite3.Connection, wanted: Wanted) -> list[Owned]:
+    """Those of a namespace, a node or a name. Raises InvalidInput if there are too many."""
+    source = f"({_without_owner(wanted)} UNION ALL {_with_owner(wanted)} LIMIT :most) AS owners"
+    values = {name: getattr(wanted, name) for name in ("namespace", "name", "since", "until")}
+    rows = _owned(db, source, values | {"most": MOST_PODS + 1})
+    if len(rows) > MOST_PODS:
+        raise InvalidInput(
+            f"over {MOST_PODS:,} pods lived in this period: choose a shorter one, or one workload"
+        )
+    # A pod that was adopted has a row for each owner, and the latest counts.
     return list({row.uid: row for row in sorted(rows, key=lambda row: row.began)}.values())
 
 
@@ -56,26 +67,20 @@ def _scope(wanted: Wanted) -> str:
     return " AND ".join(terms)
 
 
-def _values(wanted: Wanted) -> dict[str, Any]:
-    return {name: getattr(wanted, name) for name in ("namespace", "name", "since", "until")}
-
-
 def _owned(db: sqlite3.Connection, source: str, values: dict[str, Any]) -> list[Owned]:
     sql = f"SELECT json_group_array(json_array({ROW})) FROM {source}"
     return msgspec.json.decode(db.execute(sql, values).fetchall()[0][0], type=list[Owned])
 
 
-def _with_owner(db: sqlite3.Connection, wanted: Wanted) -> list[Owned]:
+def _with_owner(wanted: Wanted) -> str:
     alive = "began < :until AND (ended IS NULL OR ended >= :since)"
-    return _owned(
-        db, f"owners WHERE {_scope(wanted)} AND kind = 'Pod' AND {alive}", _values(wanted)
-    )
+    return f"SELECT * FROM owners WHERE {_scope(wanted)} AND kind = 'Pod' AND {alive}"
 
 
-def _without_owner(db: sqlite3.Connection, wanted: Wanted) -> list[Owned]:
+def _without_owner(wanted: Wanted) -> str:
     """The table of owners lacks them. Each lives now, or was deleted since the period began."""
     in_namespace = "AND path > :namespace || '/' AND path < :namespace || '0'"
-    source = f"""(
+    return f"""SELECT * FROM (
         WITH found (uid, namespace, name, node) AS (
             SELECT key, substr(path, 1, instr(path, '/') - 1), substr(path, instr(path, '/') + 1),
                 CASE WHEN json_valid(body) THEN json_extract(body, '$.subject.node') END
@@ -97,8 +102,7 @@ def _without_owner(db: sqlite3.Connection, wanted: Wanted) -> list[Owned]:
             ), 0) AS began,
             NULL AS ended, coalesce(node, '') AS node, NULL AS arrived, NULL AS departed
         FROM found WHERE {_scope(wanted)}
-    ) AS owners WHERE began < :until"""
-    return _owned(db, source, _values(wanted))
+    ) WHERE began < :until"""
 
 
 def _workloads(db: sqlite3.Connection, wanted: Wanted, pods: Sequence[Owned]) -> dict[str, Owner]:

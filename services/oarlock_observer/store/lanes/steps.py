@@ -32,15 +32,16 @@ _COLUMNS = """
         )
         ELSE 0
     END AS notable,
-    CASE WHEN reason IN ('created', 'container_restarted')
+    CASE WHEN reason IN ('created', 'container_restarted') AND json_valid(body)
         THEN json_extract(body, '$.backfilled') IS 1 ELSE 0 END AS backfilled
 """
 _WORTH_READING = """
-    CASE WHEN NOT json_valid(body) THEN 0
+    CASE WHEN NOT json_valid(body) THEN source = 'pod' AND reason NOT GLOB 'container_*'
         WHEN source = 'write' THEN NOT coalesce(json_extract(body, '$.details.routine'), 0)
         ELSE source != 'gap'
     END
 """
+"""Even if its body is damaged, a record's columns tell that a pod became ready or was deleted."""
 
 
 def of_pod(db: sqlite3.Connection, wanted: Wanted, pod: Owned) -> list[Step]:

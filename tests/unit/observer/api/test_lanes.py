@@ -1,10 +1,18 @@
 """The lanes of a period, from a real database."""
 
+import asyncio
+import sqlite3
+import threading
+from contextlib import closing
+
 import pytest
 
 from oarlock.errors import InvalidInput
 from oarlock.rpc.access import CALLER, PermissionDenied
 from oarlock.v1 import observer_pb2 as pb
+from oarlock_observer.api import lane_page
+from oarlock_observer.store.database import READERS
+from oarlock_observer.store.lanes import pods
 from tests.support.observer.builders import (
     AWKWARD,
     START,
@@ -14,7 +22,7 @@ from tests.support.observer.builders import (
     pod,
     running,
 )
-from tests.support.observer.history import DAY, prune, servicer_of
+from tests.support.observer.history import DAY, FORMATS, History, prune, servicer_of
 from tests.support.observer.ownership import (
     Reader,
     add_web,
@@ -168,18 +176,95 @@ async def test_a_gap_counts_if_any_of_it_is_in_the_period(history):
     assert list((await ask(history, 3001, 3100)).gaps) == []
 
 
-async def test_a_damaged_record_costs_only_itself(history):
+async def test_a_pod_whose_records_are_damaged_is_still_ready_and_then_deleted(history):
     history.add(ready_pod())
-    history.run(lambda db: db.execute("UPDATE records SET body = '{' WHERE reason = 'scheduled'"))
-    assert states(await only_lane(history, 500, 600)) == [("READY", 500)]
+    history.add(event_about("Pod", "web-a-1", "v1", second=600))
+    history.delete(ready_pod())
+    history.run(lambda db: db.execute("UPDATE records SET body = '{', type = 'Warning'"))
+    lane = await only_lane(history, 500, 2000)
+    assert (states(lane), lane.deleted) == ([("READY", 500)], True)
+    assert [mark.message for mark in lane.marks] == ["the record is damaged"]
+
+
+async def test_the_first_releases_database_has_lanes(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "old.db")) as db:
+        db.executescript((FORMATS / "v1.sql").read_text())
+    history = History(tmp_path / "old.db")
+    with closing(history.database):
+        assert await groups(history) == {"ReplicaSet/web-1": ["web"], "/": ["gone"]}
+        web = await only_lane(history, kind="Pod", name="web")
+    assert states(web) == [("UNSPECIFIED", 0), ("FAILED", 9), ("READY", 11)]
+
+
+async def test_sorting_a_long_crash_loop_needs_no_temporary_file(history):
+    in_memory = [(2,)]
+    assert await history.database.read(lambda db: [*db.execute("PRAGMA temp_store")]) == in_memory
+
+
+async def test_namesakes_have_a_lane_each(history):
+    first, second = (
+        ready_pod("db-0", owned_by("StatefulSet", "db") | {"uid": uid}) for uid in ("one", "two")
+    )
+    history.add(first)
+    history.add(event_about("Pod", "db-0", "v1", uid="one", second=600))
+    history.delete(first)
+    history.add(second)
+    for scope in ({}, {"kind": "StatefulSet", "name": "db"}, {"kind": "Pod", "name": "db-0"}):
+        (group,) = (await ask(history, **scope)).groups
+        found = {lane.pod.uid: (lane.deleted, types(lane.marks)) for lane in group.lanes}
+        assert found == {"one": (True, ["WARNING"]), "two": (False, [])}
+
+
+async def test_too_many_pods_are_refused_but_a_workload_is_still_shown(history, monkeypatch):
+    monkeypatch.setattr(pods, "MOST_PODS", 2)
+    add_web(history)
+    history.add(pod(name="bare"))
+    assert (await ask(history)).total == 2
+    history.add(pod_of("db-0", "StatefulSet", "db"))
+    with pytest.raises(InvalidInput, match="over 2 pods lived in this period"):
+        await ask(history)
+    assert (await ask(history, **WEB)).total == 1
+
+
+async def test_endless_calls_leave_room_for_queries_and_stop_with_their_callers(
+    history, monkeypatch
+):
+    began = threading.Event()
+
+    def endless(db, *_):
+        began.set()
+        db.execute(
+            "WITH RECURSIVE n AS (VALUES (1) UNION ALL SELECT * FROM n) SELECT count(*) FROM n"
+        )
+
+    history.add(pod())
+    api = servicer_of(history)
+    request = pb.ListLanesRequest(namespace="shop", since=moment(0), until=moment(2000))
+    with monkeypatch.context() as patched:
+        patched.setattr(lane_page, "find", endless)
+        calls = [asyncio.create_task(api.ListLanes(request, None)) for _ in range(2 * READERS)]
+        try:
+            assert await asyncio.to_thread(began.wait, 60)
+            assert (await asyncio.wait_for(api.Query(pb.QueryRequest(), None), 60)).records
+        finally:
+            for call in calls:
+                call.cancel()
+            await asyncio.wait(calls)
+    assert (await api.ListLanes(request, None)).total == 1
 
 
 async def test_a_caller_sees_only_the_kinds_that_it_may_list(history):
     add_web(history)
-    history.add(event_about("Pod", "web-a-1", "v1"))
+    history.add(event_about("Pod", "web-a-1", "v1"), node_event("node-1", 50))
     CALLER.set(Reader("Pod"))
     (group,) = (await ask(history)).groups
     assert (group.name, list(group.marks), list(group.lanes[0].marks)) == ("web-a", [], [])
+    for scope in (WEB, {"kind": "Node", "name": "node-1"}):
+        found = (await ask(history, **scope)).groups
+        assert not any(each.marks for group in found for each in (group, *group.lanes))
+        assert (await ask(history, warnings_only=True, **scope)).total == 0
+    with pytest.raises(PermissionDenied, match="Pod"):
+        await ask(history, namespace="", kind="Node", name="node-1")
     CALLER.set(Reader("Deployment", "Event"))
     with pytest.raises(PermissionDenied, match="Pod"):
         await ask(history, **WEB)
@@ -199,7 +284,10 @@ async def test_a_bad_request_is_refused_with_its_cause(history, fields, words):
         await ask(history, **fields)
 
 
-async def test_a_query_finds_part_of_a_name(history):
+@pytest.mark.parametrize("text", ["eb-", "%", "w_b", "w*", "\\", "'", "WEB", "\0", "web\0"])
+async def test_part_of_a_name_is_plain_text(history, text):
     history.add(pod(name="web-1"), pod(name="db-1"))
-    found = await servicer_of(history).Query(pb.QueryRequest(name_contains="eb-"), None)
-    assert {record.object.name for record in found.records} == {"web-1"}
+    expected = {"web-1"} if text == "eb-" else set()
+    found = await servicer_of(history).Query(pb.QueryRequest(name_contains=text), None)
+    assert {record.object.name for record in found.records} == expected
+    assert (await ask(history, name_contains=text)).total == len(expected)
