@@ -17,6 +17,13 @@ from tests.support.observer.observers import Observer, event, pod
 
 pytestmark = pytest.mark.slow
 
+_TYPE_AS_THE_ANSWER_ARRIVES = """() => addEventListener("reset", (event) => {
+  const input = document.getElementById("filter-name");
+  if (event.target !== input.form || input.value !== "postgres") return;
+  input.value += "-1";
+  input.dispatchEvent(new Event("input", { bubbles: true }));
+}, true)"""
+
 
 @pytest.fixture(scope="module")
 def sandbox(module_sandbox_factory):
@@ -40,6 +47,11 @@ def window(page):
     """The seconds that the address names."""
     query = parse_qs(urlsplit(page.url).query)
     return [times.parse_time(query[name][0]).timestamp() for name in ("from", "to")]
+
+
+def without_days(sentence):
+    """Midnight can pass between two tellings of it."""
+    return re.sub("(yesterday|today) ", "", sentence)
 
 
 async def moved(page, action):
@@ -88,7 +100,8 @@ async def test_a_workload_is_told_as_the_command_tells_it(scene, page, sandbox):
     _, *words = (await page.locator("#equivalent code").inner_text()).split()
     summary = User.of(sandbox).json(*words)["summary"]
     assert any("rolled back" in sentence for sentence in summary)
-    await expect(page.locator("#findings li > span:nth-child(2)")).to_have_text(summary)
+    shown = await page.locator("#findings li > span:nth-child(2)").all_text_contents()
+    assert list(map(without_days, shown)) == list(map(without_days, summary))
     await expect(page.locator("#entries")).to_contain_text("exited with code 1: no such index")
 
 
@@ -120,7 +133,7 @@ async def test_the_window_is_moved_by_dragging_buttons_and_keys_and_is_in_the_ad
     assert await moved(page, page.go_back()) == wide
 
 
-async def test_following_shows_a_new_pod_and_a_held_window_stays(scene, page, sandbox):
+async def test_following_shows_a_new_pod_and_a_fixed_window_stays(scene, page, sandbox):
     namespace = sandbox.create_namespace()
     await page.goto(url("/history", namespace=namespace))
     await expect(page.locator("#no-lanes")).to_contain_text("No pod lived in this period")
@@ -156,6 +169,14 @@ async def test_filters_narrow_the_lanes_and_the_entries(scene, page):
     ]
     await page.get_by_role("link", name="Clear the filter").click()
     await expect(group(page, "checkout")).to_be_visible()
+
+
+async def test_typing_survives_the_answer_to_an_earlier_filter(scene, page):
+    await page.goto(url("/history", scene.query))
+    await page.evaluate(_TYPE_AS_THE_ANSWER_ARRIVES)
+    await page.get_by_label("Name contains").fill("postgres")
+    await expect(page.locator(".pod")).to_have_text(["postgres-1"])
+    await expect(page.get_by_label("Name contains")).to_have_value("postgres-1")
 
 
 async def test_many_pods_are_paged(scene, page, sandbox):

@@ -11,6 +11,7 @@ from oarlock_cli.facts.history.lanes import Selection
 from oarlock_cli.facts.history.records import MOST_GAPS, latest, place
 from oarlock_cli.facts.story import lines, reading, telling
 from oarlock_cli.facts.story.entries import Entry, in_order
+from oarlock_cli.facts.story.findings import Tone
 from oarlock_cli.facts.story.lines import Line
 from oarlock_cli.facts.story.question import Question
 from oarlock_cli.facts.story.telling import Sentence
@@ -54,6 +55,8 @@ async def read_account(
         listed = story
     entries = in_order(story.records)
     summary = telling.summary(question, story, entries)
+    if key.kind == NAMESPACE:  # unrelated workloads, so their order in time explains nothing
+        summary.sort(key=lambda one: (one.tone != Tone.BAD, one.tone != Tone.WARN))
     if listed is not story:
         entries = in_order(listed.records)
     shown = list(filter(selection.keeps, lines.worth_showing(entries)))

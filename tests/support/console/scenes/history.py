@@ -14,6 +14,8 @@ from tests.support.observer.observers import Observer, on_node
 
 NAMESPACE = "shop"
 _PACE = {"start_after": "1s", "ready_after": "2s", "stop_after": "3s", "back_off": "3s"}
+_WAIT_SECONDS = 180
+"""After a slow restart of the API server, its clients can back off for a minute."""
 
 
 class Scene(NamedTuple):
@@ -91,7 +93,7 @@ class _Shop:
         self._sandbox.api.apply(obj, NAMESPACE, manager="helm")
 
     def _wait(self, records, **where):
-        eventually(lambda: len(self._history.query(**where)) >= records)
+        eventually(lambda: len(self._history.query(**where)) >= records, _WAIT_SECONDS)
 
     def _leave_a_gap(self):
         """A restarted API server cannot replay what happened while nobody watched."""

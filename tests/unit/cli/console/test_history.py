@@ -40,7 +40,7 @@ def clocks(query):
         ("366d", "", Window.zoomed_out, ("31622400s", None)),
     ],
     ids=[
-        "zooming in holds it still",
+        "zooming in stops following",
         "zooming out goes on following",
         "earlier",
         "there is nothing later than now",
@@ -69,6 +69,27 @@ def test_where_a_button_leads(start, end, move, expected):
 def test_a_bad_period_is_refused_with_its_cause(start, end, words):
     with pytest.raises(InvalidInput, match=words):
         Window.parse(start, end, TIMES)
+
+
+@pytest.mark.parametrize(
+    ("moment", "middle"),
+    [
+        (NOW - timedelta(hours=1), NOW - timedelta(hours=1)),
+        (datetime.max.replace(tzinfo=UTC), NOW),
+        (datetime.min.replace(tzinfo=UTC), datetime(1971, 1, 1, tzinfo=UTC)),
+    ],
+)
+def test_the_link_of_any_time_leads_to_a_valid_period(moment, middle):
+    window = Window.parse(*Window.parse("1h", "", TIMES).around(moment).values(), TIMES)
+    assert window.percent(middle) == 50
+
+
+def test_ticks_cross_the_new_year():
+    times = LocalTime(datetime(2027, 1, 1, 0, 2, tzinfo=UTC), UTC)
+    window = Window.parse("23:57", "", times)
+    labels = [tick.label for tick in ticks(window, times) if tick.label]
+    assert labels == ["23:58", "23:59", "Jan 1", "00:01"]
+    assert chart.period(window, times) == "2026-12-31 23:57:00 to now"
 
 
 @pytest.mark.parametrize(("minutes", "preset"), [(2, "5m"), (6, "15m"), (9999, "1h"), (None, "1h")])

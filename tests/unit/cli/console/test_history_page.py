@@ -65,6 +65,14 @@ async def test_a_filter_finds_entries_from_before_the_cut(history, monkeypatch):
     assert subjects(await show(history, q="ear")) == {"pod/early"}
 
 
+async def test_a_namespaces_summary_begins_with_its_failures(history):
+    add_web(history)
+    history.add(event_about("Pod", "web-a-1", "v1", second=1500))
+    summary = (await show(history)).values["account"].summary
+    for sentence, words in zip(summary, ["not ready", "BackOff", "web created"], strict=True):
+        assert words in sentence.text
+
+
 async def test_a_namespace_as_an_object_leads_to_its_own_history(history):
     redirect = await show(history, namespace="", kind="Namespace", name="shop")
     assert redirect.address.startswith("/history?namespace=shop&from=")

@@ -17,7 +17,6 @@ from oarlock_cli.console.pages.history.window import (
     SHORTEST,
     Query,
     Window,
-    around,
     default_preset,
 )
 from oarlock_cli.console.pages.paging import Paged, page_of
@@ -42,7 +41,7 @@ LINES_PER_PAGE = 100
 _COLUMNS = 50
 """On the narrowest chart, each is as wide as a mark."""
 _SLOW_REFRESH_SECONDS = 10
-"""For a window that stays still, and for a page of which a part has failed."""
+"""For a fixed window, and for a page of which a part has failed."""
 _REST_PER_WORK = 10
 """A costly page waits this many times as long as it took, to leave the observer to its work."""
 
@@ -82,7 +81,6 @@ async def show(visit: Visit) -> View | Redirect:
         "states": chart.STATES.values(),
         "marks": chart.MARKS.values(),
         "move_to": partial(_move_to, visit.query),
-        "around": around,
         "command": _command(visit, selection, window),
     }
     title = f"History of {object_title(subject) if subject else visit.namespace}"

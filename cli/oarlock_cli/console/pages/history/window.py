@@ -1,7 +1,7 @@
 """The period that the chart shows, and the periods that its buttons lead to."""
 
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Self
 
 from oarlock.errors import InvalidInput
@@ -20,7 +20,7 @@ SHORTEST, LONGEST = timedelta(seconds=5), timedelta(days=366)
 
 _LONGEST_DEFAULT = "1h"
 _AROUND = timedelta(minutes=1)
-_EARLIEST_YEAR = 1971
+_EARLIEST = datetime(1971, 1, 1, tzinfo=UTC)
 _SECOND = timedelta(seconds=1)
 
 Query = dict[str, str | None]
@@ -44,7 +44,7 @@ class Window:
             text = str(error).replace("--since", "`from`").replace("--until", "`to`")
             raise InvalidInput(text) from None
         last = until or times.now
-        if last.year < _EARLIEST_YEAR or last > times.now + LONGEST:
+        if last < _EARLIEST or last > times.now + LONGEST:
             raise InvalidInput(f"`to` ({times.full(last)}) is too far from now")
         first = since or last - PRESETS[_LONGEST_DEFAULT]
         if last - first > LONGEST:
@@ -71,26 +71,26 @@ class Window:
         return _following(length) if self.follows else self._centred(length)
 
     def earlier(self) -> Query:
-        return _still(self.start - self.length / 2, self.length)
+        return _fixed(self.start - self.length / 2, self.length)
 
     def later(self) -> Query:
         """One that reaches the present follows it."""
         start = self.start + self.length / 2
-        return self.following() if start + self.length >= self.now else _still(start, self.length)
+        return self.following() if start + self.length >= self.now else _fixed(start, self.length)
 
     def following(self) -> Query:
         return _following(self.length)
 
-    def held(self) -> Query:
-        return _still(self.start + _SECOND, self.length)  # rounded up, to keep the latest records
+    def fixed(self) -> Query:
+        return _fixed(self.start + _SECOND, self.length)  # rounded up, to keep the latest records
+
+    def around(self, moment: datetime) -> Query:
+        """An Event can claim any time, even the year 9999, and no period may begin after now."""
+        return _fixed(min(max(moment, _EARLIEST), self.now) - _AROUND, 2 * _AROUND)
 
     def _centred(self, length: timedelta) -> Query:
         start = self.start + (self.length - length) / 2
-        return _still(min(start, self.now - length), length)
-
-
-def around(moment: datetime) -> Query:
-    return _still(moment - _AROUND, 2 * _AROUND)
+        return _fixed(min(start, self.now - length), length)
 
 
 def default_preset(history_start: datetime | None, now: datetime) -> str:
@@ -100,7 +100,7 @@ def default_preset(history_start: datetime | None, now: datetime) -> str:
     return next(name for name, length in PRESETS.items() if length >= wanted)
 
 
-def _still(start: datetime, length: timedelta) -> Query:
+def _fixed(start: datetime, length: timedelta) -> Query:
     return {"from": format_time(start), "to": format_time(start + length)}
 
 

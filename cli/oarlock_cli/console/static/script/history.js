@@ -67,7 +67,15 @@ document.addEventListener("input", (event) => {
   if (!form) return;
   clearTimeout(typing);
   const delay = event.target.type === "search" ? TYPING_MILLISECONDS : 0;
-  typing = setTimeout(() => form.requestSubmit(), delay);
+  typing = setTimeout(() => {
+    typing = null;
+    form.requestSubmit();
+  }, delay);
+});
+
+// The answer to an earlier filter resets the form, which would undo what was typed since.
+document.addEventListener("reset", (event) => {
+  if (typing && event.target.id === "filter") event.preventDefault();
 });
 
 document.addEventListener("click", (event) => {
