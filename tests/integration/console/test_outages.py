@@ -49,15 +49,15 @@ async def test_every_page_names_a_lost_gateway_and_recovers(sandbox, page):
         for path, tab in live.items():
             place = tab.locator("main" if path in SHOW_A_PART else "#stale")
             await expect(place, path).to_be_visible()
-            await expect(place, path).to_contain_text(cause)
+            await expect(place, path).to_contain_text(cause, ignore_case=True)
             await expect(tab.locator("#problem"), path).to_have_count(0)
         await tabs["/drains/plan"].reload()
-        await expect(tabs["/drains/plan"].locator("main")).to_contain_text(cause)
+        await expect(tabs["/drains/plan"].locator("main")).to_contain_text(cause, ignore_case=True)
         assert (await tabs["/search"].reload()).ok
 
     for path, tab in live.items():
         await expect(tab.locator("#stale"), path).to_be_hidden()
-        await expect(tab.locator("main"), path).not_to_contain_text(cause)
+        await expect(tab.locator("main"), path).not_to_contain_text(cause, ignore_case=True)
         await expect(tab.locator("h1"), path).to_have_text(headings[path])
 
 

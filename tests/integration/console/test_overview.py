@@ -133,7 +133,7 @@ async def test_an_object_is_resumed_from_the_list_of_pauses(page, sandbox):
     await row.get_by_role("button", name="Resume").click()
     command = "oarlock resume service.serving.knative.dev/statements -n billing"
     await expect(page.locator("#action-command code")).to_have_text(command)
-    await confirm(page, "Resume", "Resumed Service.serving.knative.dev billing/statements")
+    await confirm(page, "Resume", "Resumed Knative Service billing/statements")
     assert dig(sandbox.api.get(KSVC, "statements", "billing"), *ANNOTATION_PATH) is None
     await expect(row).to_have_count(0)
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 from oarlock.keys import Key
 from oarlock_cli.console.addresses import key_url, url
+from oarlock_cli.console.wording import kind_name, kind_plural
 from oarlock_cli.facts.objects.neighbours import Neighbour, describe_list
-from oarlock_cli.output.wording import kind_name, kind_plural
 
 WIDTH = 880
 BOX_WIDTH, BOX_HEIGHT = 212, 58

@@ -7,9 +7,10 @@ from oarlock.keys import Kind
 from oarlock_cli.console.addresses import url
 from oarlock_cli.console.pages.paging import page_of
 from oarlock_cli.console.visit import View, Visit
+from oarlock_cli.console.wording import kind_plural
 from oarlock_cli.facts.kept_answers import KeptAnswers
 from oarlock_cli.facts.objects.search import MOST_OF_A_KIND, Found, search
-from oarlock_cli.output.wording import ago, kind_plural
+from oarlock_cli.output.wording import ago
 
 PAGE_SIZE = 50
 _REFRESH_SECONDS = 15
