@@ -28,11 +28,15 @@ class RecentWrites:
     def notable(self, controller: str, system_namespace: str) -> list[list[pb.Record]]:
         """Each with its repeats. No `controller` means all.
 
-        Routine writes are left out, as are those to the ConfigMaps that hold Oarlock's own state.
+        Routine writes are left out. Those to the ConfigMaps that hold Oarlock's own state are
+        shown only for one controller, since they would crowd out the others' writes.
         """
+        if controller:
+            return group_repeats([each for each in self.records if each.manager == controller])
         own = (system_namespace, CONFIG_MAP.name)
-        chosen = [each for each in self.records if controller in ("", each.manager)]
-        return group_repeats([r for r in chosen if (r.object.namespace, r.object.kind) != own])
+        return group_repeats(
+            [r for r in self.records if (r.object.namespace, r.object.kind) != own]
+        )
 
 
 async def read_recent_writes(session: Session) -> RecentWrites:

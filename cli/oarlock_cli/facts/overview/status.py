@@ -143,7 +143,5 @@ def _key_notes(
 
 def _is_reported(failure: pb.KeyNote, reported: Reported) -> bool:
     """With the same cause. An item may add, after a semicolon, what follows from that."""
-    return any(
-        item.object == failure.key and item.problem.partition("; ")[0] in failure.message
-        for item in reported.items
-    )
+    causes = (i.problem.partition("; ")[0] for i in reported.items if i.object == failure.key)
+    return any(cause and cause in failure.message for cause in causes)

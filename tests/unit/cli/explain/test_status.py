@@ -59,13 +59,16 @@ def item(name="web", **fields):
             id="same cause, and what follows from it",
         ),
         pytest.param("not Ready: no image", "the write is forbidden", True, id="another cause"),
+        pytest.param("", "the write is forbidden", True, id="no cause"),
     ],
 )
 def test_a_failure_that_needs_attention_is_listed_once(problem, failure, is_listed):
     reported = item(problem=problem)
     notes = [gateway_pb2.KeyNote(key=key, message=failure) for key in (reported.object, "a/Pod/b")]
     response = overview(attention=[reported], attention_count=1, failing=2, failing_keys=notes)
-    text = status.draw(response, ClientOptions()).page.text().plain
+    report = status.draw(response, ClientOptions())
+    assert len(report.data["controllers"][0]["failingKeys"]) == 2
+    text = report.page.text().plain
     assert (f"fails on {reported.object}" in text) is is_listed
     assert "fails on a/Pod/b" in text
     assert "more" not in text

@@ -5,10 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from oarlock.keys import POD
+from oarlock.v1.controller_pb2 import Attention
 from oarlock.v1.gateway_pb2 import OverviewResponse
 from oarlock_cli.client import hints
 from oarlock_cli.console.addresses import key_url, url
-from oarlock_cli.facts.objects.transitions import split_approve_command
+from oarlock_cli.facts.objects.transitions import split_approve_command, wanted_approvals
 from oarlock_cli.facts.overview import status
 from oarlock_cli.facts.overview.attention import Reported, key_in, next_command, since_of, title_of
 from oarlock_cli.options import ClientOptions
@@ -26,6 +28,7 @@ class Concern:
     address: str = ""
     controller: str = ""
     since: datetime | None = None
+    approve_address: str = ""
 
 
 @dataclass(frozen=True)
@@ -98,9 +101,18 @@ def _reported(reported: Reported, options: ClientOptions) -> Iterator[Concern]:
             address = url("/", namespace=options.namespace, receiver=receiver) + "#receivers"
         yield Concern(
             title_of(item) or reported.controller,
-            split_approve_command(item.problem)[0],  # the command is shown beside it
+            split_approve_command(item.problem)[0],  # the Approve button takes its place
             next_command(item, options),
             address=address,
             controller=reported.controller,
             since=since_of(item),
+            approve_address=_approve_address(item),
         )
+
+
+def _approve_address(item: Attention) -> str:
+    pod, wanted = key_in(item.object), wanted_approvals(item.problem)
+    if not (pod and pod.kind == POD and wanted):
+        return ""
+    policy, uid = wanted[0]
+    return url("/actions/approve", namespace=pod.namespace, pod=pod.name, policy=policy, uid=uid)
