@@ -59,9 +59,10 @@ async def test_it_leads_with_what_needs_attention_and_names_each_thing_once(page
     await expect(page.locator("#controller-revision .badge")).to_have_text("Failing")
     await expect(page.locator("#writes")).to_contain_text("Created Deployment billing/statements")
     await expect(page.locator("#watches li", has_text="Deployment")).to_contain_text("1")
+    await expect(page.locator("#receiver-pager .badge")).to_have_text("Has refused records")
     await expect(page.locator("#receiver-archive .badge")).to_have_text("OK")
 
-    await page.get_by_role("link", name="receiver pager").click()
+    await page.get_by_role("link", name="Receiver pager").click()
     await expect(page.locator("#dead-letters [aria-current]")).to_have_text("pager")
 
 
@@ -172,6 +173,7 @@ async def test_one_dead_letter_is_replayed_and_then_the_rest(page, sandbox, endp
     _, *words = shlex.split(await page.locator("#action-command code").inner_text())
     assert User.of(sandbox).json(*words) == {"replayed": "1"}
     assert "needs --replay" in User.of(sandbox).is_told(2, "receivers", *words[-2:])
+    assert "--id is empty" in User.of(sandbox).is_told(2, "receivers", "--replay", "--id", "")
     await confirm(page, "Replay", "There was nothing to replay")
 
     await page.get_by_role("button", name="Replay all of pager").click()

@@ -35,8 +35,8 @@ def receivers(
     ] = "",
     replay: Annotated[bool, typer.Option("--replay", help="Try the dead letters again.")] = False,
     record_id: Annotated[
-        str, typer.Option("--id", metavar="ID", help="With --replay, only this record.")
-    ] = "",
+        str | None, typer.Option("--id", metavar="ID", help="With --replay, only this record.")
+    ] = None,
 ) -> None:
     """Show how the observer's deliveries to its receivers go."""
     from oarlock.errors import InvalidInput
@@ -47,8 +47,10 @@ def receivers(
     from oarlock_cli.runner import run_once
 
     async def work(session: Session) -> Report:
+        if record_id == "":  # an unset variable in a script must not replay them all
+            raise InvalidInput("--id is empty: leave it out to replay all the dead letters")
         if replay:
-            answer = await dead_letters.replay(session, name, record_id)
+            answer = await dead_letters.replay(session, name, record_id or "")
             return receivers.report_replay(answer, name, options)
         if record_id:
             raise InvalidInput("--id chooses the record to replay, so it needs --replay")
