@@ -146,6 +146,16 @@ async def test_an_action_is_sent_once_however_often_it_is_confirmed(page):
     assert (await page.evaluate("requests")).count("POST") == 1
 
 
+async def test_an_enter_that_is_held_down_confirms_nothing(page):
+    await page.goto("/")
+    await page.get_by_role("button", name="Pause cpu-boost").focus()
+    await page.keyboard.down("Enter")
+    await page.get_by_label("Reason").fill("a test")
+    await page.evaluate(_COUNT_REQUESTS)
+    await page.keyboard.down("Enter")  # it is down already, so this is a repeat
+    assert "POST" not in await page.evaluate("requests")
+
+
 async def test_the_keys_reach_the_content_and_the_search_and_copy_a_command(page):
     await page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     await page.goto("/")

@@ -34,6 +34,11 @@ dialog.addEventListener("input", ({ target }) => {
   typing = setTimeout(updateCommand, TYPING_MILLISECONDS, target.form);
 });
 
+// The Enter that opened the dialog must not confirm it too, if it is held down.
+dialog.addEventListener("keydown", (event) => {
+  if (event.repeat && event.key === "Enter") event.preventDefault();
+});
+
 dialog.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (submitting) return;
