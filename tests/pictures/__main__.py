@@ -29,6 +29,15 @@ async def fill(sandbox, endpoint):
     return story.query
 
 
+async def review_errors(sandbox, browser, camera, directory):
+    await camera.review([shots.STALE, shots.NO_SECRET], directory)
+    kubeconfig = sandbox.kubeconfig_for(sandbox.token("no-rights"))
+    with Console(User(KUBECONFIG=kubeconfig, OARLOCK_GATEWAY=sandbox.address("gateway"))) as other:
+        await Camera(browser, other).review([shots.REFUSED], directory)
+    with sandbox.stopped("gateway"):
+        await camera.review([shots.NO_GATEWAY], directory)
+
+
 async def take_pictures(sandbox, console, endpoint, review_directory):
     async with chromium() as browser:
         camera = Camera(browser, console)
@@ -40,6 +49,7 @@ async def take_pictures(sandbox, console, endpoint, review_directory):
         busy = shots.busy(await fill(sandbox, endpoint))
         if review_directory:
             await camera.review(busy, review_directory / "busy")
+            await review_errors(sandbox, browser, camera, review_directory / "errors")
         else:
             await camera.publish(busy, MANUAL)
 
@@ -50,7 +60,7 @@ def main():
         "--all",
         type=Path,
         metavar="DIR",
-        help="instead write every page and dialog there: empty and busy, light and dark",
+        help="instead write every page, dialog and error there, in light and dark",
     )
     review_directory = parser.parse_args().all
     with contextlib.ExitStack() as stack:

@@ -1,10 +1,15 @@
 """Turns shots into files."""
 
-from tests.support.console.browser import open_page
+from tests.support.console.browser import Faults, open_page
 
 _MANUAL_WIDTH = 1440
 _REVIEW_WIDTHS = {"light": 1440, "dark": 1024}
 """So that a review sees the narrowest window too."""
+_RENAME_LEADER = """elements => elements.forEach((each) => {
+  each.dataset.keep = "";
+  each.textContent = "oarlock-gateway-0";
+})"""
+"""In a sandbox, the gateway has the name of the machine that takes the pictures."""
 
 
 class Camera:
@@ -27,10 +32,14 @@ class Camera:
 
     async def _take(self, shot, path, theme, size, *, whole):
         options = {"color_scheme": theme, "viewport": size}
-        async with open_page(self._browser, self._console, **options) as page:
+        faults = Faults([])
+        if shot.error:
+            faults.allow(shot.error)
+        async with open_page(self._browser, self._console, faults, **options) as page:
             await page.goto(shot.address)
             for step in shot.steps:
                 await step(page)
+            await page.locator("#leader").evaluate_all(_RENAME_LEADER)
             if whole and not await page.get_by_role("dialog").is_visible():
                 # Not `full_page`, which would end the sidebar where the window ends.
                 height = await page.evaluate("document.documentElement.scrollHeight")

@@ -18,6 +18,8 @@ class Shot(NamedTuple):
     """Its file's name, if the manual shows it."""
     height: int = 860
     """In the manual."""
+    error: str = ""
+    """What the browser is expected to log."""
 
 
 def press(name):
@@ -45,6 +47,21 @@ async def follow_trace(page):
         await page.locator("#past-writes a[href^='/trace']").first.get_attribute("href")
     )
 
+
+async def lose_the_cookie(page):
+    await page.context.clear_cookies()
+    await page.reload()
+
+
+async def lose_the_console(page):
+    await page.route("**/*", lambda route: route.abort())
+    await page.locator("#stale").wait_for()
+
+
+STALE = Shot("stale", "/", [lose_the_console], error="net::ERR_")
+NO_SECRET = Shot("no-secret", "/plan", [lose_the_cookie], error="status of 401")
+REFUSED = Shot("refused", "/", error="status of 403")
+NO_GATEWAY = Shot("no-gateway", "/", error="status of 503")
 
 EMPTY = [
     Shot("overview", "/"),
