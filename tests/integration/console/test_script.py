@@ -24,6 +24,11 @@ _SET_HIDDEN = """hidden => {
   Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
   document.dispatchEvent(new Event("visibilitychange"));
 }"""
+# It waits for the answer, since no other request is made while one is under way.
+_START_UPDATES = """() => new Promise((resolve) => {
+  document.addEventListener("oarlock:updated", () => resolve());
+  document.getElementById("toggle-updates").click();
+})"""
 
 
 @pytest.fixture(scope="module")
@@ -107,9 +112,8 @@ async def test_it_asks_nothing_while_stopped_or_hidden(page):
     assert await requests_in_a_minute(page) == []
 
     await page.evaluate(_SET_HIDDEN, True)
-    await page.get_by_role("button", name="Start updates").click()
-    await page.evaluate("requests.length = 0")
-    assert await requests_in_a_minute(page) == []
+    await page.evaluate(_START_UPDATES)
+    assert await requests_in_a_minute(page) == ["GET"]
 
     await page.evaluate(_SET_HIDDEN, False)
     assert await requests_in_a_minute(page) != []
