@@ -38,8 +38,8 @@ def without_helm(the_steps):
 def helm_values(page, directory):
     """The flags that give values, for each of a page's commands that use the chart.
 
-    The files that they name are written to the directory. One that the page does not show is the
-    reader's own, and is left empty.
+    The files that they name are written to the directory. The page must show each values file.
+    A file for `--set-file` may be the reader's own, and is then left empty.
     """
     text = page.read_text().replace("\\\n", "")
     files = dict(re.findall(r"^cat > (\S+) <<'END'\n(.*?)^END$", text, re.DOTALL | re.MULTILINE))
@@ -50,7 +50,9 @@ def helm_values(page, directory):
         for flag, value in pairwise(shlex.split(line)):
             if flag == "-f" or flag.startswith("--set"):
                 flags += [flag, value]
-            if flag in ("-f", "--set-file"):
+            if flag == "-f":
+                (directory / value).write_text(files[value])
+            if flag == "--set-file":
                 name = value.rpartition("=")[2]
                 (directory / name).write_text(files.get(name, ""))
         commands.append(flags)
