@@ -37,11 +37,10 @@ async def stopped(sandbox, name):
 
 
 async def test_every_page_names_a_lost_gateway_and_recovers(sandbox, page):
-    tabs, headings = {}, {}
+    tabs = {}
     for path, address in every_page(sandbox).items():
         tabs[path] = tab = await page.context.new_page()
         assert (await tab.goto(address)).ok, path
-        headings[path] = await tab.locator("h1").inner_text()
     live = {path: tabs[path] for path in tabs.keys() - NEVER_UPDATED - NEED_NO_GATEWAY}
     cause = "cannot reach the gateway"
 
@@ -58,7 +57,7 @@ async def test_every_page_names_a_lost_gateway_and_recovers(sandbox, page):
     for path, tab in live.items():
         await expect(tab.locator("#stale"), path).to_be_hidden()
         await expect(tab.locator("main"), path).not_to_contain_text(cause, ignore_case=True)
-        await expect(tab.locator("h1"), path).to_have_text(headings[path])
+        await expect(tab.locator("#problem"), path).to_have_count(0)
 
 
 async def test_a_page_that_began_as_an_error_becomes_the_real_one(sandbox, page, faults):

@@ -34,7 +34,7 @@ def every_page(sandbox):
 
 
 def static_files():
-    return {f"/static/{file.relative_to(STATIC)}": file for file in STATIC.rglob("*.*")}
+    return [f"/static/{file.relative_to(STATIC)}" for file in STATIC.rglob("*.*")]
 
 
 def text_of(page):
