@@ -136,7 +136,7 @@ async def test_it_shows_who_waits_where_and_who_has_the_slots(page, upgrade):
     frozen = page.locator("#waits tr", has_text="reports-0")
     await expect(frozen).to_contain_text("The end of a freeze Another 6h5")
     await expect(page.locator("#waits tr", has_text="search-1")).to_contain_text(
-        "all 2 slots are taken search-0 holds a slot 1 pod is down or missing"
+        "both slots are taken search-0 holds a slot 1 pod is down or missing"
     )
     await expect(page.locator("#zone-zone-2")).to_contain_text("1 cordoned 7 pods held")
     await expect(page.locator("#zone-zone-2")).to_contain_text("Open for orders/kafka")

@@ -122,7 +122,7 @@ def plain_reason(reason: str) -> str:
     if not figures:
         return split_approve_command(reason)[0]
     limit = max(figures[1], 0)
-    few = {0: "the budget has no slot", 1: "the only slot is taken"}
+    few = {0: "the budget has no slot", 1: "the only slot is taken", 2: "both slots are taken"}
     words = few.get(limit, f"all {limit:,} slots are taken")
     return _TOO_FEW_LEFT.sub(words, _TOO_MANY_AWAY.sub(words, reason))
 

@@ -44,6 +44,7 @@ def _fill(sandbox):
     for name in (*held, "reports-0", cart):
         space.request(name, "upgrade", ttl=_LASTS)
     eventually(lambda: space.rule_set("cart")["status"]["surges"])
+    eventually(lambda: sum("nodeName" in pod["spec"] for pod in space.pods("app=cart")) == 2)
     return space
 
 

@@ -153,8 +153,8 @@ def test_the_end_of_a_wait_is_read_from_its_reason(reason, until):
             1,
         ),
         (
-            "6 of 9 pods are available and not granted, and at least 7 must be",
-            "all 2 slots are taken",
+            "6 of 9 pods are available and not granted, and at least 6 must be",
+            "all 3 slots are taken",
             3,
         ),
         (
