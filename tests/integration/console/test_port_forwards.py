@@ -30,7 +30,7 @@ def cluster(module_sandbox_factory, tmp_path_factory):
 def shows_the_runs(console):
     """They come from the leader, and the state from hpa-marker itself."""
     text = text_of(console.get(WEB))
-    assert "hpa-marker says labelled" in text, text
+    assert "According to hpa-marker labelled" in text, text
     assert "cannot" not in text, text
     return True
 
@@ -74,7 +74,7 @@ async def test_rights_in_one_namespace_give_a_named_refusal_and_a_way_on(cluster
             await page.keyboard.press("Enter")
             await page.get_by_role("link", name="See the objects in default").click()
             await page.locator(f'a[href="{WEB}"]').first.click()
-            await expect(page.locator("main")).to_contain_text("hpa-marker says")
+            await expect(page.locator("main")).to_contain_text("According to hpa-marker")
 
 
 def test_a_borrowed_token_that_is_no_longer_good_is_replaced(cluster):
