@@ -71,6 +71,7 @@ async def test_from_the_search_box_through_the_graph_by_keyboard(page):
     await expect(neighbour(page, f"Configuration {SERVICE} owns, writes, reads it")).to_be_visible()
     await neighbour(page, f"It owns, writes, reads Deployment {DEPLOYMENT}").press("Enter")
     await expect(page.locator("h1")).to_have_text(DEPLOYMENT)
+    await expect(page.locator("#page-header .badge")).to_have_text("2 of 2 ready")
     await expect(page.locator("#state")).to_contain_text(f"StartupCPUBoost {SERVICE} selects its")
 
 
@@ -186,9 +187,10 @@ async def test_a_held_pod_says_why_and_can_be_approved(page, sandbox, namespace)
 
 async def test_an_object_that_is_deleted_keeps_its_past(page, sandbox, namespace):
     sandbox.api.create(scene.example("Service"), namespace)
-    await page.goto(object_url("Deployment.apps", namespace, DEPLOYMENT))
-    await expect(page.locator("#page-header .badge")).to_have_text("2 of 2 ready")
+    eventually(lambda: sandbox.api.find("Deployment", DEPLOYMENT, namespace))
     sandbox.api.delete("Service.serving.knative.dev", SERVICE, namespace)
+    eventually(lambda: not sandbox.api.find("Deployment", DEPLOYMENT, namespace))
+    await page.goto(object_url("Deployment.apps", namespace, DEPLOYMENT))
     await expect(page.locator("#page-header .badge")).to_have_text("Does not exist")
     await expect(page.locator("#past-writes")).to_contain_text("revision created it")
 
@@ -282,8 +284,8 @@ async def test_a_wrong_address_is_named(page, faults):
 
 
 async def test_without_the_gateway_the_state_shows_and_the_rest_comes_back(page, sandbox):
-    await page.goto(DEPLOYMENT_PAGE)
     with sandbox.stopped("gateway"):
+        await page.goto(DEPLOYMENT_PAGE)
         await expect(page.locator("#why-problem")).to_contain_text("the gateway")
         await expect(page.locator("#state")).to_contain_text("Available")
         await expect(neighbour(page, f"Revision {REVISION} owns")).to_be_visible()
