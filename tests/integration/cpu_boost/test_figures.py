@@ -78,6 +78,8 @@ def assert_cost(workload, boosted):
 def test_the_report_the_metrics_and_why_agree_with_the_pods(sandbox, ns):
     since = time.time()
     ns.add_boost(boost(control_percent="50"))
+    # A replica that started before the gateway learns of boosts late for its first few seconds.
+    eventually(lambda: all(reports(ns, replica) for replica in REPLICAS))
     ns.create(deployment("shop", container(), 12))
     ns.create(pod(container("none/none"), name="no-cpu"))
     ns.create(pod(name="other", labels={"app": "other"}))
