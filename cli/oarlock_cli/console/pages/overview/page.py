@@ -12,6 +12,7 @@ from oarlock_cli.client.health import is_broken, is_down
 from oarlock_cli.console.pages.overview.concerns import concerns_of
 from oarlock_cli.console.problems import Problem
 from oarlock_cli.console.visit import View, Visit
+from oarlock_cli.console.wording import kind_name
 from oarlock_cli.facts.objects import past_writes
 from oarlock_cli.facts.overview import attention, pauses, receivers, status
 from oarlock_cli.facts.overview.recent_writes import MOST_READ, RecentWrites, read_recent_writes
@@ -98,7 +99,7 @@ def _write_row(repeats: Sequence[Record]) -> WriteRow:
 
 def _worst_first(watches: Sequence[pb.WatchStatus]) -> list[pb.WatchStatus]:
     served = [each for each in watches if each.state != pb.WATCH_STATE_NOT_SERVED]
-    return sorted(served, key=lambda each: (each.state == pb.WATCH_STATE_WATCHING, each.kind))
+    return sorted(served, key=lambda w: (w.state == pb.WATCH_STATE_WATCHING, kind_name(w.kind)))
 
 
 def _watch_state(watch: pb.WatchStatus) -> tuple[str, status.Tone]:
