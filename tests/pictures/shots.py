@@ -60,7 +60,8 @@ async def lose_the_console(page):
 
 STALE = Shot("stale", "/", [lose_the_console], error="net::ERR_")
 NO_SECRET = Shot("no-secret", "/plan", [lose_the_cookie], error="status of 401")
-REFUSED = Shot("refused", "/", error="status of 403")
+# A sandbox's gateway lets everybody in, so this needs an address that only reads the API server.
+REFUSED = Shot("refused", url("/actions/pause", controller="revision"), error="status of 403")
 NO_GATEWAY = Shot("no-gateway", "/", error="status of 503")
 
 EMPTY = [
