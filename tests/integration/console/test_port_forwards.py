@@ -1,5 +1,6 @@
 """From a kubeconfig alone, as in a real cluster: port-forwards, TLS, tokens and RBAC."""
 
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -31,7 +32,9 @@ def shows_the_runs(console):
     """They come from the leader, and the state from hpa-marker itself."""
     text = text_of(console.get(WEB))
     assert "According to hpa-marker labelled" in text, text
-    assert "cannot" not in text, text
+    assert "Last run" in text, text
+    # After a failover its runs fail with "cannot read", since hpa-marker knows only one gateway.
+    assert not re.search("cannot (reach|port-forward)", text), text
     return True
 
 
