@@ -45,6 +45,12 @@ def timeline(options: ClientOptions, key: Key, *flags: str) -> str:
     return oarlock(options, "timeline", name, *namespace_flag(key.namespace), *flags)
 
 
+def why(options: ClientOptions, key: Key) -> str:
+    """A key with no namespace begins with a slash, so that one is spelt as for kubectl."""
+    name = str(key) if key.namespace else f"{str(key.kind).lower()}/{key.name}"
+    return oarlock(options, "why", name)
+
+
 def system_pods(options: ClientOptions) -> str:
     """Lists Oarlock's own pods."""
     return kubectl(options, "get", "pods", "-n", options.system_namespace)

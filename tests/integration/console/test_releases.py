@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shlex
 
 import pytest
 from playwright.async_api import expect
@@ -83,6 +84,19 @@ async def test_a_release_is_followed_as_it_moves(page, sandbox, namespace):
     await expect(traffic.locator("svg.share-bar").last.locator("rect").first).to_have_attribute(
         "width", "10.0%"
     )
+
+
+async def test_the_rollback_command_passes_over_a_revision_that_crashed(page, sandbox, namespace):
+    releases = [("1", {}, "True"), ("2", {"crash_loop": "1"}, "False"), ("3", {}, "True")]
+    for version, node, status in releases:
+        scene.release(sandbox.api, namespace, "web", version, pods=1, **node)
+        scene.wait_until(sandbox.api, namespace, "web", status)
+    await page.goto(url("/releases/service", namespace=namespace, name="web"))
+    await expect(row_of(page, "web-00001")).to_contain_text("Parked")
+    await expect(row_of(page, "web-00002")).to_contain_text("Never ready")
+    _, *words = shlex.split(await page.locator("#roll-back .command code").inner_text())
+    sandbox.kubectl(*words)
+    await expect(page.locator("#traffic")).to_contain_text("Traffic 100% to web-00001")
 
 
 async def test_a_revision_that_serves_is_called_lost_only_once_it_is_gone(page, sandbox, namespace):

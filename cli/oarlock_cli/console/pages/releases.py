@@ -1,6 +1,7 @@
 """The Releases page, and the page of one Knative Service."""
 
 import asyncio
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -16,6 +17,7 @@ from oarlock_cli.facts.kept_answers import KeptAnswers
 from oarlock_cli.facts.listing import list_kind
 from oarlock_cli.facts.releases.revisions import CONTROLLER, Revision, find_revisions
 from oarlock_cli.facts.releases.services import Service, State, choose, read_service
+from oarlock_cli.options import ClientOptions
 
 _SERVICES = 10
 _REVISIONS = 20
@@ -53,8 +55,11 @@ async def show_service(visit: Visit) -> View:
         read_service(session, key), doubt_about(session, CONTROLLER)
     )
     revisions = await find_revisions(session, visit.store.get(KeptAnswers), [service])
+    earlier = rollback_target(service, revisions.of(service))
     values = {
         "service": service,
+        "earlier": earlier,
+        "roll_back": _roll_back(session.options, key, earlier) if earlier else "",
         "doubt": doubt,
         "revisions": revisions,
         "shown": page_of(visit, revisions.of(service), _REVISIONS),
@@ -73,6 +78,19 @@ def notable(service: Service, revisions: Sequence[Revision]) -> list[Revision]:
     running = [each for each in revisions if each.key.name in routed or not each.is_parked]
     kept = sorted(running, key=lambda each: each.key.name not in routed)[:_REVISIONS_IN_A_CARD]
     return [each for each in running if each in kept]
+
+
+def rollback_target(service: Service, revisions: Sequence[Revision]) -> Revision | None:
+    """The newest that has been Ready, among those before the newest one that serves."""
+    serving = [each.generation for each in revisions if service.percent_of(each.key.name)]
+    earlier = (each for each in revisions if each.generation < max(serving, default=0))
+    return next((each for each in earlier if each.readiness == "ready"), None)
+
+
+def _roll_back(options: ClientOptions, key: Key, revision: Revision) -> str:
+    patch = json.dumps({"spec": {"traffic": [{"revisionName": revision.key.name, "percent": 100}]}})
+    target = ("-n", key.namespace, f"ksvc/{key.name}")
+    return hints.kubectl(options, "patch", *target, "--type", "merge", "-p", patch)
 
 
 def colours_of(service: Service) -> Mapping[str, str]:

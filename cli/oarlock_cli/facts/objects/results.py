@@ -3,6 +3,8 @@
 from oarlock.v1 import controller_pb2 as pb
 from oarlock_cli.output.wording import count, short_key
 
+_TRIGGERED = "triggered by "
+
 
 def has_failed(result: pb.ReconcileResponse) -> bool:
     return result.outcome != pb.OUTCOME_DONE
@@ -15,7 +17,10 @@ def describe_outcome(result: pb.ReconcileResponse) -> str:
 
 
 def describe_cause(cause: str) -> str:
-    """The gateway names a timer after the field of the response that sets it."""
+    """Words that can follow "woken by". The gateway names a timer after the field that sets it."""
+    if cause.startswith(_TRIGGERED):
+        caller = cause.removeprefix(_TRIGGERED)
+        return "a request to reconcile" + ("" if caller == "local" else f" from {caller}")
     return "a timer that an earlier run set" if cause == "requeue_after" else cause
 
 

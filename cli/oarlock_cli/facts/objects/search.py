@@ -1,16 +1,19 @@
 """Finds objects by name, with the user's own rights. It asks only the API server."""
 
 import asyncio
+import contextlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 from oarlock import times
 from oarlock.errors import OarlockError
-from oarlock.keys import Key, Kind, is_name
+from oarlock.keys import NAMESPACE, Key, Kind, is_name, is_namespace
 from oarlock.kube import Forbidden, Kube, Resource
+from oarlock_cli.client.object_names import find_resource
 from oarlock_cli.client.remedies import describe_with_remedy
 from oarlock_cli.client.session import Session
+from oarlock_cli.errors import DoesNotExist
 from oarlock_cli.facts.kept_answers import KeptAnswers
 from oarlock_cli.facts.objects import search_query
 from oarlock_cli.facts.objects.names import NameList, list_names
@@ -53,6 +56,10 @@ class Found:
     """The best first."""
     named: list[Key] = field(default_factory=list)
     """The objects that the text spells out in full, whether or not they exist."""
+    readings: list[Reading] = field(default_factory=list)
+    """Each with the namespace in which it was looked for."""
+    unknown_kind: str = ""
+    """Says so if the text seems to name a kind, and the cluster has none of that name."""
     refused: set[Kind] = field(default_factory=set)
     narrowed: set[Kind] = field(default_factory=set)
     """The user may not list these in every namespace, so only `home` was searched."""
@@ -69,7 +76,10 @@ async def search(session: Session, text: str, namespace: str, lists: KeptAnswers
     kube = await session.kube()
     resources = [each for each in await kube.discovery.everything() if "list" in each.verbs]
     readings = search_query.parse(text, resources)
+    if search_query.wants_all_namespaces(text):
+        namespace = ""
     found = Found(home=kube.transport.credentials.namespace)
+    found.readings = [replace(each, namespace=each.namespace or namespace) for each in readings]
     found.named = _named(readings, namespace or found.home)
     usual = [each for each in resources if each.kind in _USUAL_KINDS]
 
@@ -87,7 +97,21 @@ async def search(session: Session, text: str, namespace: str, lists: KeptAnswers
     found.matches = sorted(
         finder.ranks, key=lambda key: (finder.ranks[key], order.get(key.kind, -1), key.name, key)
     )
+    if not (found.matches or any(each.resource for each in readings)):
+        word = search_query.word_before_name(text)
+        found.unknown_kind = await _unknown_kind(kube, resources, word) if word else ""
     return found
+
+
+async def _unknown_kind(kube: Kube, resources: Sequence[Resource], word: str) -> str:
+    with contextlib.suppress(OarlockError):
+        if is_namespace(word) and await kube.get(Key("", NAMESPACE, word)):
+            return ""
+    try:
+        find_resource(resources, word)
+    except DoesNotExist as error:
+        return str(error)
+    return ""
 
 
 def _named(readings: Sequence[Reading], namespace: str) -> list[Key]:

@@ -14,6 +14,7 @@ from oarlock_cli.errors import DoesNotExist
 LONGEST_TEXT = 600
 """Any key fits."""
 _NAMESPACE_FLAG = re.compile(r"(?:^|\s)(?:-n|--namespace)[ =]+(\S+)")
+_ALL_NAMESPACES_FLAG = re.compile(r"(?:^|\s)(?:-a|--all-namespaces)(?=\s|$)", re.IGNORECASE)
 _QUOTES = "\"'`"
 
 
@@ -44,9 +45,7 @@ def parse(text: str, resources: Sequence[Resource]) -> list[Reading]:
         raise InvalidInput(
             f"a search of {len(text):,} characters is over the limit of {LONGEST_TEXT}"
         )
-    text, namespace = text.lower().strip().strip(_QUOTES), ""
-    if flag := _NAMESPACE_FLAG.search(text):
-        text, namespace = text.replace(flag[0], " "), flag[1]
+    text, namespace = _without_flags(text)
     words = tuple(text.replace("/", " ").split())
     if text.rstrip().endswith("/") and words:  # `demo/` is everything in demo
         words += ("",)
@@ -59,6 +58,23 @@ def parse(text: str, resources: Sequence[Resource]) -> list[Reading]:
         kinds: Sequence[Resource | None] = _kinds_named(kind, resources) if kind else [None]
         readings += [Reading(terms, where or namespace, each, is_a_guess) for each in kinds]
     return [each for each in readings if not each.namespace or is_namespace(each.namespace)]
+
+
+def wants_all_namespaces(text: str) -> bool:
+    return bool(_ALL_NAMESPACES_FLAG.search(text))
+
+
+def word_before_name(text: str) -> str:
+    """The `deploy` of `deploy/web`, which is a kind or a namespace. Empty if there is none."""
+    *before, name = _without_flags(text)[0].split("/")
+    return before[-1].strip() if before and name.strip() else ""
+
+
+def _without_flags(text: str) -> tuple[str, str]:
+    """The rest of the text, and the namespace that a flag names."""
+    text = _ALL_NAMESPACES_FLAG.sub(" ", text.lower().strip().strip(_QUOTES))
+    flag = _NAMESPACE_FLAG.search(text)
+    return (text.replace(flag[0], " "), flag[1]) if flag else (text, "")
 
 
 def _arrangements(words: Sequence[str], *, has_slash: bool) -> list[tuple[str, str, str]]:

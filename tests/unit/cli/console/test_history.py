@@ -161,6 +161,7 @@ def test_gaps_that_overlap_are_one_band_and_those_of_writes_are_none():
     [
         ("postgres-0", "postgres", "postgres-0"),
         ("checkout-7f46d5c668-4pmzc", "checkout", "…-7f46d5c668-4pmzc"),
+        ("hello-00003-deployment-87dbf4976-hbnqj", "hello", "…-00003-deploym…-hbnqj"),
         ("a-very-long-name-of-a-bare-pod-7", "", "…-name-of-a-bare-pod-7"),
     ],
 )

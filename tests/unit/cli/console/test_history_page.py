@@ -76,3 +76,19 @@ async def test_a_namespaces_summary_begins_with_its_failures(history):
 async def test_a_namespace_as_an_object_leads_to_its_own_history(history):
     redirect = await show(history, namespace="", kind="Namespace", name="shop")
     assert redirect.address.startswith("/history?namespace=shop&from=")
+
+
+@pytest.mark.parametrize(
+    ("query", "has_flag", "lacks"),
+    [
+        ({}, False, []),
+        ({"warnings": "1"}, True, []),
+        ({"q": "web", "source": "pod"}, False, ["by name", "by kind of entry"]),
+        ({"warnings": "1", "kind": "Deployment.apps", "name": "web"}, False, ["for warnings"]),
+    ],
+)
+async def test_a_filter_is_in_the_command_or_is_said_not_to_be(history, query, has_flag, lacks):
+    add_web(history)
+    CALLER.set(Reader("Pod", "Event", "Deployment", "ReplicaSet"))
+    values = (await show(history, **query)).values
+    assert ("--warnings" in values["command"], values["command_lacks"]) == (has_flag, lacks)

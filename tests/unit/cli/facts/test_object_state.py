@@ -83,9 +83,16 @@ def test_runs_that_say_the_same_are_folded_but_not_across_a_write():
     assert summaries == ["aaa", "b", "w", "w", "a"]
 
 
-def test_a_timer_is_named_in_words():
-    cause = short_cause(Run(cause="requeue_after"), Key.parse("a/Pod/b"))
-    assert cause == "a timer that an earlier run set"
+@pytest.mark.parametrize(
+    ("cause", "words"),
+    [
+        ("requeue_after", "a timer that an earlier run set"),
+        ("triggered by local", "a request to reconcile"),
+        ("triggered by ana", "a request to reconcile from ana"),
+    ],
+)
+def test_a_cause_is_named_in_words(cause, words):
+    assert short_cause(Run(cause=cause), Key.parse("a/Pod/b")) == words
 
 
 def test_changes_with_values_come_before_those_with_only_a_path():

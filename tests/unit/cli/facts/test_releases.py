@@ -1,8 +1,10 @@
 """What the Releases page makes of Services and Revisions."""
 
+from dataclasses import replace
+
 import pytest
 
-from oarlock_cli.console.pages.releases import notable
+from oarlock_cli.console.pages.releases import notable, rollback_target
 from oarlock_cli.facts.releases.revisions import Revision
 from oarlock_cli.facts.releases.services import Service, Share, State
 from tests.support.revision.routes import latest, to
@@ -92,3 +94,15 @@ def test_a_card_keeps_the_revision_that_serves_however_old_it_is():
     revisions[1] = revision_of("web-8", active="False/NoTraffic")
     shown = notable(service_of(to("web-1"), newest="web-9"), revisions)
     assert [each.key.name for each in shown] == ["web-9", "web-7", "web-6", "web-1"]
+
+
+@pytest.mark.parametrize(
+    ("actual", "wanted"),
+    [(["web-4"], "web-2"), (["web-4", "web-2"], "web-2"), (["web-1"], None), ([], None)],
+    ids=["past one that was never ready", "a split", "the oldest serves", "none serves"],
+)
+def test_a_rollback_goes_to_an_earlier_revision_that_has_been_ready(actual, wanted):
+    revisions = [replace(revision_of(f"web-{n}"), generation=n) for n in (5, 4, 3, 2, 1)]
+    revisions[2] = replace(revisions[2], readiness="starting", is_parked=True)
+    found = rollback_target(service_of(actual=actual), revisions)
+    assert (found and found.key.name) == wanted

@@ -51,6 +51,8 @@ def meaning(reading):
         pytest.param("Deployment demo/web", ["demo/Deployment.apps/web"], id="as why titles it"),
         pytest.param("web 7d9", ["*/*/web 7d9", "web/*/7d9"], id="two parts of a name"),
         pytest.param("web -n demo", ["demo/*/web"], id="kubectl's flag"),
+        pytest.param("pods -A", ["*/*/pods", "*/Pod/"], id="all namespaces"),
+        pytest.param("web-a --all-namespaces", ["*/*/web-a"], id="all namespaces, long"),
         pytest.param("ksvc/a --namespace=demo", ["demo/Service.serving.knative.dev/a"], id="long"),
         pytest.param(
             "demo/service/a",
@@ -95,6 +97,9 @@ class Cluster:
     async def everything(self):
         return RESOURCES
 
+    async def get(self, key):
+        return {"kind": "Namespace"} if key.name == "a" else None
+
     async def pages(self, resource, namespace, params, *, metadata_only):
         if resource.plural == "deployments":
             raise Unreachable("the connection broke")
@@ -123,3 +128,20 @@ async def test_a_kind_that_fails_is_named_and_stops_no_other():
     found = await search.search(Cluster(["my-web", "web"]), "web", "", KeptAnswers())
     assert [key.name for key in found.matches] == ["web", "my-web"]
     assert "the connection broke" in found.failed[Kind("Deployment", "apps")]
+
+
+@pytest.mark.parametrize(
+    ("text", "is_unknown"),
+    [
+        ("deplyo/web", True),
+        ("a/deplyo/web", True),
+        ("deplyo/web -n a", True),
+        ("a/web", False),
+        ("pod/web", False),
+        ("deplyo", False),
+    ],
+)
+async def test_a_word_that_is_neither_a_kind_nor_a_namespace_is_named(text, is_unknown):
+    found = await search.search(Cluster([]), text, "", KeptAnswers())
+    said = "the cluster has no kind 'deplyo'" if is_unknown else ""
+    assert found.unknown_kind.partition(";")[0].partition(" (")[0] == said

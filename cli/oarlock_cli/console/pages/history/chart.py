@@ -43,6 +43,7 @@ MARKS = {
 _THINNEST = 0.3
 """So that a pod that lived for a moment can still be seen."""
 _LONGEST_LABEL = 22
+_RANDOM_END = len("-4pmzc")
 _LONGEST_PLAIN_END = 10
 """A longer one has a hash, whose length varies, and a workload's labels should look alike."""
 
@@ -104,10 +105,12 @@ def period(window: Window, times: LocalTime) -> str:
 
 
 def short_name(pod: str, workload: str) -> str:
-    """It is the end of a name that tells a workload's pods apart."""
+    """A workload's pods differ at their ends, and a Service's also in the Revision before that."""
     end = pod.removeprefix(f"{workload}-")
     if end != pod and (len(end) > _LONGEST_PLAIN_END or len(pod) > _LONGEST_LABEL):
         pod = f"…-{end}"
+        if len(pod) > _LONGEST_LABEL:
+            return f"{pod[: _LONGEST_LABEL - _RANDOM_END - 1]}…{pod[-_RANDOM_END:]}"
     return pod if len(pod) <= _LONGEST_LABEL else f"…{pod[1 - _LONGEST_LABEL :]}"
 
 

@@ -82,6 +82,7 @@ async def show(visit: Visit) -> View | Redirect:
         "marks": chart.MARKS.values(),
         "move_to": partial(_move_to, visit.query),
         "command": _command(visit, selection, window),
+        "command_lacks": _filters_without_a_flag(selection),
     }
     title = f"History of {object_title(subject) if subject else visit.namespace}"
     return View("history/page.html", title, values | parts, refresh_seconds)
@@ -141,4 +142,14 @@ def _command(visit: Visit, selection: Selection, window: Window) -> str:
         period = ["--since", preset]
     if selection.subject:
         return hints.timeline(visit.session.options, selection.subject, *period)
-    return hints.oarlock(visit.session.options, "events", "-n", selection.namespace, *period)
+    flags = [*period, *(["--warnings"] if selection.warnings_only else [])]
+    return hints.oarlock(visit.session.options, "events", "-n", selection.namespace, *flags)
+
+
+def _filters_without_a_flag(selection: Selection) -> list[str]:
+    chosen = {
+        "by name": selection.name_contains,
+        "by kind of entry": selection.source,
+        "for warnings": selection.warnings_only and selection.subject,
+    }
+    return [words for words, is_chosen in chosen.items() if is_chosen]

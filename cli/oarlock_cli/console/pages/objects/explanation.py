@@ -1,19 +1,22 @@
 """The Object page: the facts of `oarlock why`, with the object's state and its neighbours."""
 
 import asyncio
+import contextlib
 from http import HTTPStatus
 
 from oarlock import times
+from oarlock.errors import NotServed
 from oarlock.keys import NAMESPACE, Key
 from oarlock.v1 import transition_pb2
 from oarlock_cli.client import hints
 from oarlock_cli.client.kinds import KNATIVE_SERVICE, NODE, REVISION
+from oarlock_cli.client.object_names import find_resource
 from oarlock_cli.console.addresses import url
 from oarlock_cli.console.pages.objects import graph
 from oarlock_cli.console.pages.objects.slow_answers import ImpatientAsker
 from oarlock_cli.console.problems import Problem
-from oarlock_cli.console.visit import View, Visit
-from oarlock_cli.errors import NoAnswer
+from oarlock_cli.console.visit import Redirect, View, Visit
+from oarlock_cli.errors import DoesNotExist, NoAnswer
 from oarlock_cli.facts.kept_answers import KeptAnswers
 from oarlock_cli.facts.objects import (
     neighbours,
@@ -39,7 +42,7 @@ _OUTAGE = HTTPStatus.SERVICE_UNAVAILABLE
 _HOLD_BADGES = {
     transition_pb2.VERDICT_BLOCKED: ("Held", "info", "clock"),
     transition_pb2.VERDICT_PENDING: ("Pending", "warn"),
-    transition_pb2.VERDICT_PASSED: ("Passed", "ok"),
+    transition_pb2.VERDICT_PASSED: ("Passed Oarlock's rules", "ok"),
 }
 _WORDING = {
     "graphs": graph,
@@ -54,10 +57,17 @@ _WORDING = {
 """The templates word the facts with the same functions as the command."""
 
 
-async def show(visit: Visit) -> View:
+async def show(visit: Visit) -> View | Redirect:
     key, session = visit.key(), visit.session
     only_notable = visit.choice("runs", ("all", "notable")) == "notable"
-    await state.check_scope(session, key)
+    try:
+        await state.check_scope(session, key)
+    except NotServed:
+        resources = await (await session.kube()).discovery.everything()
+        with contextlib.suppress(DoesNotExist):  # it may be spelt as for kubectl
+            if (kind := find_resource(resources, str(key.kind)).kind) != key.kind:
+                return Redirect(url(visit.path, visit.query, kind=kind))
+        raise
     asker = ImpatientAsker(visit.store)
     reading = asyncio.create_task(_read_history(visit, key))
     try:
@@ -103,7 +113,7 @@ async def show(visit: Visit) -> View:
         "hold_badges": _HOLD_BADGES,
         "can_pause": key.kind == NAMESPACE or any(each.key == str(key) for each in relations),
         "links": _links(key),
-        "command": hints.oarlock(session.options, "why", str(key)),
+        "command": hints.why(session.options, key),
         "next_command": lambda item: next_command(item, session.options),
         **_WORDING,
     }

@@ -3,17 +3,20 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from oarlock.keys import Kind
+from oarlock.keys import Key, Kind
 from oarlock_cli.console.addresses import url
 from oarlock_cli.console.pages.paging import page_of
+from oarlock_cli.console.problems import Problem
 from oarlock_cli.console.visit import View, Visit
 from oarlock_cli.console.wording import kind_plural
 from oarlock_cli.facts.kept_answers import KeptAnswers
+from oarlock_cli.facts.objects.remembered import find_remembered
 from oarlock_cli.facts.objects.search import MOST_OF_A_KIND, Found, search
 from oarlock_cli.output.wording import ago
 
 PAGE_SIZE = 50
 _REFRESH_SECONDS = 15
+_HISTORY_SECONDS = 3
 
 
 async def show(visit: Visit) -> View:
@@ -28,6 +31,7 @@ async def show(visit: Visit) -> View:
     values = {
         "text": text,
         "found": found,
+        "remembered": await _remembered(visit, found),
         "kinds": [
             (
                 f"{kind_plural(name) if name else 'All'} ({total:,})",
@@ -45,6 +49,15 @@ async def show(visit: Visit) -> View:
     }
     title = f"Search for “{text}”" if text else f"Objects in {visit.namespace}"
     return View("objects/search.html", title, values, _REFRESH_SECONDS)
+
+
+async def _remembered(visit: Visit, found: Found) -> list[Key]:
+    """Asked only if what was wanted is not there. The search works without a history."""
+    names = {key.name for key in found.matches}
+    if names and all(key.name in names for key in found.named):
+        return []
+    keys = await visit.attempt(find_remembered(visit.session, found.readings), _HISTORY_SECONDS)
+    return [] if isinstance(keys, Problem) else keys
 
 
 def _omissions(found: Found) -> list[str]:
