@@ -1,5 +1,9 @@
 """Turns the errors of gRPC and of the API server into ones that say what to do next."""
 
+import os
+import shlex
+from pathlib import Path
+
 import grpc
 
 from oarlock.errors import InvalidInput, OarlockError, describe
@@ -7,7 +11,7 @@ from oarlock.host.installation import LEADER_TRAILER
 from oarlock.kube import ApiError, Unreachable
 from oarlock_cli.client import hints
 from oarlock_cli.errors import AccessDenied, DoesNotExist, NoAnswer
-from oarlock_cli.options import DEFAULT_SANDBOX_DIR, ClientOptions
+from oarlock_cli.options import DEFAULT_SANDBOX_DIR, SANDBOX_VARIABLE, ClientOptions
 
 _CONNECTION_FAILURES = {
     "connection refused": "connection refused",
@@ -83,7 +87,8 @@ def with_remedy(error: OarlockError) -> OarlockError:
     """The API server's errors say what happened, but not what to do."""
     match error:
         case Unreachable():
-            return NoAnswer(f"{error}; check --context and your network, or {sandbox_hint()}")
+            hint = _restart_hint() or sandbox_hint()
+            return NoAnswer(f"{error}; check --context and your network, or {hint}")
         case ApiError(code=401):
             return AccessDenied("the API server does not accept your credentials: log in again")
         case ApiError(code=403):
@@ -98,3 +103,13 @@ def describe_with_remedy(error: OarlockError) -> str:
 def sandbox_hint() -> str:
     env = DEFAULT_SANDBOX_DIR / "env"
     return f"run `. {env}` to use the sandbox" if env.exists() else "try Oarlock with `oarlock up`"
+
+
+def _restart_hint() -> str:
+    """Empty unless the user has loaded a sandbox's `env`."""
+    directory = os.getenv(SANDBOX_VARIABLE)
+    if not directory:
+        return ""
+    is_usual = Path(directory).resolve() == DEFAULT_SANDBOX_DIR.resolve()
+    flag = "" if is_usual else f" --dir {shlex.quote(directory)}"
+    return f"start the sandbox with `oarlock up{flag}`"

@@ -15,6 +15,7 @@ from aiohttp.typedefs import Handler
 
 from oarlock.errors import InvalidInput, OarlockError
 from oarlock_cli.client.session import Session
+from oarlock_cli.console.addresses import url
 from oarlock_cli.console.guard import HEADERS, STATIC_PATH, Guard, redirect
 from oarlock_cli.console.problems import Problem, problem_of
 from oarlock_cli.console.responses import Responses
@@ -27,7 +28,7 @@ MAX_BODY_BYTES = 8 << 20
 _STATIC_DIR = Path(__file__).with_name("static")
 
 _NO_SUCH_PAGE = Problem(
-    "No such page", "The console has no page at this address.", HTTPStatus.NOT_FOUND
+    "No such page", "The console has no page at this address.", HTTPStatus.NOT_FOUND, is_final=True
 )
 _TOO_LARGE = Problem(
     "Too much was sent",
@@ -50,6 +51,8 @@ def create_app(
     for path, show in pages.items():
         app.router.add_get(path, functools.partial(handlers.show, show))
         app.router.add_post(path, functools.partial(handlers.show, show))
+        if path != "/":
+            app.router.add_get(f"{path}/", _drop_slash)
     for name, action in actions.items():
         app.router.add_get(f"/actions/{name}", functools.partial(handlers.show, action.confirm))
         app.router.add_post(f"/actions/{name}", functools.partial(handlers.perform, action))
@@ -128,6 +131,10 @@ class _Handlers:
                 f"the cluster did not answer in {options.timeout}: "
                 "check your network, or start the console with a longer --timeout"
             ) from None
+
+
+async def _drop_slash(request: web.Request) -> web.Response:
+    return redirect(url(request.path.rstrip("/"), request.query))
 
 
 async def _send_file(file: Path, _: web.Request) -> web.FileResponse:

@@ -14,11 +14,12 @@ class Problem:
     title: str
     message: str
     status: HTTPStatus
+    is_final: bool = False
 
     @property
     def may_pass(self) -> bool:
         """Whether the same request could succeed later."""
-        return self.status in (
+        return not self.is_final and self.status in (
             HTTPStatus.FORBIDDEN,
             HTTPStatus.NOT_FOUND,
             HTTPStatus.BAD_GATEWAY,

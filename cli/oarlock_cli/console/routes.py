@@ -1,6 +1,7 @@
 """Every page, by its path, and every action, by its name under /actions/."""
 
 from oarlock_cli.console.actions import approve, pause, reconcile, replay
+from oarlock_cli.console.namespace_check import with_namespace_check
 from oarlock_cli.console.pages import drain_plan, drains, releases
 from oarlock_cli.console.pages.boosts import page as boosts
 from oarlock_cli.console.pages.history import page as history
@@ -9,7 +10,7 @@ from oarlock_cli.console.pages.overview import page as overview
 from oarlock_cli.console.pages.plan import page as plan
 from oarlock_cli.console.visit import Action, Show
 
-PAGES: dict[str, Show] = {
+_PAGES: dict[str, Show] = {
     "/": overview.show,
     "/history": history.show,
     "/drains": drains.show,
@@ -22,6 +23,7 @@ PAGES: dict[str, Show] = {
     "/object": explanation.show,
     "/trace": trace.show,
 }
+PAGES = {path: with_namespace_check(show) for path, show in _PAGES.items()}
 
 ACTIONS: dict[str, Action] = {
     "pause": pause.PAUSE,

@@ -83,10 +83,14 @@ async def pause(session: Session, words: Sequence[str], reason: str) -> Outcome:
         await _create_config_map(session, entry.key)
     kube = await session.kube()
     paused = await kube.patch(entry.key, entry.patch(reason))
-    caveats = []
-    if not entry.controller and entry.key.kind != NAMESPACE:
-        caveats = [caveat async for caveat in _other_writers(session, paused)]
-    return Outcome(entry, reason, reason != old_reason, caveats)
+    return Outcome(entry, reason, reason != old_reason, await pause_caveats(session, entry, paused))
+
+
+async def pause_caveats(session: Session, entry: PauseEntry, obj: Object | None) -> list[Caveat]:
+    """What a pause leaves running. It may be asked before the pause is set."""
+    if not obj or entry.controller or entry.key.kind == NAMESPACE:
+        return []
+    return [caveat async for caveat in _other_writers(session, obj)]
 
 
 async def resume(session: Session, words: Sequence[str]) -> Outcome:

@@ -83,12 +83,11 @@ async def test_a_cluster_boosts_workloads_are_paged_and_their_names_stay_text(pa
         await expect(page.locator(".workload")).to_have_count(2)
 
 
-async def test_an_empty_namespace_and_a_misspelt_one(page, faults):
+async def test_an_empty_namespace_and_a_misspelt_one(page):
     await page.goto("/boosts?namespace=kube-public")
     await expect(page.locator("#no-boosts")).to_contain_text("No boost applies in kube-public")
-    faults.allow("status of 404")
     await page.goto("/boosts?namespace=paymnets")
-    await expect(page.locator("#problem")).to_contain_text("there is no namespace paymnets")
+    await expect(page.locator("#no-namespace")).to_contain_text("There is no namespace paymnets")
 
 
 async def test_a_paused_boost_says_so(page, sandbox, namespace):

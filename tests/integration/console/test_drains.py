@@ -23,7 +23,7 @@ from tests.support.transition_rule.builders import (
     rule_set,
     workload,
 )
-from tests.support.transition_rule.gates import approval, approver_rules
+from tests.support.transition_rule.gates import approval, approver_rules, between, freeze
 from tests.support.transition_rule.space import NAME, POLICY, Space, refusal
 
 pytestmark = pytest.mark.slow
@@ -84,6 +84,7 @@ async def test_a_held_drain_goes_on_once_its_approver_approves(browser, sandbox,
             assert await asyncio.to_thread(drain.wait, 60) == 0
         await dialog.get_by_role("button", name="Close").click()
         await expect(page.locator("#approvals")).to_have_count(0)
+        await expect(page.locator("main")).to_be_focused()
     (stored,) = space.api.list(APPROVAL, space.name)
     approver = f"system:serviceaccount:{space.name}:ana"
     names = {"policy": "db", "podName": "db-0", "podUID": uid}
@@ -109,6 +110,7 @@ async def test_one_who_may_only_look_is_told_which_role_approves(browser, sandbo
         await expect(page.locator("#refused-Node")).to_contain_text("You may not list Nodes")
         await expect(page.locator("#nodes, #total-cordoned")).to_have_count(0)
         dialog = await open_approval(page, space)
+        await expect(page.locator("#no-namespace")).to_have_count(0)
         await dialog.get_by_role("button", name="Approve").click()
         await expect(dialog.get_by_role("alert")).to_contain_text("the role oarlock-approver")
     assert space.api.list(APPROVAL, space.name) == []
@@ -210,6 +212,15 @@ async def test_a_slot_is_called_free_only_while_the_guard_gives_it_out(page, san
     space.annotate("db", {pause.ANNOTATION: MARKUP}, space.kind)
     await expect(card).to_contain_text(f"is paused: {MARKUP}")
     await expect(badge).to_have_text("Lets no pod go")
+
+
+async def test_a_free_slot_is_not_green_under_a_freeze(page, space):
+    space.edit_rules(freeze(between(time.time() - 3600, time.time() + 3600)), budget(1))
+    await page.goto(url("/drains", namespace=space.name))
+    badge = page.locator(".budget .badge")
+    await expect(badge).to_have_text("1 free slot, if the schedule allows")
+    assert refusal(space.evict, "db-0")
+    await expect(badge).to_have_text("1 free slot, but frozen")
 
 
 async def test_a_malformed_budget_is_named_and_the_others_still_show(page, sandbox, space):

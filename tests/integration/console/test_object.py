@@ -142,6 +142,20 @@ async def test_a_preview_shows_the_diff_of_what_a_pause_holds_back(page, sandbox
     eventually(lambda: scene.image(sandbox) == scene.IMAGE)
 
 
+async def test_a_pause_says_beforehand_who_may_still_write_and_keeps_the_reason(page, sandbox):
+    dialog = page.get_by_role("dialog")
+    await page.goto(DEPLOYMENT_PAGE)
+    await page.get_by_role("button", name="Pause", exact=True).click()
+    await expect(dialog).to_contain_text("revision may still write it")
+    await dialog.get_by_label("Reason").fill("an audit")
+    further = dialog.locator(".notice code").first
+    await expect(further).to_contain_text("--reason 'an audit'")
+    await dialog.get_by_role("button", name="Pause").click()
+    await expect(dialog.get_by_role("heading")).to_contain_text("Paused")
+    await expect(further).to_contain_text("--reason 'an audit'")
+    User.of(sandbox).sees("resume", f"deployment/{DEPLOYMENT}", "-n", NAMESPACE)
+
+
 async def test_reconcile_runs_only_once_it_is_confirmed(page, sandbox):
     key, dialog = f"{NAMESPACE}/Deployment.apps/{DEPLOYMENT}", page.locator("dialog")
 

@@ -106,5 +106,6 @@ async def test_a_lost_api_server_marks_a_page_stale_until_it_is_back(sandbox, pa
     await page.goto("/releases")
     async with stopped(sandbox, "kube-apiserver"):
         await expect(page.locator("#stale")).to_contain_text("cannot reach the API server")
+        await expect(page.locator("#stale code")).to_contain_text("oarlock up")
         await expect(page.locator("main")).to_contain_text("hello")
     await expect(page.locator("#stale")).to_be_hidden()

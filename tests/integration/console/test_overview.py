@@ -9,7 +9,7 @@ from playwright.async_api import expect
 from oarlock.fields import dig
 from oarlock.pause import ANNOTATION_PATH, CONFIG_MAP_NAME
 from oarlock.testing import eventually
-from oarlock_cli.console.addresses import object_url
+from oarlock_cli.console.addresses import object_url, url
 from tests.support.cli.user import User
 from tests.support.console.browser import MARKUP, open_page
 from tests.support.console.process import Console
@@ -57,6 +57,7 @@ async def test_it_leads_with_what_needs_attention_and_names_each_thing_once(page
 
     await expect(page.locator("main h2").first).to_contain_text("Needs attention")
     await expect(page.locator("#controller-revision .badge")).to_have_text("Failing")
+    await expect(page.locator("#controller-observer .button")).to_have_count(0)
     await expect(page.locator("#writes")).to_contain_text("Created Deployment billing/statements")
     await expect(page.locator("#watches li", has_text="Deployment")).to_contain_text("1")
     await expect(page.locator("#receiver-pager .badge")).to_have_text("Has refused records")
@@ -64,6 +65,27 @@ async def test_it_leads_with_what_needs_attention_and_names_each_thing_once(page
 
     await page.get_by_role("link", name="Receiver pager").click()
     await expect(page.locator("#dead-letters [aria-current]")).to_have_text("pager")
+
+
+async def test_every_page_says_that_a_namespace_does_not_exist(page):
+    notice = page.locator("#no-namespace")
+    for path in ("/", "/search", "/history", "/drains", "/releases", "/plan"):
+        await page.goto(f"{path}?namespace=biling")
+        await expect(notice, path).to_contain_text("There is no namespace biling.")
+    await page.goto("/?namespace=billing")
+    await expect(page.locator("#attention")).to_be_visible()
+    await expect(notice).to_have_count(0)
+
+
+async def test_an_objects_namespace_does_not_become_the_filter(page):
+    overview = page.get_by_role("navigation", name="Pages").get_by_role("link", name="Overview")
+    one = {"kind": KSVC, "namespace": "billing", "name": "statements"}
+    for path in ("/object", "/releases/service", "/history"):
+        await page.goto(url(path, one))
+        await expect(overview, path).to_have_attribute("href", "/")
+        await expect(page.locator("#namespace"), path).to_have_value("")
+    await page.goto("/history?namespace=billing")
+    await expect(overview).to_have_attribute("href", "/?namespace=billing")
 
 
 async def test_a_namespace_narrows_it_and_can_be_paused(page, sandbox, namespace):

@@ -10,6 +10,7 @@ import pytest
 from playwright.async_api import expect
 
 from oarlock_cli.console.pages.plan.draft import MOST_BYTES
+from oarlock_cli.console.wording import plain_kinds
 from tests.support.cli.user import User
 from tests.support.console.browser import MARKUP
 from tests.support.console.scenes.plan import CHANGE, NAMESPACE, RUNNING, fill, submit
@@ -56,6 +57,7 @@ async def test_it_says_what_its_command_says_and_changes_nothing(page, sandbox, 
     user.environment["COLUMNS"] = "500"
     result = user.run(*(file if each == file.name else each for each in shlex.split(command)[1:]))
     printed = " ".join(re.sub("[│├└─`]", "", result.stdout).replace(f"{tmp_path}/", "").split())
+    printed = plain_kinds(printed)
     assert [line for line in shown if " ".join(line.split()) not in printed] == []
     assert len(sandbox.api.list("Revision.serving.knative.dev", NAMESPACE)) == 1
 
@@ -101,6 +103,24 @@ async def test_a_result_survives_a_reload_and_going_back_and_is_not_planned_agai
 
     await page.goto("/plan?id=0123")
     await expect(page.locator("#forgotten")).to_contain_text("There is no such plan.")
+
+
+async def test_a_verdict_is_marked_while_the_form_is_not_what_was_planned(page):
+    await submit(page)
+    editor, edited = page.locator("#manifest"), page.locator("#edited")
+    await expect(page.locator("#verdict")).to_contain_text("By controllers")
+    await expect(edited).to_be_hidden()
+    await editor.fill("a: [")
+    await expect(edited).to_be_visible()
+    await editor.press("Control+Enter")
+    await expect(page.locator("#plan-problem")).to_be_visible()
+    await page.go_back()
+    await expect(editor).to_have_value("a: [")
+    await expect(edited).to_be_visible()
+    await editor.fill(CHANGE)
+    await expect(edited).to_be_hidden()
+    await page.get_by_label("Operation").select_option("delete")
+    await expect(edited).to_be_visible()
 
 
 async def test_a_slow_plan_shows_its_progress_and_keeps_what_is_typed(page, sandbox):

@@ -150,6 +150,14 @@ async def test_an_action_is_sent_once_however_often_it_is_confirmed(page):
     assert (await page.evaluate("requests")).count("POST") == 1
 
 
+async def test_the_focus_stays_in_the_content_when_its_element_goes(page):
+    await page.goto("/")
+    await page.evaluate("""() => {
+      document.querySelector("main").appendChild(document.createElement("button")).focus();
+    }""")
+    await expect(page.locator("main")).to_be_focused()
+
+
 async def test_an_enter_that_is_held_down_confirms_nothing(page):
     await page.goto("/")
     await page.get_by_role("button", name="Pause cpu-boost").focus()

@@ -1,5 +1,6 @@
 """`oarlock ui`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -12,6 +13,10 @@ EXAMPLES = ("oarlock ui", "oarlock ui --context production -n shop", "oarlock ui
 @with_client_options
 def ui(
     options: ClientOptions,
+    namespace: Annotated[
+        str | None,
+        typer.Option("--namespace", "-n", metavar="NAME", help="Unset means all namespaces."),
+    ] = None,
     port: Annotated[
         int | None,
         typer.Option(
@@ -31,4 +36,4 @@ def ui(
 
     from oarlock_cli.console.server import serve
 
-    asyncio.run(serve(options, port, open_browser=not no_browser))
+    asyncio.run(serve(replace(options, namespace=namespace), port, open_browser=not no_browser))

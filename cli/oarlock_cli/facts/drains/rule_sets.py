@@ -133,6 +133,16 @@ class RuleSet:
         return [verdict for verdict in self.verdicts if not verdict.passed]
 
     @property
+    def schedules(self) -> list[Rule]:
+        return [rule for rule in self.rules if rule.type in ("freeze", "window")]
+
+    @property
+    def closed_schedule(self) -> Rule | None:
+        """A freeze or a window that holds a pod. The status tells of it only while one waits."""
+        holding = {verdict.rejection.rule_name for verdict in self.waiting}
+        return next((rule for rule in self.schedules if rule.name in holding), None)
+
+    @property
     def awaiting_approval(self) -> list[PodVerdict]:
         names = {rule.name for rule in self.rules if rule.type == "approval"}
         return [verdict for verdict in self.waiting if verdict.rejection.rule_name in names]

@@ -68,6 +68,23 @@ async def test_a_bad_address_is_explained():
             assert (answer.status, words in answer.text) == (status, True), path
 
 
+async def test_a_slash_too_many_is_dropped_and_only_what_may_appear_is_tried_again():
+    async with served({"/drains": failing(DoesNotExist("there is no pod"))}) as client:
+        await client.enter()
+        assert (await client.get("/drains/?node=a")).headers["Location"] == "/drains?node=a"
+        assert "tries again" in (await client.get("/drains")).text
+        assert "tries again" not in (await client.get("/nothing")).text
+
+
+async def test_a_stopped_sandbox_is_to_be_started(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    async with served({"/": failing(Unreachable("cannot reach it"))}) as client:
+        await client.enter()
+        for directory, flag in ((tmp_path / ".sandbox", ""), ("other", " --dir other")):
+            monkeypatch.setenv("OARLOCK_SANDBOX", str(directory))
+            assert f"sandbox with <code>oarlock up{flag}</code>" in (await client.get("/")).text
+
+
 async def test_a_bug_shows_its_details_in_the_terminal_only(capsys):
     async with served({"/": failing(KeyError("private detail"))}) as client:
         await client.enter()

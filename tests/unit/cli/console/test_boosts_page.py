@@ -7,12 +7,15 @@ from oarlock.v1 import boosts_pb2 as pb
 from oarlock_cli.console.pages.boosts.cards import cards_on, page_count
 from oarlock_cli.console.pages.boosts.chart import chart_of
 from oarlock_cli.console.pages.boosts.reasons import MEANINGS
+from oarlock_cli.console.rendering import environment
 from oarlock_cli.facts.boosted_pods import BoostedPods, is_boosted
 from oarlock_cli.options import ClientOptions
 from oarlock_cpu_boost.decide.report.gain import MIN_SAMPLES
 from oarlock_cpu_boost.model.figures.reasons import Reason
+from oarlock_cpu_boost.model.figures.stored import Ending
 from oarlock_cpu_boost.model.kinds import BOOST, CLUSTER_BOOST, label_value
 from oarlock_cpu_boost.model.marks import MARK
+from tests.support.console.pages import text_of
 from tests.support.cpu_boost.builders import pod
 from tests.support.cpu_boost.reports import figures, report_of, start_ups
 
@@ -65,6 +68,18 @@ def test_the_axis(boosted, control, ticks):
 
 def test_with_no_pod_ready_there_is_no_chart():
     assert chart_of(report_of(figures(start_ups([None]))).workloads[0]) is None
+
+
+@pytest.mark.parametrize(("after_ready", "words"), [(0, "Lasts 30s"), (4, "ends 4s after Ready")])
+def test_a_boost_is_said_to_end_after_ready_only_if_it_did(after_ready, words):
+    boost = report_of(figures(boosted=1, endings=[Ending(30, after_ready)]))
+    values = dict.fromkeys(("title", "namespace", "cluster", "name", "command"), "")
+    values |= dict.fromkeys(("page", "pages", "workloads", "faster", "cost", "findings"), 1)
+    values |= {"path": "/boosts", "query": {}, "notes": [], "now": BoostedPods({}, is_whole=True)}
+    template = environment().get_template("boosts/page.html")
+    text = text_of(template.render(values, boosts=[boost], cards=[card_of(boost)]))
+    assert words in text
+    assert ("after Ready" in text) is bool(after_ready)
 
 
 def test_pages_hold_every_boost_and_workload_once_with_the_costliest_first():

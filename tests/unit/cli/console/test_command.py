@@ -27,6 +27,10 @@ def test_a_port_that_is_taken_is_named():
     assert f"cannot listen on 127.0.0.1:{port} (--port): Address already in use" in told
 
 
+def test_the_help_says_that_all_namespaces_are_shown():
+    assert "Unset means all namespaces." in User().sees("ui", "--help")
+
+
 def test_a_context_that_does_not_exist_is_refused_at_once():
     assert "kubectl config get-contexts" in User().is_told(2, "ui", "--context", "nowhere")
 

@@ -1,8 +1,9 @@
 // Shows an action in the dialog: its confirmation, and then its outcome or its error.
 // The server words all of it, so the command is quoted by the same code as in a terminal.
 
-import { refresh } from "./live.js";
+import { refreshAfterWrite } from "./live.js";
 import { patch } from "./patch.js";
+import { writeProse } from "./prose.js";
 import { request, withFields } from "./request.js";
 
 const TYPING_MILLISECONDS = 120;
@@ -53,7 +54,7 @@ dialog.addEventListener("submit", async (event) => {
   if (!action) showError(page ? problem : `${problem} ${MAY_HAVE_HAPPENED}`);
   else if (action.matches("form")) patch(form, action);
   else show(action);
-  refresh();
+  refreshAfterWrite();
 });
 
 dialog.addEventListener("click", (event) => {
@@ -79,6 +80,9 @@ async function updateCommand(form) {
   const fresh = answer.page?.getElementById("action-command");
   if (fresh) patch(command, fresh);
   else command.replaceChildren(); // no command is better than one for other values
+  const caveats = form.querySelector("#action-caveats");
+  const freshCaveats = answer.page?.getElementById("action-caveats");
+  if (caveats && freshCaveats) patch(caveats, freshCaveats);
 }
 
 function read(url) {
@@ -109,13 +113,13 @@ function show(action) {
 
 function showError(text) {
   const error = dialog.querySelector("#action-error");
-  error.querySelector("p").textContent = text;
+  writeProse(error.querySelector("p"), text);
   error.hidden = false;
 }
 
 function message(title, text) {
   const action = document.getElementById("dialog-message").content.firstElementChild.cloneNode(true);
   action.querySelector("h2").textContent = title;
-  action.querySelector("[data-message]").textContent = text;
+  writeProse(action.querySelector("[data-message]"), text);
   return action;
 }

@@ -1,9 +1,12 @@
 // Keeps <main> up to date, and says so when it cannot. There is one request at a time.
 
 import { patch } from "./patch.js";
+import { readProse, writeProse } from "./prose.js";
 import { request } from "./request.js";
 
 const SLOW_SECONDS = 12;
+const QUICK_UPDATES = 4;
+const QUICK_SECONDS = 0.4;
 
 const main = document.getElementById("main");
 const freshness = document.getElementById("freshness");
@@ -13,6 +16,7 @@ let shownAddress = withoutFragment(location);
 let updatedAt = new Date();
 let staleCause = "";
 let stopped = false;
+let quickUpdatesLeft = 0;
 let timer = null;
 let underWay = null;
 
@@ -34,20 +38,29 @@ export function startUpdates() {
 }
 
 // A page that never updates by itself, such as a plan, is not fetched again.
-export function refresh() {
+function refresh() {
+  quickUpdatesLeft = Math.max(quickUpdatesLeft - 1, 0);
   if (interval()) load(shownAddress);
+}
+
+// A controller needs a moment to act on a write, so the first update may not show it yet.
+export function refreshAfterWrite() {
+  refresh();
+  quickUpdatesLeft = QUICK_UPDATES;
 }
 
 // Shows another address of the same page, without losing the reader's place.
 export function visit(address, { replace = false } = {}) {
   const url = new URL(address, location.href);
-  const namespaceOf = (each) => new URLSearchParams(each.search).get("namespace") || "";
-  // What is around <main> depends on these two.
-  if (url.pathname !== location.pathname || namespaceOf(url) !== namespaceOf(location)) {
-    return location.assign(url);
-  }
+  if (frameOf(url) !== frameOf(location)) return location.assign(url);
   history[replace ? "replaceState" : "pushState"](null, "", url);
   return load(url, { navigating: true });
+}
+
+// What is around <main> depends on these.
+function frameOf(url) {
+  const query = new URLSearchParams(url.search);
+  return [url.pathname, query.get("namespace") || "", Boolean(query.get("name"))].join(" ");
 }
 
 async function load(address, { navigating = false } = {}) {
@@ -86,7 +99,9 @@ function take({ page, address, problem }, navigating) {
   }
   // A page that began as an error lacks the style and the script of the real one.
   if (!filesOf(page).every((file) => filesOf(document).includes(file))) return location.reload();
+  const focused = document.activeElement;
   patch(main, fresh);
+  if (!focused.isConnected) main.focus({ preventScroll: true });
   if (navigating) main.querySelectorAll("form:not([method=post])").forEach((form) => form.reset());
   document.title = page.title;
   updatedAt = new Date();
@@ -96,7 +111,8 @@ function take({ page, address, problem }, navigating) {
 
 function settle() {
   clearTimeout(timer);
-  if (isDue() && !underWay) timer = setTimeout(refresh, interval() * 1000);
+  const seconds = quickUpdatesLeft ? QUICK_SECONDS : interval();
+  if (isDue() && !underWay) timer = setTimeout(refresh, seconds * 1000);
   showFreshness();
 }
 
@@ -124,7 +140,7 @@ function showsProblem() {
 // Only if it differs, or a screen reader would repeat the alert at each try.
 function setText(id, text) {
   const element = document.getElementById(id);
-  if (element.textContent !== text) element.textContent = text;
+  if (readProse(element) !== text) writeProse(element, text);
 }
 
 function shortTime(moment) {

@@ -19,10 +19,26 @@ function selectLine(number) {
   editor.scrollTop = number * lineHeight - editor.clientHeight / 2;
 }
 
+// The form's defaults are what was planned.
+function markEdits() {
+  const notice = document.getElementById("edited");
+  if (!notice) return;
+  const fields = [editor, document.getElementById("default-namespace")];
+  const deletion = form.querySelector("option[value=delete]");
+  notice.hidden =
+    fields.every((field) => field.value === field.defaultValue) &&
+    deletion.selected === deletion.defaultSelected;
+}
+
+form.addEventListener("input", markEdits);
+document.addEventListener("oarlock:updated", markEdits);
 editor.addEventListener("input", numberLines);
 editor.addEventListener("scroll", () => (numbers.scrollTop = editor.scrollTop));
 // Going back restores the text, with no event of its own.
-addEventListener("pageshow", () => setTimeout(numberLines));
+addEventListener("pageshow", () => {
+  setTimeout(numberLines);
+  setTimeout(markEdits);
+});
 
 editor.addEventListener("keydown", (event) => {
   if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) form.requestSubmit();

@@ -1,6 +1,8 @@
 // Asks the console's server for a page.
 
-const NOT_RUNNING = "The console does not answer. Check that oarlock ui is still running.";
+import { readProse } from "./prose.js";
+
+const NOT_RUNNING = "The console does not answer. Check that `oarlock ui` is still running.";
 
 // Gives the page and its final address. `problem` says why it is not the page that was asked for.
 // With no answer there is only a problem, and after an abort there is nothing.
@@ -18,7 +20,7 @@ export async function request(address, options = {}) {
 function problemIn(page, response) {
   const element = page.querySelector("[data-problem]");
   if (!element) return `The console answered with the status ${response.status}.`;
-  return [element.dataset.problem, element.textContent.trim()].filter(Boolean).join(": ");
+  return [element.dataset.problem, readProse(element).trim()].filter(Boolean).join(": ");
 }
 
 // The address with the form's fields laid over its query.
