@@ -8,8 +8,8 @@ from oarlock_cli.output import wording
 _KNATIVE_SERVICE = re.compile(r"(?<![\w./-])(Services?)\.serving\.knative\.dev\b")
 # A list, since any other first word may be a name, such as `web` or `revision`.
 _ORDINARY_START = re.compile(
-    r"(a|all|an|cannot|could|it|its|needs|no|none|not|nothing|only|receivers?|the|there|these"
-    r"|this|waiting|you|your) "
+    r"(a|all|an|at|both|cannot|could|frozen|held|it|its|needs|no|none|not|nothing|only|receivers?"
+    r"|the|there|these|this|traffic is|waiting|waits|you|your) "
 )
 
 

@@ -138,7 +138,7 @@ async def test_it_shows_who_waits_where_and_who_has_the_slots(page, upgrade):
     frozen = page.locator("#waits tr", has_text="reports-0")
     await expect(frozen).to_contain_text("The end of a freeze Another 6h5")
     await expect(page.locator("#waits tr", has_text="search-1")).to_contain_text(
-        "both slots are taken search-0 holds a slot 1 pod is down or missing"
+        "Both slots are taken search-0 holds a slot 1 pod is down or missing"
     )
     await expect(page.locator("#zone-zone-2")).to_contain_text("1 cordoned 7 pods held")
     await expect(page.locator("#zone-zone-2")).to_contain_text("Open for orders/kafka")
@@ -169,7 +169,7 @@ async def test_a_drain_is_planned_as_the_command_plans_it_and_only_on_request(
     command = await page.locator(".command code").last.inner_text()
     printed = User.of(sandbox).run(*shlex.split(command)[1:]).stdout
     assert " ".join(printed.split()).startswith(await verdict.locator("p").inner_text())
-    await expect(page.locator("#section-1")).to_contain_text("held by PodDisruptionBudget redis")
+    await expect(page.locator("#section-1")).to_contain_text("Held by PodDisruptionBudget redis")
     await expect(page.locator("#section-2")).to_contain_text(re.compile(r"cart-\S+ may only be"))
     await expect(page.locator("main")).to_have_attribute("data-refresh-seconds", "0")
 

@@ -286,8 +286,8 @@ async def test_a_wrong_address_is_named(page, faults):
     faults.allow("status of 40")
     said = {
         object_url("Deploymnet.apps", NAMESPACE, "web"): "does not serve Deploymnet.apps",
-        object_url("Pod", "", "web"): "the kind Pod needs a",
-        object_url("Node", NAMESPACE, "node-1"): "the kind Node is cluster-scoped",
+        object_url("Pod", "", "web"): "The kind Pod needs a",
+        object_url("Node", NAMESPACE, "node-1"): "The kind Node is cluster-scoped",
         url("/trace", id="nonsense"): "is not a trace id",
         url("/search", q="x" * 601): "over the limit of 600",
         url("/actions/preview", controller="revison", key=REVISION_KEY): "revison",

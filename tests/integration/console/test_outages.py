@@ -105,7 +105,7 @@ async def test_a_browser_is_let_in_only_by_the_secret(console, browser, faults, 
 async def test_a_lost_api_server_marks_a_page_stale_until_it_is_back(sandbox, page):
     await page.goto("/releases")
     async with stopped(sandbox, "kube-apiserver"):
-        await expect(page.locator("#stale")).to_contain_text("cannot reach the API server")
+        await expect(page.locator("#stale")).to_contain_text("Cannot reach the API server")
         await expect(page.locator("#stale code")).to_contain_text("oarlock up")
         await expect(page.locator("main")).to_contain_text("hello")
     await expect(page.locator("#stale")).to_be_hidden()

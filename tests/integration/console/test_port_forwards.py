@@ -34,7 +34,7 @@ def shows_the_runs(console):
     assert "According to hpa-marker labelled" in text, text
     assert "Last run" in text, text
     # After a failover its runs fail with "cannot read", since hpa-marker knows only one gateway.
-    assert not re.search("cannot (reach|port-forward)", text), text
+    assert not re.search("[Cc]annot (reach|port-forward)", text), text
     return True
 
 
@@ -109,7 +109,7 @@ def test_it_stays_in_its_context_and_explains_a_cluster_without_oarlock(cluster)
 
     administrator = User(KUBECONFIG=cluster.sandbox.kubeconfig)
     with Console(administrator, "--system-namespace", "default") as console:
-        assert "there is no gateway in the namespace default" in console.get("/", 503)
+        assert "There is no gateway in the namespace default" in console.get("/", 503)
 
 
 def test_it_follows_a_service_to_its_new_pod_and_leaks_nothing_meanwhile(cluster):

@@ -154,4 +154,4 @@ async def test_an_empty_namespace_and_bad_addresses_say_what_to_do(page, faults,
     await page.goto(url("/releases", state="broken"))
     await expect(page.locator("#problem")).to_contain_text("one of failed, releasing, ready")
     await page.goto(url("/releases/service", namespace=namespace, name="absent"))
-    await expect(page.locator("#problem")).to_contain_text("there is no Service")
+    await expect(page.locator("#problem")).to_contain_text("There is no Service")

@@ -45,7 +45,7 @@ def _fill(sandbox, endpoint):
     sandbox.cluster.create_namespace(NAMESPACE)
     api.create(invalid_service("invoices"), NAMESPACE)
     api.create(service(name="statements"), NAMESPACE)
-    eventually(lambda: api.get(KSVC, "statements", NAMESPACE)["status"]["latestReadyRevisionName"])
+    eventually(lambda: api.get(KSVC, "statements", NAMESPACE)["status"]["traffic"])
     pause = {"metadata": {"annotations": {ANNOTATION: PAUSE_REASON}}}
     api.patch(KSVC, "statements", NAMESPACE, pause)
     refuse(sandbox, "timeout", "The card issuer did not answer in 30s")

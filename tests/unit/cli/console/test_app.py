@@ -35,7 +35,7 @@ FAILURES = {
     "a missing object": (DoesNotExist("there is no pod"), 404, "Not found"),
     "one of several tasks": (ExceptionGroup("", [NoAnswer("gone")]), 503, "No connection"),
     "markup": (InvalidInput("<b>bold"), 400, "&lt;b&gt;bold"),
-    "anything else": (OarlockError("the disk is full"), 502, "the disk is full"),
+    "anything else": (OarlockError("the disk is full"), 502, "The disk is full"),
 }
 
 
