@@ -6,6 +6,7 @@ import pytest
 import yaml
 from playwright.async_api import expect
 
+from oarlock_transition_rule.model.names import GUARD_LABEL
 from tests.support.cli.user import ROOT
 from tests.support.revision.services import service
 from tests.support.transition_rule.builders import budget, policy
@@ -45,7 +46,12 @@ async def test_drains_names_the_missing_crds_and_then_the_missing_controller(pag
     install_crd(sandbox, "transition-rule/optional-crds/disruptionpolicy.yaml")
     sandbox.api.create(policy(budget(1)), "default")
     await expect(page.locator("#doubt")).to_contain_text("transition-rule is not installed")
-    await expect(page.locator("#budgets")).to_contain_text("has not been evaluated")
+    card = page.locator(".budget")
+    await expect(card).to_contain_text("It holds no drain: its namespace lacks the label")
+    guarded = {"metadata": {"labels": {GUARD_LABEL: "enabled"}}}
+    sandbox.api.patch("Namespace", "default", "", guarded)
+    await expect(card).to_contain_text("It holds no drain: transition-rule is not installed")
+    await expect(card.locator(".badge")).to_have_text("Not enforced")
     await page.goto("/drains/plan?node=node-1")
     await expect(page.locator("#verdict")).to_contain_text("Install it from the chart")
 
