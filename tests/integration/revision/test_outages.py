@@ -5,6 +5,7 @@ import pytest
 from oarlock.testing import eventually
 from oarlock.v1.controller_pb2 import OUTCOME_RETRY
 from tests.support.faults.api_proxy import ApiProxy
+from tests.support.hpa_marker.builders import label_of
 from tests.support.revision.builders import (
     STATE,
     build_ref,
@@ -45,6 +46,9 @@ def whole_life(space, image):
             result = space.sandbox.trigger(NAME, space.key())
             assert result.outcome != OUTCOME_RETRY
             assert not result.changed
+            # hpa-marker's label is compared too, and it follows the HPA a moment late.
+            if children := space.children():
+                assert bool(label_of(children["Deployment"])) == (HPA in children)
 
         patiently(converged)
         return end_state_of(space)
