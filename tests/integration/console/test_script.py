@@ -30,6 +30,9 @@ _START_UPDATES = """() => new Promise((resolve) => {
   document.getElementById("toggle-updates").click();
 })"""
 
+_LATE_SCRIPTS = """() => [...document.scripts].map((script) => script.src).filter(
+  (address) => performance.getEntriesByName(address)[0].renderBlockingStatus !== "blocking")"""
+
 
 @pytest.fixture(scope="module")
 def sandbox(module_sandbox_factory):
@@ -47,6 +50,12 @@ async def with_stopped_clock(page):
 async def requests_in_a_minute(page):
     await page.clock.run_for(60_000)
     return await page.evaluate("requests.splice(0)")
+
+
+async def test_no_page_shows_before_its_buttons_work(page, sandbox):
+    for address in every_page(sandbox).values():
+        await page.goto(address)
+        assert await page.evaluate(_LATE_SCRIPTS) == [], address
 
 
 async def test_an_update_keeps_the_readers_place(page, sandbox, namespace):
